@@ -1,0 +1,1 @@
+"""Exercises, checks and marking for schedlab."""

@@ -1,0 +1,1 @@
+"""Running a class: the course folder, roster, grading, export and report."""

@@ -1,0 +1,1 @@
+"""Marking one submission, with the checks kept out of the student's reach."""

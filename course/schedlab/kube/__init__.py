@@ -1,0 +1,1 @@
+"""kubectl's verbs on the official Kubernetes client."""

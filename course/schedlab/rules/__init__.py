@@ -1,0 +1,1 @@
+"""Kubernetes' matching rules on plain JSON objects: one copy for the explainer and the agent."""

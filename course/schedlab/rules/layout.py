@@ -1,0 +1,20 @@
+"""What every schedlab cluster looks like, on either backend."""
+
+KUBERNETES_VERSION = "1.34.3"
+
+CONTROL_PLANE = "controlplane"
+WORKERS = ("node01", "node02", "node03")
+NODES = (CONTROL_PLANE, *WORKERS)
+
+CONTROL_PLANE_KEY = "node-role.kubernetes.io/control-plane"
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+GPU = "example.com/gpu"
+SYSTEM_NAMESPACES = ("kube-system", "kube-public", "kube-node-lease", "local-path-storage")
+
+# A kind node has this image already, so a class of students pulls nothing.
+PAUSE_IMAGE = "registry.k8s.io/pause:3.10.1"
+
+# A node with this annotation is made to go silent. Asking through the API lets a sandboxed
+# kernel do it too.
+SILENT = "schedlab/silent"

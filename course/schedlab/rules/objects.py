@@ -1,0 +1,114 @@
+"""Readers for Kubernetes objects as the API server sends them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+Obj = dict[str, Any]
+
+
+def dig(obj: Any, *path: str, default: Any = None) -> Any:
+    """The value at `path`, or `default` where any step is missing or null."""
+    for key in path:
+        if not isinstance(obj, Mapping) or obj.get(key) is None:
+            return default
+        obj = obj[key]
+    return obj
+
+
+def name_of(obj: Obj) -> str:
+    return str(dig(obj, "metadata", "name", default=""))
+
+
+def namespace_of(obj: Obj) -> str:
+    return str(dig(obj, "metadata", "namespace", default="default"))
+
+
+def uid_of(obj: Obj) -> str:
+    return str(dig(obj, "metadata", "uid", default=""))
+
+
+def labels_of(obj: Obj) -> dict[str, str]:
+    return dict(dig(obj, "metadata", "labels", default={}))
+
+
+def annotations_of(obj: Obj) -> dict[str, str]:
+    return dict(dig(obj, "metadata", "annotations", default={}))
+
+
+def condition(obj: Obj, kind: str) -> Obj:
+    """The status condition of this type, or an empty one."""
+    conditions = dig(obj, "status", "conditions", default=[])
+    return next((found for found in conditions if found["type"] == kind), {})
+
+
+def is_ready(obj: Obj) -> bool:
+    return condition(obj, "Ready").get("status") == "True"
+
+
+def is_terminating(obj: Obj) -> bool:
+    return dig(obj, "metadata", "deletionTimestamp") is not None
+
+
+def controller_of(obj: Obj) -> Obj:
+    """The owner reference of the object's controller, or an empty one."""
+    owners = dig(obj, "metadata", "ownerReferences", default=[])
+    return next((owner for owner in owners if owner.get("controller")), {})
+
+
+def is_cordoned(node: Obj) -> bool:
+    return bool(dig(node, "spec", "unschedulable"))
+
+
+def node_of(pod: Obj) -> str:
+    """The node that the pod is bound to, or the empty string."""
+    return str(dig(pod, "spec", "nodeName", default=""))
+
+
+def phase_of(pod: Obj) -> str:
+    return str(dig(pod, "status", "phase", default="Pending"))
+
+
+def is_finished(pod: Obj) -> bool:
+    """A finished pod holds nothing on its node, and the scheduler does not count it."""
+    return phase_of(pod) in ("Succeeded", "Failed")
+
+
+def is_mirror(pod: Obj) -> bool:
+    return "kubernetes.io/config.mirror" in annotations_of(pod)
+
+
+def is_pinned(pod: Obj) -> bool:
+    """Whether the pod's author wrote `nodeName`. A binding sets it too, but owns no field."""
+    if not node_of(pod):
+        return False
+    managers = dig(pod, "metadata", "managedFields")
+    if not managers:
+        return True
+    return any(dig(entry, "fieldsV1", "f:spec", "f:nodeName") is not None for entry in managers)
+
+
+def status_of(pod: Obj) -> str:
+    """The word in kubectl's STATUS column."""
+    if is_terminating(pod) and not is_finished(pod):
+        return "Terminating"
+    if reason := dig(pod, "status", "reason"):
+        return str(reason)
+    if condition(pod, "PodScheduled").get("reason") == "SchedulingGated":
+        return "SchedulingGated"
+    for container in dig(pod, "status", "containerStatuses", default=[]):
+        if reason := dig(container, "state", "waiting", "reason"):
+            return str(reason)
+    return phase_of(pod)
+
+
+def template_pod(workload: Obj) -> Obj:
+    """The pod that a Deployment, DaemonSet or the like would make. A pod is returned as it is."""
+    template = dig(workload, "spec", "template")
+    if template is None:
+        return workload
+    metadata = {
+        "name": name_of(workload),
+        "namespace": namespace_of(workload),
+        "labels": labels_of(template),
+    }
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}

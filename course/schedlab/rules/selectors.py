@@ -1,0 +1,73 @@
+"""Label selectors, node selectors and required node affinity."""
+
+import re
+from collections.abc import Mapping
+
+from schedlab.rules.objects import Obj, dig, labels_of, name_of
+
+
+def as_integer(text: str) -> int | None:
+    """The number that Go reads from `text`: 64 bits, ASCII digits and an optional sign."""
+    if not re.fullmatch(r"[+-]?[0-9]{1,63}", text):
+        return None
+    return int(text) if -(2**63) <= int(text) < 2**63 else None
+
+
+def expression_holds(expression: Obj, labels: Mapping[str, str]) -> bool:
+    value = labels.get(expression["key"])
+    values = expression.get("values") or []
+    match expression["operator"]:
+        case "In":
+            return value in values
+        case "NotIn":
+            return value not in values
+        case "Exists":
+            return value is not None
+        case "DoesNotExist":
+            return value is None
+        case "Gt" | "Lt" as operator if value is not None and len(values) == 1:
+            found, bound = as_integer(value), as_integer(values[0])
+            if found is None or bound is None:
+                return False
+            return found > bound if operator == "Gt" else found < bound
+    return False
+
+
+def selects(selector: Obj | None, labels: Mapping[str, str]) -> bool:
+    """A label selector. An empty one selects everything, and a missing one nothing."""
+    if selector is None:
+        return False
+    return has_labels(labels, selector.get("matchLabels") or {}) and all(
+        expression_holds(expression, labels)
+        for expression in selector.get("matchExpressions") or []
+    )
+
+
+def has_labels(labels: Mapping[str, str], wanted: Mapping[str, str]) -> bool:
+    return all(labels.get(key) == value for key, value in wanted.items())
+
+
+def term_holds(term: Obj, node: Obj) -> bool:
+    """One node selector term: all of its parts must hold, and an empty term matches no node."""
+    expressions, fields = term.get("matchExpressions") or [], term.get("matchFields") or []
+    return (
+        bool(expressions or fields)
+        and all(expression_holds(expression, labels_of(node)) for expression in expressions)
+        and all(expression_holds(field, {"metadata.name": name_of(node)}) for field in fields)
+    )
+
+
+def required_terms(pod: Obj) -> list[Obj] | None:
+    """The terms of the pod's required node affinity, or None where it has none."""
+    required = dig(
+        pod, "spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"
+    )
+    return None if required is None else list(required.get("nodeSelectorTerms") or [])
+
+
+def node_is_selected(pod: Obj, node: Obj) -> bool:
+    """Whether the node passes both the pod's `nodeSelector` and its required node affinity."""
+    if not has_labels(labels_of(node), dig(pod, "spec", "nodeSelector", default={})):
+        return False
+    terms = required_terms(pod)
+    return terms is None or any(term_holds(term, node) for term in terms)

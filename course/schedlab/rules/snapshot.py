@@ -1,0 +1,56 @@
+"""The cluster at one instant, as plain data."""
+
+from dataclasses import dataclass, field
+
+from schedlab.rules.objects import (
+    Obj,
+    controller_of,
+    is_finished,
+    name_of,
+    namespace_of,
+    node_of,
+    uid_of,
+)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Objects of every namespace. Each carries its `kind`. Treat them as read-only."""
+
+    nodes: list[Obj] = field(default_factory=list)
+    pods: list[Obj] = field(default_factory=list)
+    namespaces: list[Obj] = field(default_factory=list)
+    deployments: list[Obj] = field(default_factory=list)
+    replicasets: list[Obj] = field(default_factory=list)
+    daemonsets: list[Obj] = field(default_factory=list)
+    statefulsets: list[Obj] = field(default_factory=list)
+    poddisruptionbudgets: list[Obj] = field(default_factory=list)
+    priorityclasses: list[Obj] = field(default_factory=list)
+    version: int = 0
+
+    @property
+    def workloads(self) -> list[Obj]:
+        return [*self.deployments, *self.daemonsets, *self.statefulsets, *self.replicasets]
+
+    def node(self, name: str) -> Obj | None:
+        return next((node for node in self.nodes if name_of(node) == name), None)
+
+    def pod(self, name: str, namespace: str = "default") -> Obj | None:
+        return find(self.pods, name, namespace)
+
+    def pods_on(self, node: str) -> list[Obj]:
+        """The pods that hold a place on the node."""
+        return [pod for pod in self.pods if node_of(pod) == node and not is_finished(pod)]
+
+    def pods_of(self, workload: Obj) -> list[Obj]:
+        """The workload's pods, through its ReplicaSets if it has any."""
+        owners = {uid_of(workload), *map(uid_of, self.replicasets_of(workload))}
+        return [pod for pod in self.pods if controller_of(pod).get("uid") in owners]
+
+    def replicasets_of(self, deployment: Obj) -> list[Obj]:
+        uid = uid_of(deployment)
+        return [owned for owned in self.replicasets if controller_of(owned).get("uid") == uid]
+
+
+def find(objects: list[Obj], name: str, namespace: str = "default") -> Obj | None:
+    return next((o for o in objects if (name_of(o), namespace_of(o)) == (name, namespace)), None)

@@ -1,0 +1,1 @@
+"""What people see in a notebook: the board, explanations and the YAML cell magic."""
