@@ -1,6 +1,7 @@
 """Says why text is not YAML, in terms of the mistakes that people make."""
 
 import re
+from itertools import pairwise
 
 import yaml
 
@@ -49,7 +50,7 @@ def lost_indentation(lines: list[str], first_line: int) -> list[Problem]:
     content = [(n, line) for n, line in enumerate(lines, first_line) if has_content(line)]
     if any(indent_of(line) for _, line in content):
         return []
-    for (_, above), (number, line) in zip(content, content[1:], strict=False):
+    for (_, above), (number, line) in pairwise(content):
         if above.rstrip() in ("metadata:", "spec:") and not line.startswith(("---", "spec:")):
             text = (
                 f'The indentation is lost: "{shorten(line)}" belongs under "{above.rstrip()}". '
