@@ -21,11 +21,13 @@ class HostPort(NamedTuple):
 
 def host_ports(pod: Obj) -> list[HostPort]:
     sidecars = filter(is_sidecar, dig(pod, "spec", "initContainers", default=[]))
+    # With hostNetwork the API server fills in hostPort, but not inside a template.
+    field = "containerPort" if dig(pod, "spec", "hostNetwork") else "hostPort"
     return [
-        HostPort(port.get("hostIP") or ANY_ADDRESS, port.get("protocol") or "TCP", port["hostPort"])
+        HostPort(port.get("hostIP") or ANY_ADDRESS, port.get("protocol") or "TCP", port[field])
         for container in [*sidecars, *dig(pod, "spec", "containers", default=[])]
         for port in container.get("ports") or []
-        if port.get("hostPort")
+        if port.get(field)
     ]
 
 

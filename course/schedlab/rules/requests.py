@@ -74,7 +74,10 @@ def is_extended(resource: str) -> bool:
 def shortages(pod: Obj, node: Obj, neighbours: Sequence[Obj]) -> list[Shortage]:
     """Each resource of which the node, holding `neighbours`, has too little for the pod."""
     wanted, capacity = requests_of(pod), allocatable(node)
-    used: Counter[str] = sum(map(requests_of, neighbours), Counter())
+    used = Counter(pods=len(neighbours))
+    # Most pods ask only for a place, and adding up a full node's requests is slow.
+    if len(wanted) > 1:
+        used = sum(map(requests_of, neighbours), Counter())
     return [
         Shortage(resource, wanted[resource], used[resource], capacity[resource])
         for resource in (*_BUILT_IN, *sorted(wanted.keys() - set(_BUILT_IN)))

@@ -1,0 +1,53 @@
+"""Which nodes the DaemonSet controller gives a pod. It asks less than the scheduler does."""
+
+from schedlab.explain.admission import with_spec
+from schedlab.explain.attempt import Attempt
+from schedlab.explain.plugins import node_affinity, node_name, taint_toleration
+from schedlab.explain.verdict import Verdict
+from schedlab.rules.objects import Obj, dig, name_of, template_pod
+from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.taints import AUTOMATIC_PREFIX, tolerations_of
+
+_ALWAYS_TOLERATED = {
+    "not-ready": "NoExecute",
+    "unreachable": "NoExecute",
+    "disk-pressure": "NoSchedule",
+    "memory-pressure": "NoSchedule",
+    "pid-pressure": "NoSchedule",
+    "unschedulable": "NoSchedule",
+}
+
+
+def daemon_pod(daemonset: Obj) -> Obj:
+    """The template's pod, with the tolerations that the controller adds."""
+    pod = template_pod(daemonset)
+    tolerated = dict(_ALWAYS_TOLERATED)
+    if dig(pod, "spec", "hostNetwork"):
+        tolerated["network-unavailable"] = "NoSchedule"
+    added = [
+        {"key": f"{AUTOMATIC_PREFIX}{trouble}", "operator": "Exists", "effect": effect}
+        for trouble, effect in tolerated.items()
+    ]
+    return with_spec(pod, tolerations=tolerations_of(pod) + added)
+
+
+def daemon_verdicts(daemonset: Obj, snapshot: Snapshot) -> dict[str, Verdict]:
+    """For each node, why the controller would make no new pod for it."""
+    attempt = Attempt.of(daemon_pod(daemonset), snapshot)
+    filters = [
+        node_name.prepare(attempt),
+        taint_toleration.prepare(attempt),
+        node_affinity.prepare_for_kubelet(attempt),
+    ]
+    return {
+        name_of(node): Verdict([reason for node_filter in filters for reason in node_filter(node)])
+        for node in snapshot.nodes
+    }
+
+
+def daemon_nodes(daemonset: Obj, snapshot: Snapshot) -> list[str]:
+    """The nodes on which the controller wants a pod. One may still be Pending for lack of room.
+
+    A pod that was there before a NoSchedule taint stays, but its node is not among these.
+    """
+    return [node for node, verdict in daemon_verdicts(daemonset, snapshot).items() if verdict.fits]

@@ -1,0 +1,170 @@
+"""Required pod affinity and anti-affinity: the pod's own, and that of the pods already placed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from schedlab.errors import closest
+from schedlab.explain.admission import selector_of
+from schedlab.explain.attempt import Attempt, NodeFilter
+from schedlab.explain.plugins.node_affinity import missing_key_hint
+from schedlab.explain.verdict import Reason
+from schedlab.explain.wording import listed, selector_text, who
+from schedlab.rules.layout import HOSTNAME
+from schedlab.rules.objects import Obj, dig, labels_of, name_of, namespace_of
+from schedlab.rules.selectors import selects
+
+PLUGIN = "InterPodAffinity"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_NO_COMPANY = "node(s) didn't match pod affinity rules"
+_BAD_COMPANY = "node(s) didn't match pod anti-affinity rules"
+_UNWELCOME = "node(s) didn't satisfy existing pods anti-affinity rules"
+
+# A topology key and one of its values.
+Domain = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class _Term:
+    key: str
+    selector: Obj | None
+    namespaces: frozenset[str]
+
+    def matches(self, pod: Obj) -> bool:
+        return namespace_of(pod) in self.namespaces and selects(self.selector, labels_of(pod))
+
+    def domain_of(self, node: Obj) -> Domain | None:
+        value = dig(node, "metadata", "labels", self.key)
+        return None if value is None else (self.key, value)
+
+
+def prepare(attempt: Attempt) -> NodeFilter:
+    filters = [_affinity(attempt), _anti_affinity(attempt), _others_anti_affinity(attempt)]
+    return lambda node: (reason for node_filter in filters for reason in node_filter(node))
+
+
+def _terms(pod: Obj, kind: str, attempt: Attempt) -> list[_Term]:
+    return [
+        _Term(term["topologyKey"], selector_of(term, pod), _namespaces(term, pod, attempt))
+        for term in dig(pod, "spec", "affinity", kind, REQUIRED, default=[])
+    ]
+
+
+def _namespaces(term: Obj, owner: Obj, attempt: Attempt) -> frozenset[str]:
+    named, selector = term.get("namespaces") or [], term.get("namespaceSelector")
+    if selector is None:
+        return frozenset(named or [namespace_of(owner)])
+    labels: dict[str, dict[str, str]] = {"default": {}, namespace_of(attempt.pod): {}}
+    labels |= {name_of(found): labels_of(found) for found in attempt.snapshot.namespaces}
+    return frozenset([*named, *(name for name in labels if selects(selector, labels[name]))])
+
+
+def _placed(attempt: Attempt) -> Iterator[tuple[Obj, Obj]]:
+    return ((other, node) for node in attempt.nodes for other in attempt.pods_on(node))
+
+
+def _affinity(attempt: Attempt) -> NodeFilter:
+    terms = _terms(attempt.pod, "podAffinity", attempt)
+    # One and the same pod must match all the terms.
+    with_company = {
+        domain
+        for other, node in (_placed(attempt) if terms else ())
+        if all(term.matches(other) for term in terms)
+        for term in terms
+        if (domain := term.domain_of(node))
+    }
+    # Or a group of pods that want each other could never start.
+    is_first = not with_company and all(term.matches(attempt.pod) for term in terms)
+
+    def judge(node: Obj) -> Iterator[Reason]:
+        for term in terms:
+            domain = term.domain_of(node)
+            if domain is None:
+                message = f"Has no label {term.key}, the topologyKey of your pod affinity."
+                yield Reason(PLUGIN, message + missing_key_hint(term.key, attempt), _NO_COMPANY)
+            elif domain not in with_company and not is_first:
+                wanted = dict.fromkeys(selector_text(each.selector) for each in terms)
+                message = f"{_holds(domain)} no pod with {listed(wanted)}."
+                message += f" Your pod affinity needs one.{_absence_hint(term, terms, attempt)}"
+                yield Reason(PLUGIN, message, _NO_COMPANY)
+
+    return judge
+
+
+def _anti_affinity(attempt: Attempt) -> NodeFilter:
+    avoided = [
+        (term, {term.domain_of(node) for other, node in _placed(attempt) if term.matches(other)})
+        for term in _terms(attempt.pod, "podAntiAffinity", attempt)
+    ]
+
+    def judge(node: Obj) -> Iterator[Reason]:
+        for term, domains in avoided:
+            if (domain := term.domain_of(node)) and domain in domains:
+                message = f"{_holds(domain)} a pod with {selector_text(term.selector)}."
+                yield Reason(PLUGIN, f"{message} Your anti-affinity rules that out.", _BAD_COMPANY)
+
+    return judge
+
+
+def _others_anti_affinity(attempt: Attempt) -> NodeFilter:
+    objectors = [
+        (domain, other, term)
+        for other, node in _placed(attempt)
+        for term in _terms(other, "podAntiAffinity", attempt)
+        if term.matches(attempt.pod) and (domain := term.domain_of(node))
+    ]
+
+    def judge(node: Obj) -> Iterator[Reason]:
+        messages = (
+            f"{_holds(domain)} {who(other)}. That pod's own anti-affinity keeps out pods with "
+            f"{selector_text(term.selector)}, such as yours."
+            for domain, other, term in objectors
+            if term.domain_of(node) == domain
+        )
+        for message in dict.fromkeys(messages):
+            yield Reason(PLUGIN, message, _UNWELCOME)
+
+    return judge
+
+
+def _holds(domain: Domain) -> str:
+    key, value = domain
+    return "Holds" if key == HOSTNAME else f"Is in {key}={value}, which holds"
+
+
+def _absence_hint(term: _Term, terms: list[_Term], attempt: Attempt) -> str:
+    """Why no node at all has the company that the term asks for, if that is so."""
+    if term.selector is None:
+        return " The term has no labelSelector, so it matches no pod."
+    placed = [other for other, _ in _placed(attempt)]
+    matching = [other for other in placed if term.matches(other)]
+    if any(all(each.matches(other) for each in terms) for other in matching):
+        return ""
+    if matching:
+        return " One and the same pod must match all of your terms."
+    if elsewhere := [other for other in placed if selects(term.selector, labels_of(other))]:
+        searched = listed(sorted(term.namespaces)) or "no namespace"
+        return (
+            f" There is one in the namespace {namespace_of(elsewhere[0])}, "
+            f"but the term looks in {searched}."
+        )
+    unplaced = (other for other in attempt.snapshot.pods if not dig(other, "spec", "nodeName"))
+    if any(term.matches(other) and name_of(other) != name_of(attempt.pod) for other in unplaced):
+        return " Such a pod exists, but it is Pending too."
+    return f" No node holds such a pod.{_label_hint(term, placed)}"
+
+
+def _label_hint(term: _Term, pods: list[Obj]) -> str:
+    selector = term.selector or {}
+    wanted = list((selector.get("matchLabels") or {}).items())
+    wanted += [
+        (expression["key"], value)
+        for expression in selector.get("matchExpressions") or []
+        if expression["operator"] == "In"
+        for value in expression["values"]
+    ]
+    searched = [pod for pod in pods if namespace_of(pod) in term.namespaces]
+    in_use = sorted({f"{key}={value}" for pod in searched for key, value in labels_of(pod).items()})
+    for key, value in wanted:
+        if f"{key}={value}" not in in_use and (match := closest(f"{key}={value}", in_use)):
+            return f" Did you mean {match}?"
+    return ""

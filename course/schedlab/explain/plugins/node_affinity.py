@@ -1,0 +1,182 @@
+"""`nodeSelector`, and the required terms of node affinity."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from schedlab.errors import closest, did_you_mean
+from schedlab.explain.attempt import Attempt, NodeFilter
+from schedlab.explain.verdict import Reason
+from schedlab.explain.wording import listed, quoted
+from schedlab.rules.objects import Obj, dig, is_pinned, labels_of, name_of
+from schedlab.rules.selectors import as_integer, expression_holds, required_terms, term_holds
+
+PLUGIN = "NodeAffinity"
+_MISMATCH = "node(s) didn't match Pod's node affinity/selector"
+
+
+def prefilter(attempt: Attempt) -> NodeFilter:
+    """Where every term names nodes, the scheduler drops the others before any filter runs."""
+    names = _named_nodes(attempt.pod)
+
+    def judge(node: Obj) -> Iterator[Reason]:
+        if names is None or name_of(node) in names:
+            return
+        if not names:
+            message = "Is ruled out: your node affinity asks one node to have two names."
+            yield Reason(PLUGIN, message, "pod affinity terms conflict")
+            return
+        message = f"Is not {quoted(sorted(names))}, which your node affinity asks for by name."
+        if not names & attempt.residents.keys():
+            message += f" No node has that name.{did_you_mean(min(names), attempt.residents)}"
+        yield Reason(PLUGIN, message, f"node(s) didn't satisfy plugin(s) [{PLUGIN}]")
+
+    return judge
+
+
+def prepare(attempt: Attempt) -> NodeFilter:
+    names = _named_nodes(attempt.pod)
+
+    def judge(node: Obj) -> Iterator[Reason]:
+        yield from _selector_reasons(node, attempt)
+        if names is None or name_of(node) in names:
+            yield from _affinity_reasons(node, attempt)
+
+    return judge
+
+
+def prepare_for_kubelet(attempt: Attempt) -> NodeFilter:
+    """The same rules with no prefilter, as a kubelet and the DaemonSet controller apply them."""
+
+    def judge(node: Obj) -> Iterator[Reason]:
+        yield from _selector_reasons(node, attempt)
+        yield from _affinity_reasons(node, attempt)
+
+    return judge
+
+
+def _named_nodes(pod: Obj) -> set[str] | None:
+    terms = required_terms(pod)
+    if not terms or is_pinned(pod):
+        return None
+    names: set[str] = set()
+    for term in terms:
+        named = [set(f["values"]) for f in term.get("matchFields") or [] if f["operator"] == "In"]
+        if not named:
+            return None
+        names |= set.intersection(*named)
+    return names
+
+
+def _selector_reasons(node: Obj, attempt: Attempt) -> Iterator[Reason]:
+    labels = labels_of(node)
+    for key, value in dig(attempt.pod, "spec", "nodeSelector", default={}).items():
+        if labels.get(key) != value:
+            expression = {"key": key, "operator": "In", "values": [value]}
+            yield Reason(PLUGIN, _mismatch(expression, node, attempt, "nodeSelector"), _MISMATCH)
+
+
+def _affinity_reasons(node: Obj, attempt: Attempt) -> Iterator[Reason]:
+    terms = required_terms(attempt.pod)
+    if terms is None or any(term_holds(term, node) for term in terms):
+        return
+    if not terms:
+        yield Reason(PLUGIN, "Is ruled out: your node affinity has no terms.", _MISMATCH)
+    for number, term in enumerate(terms, 1):
+        rule = "node affinity" if len(terms) == 1 else f"node affinity's term {number}"
+        reasons = [Reason(PLUGIN, text, _MISMATCH) for text in _faults(term, node, attempt, rule)]
+        if key := _contradicted_key(term):
+            hint = f"One term asks for two values of {key}, and all parts of a term must hold."
+            reasons[-1] = replace(reasons[-1], message=f"{reasons[-1].message} {hint}")
+        yield from reasons
+
+
+def _faults(term: Obj, node: Obj, attempt: Attempt, rule: str) -> Iterator[str]:
+    expressions, fields = term.get("matchExpressions") or [], term.get("matchFields") or []
+    if not expressions and not fields:
+        yield f"Is ruled out: your {rule} is empty, and an empty term matches no node."
+    for expression in expressions:
+        if not expression_holds(expression, labels_of(node)):
+            yield _mismatch(expression, node, attempt, rule)
+    for field in fields:
+        if not expression_holds(field, {"metadata.name": name_of(node)}):
+            names = quoted(field["values"])
+            if field["operator"] == "In":
+                yield f"Is not {names}, which your {rule} asks for by name."
+            else:
+                yield f"Is {names}, which your {rule} rules out by name."
+
+
+def _contradicted_key(term: Obj) -> str | None:
+    allowed: dict[str, set[str]] = {}
+    for expression in term.get("matchExpressions") or []:
+        if expression["operator"] == "In":
+            key, values = expression["key"], set(expression.get("values") or [])
+            allowed[key] = allowed.get(key, values) & values
+    return next((key for key, values in allowed.items() if not values), None)
+
+
+def _mismatch(expression: Obj, node: Obj, attempt: Attempt, rule: str) -> str:
+    key, operator = expression["key"], expression["operator"]
+    values = [str(value) for value in expression.get("values") or []]
+    value = labels_of(node).get(key)
+    has = f"Has the label {key}={value}" if value else f"Has the label {key} with an empty value"
+    if operator in ("NotIn", "DoesNotExist"):
+        return f"{has}, which your {rule} rules out with {operator}."
+    if operator in ("Gt", "Lt") and not (len(values) == 1 and as_integer(values[0]) is not None):
+        return (
+            f"Is ruled out: your {rule} says {key} {operator} {quoted(values)}. "
+            f"{operator} compares whole numbers only, so this matches no node."
+        )
+    wanted = {
+        "In": quoted(values),
+        "Gt": f"more than {listed(values)}",
+        "Lt": f"less than {listed(values)}",
+    }.get(operator, "it")
+    if value is None:
+        if operator == "In":
+            wanted = listed((f"{key}={value}" for value in values), "or")
+        return f"Has no label {key}, but your {rule} asks for {wanted}.{_key_hint(key, attempt)}"
+    hint = ""
+    if operator == "In":
+        hint = _value_hint(key, value, values, attempt)
+    elif as_integer(value) is None:
+        hint = f' {operator} compares whole numbers only, and "{value}" is not one.'
+    elif as_integer(value) == as_integer(values[0]):
+        hint = f" An equal number does not pass {operator}."
+    return f"{has}, but your {rule} asks for {wanted}.{hint}"
+
+
+def _key_hint(key: str, attempt: Attempt) -> str:
+    if any(key in labels_of(node) for node in attempt.nodes):
+        return ""
+    if any(taint["key"] == key for n in attempt.nodes for taint in dig(n, "spec", "taints") or []):
+        return f" No node has that label. There is a taint {key}, but a taint is not a label."
+    return missing_key_hint(key, attempt)
+
+
+def missing_key_hint(key: str, attempt: Attempt) -> str:
+    """Sentences, with a leading space, for a label key that no node has. Otherwise nothing."""
+    keys = attempt.node_label_keys()
+    if key in keys:
+        return ""
+    match = nearest_key(key, keys)
+    return " No node has that label." + (f' Did you mean "{match}"?' if match else "")
+
+
+def nearest_key(key: str, keys: list[str]) -> str | None:
+    """Compares the part after the slash, or any two `kubernetes.io/` keys would look alike."""
+    short = closest(key.rpartition("/")[2], [other.rpartition("/")[2] for other in keys])
+    alike = [other for other in keys if other.rpartition("/")[2] == short]
+    return closest(key, alike) or next(iter(alike), None)
+
+
+def _value_hint(key: str, value: str, wanted: list[str], attempt: Attempt) -> str:
+    if not value:
+        return f" An empty value is not {quoted(wanted)}."
+    if any(labels_of(node).get(key) in wanted for node in attempt.nodes):
+        return ""
+    if any(value.lower() == other.lower() for other in wanted):
+        return " Capitals count."
+    in_use = sorted({labels_of(node).get(key, "") for node in attempt.nodes})
+    suggestions = (did_you_mean(other, in_use) for other in wanted)
+    return " No node has that value." + next(filter(None, suggestions), "")

@@ -1,0 +1,23 @@
+"""A pod whose author wrote `nodeName` can go nowhere else."""
+
+from collections.abc import Iterator
+
+from schedlab.errors import did_you_mean
+from schedlab.explain.attempt import Attempt, NodeFilter
+from schedlab.explain.verdict import Reason
+from schedlab.rules.objects import Obj, is_pinned, name_of, node_of
+
+PLUGIN = "NodeName"
+
+
+def prepare(attempt: Attempt) -> NodeFilter:
+    wanted = node_of(attempt.pod) if is_pinned(attempt.pod) else ""
+
+    def judge(node: Obj) -> Iterator[Reason]:
+        if wanted and name_of(node) != wanted:
+            message = f'Is not "{wanted}", which your pod\'s nodeName asks for.'
+            if wanted not in attempt.residents:
+                message += f" No node has that name.{did_you_mean(wanted, attempt.residents)}"
+            yield Reason(PLUGIN, message, "node(s) didn't match the requested node name")
+
+    return judge

@@ -1,0 +1,112 @@
+"""Spread constraints with `DoNotSchedule`: no domain may get more than `maxSkew` ahead."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from schedlab.explain.admission import selector_of
+from schedlab.explain.attempt import Attempt, NodeFilter
+from schedlab.explain.plugins.node_affinity import missing_key_hint
+from schedlab.explain.verdict import Reason
+from schedlab.explain.wording import counted, listed, selector_text
+from schedlab.rules.layout import HOSTNAME
+from schedlab.rules.objects import Obj, dig, is_terminating, labels_of, namespace_of
+from schedlab.rules.selectors import node_is_selected, selects
+from schedlab.rules.taints import untolerated
+
+PLUGIN = "PodTopologySpread"
+_SKEWED = "node(s) didn't match pod topology spread constraints"
+
+
+@dataclass(frozen=True)
+class _Spread:
+    """One constraint, with the matching pods counted in each domain that it includes."""
+
+    constraint: Obj
+    selector: Obj | None
+    counts: dict[str, int]
+    # Domains that count although the pod tolerates none of their nodes.
+    closed: set[str]
+    counts_itself: bool
+
+    @property
+    def key(self) -> str:
+        return str(self.constraint["topologyKey"])
+
+    @property
+    def lacks_domains(self) -> bool:
+        return len(self.counts) < int(self.constraint.get("minDomains") or 1)
+
+    @property
+    def lowest(self) -> int:
+        return 0 if self.lacks_domains else min(self.counts.values())
+
+    def skew_in(self, domain: str) -> int:
+        return self.counts.get(domain, 0) + self.counts_itself - self.lowest
+
+
+def prepare(attempt: Attempt) -> NodeFilter:
+    constraints = [
+        constraint
+        for constraint in dig(attempt.pod, "spec", "topologySpreadConstraints", default=[])
+        if constraint.get("whenUnsatisfiable") != "ScheduleAnyway"
+    ]
+    keys = {constraint["topologyKey"] for constraint in constraints}
+    # A node that lacks the key of one constraint counts for none of them.
+    labelled = [node for node in attempt.nodes if keys <= labels_of(node).keys()]
+    spreads = [_count(constraint, labelled, attempt) for constraint in constraints]
+
+    def judge(node: Obj) -> Iterator[Reason]:
+        for spread in spreads:
+            domain = labels_of(node).get(spread.key)
+            if domain is None:
+                message = f"Has no label {spread.key}, the topologyKey of your spread constraint."
+                message += missing_key_hint(spread.key, attempt)
+                yield Reason(PLUGIN, message, f"{_SKEWED} (missing required label)")
+            elif spread.skew_in(domain) > spread.constraint["maxSkew"]:
+                yield Reason(PLUGIN, _describe(spread, domain), _SKEWED)
+
+    return judge
+
+
+def _count(constraint: Obj, nodes: list[Obj], attempt: Attempt) -> _Spread:
+    pod, namespace = attempt.pod, namespace_of(attempt.pod)
+    selector = selector_of(constraint, pod)
+    # Here alone, an empty selector counts no pods.
+    counting = selector if selector and any(selector.values()) else None
+    counts: dict[str, int] = {}
+    open_domains = set()
+    for node in nodes:
+        if constraint.get("nodeAffinityPolicy") != "Ignore" and not node_is_selected(pod, node):
+            continue
+        domain = labels_of(node)[constraint["topologyKey"]]
+        if not untolerated(pod, node):
+            open_domains.add(domain)
+        elif constraint.get("nodeTaintsPolicy") == "Honor":
+            continue
+        counts[domain] = counts.get(domain, 0) + sum(
+            selects(counting, labels_of(other))
+            for other in attempt.pods_on(node)
+            if namespace_of(other) == namespace and not is_terminating(other)
+        )
+    closed = counts.keys() - open_domains
+    return _Spread(constraint, selector, counts, closed, selects(selector, labels_of(pod)))
+
+
+def _describe(spread: _Spread, domain: str) -> str:
+    pods = f"{counted(spread.counts[domain], 'pod')} with {selector_text(spread.selector)}"
+    where = "Holds" if spread.key == HOSTNAME else f"Is in {spread.key}={domain}, which holds"
+    skew = (
+        f"With your pod the skew would be {spread.skew_in(domain)}, "
+        f"and maxSkew is {spread.constraint['maxSkew']}."
+    )
+    if spread.lacks_domains:
+        return (
+            f"{where} {pods}. {skew} Your minDomains is {spread.constraint['minDomains']}, "
+            f"but it finds {counted(len(spread.counts), 'domain')}, so the emptiest counts as 0."
+        )
+    emptiest = sorted(name for name, count in spread.counts.items() if count == spread.lowest)
+    has = "has" if len(emptiest) == 1 else "have"
+    message = f"{where} {pods}, while {listed(emptiest)} {has} {spread.lowest}. {skew}"
+    if spread.closed.issuperset(emptiest):
+        message += f" Taints keep your pod out of {listed(emptiest)}, but tainted nodes count."
+    return message

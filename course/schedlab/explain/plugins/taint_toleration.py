@@ -1,0 +1,99 @@
+"""Each NoSchedule and NoExecute taint needs a toleration."""
+
+from collections.abc import Iterable, Iterator
+
+from schedlab.errors import closest
+from schedlab.explain.attempt import Attempt, NodeFilter
+from schedlab.explain.verdict import Reason
+from schedlab.rules.objects import Obj, is_cordoned
+from schedlab.rules.taints import (
+    AUTOMATIC_PREFIX,
+    BLOCKING_EFFECTS,
+    CORDON_TAINT,
+    format_taint,
+    taints_of,
+    tolerates,
+    tolerations_of,
+    untolerated,
+)
+
+PLUGIN = "TaintToleration"
+
+_SET_BY_KUBERNETES = {
+    f"{AUTOMATIC_PREFIX}not-ready": "Kubernetes sets it on a node that is not ready.",
+    f"{AUTOMATIC_PREFIX}unreachable": "Kubernetes sets it on a node that has gone silent.",
+}
+
+
+def prepare(attempt: Attempt, effects: Iterable[str] = BLOCKING_EFFECTS) -> NodeFilter:
+    def judge(node: Obj) -> Iterator[Reason]:
+        for taint in blocking_taints(attempt.pod, node, effects):
+            message = f"Has the taint {format_taint(taint)}. {_hint(taint, attempt)}".rstrip()
+            yield Reason(PLUGIN, message, "node(s) had untolerated taint(s)")
+
+    return judge
+
+
+def prepare_for_kubelet(attempt: Attempt) -> NodeFilter:
+    return prepare(attempt, ["NoExecute"])
+
+
+def blocking_taints(pod: Obj, node: Obj, effects: Iterable[str] = BLOCKING_EFFECTS) -> list[Obj]:
+    """Untolerated taints, less the one that only repeats a cordon."""
+    repeated = format_taint(CORDON_TAINT) if is_cordoned(node) else None
+    return [taint for taint in untolerated(pod, node, effects) if format_taint(taint) != repeated]
+
+
+def nearest_toleration(taint: Obj, pod: Obj, nodes: list[Obj]) -> Obj | None:
+    """The toleration that was most likely meant for this taint."""
+    taints = [other for node in nodes for other in taints_of(node)]
+
+    def is_near(toleration: Obj) -> bool:
+        key = toleration.get("key") or taint["key"]
+        if key == taint["key"]:
+            return True
+        # A key that Kubernetes adds, or that some other taint has, is no misspelling.
+        if key.startswith(AUTOMATIC_PREFIX) or any(key == other["key"] for other in taints):
+            return False
+        return closest(
+            key, [taint["key"], taint["key"].rpartition("/")[2]]
+        ) is not None or taint.get("value", "") in {key, toleration.get("value")} - {""}
+
+    def distance(toleration: Obj) -> tuple[bool, int]:
+        is_useful = any(tolerates(toleration, other) for other in taints)
+        return is_useful, len(_differences(toleration, taint))
+
+    return min(filter(is_near, tolerations_of(pod)), key=distance, default=None)
+
+
+def _hint(taint: Obj, attempt: Attempt) -> str:
+    if taint["key"] in _SET_BY_KUBERNETES:
+        return _SET_BY_KUBERNETES[taint["key"]]
+    toleration = nearest_toleration(taint, attempt.pod, attempt.nodes)
+    return " ".join(_differences(toleration, taint)) if toleration else ""
+
+
+def _differences(toleration: Obj, taint: Obj) -> list[str]:
+    key, value, effect = (toleration.get(field) or "" for field in ("key", "value", "effect"))
+    wanted_value = taint.get("value") or ""
+    found = []
+    if key != value and (key, value) == (wanted_value, taint["key"]):
+        found.append("Your toleration has the key and the value the wrong way round.")
+    else:
+        if key and key != taint["key"]:
+            found.append(f'Your toleration says "{key}": the key differs.')
+        if toleration.get("operator") != "Exists" and value != wanted_value:
+            found.append(_value_difference(value, wanted_value))
+    if effect and effect != taint["effect"]:
+        found.append(f"Your toleration is for {effect}: the effect differs.")
+    return found
+
+
+def _value_difference(value: str, wanted: str) -> str:
+    if not value:
+        return "Your toleration gives no value, and its operator is Equal: the value differs."
+    if not wanted:
+        return f'Your toleration says "{value}", but the taint has no value.'
+    if value.lower() == wanted.lower():
+        return f'Your toleration says "{value}": the value differs, since capitals count.'
+    return f'Your toleration says "{value}": the value differs.'
