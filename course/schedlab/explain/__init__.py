@@ -5,10 +5,12 @@ functions work out the rest. Property tests hold them to the scheduler's answers
 """
 
 from schedlab.explain.daemons import daemon_nodes
+from schedlab.explain.explanation import Explanation
 from schedlab.explain.filtering import could_preempt, fitting_nodes, unmodelled, verdicts
 from schedlab.explain.verdict import Reason, Verdict, grouped, reason_lines
 
 __all__ = [
+    "Explanation",
     "Reason",
     "Verdict",
     "could_preempt",

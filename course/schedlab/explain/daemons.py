@@ -8,26 +8,26 @@ from schedlab.rules.objects import Obj, dig, name_of, template_pod
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import AUTOMATIC_PREFIX, tolerations_of
 
-_ALWAYS_TOLERATED = {
-    "not-ready": "NoExecute",
-    "unreachable": "NoExecute",
-    "disk-pressure": "NoSchedule",
-    "memory-pressure": "NoSchedule",
-    "pid-pressure": "NoSchedule",
-    "unschedulable": "NoSchedule",
+_ON_HOST_NETWORK = {
+    "key": f"{AUTOMATIC_PREFIX}network-unavailable",
+    "operator": "Exists",
+    "effect": "NoSchedule",
 }
+_ALWAYS = [
+    {"key": f"{AUTOMATIC_PREFIX}{trouble}", "operator": "Exists", "effect": effect}
+    for effect, troubles in (
+        ("NoExecute", ("not-ready", "unreachable")),
+        ("NoSchedule", ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")),
+    )
+    for trouble in troubles
+]
+DAEMON_TOLERATIONS = [*_ALWAYS, _ON_HOST_NETWORK]
 
 
 def daemon_pod(daemonset: Obj) -> Obj:
     """The template's pod, with the tolerations that the controller adds."""
     pod = template_pod(daemonset)
-    tolerated = dict(_ALWAYS_TOLERATED)
-    if dig(pod, "spec", "hostNetwork"):
-        tolerated["network-unavailable"] = "NoSchedule"
-    added = [
-        {"key": f"{AUTOMATIC_PREFIX}{trouble}", "operator": "Exists", "effect": effect}
-        for trouble, effect in tolerated.items()
-    ]
+    added = DAEMON_TOLERATIONS if dig(pod, "spec", "hostNetwork") else _ALWAYS
     return with_spec(pod, tolerations=tolerations_of(pod) + added)
 
 

@@ -52,6 +52,10 @@ def fitting_nodes(pod: Obj, snapshot: Snapshot) -> list[str]:
     return [name for name, reasons in _objections(pod, snapshot) if next(reasons, None) is None]
 
 
+def reasons_against(pod: Obj, snapshot: Snapshot, node: str) -> list[Reason]:
+    return next(list(reasons) for name, reasons in _objections(pod, snapshot) if name == node)
+
+
 def could_preempt(pod: Obj, snapshot: Snapshot) -> bool:
     """Whether evicting all pods of lower priority from some node would let the pod fit there."""
     return may_preempt(pod, snapshot) and bool(nodes_freed_by_eviction(pod, snapshot))

@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+FITS = "can take the pod."
+
 _PLURAL_VERBS = {"has": "have", "is": "are", "does": "do", "holds": "hold"}
 _WIDEST_NAMES = 36
 
@@ -49,14 +51,14 @@ def grouped(verdicts: Mapping[str, Verdict]) -> list[tuple[list[str], list[Reaso
     return [(nodes, list(reasons)) for reasons, nodes in ordered]
 
 
-def reason_lines(verdicts: Mapping[str, Verdict]) -> list[str]:
+def reason_lines(verdicts: Mapping[str, Verdict], *, fits: str = FITS) -> list[str]:
     """Two aligned columns: nodes, and what they have against the pod. It gives no fix away."""
     groups = [(", ".join(nodes), len(nodes), reasons) for nodes, reasons in grouped(verdicts)]
     width = max((len(names) for names, _, _ in groups if len(names) <= _WIDEST_NAMES), default=0)
     lines = []
     for names, count, reasons in groups:
         sentences = [sentence for reason in reasons for sentence in reason.sentences(count)]
-        first, *others = sentences or ["can take the pod."]
+        first, *others = sentences or [fits]
         if len(names) > width:
             lines.append(names)
             names = ""

@@ -163,8 +163,16 @@ def _label_hint(term: _Term, pods: list[Obj]) -> str:
         for value in expression["values"]
     ]
     searched = [pod for pod in pods if namespace_of(pod) in term.namespaces]
-    in_use = sorted({f"{key}={value}" for pod in searched for key, value in labels_of(pod).items()})
-    for key, value in wanted:
-        if f"{key}={value}" not in in_use and (match := closest(f"{key}={value}", in_use)):
-            return f" Did you mean {match}?"
-    return ""
+    meant = next(filter(None, (misspelt_label(k, v, searched) for k, v in wanted)), None)
+    return f" Did you mean {'='.join(meant)}?" if meant else ""
+
+
+def misspelt_label(key: str, value: str, pods: list[Obj]) -> tuple[str, str] | None:
+    """The label of these pods that `key=value` nearly is, if none has it exactly."""
+    in_use = sorted({label for pod in pods for label in labels_of(pod).items()})
+    if (key, value) in in_use:
+        return None
+    if meant := closest(value, [v for k, v in in_use if k == key]):
+        return key, meant
+    meant = closest(key, [k for k, v in in_use if v == value])
+    return (meant, value) if meant else None

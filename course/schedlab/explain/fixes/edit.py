@@ -1,0 +1,36 @@
+"""One step towards fitting a node."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from schedlab.rules.objects import Obj
+
+
+class Cost(IntEnum):
+    """How much of the author's intent a step gives up."""
+
+    SLIP = 1
+    ADDITION = 2
+    COMPROMISE = 4
+    SURRENDER = 6
+    LAST_RESORT = 9
+
+
+@dataclass(frozen=True)
+class Edit:
+    cost: float
+    summary: str
+    # New values for fields of the pod's spec. None removes a field.
+    spec: Obj = field(default_factory=dict)
+    # The node as it would be, where the step is a command and not a change to the pod.
+    node: Obj | None = None
+
+
+def replaced(items: list[Obj], old: Obj, *new: Obj) -> list[Obj]:
+    """A copy of the list with `new` in the place of `old`."""
+    index = items.index(old)
+    return [*items[:index], *new, *items[index + 1 :]]
+
+
+def without(obj: Obj, *keys: str) -> Obj:
+    return {key: value for key, value in obj.items() if key not in keys}

@@ -1,0 +1,89 @@
+"""The real scheduler's scores, read from its log (`--vmodule=schedule_one=10`)."""
+
+import re
+
+from schedlab.explain.wording import counted, listed
+from schedlab.rules.objects import Obj, dig, is_pinned, name_of, namespace_of, node_of
+
+Scores = dict[str, dict[str, int]]
+
+DEFAULT_SCHEDULER = "default-scheduler"
+# What earns points with each plugin, in the order in which charts show them.
+MEANINGS = {
+    "TaintToleration": "fewer PreferNoSchedule taints",
+    "NodeAffinity": "preferred node affinity",
+    "PodTopologySpread": "an even spread",
+    "InterPodAffinity": "pod affinity and anti-affinity",
+    "NodeResourcesFit": "more CPU and memory left",
+    "NodeResourcesBalancedAllocation": "CPU and memory in balance",
+    "ImageLocality": "having the image already",
+}
+_SCORE = re.compile(r'"Plugin scored node for pod".* plugin="(\w+)" node="([^"]+)" score=(-?\d+)')
+_FAILED = ('"Unable to schedule pod', '"Error scheduling pod')
+
+
+def scheduler_of(pod: Obj) -> str:
+    return str(dig(pod, "spec", "schedulerName", default=DEFAULT_SCHEDULER))
+
+
+def was_scheduled(pod: Obj) -> bool:
+    return bool(node_of(pod)) and not is_pinned(pod) and scheduler_of(pod) == DEFAULT_SCHEDULER
+
+
+def read_scores(pod: Obj, log: str) -> Scores | None:
+    """Weighted scores by node and plugin, from the attempt that placed the pod.
+
+    Empty where one node was left and the scheduler skipped scoring. None where the log cannot say.
+    """
+    if not was_scheduled(pod):
+        return None
+    # The log has names but no uids. Only a name's last attempt can be the present pod's.
+    subject = f'pod="{namespace_of(pod)}/{name_of(pod)}"'
+    start = log.rfind(f'"Attempting to schedule pod" {subject}')
+    if start < 0:
+        return None
+    scores: Scores = {}
+    for line in log[start:].splitlines():
+        if subject not in line:
+            continue
+        if any(failure in line for failure in _FAILED):
+            return None
+        if found := _SCORE.search(line):
+            plugin, node, score = found.groups()
+            scores.setdefault(node, {})[plugin] = int(score)
+    if scores and node_of(pod) not in winners(scores):
+        return None
+    return dict(sorted(scores.items()))
+
+
+def totals(scores: Scores) -> dict[str, int]:
+    """Each node's total, highest first."""
+    summed = {node: sum(by_plugin.values()) for node, by_plugin in scores.items()}
+    return dict(sorted(summed.items(), key=lambda entry: -entry[1]))
+
+
+def winners(scores: Scores) -> list[str]:
+    summed = totals(scores)
+    return [node for node, total in summed.items() if total == max(summed.values())]
+
+
+def scoring_plugins(scores: Scores) -> list[str]:
+    """The plugins that gave any points."""
+    used = {plugin for by_plugin in scores.values() for plugin, score in by_plugin.items() if score}
+    return [plugin for plugin in MEANINGS if plugin in used] + sorted(used - MEANINGS.keys())
+
+
+def why_chosen(node: str, scores: Scores) -> str:
+    if not scores:
+        return "It was the only choice, so the scheduler gave no scores."
+    summed = totals(scores)
+    if len(tied := winners(scores)) > 1:
+        return f"It was a tie: {listed(tied)} scored {summed[node]}, and one was picked at random."
+    second = list(summed)[1]
+    leads = {
+        plugin: score - scores[second].get(plugin, 0) for plugin, score in scores[node].items()
+    }
+    plugin = max(leads, key=leads.__getitem__)
+    meaning = f" ({MEANINGS[plugin]})" if plugin in MEANINGS else ""
+    lead = counted(summed[node] - summed[second], "point")
+    return f"It beat {second} by {lead}. Its biggest lead was in {plugin}{meaning}."

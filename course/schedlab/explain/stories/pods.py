@@ -1,0 +1,152 @@
+"""A pod that exists: Pending, placed, rejected or on its way out."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from schedlab.errors import did_you_mean
+from schedlab.explain.explanation import Explanation
+from schedlab.explain.filtering import unmodelled, verdicts
+from schedlab.explain.scores import read_scores, was_scheduled, why_chosen
+from schedlab.explain.stories.evidence import Evidence
+from schedlab.explain.stories.gone import victims_of
+from schedlab.explain.stories.unplaced import explain_pending, live_fix, unmodelled_notes
+from schedlab.explain.wording import counted, listed
+from schedlab.rules.objects import (
+    Obj,
+    condition,
+    dig,
+    is_finished,
+    is_mirror,
+    is_pinned,
+    is_ready,
+    is_terminating,
+    name_of,
+    node_of,
+    status_of,
+)
+from schedlab.rules.taints import (
+    format_taint,
+    seconds_until_eviction,
+    taints_of,
+    untolerated,
+)
+
+_DISRUPTIONS = {
+    "DeletionByTaintManager": "a NoExecute taint evicted it",
+    "EvictionByEvictionAPI": "it was evicted, as a drain does",
+    "PreemptionByScheduler": "a pod of higher priority preempted it",
+    "DeletionByPodGC": "its node is gone",
+}
+_REJECTED = "Pod was rejected: "
+
+
+def explain_pod(pod: Obj, evidence: Evidence) -> Explanation:
+    if not node_of(pod):
+        return explain_pending(pod, evidence)
+    story = Explanation(
+        headline=f"{name_of(pod)} is {status_of(pod)} on {node_of(pod)}.",
+        node=node_of(pod),
+        verdicts=verdicts(pod, evidence.snapshot),
+        unmodelled=unmodelled(pod),
+    )
+    node = evidence.snapshot.node(node_of(pod))
+    if node is None:
+        return _on_missing_node(story, pod, evidence)
+    if dig(pod, "status", "message", default="").startswith(_REJECTED):
+        return _rejected(story, pod, evidence)
+    if is_terminating(pod):
+        return _leaving(story, pod, node)
+    story = _with_choice(story, pod, evidence)
+    if is_finished(pod):
+        message = dig(pod, "status", "message")
+        return replace(story, notes=[f"The kubelet says: {message}"] if message else [])
+    notes = [*_countdown(pod, node, evidence.now), *_staying_notes(story, pod, node)]
+    return replace(story, notes=story.notes + notes + unmodelled_notes(pod))
+
+
+def _with_choice(story: Explanation, pod: Obj, evidence: Evidence) -> Explanation:
+    scores = read_scores(pod, evidence.scheduler_log()) if was_scheduled(pod) else None
+    if is_mirror(pod):
+        why = "It is a static pod: the kubelet runs it from a file, without the scheduler."
+    elif is_pinned(pod):
+        why = "Its nodeName put it there, so the scheduler never saw it."
+    elif scores is None:
+        why = "The scheduler's log has no record of this choice."
+    elif not scores and (victims := victims_of(pod, evidence.events())):
+        why = f"It made room there by preempting {listed(victims)}."
+    else:
+        why = why_chosen(story.node, scores)
+    return replace(story, headline=f"{story.headline} {why}", scores=scores or {})
+
+
+def _on_missing_node(story: Explanation, pod: Obj, evidence: Evidence) -> Explanation:
+    suggestion = did_you_mean(story.node, story.verdicts)
+    headline = f'{name_of(pod)} is {status_of(pod)}: there is no node "{story.node}".{suggestion}'
+    notes = [
+        "No kubelet will start the pod, or confirm that it has stopped. To delete it, use --force."
+    ]
+    if is_pinned(pod):
+        notes.insert(0, "A pod with a nodeName skips the scheduler, and nothing checks the name.")
+    return replace(story, headline=headline, node="", notes=notes, fix=live_fix(pod, evidence))
+
+
+def _rejected(story: Explanation, pod: Obj, evidence: Evidence) -> Explanation:
+    headline = f"{name_of(pod)} failed: the kubelet on {story.node} rejected it ({status_of(pod)})."
+    notes = [f"The kubelet says: {pod['status']['message'].removeprefix(_REJECTED)}"]
+    if is_pinned(pod):
+        notes.append("A pod with a nodeName skips the scheduler, but the kubelet still checks it.")
+    notes.append("A failed pod is never tried again.")
+    return replace(story, headline=headline, notes=notes, fix=live_fix(pod, evidence))
+
+
+def _leaving(story: Explanation, pod: Obj, node: Obj) -> Explanation:
+    disruption = condition(pod, "DisruptionTarget")
+    reason = disruption.get("reason", "") if disruption.get("status") == "True" else ""
+    cause = _DISRUPTIONS.get(reason, "it was deleted")
+    notes = []
+    if not is_ready(node):
+        notes.append(f"{story.node} is not ready, so nothing can confirm that the pod has stopped.")
+    if finalizers := dig(pod, "metadata", "finalizers"):
+        notes.append(f"It stays until someone removes the finalizer {listed(finalizers)}.")
+    headline = f"{name_of(pod)} is Terminating on {story.node}: {cause}."
+    return replace(story, headline=headline, notes=notes)
+
+
+def _countdown(pod: Obj, node: Obj, now: datetime) -> list[str]:
+    seconds = seconds_until_eviction(pod, node)
+    if seconds is None:
+        return []
+    taint = next(
+        taint
+        for taint in taints_of(node)
+        if seconds_until_eviction(pod, {"spec": {"taints": [taint]}}) == seconds
+    )
+    if seconds == 0:
+        return [f"It is about to be evicted, by the taint {format_taint(taint)}."]
+    note = (
+        f"It will be evicted: it tolerates {format_taint(taint)} "
+        f"for only {counted(seconds, 'second')}."
+    )
+    # Only some taints carry the time at which they were set.
+    if taint.get("timeAdded"):
+        placed = condition(pod, "PodScheduled").get("lastTransitionTime")
+        start = max(datetime.fromisoformat(time) for time in (taint["timeAdded"], placed) if time)
+        left = max(0, seconds - int((now - start).total_seconds()))
+        note += f" That leaves about {counted(left, 'second')}."
+    return [f"{note} If the taint goes before then, the pod stays."]
+
+
+def _staying_notes(story: Explanation, pod: Obj, node: Obj) -> list[str]:
+    notes = []
+    if not story.verdicts[story.node].fits and not untolerated(pod, node, ["NoExecute"]):
+        notes.append(
+            f"{story.node} would not take this pod now. The pod stays, because those rules "
+            "are checked only when a pod is placed."
+        )
+    if is_pinned(pod):
+        skipped = [format_taint(taint) for taint in untolerated(pod, node, ["NoSchedule"])]
+        if skipped:
+            notes.append(f"It does not tolerate {listed(skipped)}. Only the scheduler minds that.")
+    elif soft := [format_taint(taint) for taint in untolerated(pod, node, ["PreferNoSchedule"])]:
+        notes.append(f"It does not tolerate {listed(soft)}. That only lowers a node's score.")
+    return notes
