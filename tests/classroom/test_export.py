@@ -1,0 +1,126 @@
+import csv
+import io
+
+import pytest
+
+from schedlab.errors import InputError
+from schedlab_grader.classroom.export import export_csv
+from schedlab_grader.classroom.roster import import_roster
+
+
+@pytest.fixture
+def gradebook(gradebook):
+    """One lab: two test cells of 2 points, and an answer of 1 point that a person marks."""
+    gradebook.add_assignment("lab")
+    gradebook.add_notebook("nb", "lab")
+    for name, points in [("one", 2), ("two", 2), ("essay", 1)]:
+        gradebook.add_grade_cell(name, "nb", "lab", max_score=points, cell_type="code")
+    gradebook.add_solution_cell("essay", "nb", "lab")
+    gradebook.add_student("007", last_name="Doe, Jr.", first_name="민준", lms_user_id="4711")
+    gradebook.add_student("bob", email="bob@example.edu", lms_user_id="3f2a")
+    return gradebook
+
+
+def submit(gradebook, penalty=None, **cells):
+    gradebook.add_submission("lab", "007").notebooks[0].late_submission_penalty = penalty
+    for cell, marks in cells.items():
+        grade = gradebook.find_grade(cell, "nb", "lab", "007")
+        for name, value in marks.items():
+            setattr(grade, name, value)
+    gradebook.db.commit()
+
+
+def auto(score, **more):
+    return {"auto_score": score, **more}
+
+
+def records(gradebook, **options):
+    return list(csv.DictReader(io.StringIO(export_csv(gradebook, **options))))
+
+
+def test_a_row_for_every_student(gradebook):
+    submit(gradebook, one=auto(2), two=auto(0.5))
+    assert export_csv(gradebook) == (
+        "student_id,last_name,first_name,assignment,score,max_score,status\n"
+        '007,"Doe, Jr.",민준,lab,2.5,5,graded\n'
+        "bob,,,lab,,5,missing\n"
+    )
+
+
+SCORES = {
+    "zero is a mark": ({"one": auto(0), "two": auto(0)}, "0", "graded"),
+    "no float noise": ({"one": auto(0.1), "two": auto(0.2)}, "0.3", "graded"),
+    "a manual mark wins": ({"one": auto(0, manual_score=2), "two": auto(1)}, "3", "graded"),
+    "extra credit": ({"one": auto(2, extra_credit=6), "two": auto(2)}, "10", "graded"),
+    "an essay": ({"one": auto(1), "two": auto(1), "essay": {"manual_score": 1}}, "3", "graded"),
+    "late": ({"one": auto(2), "two": auto(2), "penalty": 1.5}, "2.5", "graded"),
+    "never below zero": ({"one": auto(1), "two": auto(0), "penalty": 5}, "0", "graded"),
+    "marked by hand after a failure": ({"one": auto(2), "two": {"manual_score": 0}}, "2", "graded"),
+    "one test without a score": ({"one": auto(2), "essay": {"manual_score": 1}}, "", "not graded"),
+    "no scores": ({}, "", "not graded"),
+}
+
+
+@pytest.mark.parametrize("case", SCORES)
+def test_score_and_status(case, gradebook):
+    marks, score, status = SCORES[case]
+    submit(gradebook, **marks)
+    row = records(gradebook)[0]
+    assert (row["score"], row["status"]) == (score, status)
+
+
+def test_work_known_to_be_ungraded_never_shows_a_score(gradebook):
+    submit(gradebook, one=auto(2), two=auto(2))
+    ungraded = [("lab", "007"), ("lab", "bob"), ("lab", "visitor"), ("other", "nobody")]
+    rows = records(gradebook, not_graded=ungraded)
+    assert [(row["student_id"], row["score"], row["status"]) for row in rows] == [
+        (student, "", "not graded") for student in ("007", "bob", "visitor")
+    ]
+    assert len(gradebook.students) == 2
+
+
+def test_one_lab_or_all(gradebook):
+    gradebook.add_assignment("02-next")
+    assert [row["assignment"] for row in records(gradebook)] == ["02-next"] * 2 + ["lab"] * 2
+    assert [row["assignment"] for row in records(gradebook, lab="lab")] == ["lab"] * 2
+    with pytest.raises(InputError, match='Did you mean "02-next"'):
+        export_csv(gradebook, lab="02-nxt")
+
+
+def test_an_unknown_layout(gradebook):
+    with pytest.raises(InputError, match="plain, canvas, moodle"):
+        export_csv(gradebook, "blackboard")
+
+
+@pytest.mark.parametrize("layout", ["plain", "canvas", "moodle"])
+@pytest.mark.parametrize("formula", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r\n=1", "＝1"])
+def test_formulas_are_guarded(layout, formula, gradebook):
+    gradebook.add_student("eve", last_name=formula)
+    assert "'" + formula.strip() in records(gradebook, layout=layout)[-1].values()
+
+
+def test_canvas(gradebook):
+    submit(gradebook, one=auto(2), two=auto(0))
+    assert export_csv(gradebook, "canvas") == (
+        "Student,ID,SIS User ID,SIS Login ID,Section,lab\n"
+        "Points Possible,,,,,5\n"
+        '"Doe, Jr., 민준",4711,,007,,2\n'
+        "bob,,,bob,,\n"
+    )
+
+
+def test_moodle(gradebook):
+    submit(gradebook, one=auto(0), two=auto(0))
+    assert export_csv(gradebook, "moodle") == (
+        "First name,Last name,ID number,Email address,lab\n"
+        '민준,"Doe, Jr.",007,,0\n'
+        ",,bob,bob@example.edu,-\n"
+    )
+
+
+@pytest.mark.parametrize("layout", ["plain", "canvas", "moodle"])
+def test_an_export_read_back_as_a_roster_changes_nothing(layout, gradebook, tmp_path):
+    gradebook.add_student("eve", last_name="=1+1", first_name='E "V" E')
+    path = tmp_path / "marks.csv"
+    path.write_text(export_csv(gradebook, layout), encoding="utf-8")
+    assert import_roster(gradebook, path).unchanged == ("007", "bob", "eve")

@@ -1,0 +1,236 @@
+import zipfile
+from datetime import date
+
+import openpyxl
+import pytest
+from sqlalchemy import text
+from sqlalchemy.exc import DatabaseError
+
+from schedlab.errors import InputError
+from schedlab_grader.classroom.roster import import_roster
+
+ROSTER = 'student_id,last_name,first_name\n007,"Doe, Jr.",José\nab12,Müller,Zoë\n'
+STUDENTS = {"007": ("Doe, Jr.", "José"), "ab12": ("Müller", "Zoë")}
+SEMICOLONS = "student_id;last_name;first_name\n007;Doe, Jr.;José\nab12;Müller;Zoë\n"
+TABS = SEMICOLONS.replace(";", "\t")
+ASIAN = "id,last_name,first_name\n1,김,민준\n2,ศรีสุข,สมชาย\n"
+
+
+@pytest.fixture
+def load(gradebook, tmp_path):
+    def run(content, **options):
+        path = tmp_path / "roster"
+        if isinstance(content, openpyxl.Workbook):
+            content.save(path)
+        else:
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return import_roster(gradebook, path, **options)
+
+    return run
+
+
+def names(gradebook):
+    return {s.id: (s.last_name, s.first_name) for s in gradebook.students}
+
+
+def workbook(*rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    return book
+
+
+SAME_ROSTER = {
+    "clean": ROSTER,
+    "semicolons": SEMICOLONS,
+    "tabs": TABS,
+    "sep line": "sep=;\n" + SEMICOLONS,
+    "bom and crlf": ROSTER.replace("\n", "\r\n").encode("utf-8-sig"),
+    "cr": ROSTER.replace("\n", "\r"),
+    "utf-16": TABS.encode("utf-16"),
+    "utf-16 without a bom": TABS.encode("utf-16-be"),
+    "windows-1252": SEMICOLONS.encode("cp1252"),
+    "decomposed accents": ROSTER.replace("é", "e\u0301"),
+    "header spelling": ROSTER.replace("student_id,last_name", " Student\xa0ID ,SURNAME"),
+    "title and empty rows": "Class list, spring\n\n" + SEMICOLONS.replace("\n", "\n;;\n"),
+    "zeros kept by a formula": SEMICOLONS.replace("007", '="007"'),
+    "zeros kept by an apostrophe": ROSTER.replace("007", "'007"),
+    "pasted twice": ROSTER + ROSTER,
+    "a total": ROSTER + "Total,2\n",
+    "one name column": 'ID,Name\n007,"Doe, Jr., José"\nab12,"Müller, Zoë"\n',
+}
+
+
+@pytest.mark.parametrize("case", SAME_ROSTER)
+def test_reads_a_roster_however_it_was_saved(case, load, gradebook):
+    load(SAME_ROSTER[case])
+    assert names(gradebook) == STUDENTS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_korean_and_thai_names(encoding, load, gradebook):
+    load(ASIAN.encode(encoding))
+    assert names(gradebook) == {"1": ("김", "민준"), "2": ("ศรีสุข", "สมชาย")}
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("민준", "cp949"), ("สมชาย", "cp874"), ("José", "mac-roman")]
+)
+def test_another_legacy_encoding_must_be_named(name, encoding, load, gradebook):
+    data = f"id,first_name\n1,{name}\n".encode(encoding)
+    with pytest.raises(InputError, match=r"Row 2 .*--encoding"):
+        load(data)
+    load(data, encoding=encoding)
+    assert names(gradebook) == {"1": (None, name)}
+
+
+def test_xlsx_ids_read_as_they_are_shown(load, gradebook):
+    book = workbook(["Spring"], [], ["ID", "Last name"], [42, "Ng"], [1234567.0, "김"], ["09", "O"])
+    book.active["A4"].number_format = "00000"
+    book.create_sheet("Notes").append(["Room 4"])
+    load(book)
+    assert names(gradebook) == {"00042": ("Ng", None), "1234567": ("김", None), "09": ("O", None)}
+
+
+def test_two_roster_sheets_need_a_choice(load, gradebook):
+    book = workbook(["id"], ["ann"])
+    other = book.create_sheet("Group B")
+    other.append(["id"])
+    other.append(["bob"])
+    with pytest.raises(InputError, match=r"Sheet, Group B.*--sheet"):
+        load(book)
+    load(book, sheet="Group B")
+    assert set(names(gradebook)) == {"bob"}
+
+
+def test_canvas_gradebook(load, gradebook):
+    summary = load(
+        "Student,ID,SIS User ID,SIS Login ID,Section,Lab 1 (77)\n"
+        ",,,,,Manual Posting\n"
+        "    Points Possible,,,,,10.00\n"
+        '"Doe, Jane",4711,00123,jdoe,A,9\n'
+        '"Student, Test",4712,,8f1c0e,A,\n'
+    )
+    assert names(gradebook) == {"jdoe": ("Doe", "Jane")}
+    assert gradebook.find_student("jdoe").lms_user_id == "4711"
+    assert (summary.id_column, summary.skipped_rows) == ("SIS Login ID", (2, 3, 5))
+
+
+@pytest.mark.parametrize(("id_number", "expected"), [("0042", "0042"), ("", "jd@example.edu")])
+def test_moodle_gradebook(id_number, expected, load, gradebook):
+    load(
+        '"First name","Last name","ID number",Institution,"Email address","Course total (Real)"\n'
+        f"Jane,Doe,{id_number},,jd@example.edu,-\n"
+    )
+    assert names(gradebook) == {expected: ("Doe", "Jane")}
+    assert gradebook.find_student(expected).email == "jd@example.edu"
+
+
+def test_two_id_columns_need_a_choice(load, gradebook):
+    roster = "Username,ID number\njdoe,0042\n"
+    with pytest.raises(InputError, match=r'"Username" and "ID number".*--id-column'):
+        load(roster)
+    load(roster, id_column="username")
+    assert set(names(gradebook)) == {"jdoe"}
+
+
+def test_any_header_can_be_named_as_the_id(load, gradebook):
+    load("학번;비고\n0042;x\n", id_column="학번")
+    assert set(names(gradebook)) == {"0042"}
+
+
+def test_a_second_import_erases_nothing(load, gradebook):
+    load(ROSTER + "gone,Left,Early\n")
+    summary = load("id,last_name,first_name\n007,,\nab12,Meier,\nnew,N,N\n")
+    assert names(gradebook) == {
+        "007": ("Doe, Jr.", "José"),
+        "ab12": ("Meier", "Zoë"),
+        "gone": ("Left", "Early"),
+        "new": ("N", "N"),
+    }
+    assert str(summary).startswith("1 added, 1 updated, 1 unchanged.")
+    assert summary.not_listed == ("gone",)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (",Doe,Jane", '"student_id" is empty'),
+        ("x,Doe, Jr.,Jane", "more cells than headers"),
+        ("007,Other,Name", "also in row 2"),
+        ("AB12,Müller,Zoë", "differs only in case"),
+        ("1.23457E+11,Doe,Jane", "as a number"),
+        ("123.0,Doe,Jane", "as a number"),
+        ("x,??,???", "garbled"),
+        ("x,Doe,JosÃ©", "garbled"),
+        ('x,"Doe,Jane\ny,Roe,Jim', "not closed"),
+        ('x,"Doe,Jane\ny,Roe",Jim', "stray quote"),
+        (f"x,{'a' * 129},Jane", "over 128"),
+        *(
+            (f"{unsafe},Doe,Jane", "cannot name a folder")
+            for unsafe in ["..", "../x", "a/b", "a\\b", "a+b", "a*", "a b", "-rf", "NUL", "=1"]
+        ),
+    ],
+)
+def test_one_bad_row_imports_nothing(row, message, load, gradebook):
+    with pytest.raises(InputError, match=f"Row 4.*{message}"):
+        load(f"{ROSTER}{row}\n")
+    assert names(gradebook) == {}
+
+
+def test_every_bad_row_is_named_as_a_spreadsheet_numbers_it(load):
+    with pytest.raises(InputError, match=r"Row 4: .*empty.*\n  Row 6: .*not an email"):
+        load("Title\n\nid,email\n,a@example.edu\n\nb,Jane\n")
+
+
+def test_lost_leading_zeros_do_not_make_a_second_student(load, gradebook):
+    load(ROSTER)
+    with pytest.raises(InputError, match='Row 2: "7" looks like "007"'):
+        load(ROSTER.replace("007", "7"))
+    assert names(gradebook) == STUDENTS
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "It is empty"),
+        (b"id,name\n", "no students"),
+        (b"007,Doe,Jane\n", "No header"),
+        (b"last_name,first_name\nDoe,Jane\n", "no filled column of student ids"),
+        (b"\xd0\xcf\x11\xe0rest", "old Excel"),
+        (b"PK\x03\x04cut short", "damaged"),
+        (b"\x89PNG\0\0", "not a table"),
+        (b"id\n" + b"x" * (10 << 20), "larger than 10 MiB"),
+        (b"id\n" + b"x\n" * 20_000, "more than 20,000 rows"),
+        (workbook(["id"], [date(2024, 3, 1)]), "Row 2: .* as a date"),
+        (workbook(["id"], [12345678901234567]), "Row 2: .* as a number"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_files_that_are_not_rosters(content, message, load):
+    with pytest.raises(InputError, match=message):
+        load(content)
+
+
+def test_a_workbook_that_unpacks_too_far(gradebook, tmp_path):
+    with zipfile.ZipFile(tmp_path / "big.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as big:
+        big.writestr("xl/sharedStrings.xml", bytes(51 << 20))
+    with pytest.raises(InputError, match="unpacks to more than"):
+        import_roster(gradebook, tmp_path / "big.xlsx")
+
+
+def test_a_missing_file(gradebook, tmp_path):
+    with pytest.raises(InputError, match=r"nope\.csv.*No such file"):
+        import_roster(gradebook, tmp_path / "nope.csv")
+
+
+def test_a_database_failure_leaves_nothing_behind(load, gradebook):
+    gradebook.db.execute(
+        text(
+            "CREATE TRIGGER refuse BEFORE INSERT ON student WHEN NEW.id = 'ab12' "
+            "BEGIN SELECT RAISE(ABORT, 'refused'); END"
+        )
+    )
+    with pytest.raises(DatabaseError):
+        load(ROSTER)
+    assert names(gradebook) == {}
