@@ -7,6 +7,9 @@ from schedlab.errors import InputError
 from schedlab_grader.classroom.export import export_csv
 from schedlab_grader.classroom.roster import import_roster
 
+# nbgrader's add_submission sets this off.
+pytestmark = pytest.mark.filterwarnings("ignore:Object of type <Submitted")
+
 
 @pytest.fixture
 def gradebook(gradebook):

@@ -139,6 +139,12 @@ def test_any_header_can_be_named_as_the_id(load, gradebook):
     assert set(names(gradebook)) == {"0042"}
 
 
+def test_a_whole_name_is_not_split_by_guesswork(load, gradebook):
+    load(ROSTER)
+    load("id,name\nab12,Zoë Müller\nnew,Kim Min Jun\n")
+    assert names(gradebook) == STUDENTS | {"new": ("Kim Min Jun", None)}
+
+
 def test_a_second_import_erases_nothing(load, gradebook):
     load(ROSTER + "gone,Left,Early\n")
     summary = load("id,last_name,first_name\n007,,\nab12,Meier,\nnew,N,N\n")

@@ -67,7 +67,11 @@ def import_roster(
 
     students: dict[str, dict[str, str]] = {}
     for entry in entries:
-        students.setdefault(entry.id, {}).update(entry.details)
+        details = students.setdefault(entry.id, {})
+        details.update(entry.details)
+        student = known.get(entry.id)
+        if student and details.get("last_name") == f"{student.first_name} {student.last_name}":
+            del details["last_name"]  # The same name in one cell must not undo its split.
     added = tuple(student_id for student_id in students if student_id not in known)
     unchanged = tuple(
         student_id

@@ -45,9 +45,9 @@ def read_entry(row: Row, columns: Columns) -> Entry:
     student_id = _text(row.at(columns.id))
     _check_id(student_id, headers[columns.id])
     last_name, first_name = _text(row.at(columns.last_name)), _text(row.at(columns.first_name))
-    if columns.full_name is not None:
+    whole = _text(row.at(columns.full_name))
+    if whole and whole != student_id:
         # Without a comma, nothing tells which words are the family name.
-        whole = _text(row.at(columns.full_name))
         last_name, _, first_name = whole.rpartition(",") if "," in whole else (whole, "", "")
     details = {
         "last_name": last_name.strip(),
