@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
+from unicodedata import normalize
 
 from schedlab.errors import closest
 from schedlab.kube.manifests.document import Document, FieldPath, Problem, dotted, shorten, walk
@@ -43,7 +44,9 @@ def check(document: Document) -> list[Problem]:
 def _kind_and_version(document: Document) -> Iterator[Problem]:
     body = document.body
     kind, version = body.get("kind"), body.get("apiVersion")
-    known_kind = closest(kind[:80], API_VERSIONS) if isinstance(kind, str) else None
+    known_kind = (
+        closest(normalize("NFKC", kind[:80]), API_VERSIONS) if isinstance(kind, str) else None
+    )
     examples = {"kind": "Pod", "apiVersion": API_VERSIONS.get(known_kind or "", "v1")}
     if not (kind and version and isinstance(kind, str) and isinstance(version, str)):
         for name, example in examples.items():

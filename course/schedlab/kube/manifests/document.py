@@ -42,6 +42,16 @@ class Document:
         kind = self.body.get("kind", "The object")
         return f'{kind} "{name}"' if name else str(kind)
 
+    def value_at(self, path: FieldPath) -> Any:
+        """The value of a field, or None if it was left out."""
+        value: Any = self.body
+        try:
+            for step in path:
+                value = value[step]
+        except (LookupError, TypeError):
+            return None
+        return value
+
     def place_of(self, path: FieldPath) -> Place:
         """The place of a field or, if it was left out, of its nearest parent."""
         place = self.place

@@ -174,6 +174,5 @@ class _Builder:
 
     def _limit_depth(self, depth: int, line: int) -> None:
         if depth > MAX_DEPTH:
-            text = f"The manifest is nested more than {MAX_DEPTH} levels deep. Check its brackets."
-            self.problems.append(Problem(line, text))
+            self.problems.append(Problem(line, syntax.TOO_DEEP))
             raise _Unreadable

@@ -5,9 +5,10 @@ from itertools import pairwise
 
 import yaml
 
-from schedlab.kube.manifests.document import Place, Problem, shorten
+from schedlab.kube.manifests.document import MAX_DEPTH, Place, Problem, shorten
 from schedlab.kube.manifests.pasted import has_content, indent_of
 
+TOO_DEEP = f"The manifest is nested more than {MAX_DEPTH} levels deep. Check its brackets."
 TEMPLATE = "A template's {{ placeholder }} is still here. Put the real value in its place."
 _CURLY_FIX = 'YAML does not read curly quotes as quotes. Retype them as straight ones: "like this".'
 _DASH_FIX = 'This dash or bullet is not a hyphen. Retype it as "-".'
@@ -62,10 +63,11 @@ def lost_indentation(lines: list[str], first_line: int) -> list[Problem]:
 
 def explain(error: yaml.MarkedYAMLError, lines: list[str], first_line: int) -> list[Problem]:
     """The parser stops at one fault, often some lines late. Look for known causes first."""
+    is_json = any(line.strip() == "{" or line.startswith('{"') for line in lines[:5])
     found = [
         Problem(index + first_line, fault)
         for index, code in _code_lines(lines)
-        if (fault := _known_fault(code, is_json=lines[0].startswith("{")))
+        if (fault := _known_fault(code, is_json))
     ]
     if found:
         return found
@@ -93,6 +95,8 @@ def _known_fault(code: str, is_json: bool) -> str | None:
         return _CURLY_FIX
     if stripped.startswith(tuple(_DASHES)):
         return _DASH_FIX
+    if stripped.startswith(("//", "/*")):
+        return 'This is not a comment in YAML or JSON. Delete it, or start it with "#".'
     if _SHELL.match(code):
         return f'"{shorten(stripped)}" is for a shell. Delete it, and keep only the manifest.'
     if re.match(r"apiVersion: \S+ +kind:", stripped):
@@ -115,6 +119,8 @@ def _at_the_parsers_mark(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple
     last = len(lines) - 1
     index = min(error.problem_mark.line if error.problem_mark else 0, last)
     start = min(error.context_mark.line, last) if error.context_mark else index
+    if "nesting" in problem:
+        return index, TOO_DEEP
     if "flow" in context:
         return start, "A [ or { here is not closed, or a comma is missing after it. Add it."
     for earlier, code in _code_lines(lines[: index + 1]):
