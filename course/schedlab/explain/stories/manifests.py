@@ -19,7 +19,7 @@ def explain_manifest(manifest: Obj, snapshot: Snapshot) -> Explanation:
     workload = "" if pod is manifest else title_of(manifest)
     if not workload and (namesake := snapshot.pod(name_of(pod), namespace_of(pod))):
         snapshot = replace(snapshot, pods=[p for p in snapshot.pods if p is not namesake])
-        notes.append(f"A pod named {name_of(pod)} exists. This supposes that you delete it first.")
+        notes.append(f"A pod named {name_of(pod)} exists. This is about a new one in its place.")
     if manifest["kind"] == "DaemonSet":
         by_node = daemon_verdicts(manifest, snapshot)
         nodes = listed(node for node, verdict in by_node.items() if verdict.fits)

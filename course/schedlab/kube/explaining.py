@@ -1,0 +1,112 @@
+"""`Cluster.explain`: finds what the target means, and gathers the evidence for its story."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING
+
+from schedlab.api import paths
+from schedlab.errors import InputError, did_you_mean
+from schedlab.explain import Explanation
+from schedlab.explain.stories import (
+    Evidence,
+    explain_gone,
+    explain_manifest,
+    explain_pod,
+    explain_workload,
+)
+from schedlab.explain.stories.evidence import title_of
+from schedlab.kube.apply import dry_run
+from schedlab.kube.manifests import read_manifest
+from schedlab.kube.settle import settle
+from schedlab.rules.objects import Obj, controller_of, dig, name_of, namespace_of, uid_of
+from schedlab.rules.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from schedlab.kube.cluster import Cluster
+
+_KINDS = ("Pod", "Deployment", "DaemonSet", "StatefulSet", "ReplicaSet")
+_REFERENCE = re.compile(r"[^\s:{]*")
+_FILE_SUFFIXES = (".yaml", ".yml", ".json")
+# A pod made a moment ago has no story yet. A busy cluster is explained as it stands.
+_SETTLE_SECONDS = 2
+
+
+def explain(cluster: Cluster, target: object, namespace: str = "default") -> Explanation:
+    """`target` is a name, `kind/name`, or a manifest in any form that `apply` takes."""
+    if isinstance(target, str) and _is_reference(target.strip()):
+        return _explain_reference(cluster, target.strip(), namespace)
+    if live := _read_from_cluster(cluster, target):
+        return _explain_reference(cluster, title_of(live), namespace_of(live))
+    return _explain_manifest(cluster, target, namespace)
+
+
+def _is_reference(text: str) -> bool:
+    return bool(_REFERENCE.fullmatch(text)) and not text.lower().endswith(_FILE_SUFFIXES)
+
+
+def _read_from_cluster(cluster: Cluster, target: object) -> Obj | None:
+    """The live object, where `target` is a model or dict that the API server returned."""
+    metadata = getattr(target, "metadata", None)
+    uid = getattr(metadata, "uid", None) or dig(target, "metadata", "uid")
+    if not uid:
+        return None
+    snapshot = cluster.snapshot()
+    return next((obj for obj in snapshot.pods + snapshot.workloads if uid_of(obj) == uid), None)
+
+
+def _explain_reference(cluster: Cluster, reference: str, namespace: str) -> Explanation:
+    target = cluster._kinds.for_reference(reference, namespace)
+    if target.resource.kind not in _KINDS:
+        raise InputError(
+            f'Cannot explain a {target.resource.kind}. Name a pod or "deployment/web".'
+        )
+    # A bare name may be a workload's too.
+    kinds = (target.resource.kind,) if "/" in reference else _KINDS
+    snapshot = settle(cluster.snapshot, _SETTLE_SECONDS).snapshot
+    evidence = Evidence(
+        snapshot,
+        events=cache(lambda: cluster._api.items(paths.within(paths.EVENTS, namespace))),
+        scheduler_log=cluster._scheduler_log,
+    )
+    candidates = [obj for obj in snapshot.pods + snapshot.workloads if obj["kind"] in kinds]
+    for obj in candidates:
+        if (name_of(obj), namespace_of(obj)) == (target.name, namespace):
+            return (explain_pod if obj["kind"] == "Pod" else explain_workload)(obj, evidence)
+    if "Pod" in kinds and (story := explain_gone(target.name, namespace, evidence)):
+        return story
+    advice = _advice(target.name, namespace, candidates, snapshot)
+    raise InputError(f'There is no {target.resource.kind.lower()} "{target.name}".{advice}')
+
+
+def _advice(name: str, namespace: str, candidates: list[Obj], snapshot: Snapshot) -> str:
+    namespaces = [name_of(found) for found in snapshot.namespaces]
+    if namespace not in namespaces:
+        return f' There is no namespace "{namespace}".{did_you_mean(namespace, namespaces)}'
+    for obj in snapshot.pods + snapshot.workloads:
+        if name_of(obj) == name:
+            if namespace_of(obj) == namespace:
+                return f' Did you mean "{title_of(obj)}"?'
+            return f' There is {title_of(obj)} in the namespace "{namespace_of(obj)}".'
+    here = [obj for obj in candidates if namespace_of(obj) == namespace]
+    if guess := did_you_mean(name, map(name_of, here)):
+        return guess
+    names = sorted(name_of(obj) for obj in here if not controller_of(obj))
+    return f" There are: {', '.join(names[:10])}." if names else ""
+
+
+def _explain_manifest(cluster: Cluster, source: object, namespace: str) -> Explanation:
+    documents = [
+        found for found in read_manifest(source) if found.body.get("kind") in (*_KINDS, "Job")
+    ]
+    if not documents:
+        raise InputError("This manifest has no pod to explain. Give a Pod or a Deployment.")
+    first, *others = documents
+    stored = dry_run(cluster._api, cluster._kinds, first, namespace)
+    story = explain_manifest(stored, settle(cluster.snapshot, _SETTLE_SECONDS).snapshot)
+    if others:
+        note = f"The manifest makes pods from {len(documents)} objects. This is about the first."
+        return replace(story, notes=[*story.notes, note])
+    return story

@@ -1,0 +1,90 @@
+"""An explanation as static HTML, for notebooks, the board and graded feedback. It has no script."""
+
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+from jinja2 import Environment, StrictUndefined, Template
+
+from schedlab.explain import Explanation, grouped
+from schedlab.explain.explanation import fit_phrase
+from schedlab.explain.scores import MEANINGS, Scores, scoring_plugins, totals, winners
+
+# A narrower segment has no room for its text. The table under the chart has every number.
+_LABELLED_PERCENT = 9
+
+
+class _Series(NamedTuple):
+    plugin: str
+    letter: str
+    meaning: str
+    # A plugin keeps its colour from chart to chart.
+    colour: int
+    decides: bool
+
+
+class _Segment(NamedTuple):
+    series: _Series
+    score: int
+    percent: float
+
+    @property
+    def label(self) -> str:
+        return f"{self.series.letter} {self.score}" if self.percent >= _LABELLED_PERCENT else ""
+
+
+def explanation_html(explanation: Explanation) -> str:
+    """A self-contained fragment that follows JupyterLab's theme. All text in it is escaped."""
+    scores = explanation.scores
+    series = _series(scores)
+    return _template().render(
+        explanation=explanation,
+        groups=grouped(explanation.verdicts),
+        fit_phrase=fit_phrase(explanation),
+        series=series,
+        bars=_bars(scores, series),
+        totals=totals(scores),
+        winners=winners(scores),
+    )
+
+
+def _series(scores: Scores) -> list[_Series]:
+    """Plugins that score all nodes alike come first, so the bars differ only at their ends."""
+    plugins, known = scoring_plugins(scores), list(MEANINGS)
+
+    def decides(plugin: str) -> bool:
+        return len({by_plugin.get(plugin, 0) for by_plugin in scores.values()}) > 1
+
+    return [
+        _Series(
+            plugin,
+            letter=chr(ord("A") + index),
+            meaning=MEANINGS.get(plugin, ""),
+            colour=known.index(plugin) if plugin in known else len(known),
+            decides=decides(plugin),
+        )
+        for index, plugin in enumerate(sorted(plugins, key=decides))
+    ]
+
+
+def _bars(scores: Scores, series: list[_Series]) -> dict[str, list[_Segment]]:
+    summed = totals(scores)
+    longest = max([1, *summed.values()])
+    return {
+        node: [
+            _Segment(each, score, round(100 * score / longest, 2))
+            for each in series
+            if (score := scores[node].get(each.plugin, 0)) > 0
+        ]
+        for node in summed
+    }
+
+
+@cache
+def _template() -> Template:
+    folder = files("schedlab.ui")
+    html, css = ((folder / f"explanation.{kind}").read_text("utf-8") for kind in ("html", "css"))
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    return environment.from_string(html, globals={"css": css})
