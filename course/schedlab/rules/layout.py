@@ -12,7 +12,7 @@ ZONE = "topology.kubernetes.io/zone"
 GPU = "example.com/gpu"
 SYSTEM_NAMESPACES = ("kube-system", "kube-public", "kube-node-lease", "local-path-storage")
 
-# A kind node has this image already, so a class of students pulls nothing.
+# Small, tagged, and not on Docker Hub, whose pull limit a whole class would meet.
 PAUSE_IMAGE = "registry.k8s.io/pause:3.10.1"
 
 # A node with this annotation is made to go silent. Asking through the API lets a sandboxed

@@ -1,0 +1,165 @@
+"""Requests, their errors, and the retry that optimistic locking asks for."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import urllib3
+
+from schedlab.errors import ClusterError, InputError
+from schedlab.rules.objects import Obj
+
+TIMEOUT_SECONDS = 30
+WATCH_SECONDS = 300
+MERGE = "application/merge-patch+json"
+STRATEGIC = "application/strategic-merge-patch+json"
+_MAX_CONFLICTS = 20
+
+Response = urllib3.BaseHTTPResponse
+Send = Callable[[str, str, dict[str, str], Any, float], Response]
+
+
+class Refused(InputError):
+    """The API server understood the request and said no."""
+
+    def __init__(self, code: int, status: Obj) -> None:
+        super().__init__(status.get("message") or f"The API server answered {code}.")
+        self.code, self.status, self.reason = code, status, str(status.get("reason", ""))
+
+
+class Unreachable(ClusterError):
+    def __init__(self, cause: object) -> None:
+        super().__init__(
+            f"The cluster does not answer ({cause}). Run `schedlab up` to bring it back."
+        )
+
+
+class Api:
+    """Objects go in and come out as dicts. `send` carries them: method, path, headers, body."""
+
+    def __init__(self, send: Send) -> None:
+        self._send = send
+
+    @classmethod
+    def direct(cls, server: str, token: str, tls: Mapping[str, Path]) -> "Api":
+        """Without the official client, which would cost a daemon 60 MiB and half a second."""
+        files: dict[str, Any] = {option: str(path) for option, path in tls.items()}
+        pool = urllib3.PoolManager(maxsize=8, retries=False, **files)
+        login = {"Authorization": f"Bearer {token}"} if token else {}
+
+        def send(
+            method: str, path: str, headers: dict[str, str], body: Any, timeout: float
+        ) -> Response:
+            return pool.request(
+                method,
+                server + path,
+                body=None if body is None else json.dumps(body),
+                headers=headers | login | {"User-Agent": "schedlab"},
+                timeout=timeout,
+                preload_content=False,
+            )
+
+        return cls(send)
+
+    def open(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        query: Mapping[str, object] | None = None,
+        content_type: str = "application/json",
+        accept: str = "application/json, */*",
+        timeout: float = TIMEOUT_SECONDS,
+    ) -> Response:
+        """A successful response, not yet read."""
+        target = f"{path}?{urlencode(query)}" if query else path
+        headers = {"Content-Type": content_type, "Accept": accept}
+        try:
+            response = self._send(method, target, headers, body, timeout)
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            raise Unreachable(type(error).__name__) from error
+        if response.status < 300:
+            return response
+        text = _read(response).decode(errors="replace")
+        status = json.loads(text) if text.startswith("{") else {"message": text}
+        if response.status == 401 or response.status >= 500:
+            raise ClusterError(f"The API server failed ({response.status}): {status['message']}")
+        raise Refused(response.status, status)
+
+    def _json(self, method: str, path: str, body: Any, **options: Any) -> Obj:
+        reply: Obj = json.loads(_read(self.open(method, path, body, **options)))
+        return reply
+
+    def get(self, path: str, **query: object) -> Obj:
+        return self._json("GET", path, None, query=query)
+
+    def find(self, path: str) -> Obj | None:
+        """The object, or None where there is none."""
+        try:
+            return self.get(path)
+        except Refused as error:
+            if error.code != 404:
+                raise
+            return None
+
+    def text(self, path: str, **query: object) -> str:
+        return _read(self.open("GET", path, query=query)).decode(errors="replace")
+
+    def listing(self, path: str, **query: object) -> tuple[list[Obj], int]:
+        """The collection's objects, each with its kind, and the version they were read at."""
+        reply = self.get(path, **query)
+        kind = {"apiVersion": reply["apiVersion"], "kind": reply["kind"].removesuffix("List")}
+        items = [kind | item for item in reply.get("items") or []]
+        return items, int(reply["metadata"].get("resourceVersion") or 0)
+
+    def items(self, path: str, **query: object) -> list[Obj]:
+        return self.listing(path, **query)[0]
+
+    def post(self, path: str, body: Obj, **query: object) -> Obj:
+        return self._json("POST", path, body, query=query)
+
+    def put(self, path: str, body: Obj, **query: object) -> Obj:
+        return self._json("PUT", path, body, query=query)
+
+    def patch(self, path: str, body: Obj, style: str = MERGE, **query: object) -> Obj:
+        return self._json("PATCH", path, body, query=query, content_type=style)
+
+    def delete(self, path: str, options: Obj | None = None, **query: object) -> None:
+        """Delete an object or a collection. One that has already gone is no error."""
+        try:
+            _read(self.open("DELETE", path, options, query=query))
+        except Refused as error:
+            # A conflict means that the uid in the preconditions is gone.
+            if error.code not in (404, 409):
+                raise
+
+    def edit(self, path: str, change: Callable[[Obj], Obj | None]) -> Obj:
+        """Merge in the patch that `change` makes from the object, unless others wrote first."""
+        for _ in range(_MAX_CONFLICTS):
+            current = self.get(path)
+            patch = change(current)
+            if not patch:
+                return current
+            version = {"resourceVersion": current["metadata"]["resourceVersion"]}
+            try:
+                return self.patch(path, patch | {"metadata": patch.get("metadata", {}) | version})
+            except Refused as error:
+                if error.code != 409:
+                    raise
+        raise ClusterError(f"Something keeps rewriting {path}. Run `schedlab reset`.")
+
+    def is_ready(self) -> bool:
+        with suppress(ClusterError, Refused):
+            return _read(self.open("GET", "/readyz", timeout=5)) == b"ok"
+        return False
+
+
+def _read(response: Response) -> bytes:
+    try:
+        return response.data
+    except (urllib3.exceptions.HTTPError, OSError) as error:
+        raise Unreachable(type(error).__name__) from error

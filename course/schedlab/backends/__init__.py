@@ -1,0 +1,1 @@
+"""Making, keeping and removing a cluster, on either backend."""

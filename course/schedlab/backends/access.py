@@ -1,0 +1,47 @@
+"""The files through which kubectl and other clients reach a cluster."""
+
+import json
+import shlex
+from base64 import b64encode
+from pathlib import Path
+
+from schedlab.backends.home import Home, write_private
+
+
+def kubeconfig_text(home: Home, server: str, token: str) -> str:
+    data = {key: b64encode(path.read_bytes()).decode() for key, path in home.tls_files().items()}
+    user = (
+        {"token": token}
+        if token
+        else {"client-certificate-data": data["cert_file"], "client-key-data": data["key_file"]}
+    )
+    cluster = {"server": server, "certificate-authority-data": data["ca_certs"]}
+    config = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "schedlab", "cluster": cluster}],
+        "users": [{"name": "schedlab", "user": user}],
+        "contexts": [{"name": "schedlab", "context": {"cluster": "schedlab", "user": "schedlab"}}],
+        "current-context": "schedlab",
+    }
+    return json.dumps(config, indent=2)
+
+
+def restore_kubeconfig(home: Home) -> None:
+    """Undo `kubectl config` edits, such as a changed default namespace."""
+    state = home.state()
+    text = kubeconfig_text(home, state["server"], state["token"])
+    if not home.kubeconfig.exists() or home.kubeconfig.read_bytes() != text.encode():
+        write_private(home.kubeconfig, text)
+
+
+def write_kubectl(home: Home, program: Path) -> None:
+    """Pin kubectl to this cluster, and keep it out of ~/.kube: no config, kuberc or cache."""
+    cache, config = shlex.quote(str(home.run / "kubectl-cache")), shlex.quote(str(home.kubeconfig))
+    script = (
+        "#!/bin/sh\n"
+        f"export KUBERC=off KUBECACHEDIR={cache} KUBECONFIG={config}\n"
+        f'exec {shlex.quote(str(program))} --kubeconfig {config} "$@"\n'
+    )
+    home.kubectl.parent.mkdir(exist_ok=True)
+    write_private(home.kubectl, script, mode=0o700)

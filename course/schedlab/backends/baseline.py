@@ -1,0 +1,52 @@
+"""What a new cluster holds, recorded so that a reset can return to it."""
+
+from schedlab.api import Api, paths
+from schedlab.api.discovery import discover
+from schedlab.rules.layout import NODES
+from schedlab.rules.objects import Obj, dig, is_ready, is_terminating, name_of, node_of
+from schedlab.rules.taints import AUTOMATIC_PREFIX, taints_of
+
+# Kubernetes keeps these up to date by itself, or a reset treats them specially.
+_SELF_KEPT = {
+    "Pod",
+    "Event",
+    "Lease",
+    "Endpoints",
+    "EndpointSlice",
+    "CSINode",
+    "IPAddress",
+    "CertificateSigningRequest",
+    "FlowSchema",
+    "PriorityLevelConfiguration",
+    "APIService",
+}
+
+
+def capture(api: Api) -> Obj:
+    """Each collection that a student can add to, with the objects that it starts with."""
+    return {
+        resource.collection: api.items(resource.collection)
+        for resource in discover(api)
+        if resource.kind not in _SELF_KEPT and {"list", "create", "delete"} <= set(resource.verbs)
+    }
+
+
+def unready(api: Api) -> str:
+    """What still stands between this cluster and a clean start, or nothing."""
+    nodes = {name_of(node): node for node in api.items(paths.NODES)}
+    for name in NODES:
+        if name not in nodes or not is_ready(nodes[name]):
+            return f"{name} is not Ready"
+        if any(taint["key"].startswith(AUTOMATIC_PREFIX) for taint in taints_of(nodes[name])):
+            return f"Kubernetes has not lifted its taints from {name}"
+    pods = [pod for pod in api.items(paths.PODS) if is_ready(pod) and not is_terminating(pod)]
+    served = {node_of(pod) for pod in pods if name_of(pod).startswith("kube-proxy-")}
+    if served != set(NODES):
+        return "the kube-proxy DaemonSet does not run on every node"
+    for deployment in api.items(paths.SNAPSHOT["deployments"]):
+        counts = {dig(deployment, "status", key) for key in ("replicas", "updatedReplicas")}
+        if counts != {deployment["spec"]["replicas"]}:
+            return f"the Deployment {name_of(deployment)} is still rolling out"
+    if not api.find("/api/v1/namespaces/default/serviceaccounts/default"):
+        return "the default ServiceAccount does not exist"
+    return ""

@@ -1,0 +1,84 @@
+"""How each control-plane program is run. Paths are relative to the cluster's private folder."""
+
+from schedlab.backends.protocol import CONTROLLER_FLAGS, SCHEDULER_CLIENT, SCHEDULER_FLAGS
+
+# etcd reads a socket's name as host:port. On a TCP port, any user could own the cluster.
+ETCD_SOCKET = "etcd.sock:1"
+_PEER = "unix://etcd-peer.sock:1"
+# The programs' own kubeconfig: students may edit theirs.
+KUBECONFIG = "control-plane.conf"
+SCHEDULER_CONFIG_FILE = "scheduler.json"
+
+ETCD = {
+    "data-dir": "etcd",
+    "listen-client-urls": f"unix://{ETCD_SOCKET}",
+    "advertise-client-urls": f"unix://{ETCD_SOCKET}",
+    "listen-peer-urls": _PEER,
+    "initial-advertise-peer-urls": _PEER,
+    "initial-cluster": f"default={_PEER}",
+    "heartbeat-interval": "10",
+    "election-timeout": "50",
+    "unsafe-no-fsync": "true",  # The data is thrown away, so it need not survive a crash.
+    "snapshot-count": "2000",  # Bounds the log that etcd keeps in memory.
+    "enable-grpc-gateway": "false",
+    "logger": "zap",
+    "log-level": "warn",
+}
+
+API_SERVER = {
+    "etcd-servers": f"unix://{ETCD_SOCKET}",
+    "etcd-compaction-interval": "30s",
+    "bind-address": "127.0.0.1",
+    "advertise-address": "127.0.0.1",
+    "endpoint-reconciler-type": "none",
+    "cert-dir": ".",
+    "tls-cert-file": "ca.crt",
+    "tls-private-key-file": "server.key",
+    "token-auth-file": "tokens.csv",
+    "anonymous-auth": "false",
+    "authorization-mode": "AlwaysAllow",
+    "service-account-key-file": "accounts.key",
+    "service-account-signing-key-file": "accounts.key",
+    "service-account-issuer": "https://kubernetes.default.svc.cluster.local",
+    "service-cluster-ip-range": "10.96.0.0/16",
+    "kubelet-preferred-address-types": "InternalIP",
+    "allow-privileged": "true",
+    "enable-priority-and-fairness": "false",
+    "profiling": "false",
+    "delete-collection-workers": "8",
+}
+
+SCHEDULER = SCHEDULER_FLAGS | {"config": SCHEDULER_CONFIG_FILE, "secure-port": "0"}
+SCHEDULER_CONFIG = {
+    "apiVersion": "kubescheduler.config.k8s.io/v1",
+    "kind": "KubeSchedulerConfiguration",
+    "clientConnection": {"kubeconfig": KUBECONFIG} | SCHEDULER_CLIENT,
+}
+
+_CONTROLLERS = (
+    "cronjob",
+    "daemonset",
+    "deployment",
+    "disruption",
+    "garbage-collector",
+    "job",
+    "namespace",
+    "node-lifecycle",
+    "persistentvolume-binder",
+    "persistentvolume-protection",
+    "persistentvolumeclaim-protection",
+    "replicaset",
+    "replicationcontroller",
+    "resourcequota",
+    "serviceaccount",
+    "statefulset",
+    "taint-eviction",
+    "pod-garbage-collector",
+)
+CONTROLLER_MANAGER = CONTROLLER_FLAGS | {
+    "kubeconfig": KUBECONFIG,
+    "secure-port": "0",
+    "controllers": ",".join(f"{name}-controller" for name in _CONTROLLERS),
+    # The default is a system folder, which it would try to create.
+    "flex-volume-plugin-dir": "volume-plugins",
+}

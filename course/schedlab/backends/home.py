@@ -1,0 +1,157 @@
+"""The private folder that holds one cluster's state. Two homes are two clusters.
+
+Every command reads this, so it imports nothing heavy.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from schedlab.errors import ClusterError
+
+if TYPE_CHECKING:
+    from schedlab.api import Api
+
+if sys.platform != "win32":
+    import fcntl
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """The file's object, or an empty one if a crash left it missing or cut short."""
+    try:
+        value = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def write_private(path: Path, text: str, mode: int = 0o600) -> None:
+    """Write a whole file or none of it, for this user alone."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
+            file.write(os.fsencode(text))
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+
+    @classmethod
+    def default(cls) -> "Home":
+        if chosen := os.environ.get("SCHEDLAB_HOME"):
+            return cls(Path(chosen).expanduser().absolute())
+        import platformdirs
+
+        return cls(platformdirs.user_state_path("schedlab"))
+
+    @property
+    def run(self) -> Path:
+        """All that belongs to the running cluster. It goes when the cluster does."""
+        return self.root / "schedlab-cluster"
+
+    @property
+    def kubeconfig(self) -> Path:
+        return self.run / "kubeconfig"
+
+    @property
+    def kubectl(self) -> Path:
+        """A script that runs the pinned kubectl against this cluster and no other."""
+        return self.run / "bin" / "kubectl"
+
+    @property
+    def state_file(self) -> Path:
+        """Written last, when a pod can run: `id`, `backend`, `server` and `token`."""
+        return self.run / "state.json"
+
+    @property
+    def ledger_file(self) -> Path:
+        """Written first: all that must be cleared away if the supervisor is killed."""
+        return self.run / "ledger.json"
+
+    @property
+    def baseline_file(self) -> Path:
+        return self.run / "baseline.json"
+
+    @property
+    def scene_file(self) -> Path:
+        """Names the exercise that the cluster is set up for. A reset removes it."""
+        return self.run / "scene"
+
+    @property
+    def alive_file(self) -> Path:
+        return self.run / "alive"
+
+    @property
+    def incident_file(self) -> Path:
+        """Why the last cluster stopped by itself, until someone has been told."""
+        return self.root / "schedlab-incident.json"
+
+    def log(self, program: str) -> Path:
+        return self.run / f"{program}.log"
+
+    def state(self) -> dict[str, Any]:
+        return read_json(self.state_file)
+
+    def is_supervised(self) -> bool:
+        """Whether a supervisor lives. Its lock dies with it, whereas a process id is reused."""
+        try:
+            with self.alive_file.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except OSError:
+            pass
+        return False
+
+    def is_running(self) -> bool:
+        return self.state_file.exists() and self.is_supervised()
+
+    def has_crashed(self) -> bool:
+        return (self.incident_file.exists() or self.run.exists()) and not self.is_supervised()
+
+    def tls_files(self) -> dict[str, Path]:
+        """The certificates that a client needs, by urllib3's names for them."""
+        names = {"ca_certs": "ca.crt", "cert_file": "client.crt", "key_file": "client.key"}
+        files = {option: self.run / name for option, name in names.items()}
+        return {option: path for option, path in files.items() if path.exists()}
+
+    def api(self) -> "Api":
+        from schedlab.api import Api
+
+        if not (state := self.state()):
+            raise ClusterError("No cluster is running. Start one with `schedlab up`.")
+        return Api.direct(state["server"], state["token"], self.tls_files())
+
+    def variables(self) -> dict[str, str]:
+        """The environment in which plain `kubectl` and Kubernetes clients reach this cluster."""
+        ours = str(self.kubectl.parent)
+        rest = [part for part in os.environ.get("PATH", "").split(os.pathsep) if part != ours]
+        return {"KUBECONFIG": str(self.kubeconfig), "PATH": os.pathsep.join([ours, *rest])}
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold off other starts and stops. The lock leaves no file behind."""
+        if sys.platform == "win32":
+            raise ClusterError("schedlab does not run on Windows itself. Install it inside WSL.")
+        path = self.root / "schedlab.lock"
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        while True:
+            with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
+                fcntl.flock(file, fcntl.LOCK_EX)
+                if os.fstat(file.fileno()).st_nlink == 0:
+                    continue  # The last holder removed this file while we waited on it.
+                try:
+                    yield
+                finally:
+                    with suppress(FileNotFoundError):
+                        path.unlink()
+                return

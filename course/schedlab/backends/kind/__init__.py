@@ -1,0 +1,1 @@
+"""A throwaway kind cluster, with real kubelets in containers."""

@@ -1,0 +1,121 @@
+"""Creates the kind cluster, silences its nodes on request, and notices when one has stopped."""
+
+import json
+import logging
+import os
+import re
+import sys
+import time
+from base64 import b64decode
+from collections.abc import Callable
+
+import yaml
+
+from schedlab.api import Api, Mirror, paths
+from schedlab.backends.home import Home, write_private
+from schedlab.backends.kind import config, engine
+from schedlab.backends.ledger import Ledger
+from schedlab.errors import ClusterError
+from schedlab.polling import poll
+from schedlab.rules.layout import CONTROL_PLANE, HOSTNAME, SILENT, WORKERS
+from schedlab.rules.objects import Obj, annotations_of, name_of
+
+# The first start also pulls the node image, of about 1 GB.
+_CREATE_SECONDS = 900
+_CHECK_EVERY_SECONDS = 3
+_CONFIG, _KUBECONFIG = "kind.json", "kind.conf"
+
+log = logging.getLogger(__name__)
+
+
+class KindBackend:
+    def __init__(self, home: Home, ledger: Ledger) -> None:
+        self._home, self._ledger = home, ledger
+        self._name = f"schedlab-{ledger.entries['id']}"
+        self._engine = engine.working_engine()
+        self._containers = config.container_names(self._name)
+        self._paused: set[str] = set()
+        self._checked_at = 0.0
+        self.server = self.token = ""
+
+    def start(self, step: Callable[[str], None]) -> Api:
+        # pytest-kind would adopt a cluster of the same name, and we would then delete it.
+        if engine.containers(self._engine, self._name, stopped_too=True):
+            raise ClusterError(f"A kind cluster called {self._name} exists already. Try again.")
+        self._ledger.note(kind={"engine": self._engine, "name": self._name})
+        self._create(step)
+        api = self._read_kubeconfig()
+        # Add-ons stay off the workers, where they would sway scores and be drained.
+        home_node = {"spec": {"template": {"spec": {"nodeSelector": {HOSTNAME: CONTROL_PLANE}}}}}
+        for deployment in api.items(paths.SNAPSHOT["deployments"]):
+            api.patch(paths.of(deployment, paths.SNAPSHOT["deployments"]), home_node)
+        Mirror(api, paths.NODES, self._node_changed).start()
+        return api
+
+    def check(self) -> None:
+        if time.monotonic() - self._checked_at < _CHECK_EVERY_SECONDS:
+            return
+        self._checked_at = time.monotonic()
+        alive = engine.containers(self._engine, self._name)
+        for node, container in self._containers.items():
+            # Podman does not list a paused container as running.
+            if container not in alive and node not in self._paused:
+                raise ClusterError(f"The container of {node} ({container}) is no longer running.")
+
+    def _create(self, step: Callable[[str], None]) -> None:
+        write_private(self._home.run / _CONFIG, json.dumps(config.cluster_config()))
+        image = os.environ.get("SCHEDLAB_KIND_IMAGE") or config.IMAGE
+        command = [sys.executable, "-P", "-m", "schedlab.backends.kind.create"]
+        variables = {"KIND_EXPERIMENTAL_PROVIDER": self._engine, "KUBECONFIG": _KUBECONFIG}
+        child = self._ledger.spawn(
+            "kind",
+            [*command, self._name, image, _CONFIG, _KUBECONFIG],
+            os.environ | variables,
+            # It must stay findable, so that its own children can be ended with it.
+            dies_with_us=False,
+        )
+        shown: list[str] = []
+
+        def has_finished() -> bool:
+            output = self._home.log("kind").read_text(errors="replace")
+            for title in re.findall(r"• ([A-Za-z -]+)", output)[len(shown) :]:
+                shown.append(title)
+                step(title.strip())
+            return child.poll() is not None
+
+        if not poll(has_finished, _CREATE_SECONDS):
+            tail = self._ledger.log_tail("kind")
+            raise ClusterError(f"kind had not finished after {_CREATE_SECONDS} s. {tail}")
+        if child.returncode:
+            output = self._home.log("kind").read_text(errors="replace")
+            kept = self._home.root / "schedlab-kind-failure.log"
+            write_private(kept, output)
+            cause = "".join(f"{line[:500]}\n" for line in re.findall(r"(?m)^ERROR.*", output)[:1])
+            tail = self._ledger.log_tail("kind")
+            raise ClusterError(f"kind failed. {cause}{tail}\nAll of its output is in {kept}.")
+
+    def _read_kubeconfig(self) -> Api:
+        written = yaml.safe_load((self._home.run / _KUBECONFIG).read_text())
+        fields = written["clusters"][0]["cluster"] | written["users"][0]["user"]
+        for name, field in (
+            ("ca.crt", "certificate-authority-data"),
+            ("client.crt", "client-certificate-data"),
+            ("client.key", "client-key-data"),
+        ):
+            write_private(self._home.run / name, b64decode(fields[field]).decode())
+        self.server = fields["server"]
+        return Api.direct(self.server, self.token, self._home.tls_files())
+
+    def _node_changed(self, change: str, node: Obj) -> None:
+        """Freeze a silenced node's container, kubelet and all, and thaw it afterwards."""
+        name = name_of(node)
+        silent = SILENT in annotations_of(node) and change != "DELETED"
+        if name not in WORKERS or silent == (name in self._paused):
+            return
+        self._paused.add(name)
+        try:
+            engine.run(self._engine, "pause" if silent else "unpause", self._containers[name])
+        except ClusterError:
+            log.exception("Could not pause or resume %s", name)
+        if not silent:
+            self._paused.discard(name)

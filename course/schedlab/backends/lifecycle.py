@@ -1,0 +1,189 @@
+"""Starting, recovering and stopping the cluster of a home."""
+
+import json
+import os
+import secrets
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from schedlab.backends import tools
+from schedlab.backends.choice import PROGRAMS, choose_backend
+from schedlab.backends.home import Home, read_json
+from schedlab.backends.ledger import MARK, Ledger, has_ended
+from schedlab.backends.recovery import crash_report
+from schedlab.errors import ClusterError, InputError
+from schedlab.polling import poll
+
+Say = Callable[[str], None]
+
+_ANSWER_SECONDS = 20
+_STOP_SECONDS = {"embedded": 10, "kind": 90}
+_START_SECONDS = 1200
+
+
+def _silently(text: str) -> None:
+    pass
+
+
+def up(
+    home: Home,
+    backend: str | None = None,
+    *,
+    say: Say = _silently,
+    step: Say = _silently,
+    temporary: bool = False,
+) -> bool:
+    """Return when a pod can run. True if that took a new cluster.
+
+    `say` gets news of a lost cluster, and `step` the progress of a start. A temporary cluster
+    ends with this process, and takes its home with it.
+    """
+    backend = backend and choose_backend(backend)
+    try:
+        with home.locked():
+            # A supervisor without a state file is starting for someone else, or stopping.
+            poll(lambda: home.is_running() or not home.is_supervised(), _START_SECONDS)
+            if home.is_running() and _answers(home):
+                _require_backend(home, backend)
+                return False
+            lost = "The cluster stopped answering." if home.is_running() else crash_report(home)
+            earlier = read_json(home.incident_file) or read_json(home.ledger_file)
+            if lost:
+                say(f"{lost}\nStarting a new, empty one. In a lab, run the set-up cell again.")
+            _stop(home)
+            _start_or_repair(
+                home, choose_backend(backend or earlier.get("backend")), step, temporary
+            )
+            return True
+    except OSError as error:
+        raise ClusterError(
+            f"Cannot keep the cluster's files in {home.root}: {error.strerror}. "
+            "Mend that, or set SCHEDLAB_HOME to another folder."
+        ) from error
+
+
+def down(home: Home) -> bool:
+    """Remove every process, container and file of the cluster. True if there was one."""
+    if not home.root.is_dir():
+        return False
+    with home.locked():
+        existed = home.run.exists()
+        _stop(home)
+    return existed
+
+
+@contextmanager
+def private_home(backend: str | None = None) -> Iterator[Home]:
+    """A fresh cluster that is nobody else's, and is gone afterwards even if we are killed."""
+    with tempfile.TemporaryDirectory(prefix="schedlab-") as folder:
+        home = Home(Path(folder))
+        try:
+            up(home, backend, temporary=True)
+            yield home
+        finally:
+            down(home)
+
+
+def _answers(home: Home) -> bool:
+    api = home.api()
+    poll(lambda: api.is_ready() or not home.is_running(), _ANSWER_SECONDS)
+    if not home.is_running():
+        poll(lambda: not home.is_supervised(), max(_STOP_SECONDS.values()))
+    return home.is_running() and api.is_ready()
+
+
+def _require_backend(home: Home, backend: str | None) -> None:
+    running = home.state()["backend"]
+    if backend and backend != running:
+        raise InputError(
+            f"The running cluster uses the {running} backend. "
+            f"Run `schedlab down` first to change to {backend}."
+        )
+
+
+def _stop(home: Home) -> None:
+    ledger = Ledger(home)
+    if home.is_supervised():
+        poll(lambda: Ledger(home).process("supervisor") or not home.is_supervised(), timeout=5)
+        ledger = Ledger(home)
+    if supervisor := ledger.process("supervisor"):
+        with suppress(psutil.Error):
+            supervisor.terminate()
+            supervisor.send_signal(signal.SIGCONT)
+        poll(lambda: has_ended(supervisor), _STOP_SECONDS[ledger.entries["backend"]], 0.02)
+    # A supervisor that ended well has left nothing for this to do.
+    Ledger(home).clear()
+    home.incident_file.unlink(missing_ok=True)
+
+
+def _start_or_repair(home: Home, backend: str, step: Say, temporary: bool) -> None:
+    if backend == "kind":
+        from schedlab.backends.kind.engine import working_engine
+
+        working_engine()
+    tools.install(PROGRAMS[backend])
+    try:
+        _start(home, backend, step, temporary)
+    except ClusterError:
+        # Hashing the programs is too slow for every start, so it waits for a reason.
+        if not tools.damaged(PROGRAMS[backend], thorough=True):
+            raise
+        tools.install(PROGRAMS[backend], thorough=True)
+        _start(home, backend, step, temporary)
+
+
+def _owner(temporary: bool) -> str:
+    owner = str(os.getpid()) if temporary else os.environ.get("SCHEDLAB_OWNER", "")
+    if owner and not (owner.isdecimal() and psutil.pid_exists(int(owner))):
+        raise InputError(f'SCHEDLAB_OWNER is "{owner}", which is no running process id. Unset it.')
+    return owner
+
+
+def _start(home: Home, backend: str, step: Say, temporary: bool) -> None:
+    owner = _owner(temporary)
+    try:
+        failure = _follow(_launch(home, backend, owner, temporary), step)
+        if failure is not None:
+            raise ClusterError(f"The cluster could not start. {failure}")
+    except BaseException:
+        _stop(home)
+        raise
+
+
+def _launch(home: Home, backend: str, owner: str, temporary: bool) -> "subprocess.Popen[bytes]":
+    import fcntl
+
+    home.run.mkdir(mode=0o700)
+    cluster_id = secrets.token_hex(6)
+    Ledger(home).note(id=cluster_id, backend=backend, temporary=temporary)
+    variables = {name: value for name, value in os.environ.items() if name != "KUBECONFIG"}
+    with home.alive_file.open("wb") as alive, home.log("supervisor").open("wb") as log:
+        # The supervisor inherits this lock, so there is no moment when it seems dead.
+        fcntl.flock(alive, fcntl.LOCK_EX)
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "schedlab.backends.supervisor", home.root, owner],
+            cwd=home.run,
+            env=variables | tools.locations() | {MARK: cluster_id},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            pass_fds=[alive.fileno()],
+            start_new_session=True,
+        )
+
+
+def _follow(supervisor: "subprocess.Popen[bytes]", step: Say) -> str | None:
+    """Pass on the supervisor's progress. Return why the start failed, if it did."""
+    with supervisor:
+        for message in map(json.loads, supervisor.stdout or []):
+            if "step" not in message:
+                return None if "ready" in message else str(message["error"])
+            step(message["step"])
+    return "Its supervisor was killed. Try again, then run `schedlab doctor`."

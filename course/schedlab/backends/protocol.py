@@ -1,0 +1,40 @@
+"""What the supervisor asks of a backend."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from schedlab.api import Api
+from schedlab.backends.home import Home
+from schedlab.backends.ledger import Ledger
+
+# Both backends tune the control plane alike.
+SCHEDULER_FLAGS = {
+    # Scores for the explainer, and a line for each node update that has reached the scheduler.
+    "vmodule": "schedule_one=10,eventhandlers=4",
+    "leader-elect": "false",
+}
+SCHEDULER_CLIENT = {"qps": 500, "burst": 1000}
+CONTROLLER_FLAGS = {
+    "leader-elect": "false",
+    "kube-api-qps": "300",
+    "kube-api-burst": "600",
+    # A silent node is noticed in about 10 s, not 50, and tainted without a queue.
+    "node-monitor-period": "1s",
+    "node-monitor-grace-period": "9s",
+    "node-eviction-rate": "10",
+    "secondary-node-eviction-rate": "10",
+    "large-cluster-size-threshold": "0",
+}
+
+
+class Backend(Protocol):
+    server: str
+    token: str
+
+    def __init__(self, home: Home, ledger: Ledger) -> None: ...
+
+    def start(self, step: Callable[[str], None]) -> Api:
+        """Start the cluster, naming each step. Note in the ledger whatever must be cleared."""
+
+    def check(self) -> None:
+        """Raise ClusterError if a part of the cluster has stopped."""

@@ -1,0 +1,134 @@
+"""The process that owns a cluster, so that the cluster outlives notebook kernels.
+
+It tells its starter how the start goes, in JSON lines on standard output. If any part of the
+cluster stops, it leaves a note of why and clears everything: a new cluster takes seconds, and
+is more trustworthy than a mended one.
+"""
+
+import json
+import os
+import shutil
+import signal
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from types import FrameType
+
+import psutil
+
+from schedlab.backends import access, baseline, tools
+from schedlab.backends.brake import Brake
+from schedlab.backends.home import Home, write_private
+from schedlab.backends.ledger import Ledger, has_ended
+from schedlab.backends.protocol import Backend
+from schedlab.errors import ClusterError, SchedlabError
+from schedlab.polling import poll
+
+_TICK_SECONDS = 0.2
+_READY_SECONDS = 180
+_MAX_LOG_BYTES = 20 * 2**20
+_LOW_DISK_BYTES = 100 * 2**20
+
+
+def _tell(**message: str) -> None:
+    with suppress(OSError):  # The starter may have gone.
+        os.write(1, json.dumps(message).encode() + b"\n")
+
+
+def _make_backend(home: Home, ledger: Ledger) -> Backend:
+    if ledger.entries["backend"] == "kind":
+        from schedlab.backends.kind.backend import KindBackend
+
+        return KindBackend(home, ledger)
+    from schedlab.backends.embedded.backend import EmbeddedBackend
+
+    return EmbeddedBackend(home, ledger)
+
+
+def _start(home: Home, ledger: Ledger) -> Backend:
+    backend = _make_backend(home, ledger)
+    api = backend.start(lambda step: _tell(step=step))
+    _tell(step="Waiting for the nodes")
+
+    def can_run_pods() -> bool:
+        backend.check()
+        return not baseline.unready(api)
+
+    if not poll(can_run_pods, _READY_SECONDS, slowest=0.04):
+        raise ClusterError(f"After {_READY_SECONDS} s, {baseline.unready(api)}.")
+    write_private(home.baseline_file, json.dumps(baseline.capture(api)))
+    write_private(home.kubeconfig, access.kubeconfig_text(home, backend.server, backend.token))
+    access.write_kubectl(home, tools.program("kubectl"))
+    Brake(api).start()
+    state = {key: ledger.entries[key] for key in ("id", "backend")}
+    login = {"server": backend.server, "token": backend.token}
+    write_private(home.state_file, json.dumps(state | login))
+    return backend
+
+
+def _watch(home: Home, backend: Backend, owner: psutil.Process | None) -> None:
+    while home.state_file.exists() and not (owner and has_ended(owner)):
+        backend.check()
+        with suppress(FileNotFoundError):
+            if home.log("kube-scheduler").stat().st_size > _MAX_LOG_BYTES:
+                os.truncate(home.log("kube-scheduler"), 0)
+        time.sleep(_TICK_SECONDS)
+
+
+def _describe(home: Home, error: Exception) -> str:
+    text = str(error) if isinstance(error, SchedlabError | OSError) else repr(error)
+    with suppress(OSError):
+        if shutil.disk_usage(home.root).free < _LOW_DISK_BYTES:
+            text += f"\nThe disk that holds {home.root} is full. Free 300 MB, or set SCHEDLAB_HOME."
+    return text
+
+
+def _stop(signal_number: int, frame: FrameType | None) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    raise SystemExit
+
+
+def supervise(home: Home, owner: psutil.Process | None) -> None:
+    ledger = Ledger(home)
+    started, failure = False, ""
+    try:
+        signal.signal(signal.SIGTERM, _stop)
+        ledger.note_process("supervisor", os.getpid())
+        backend = _start(home, ledger)
+        started = True
+        _tell(ready=home.state()["backend"])
+        _watch(home, backend, owner)
+    except Exception as error:
+        failure = _describe(home, error)
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        home.state_file.unlink(missing_ok=True)
+        if failure and started:
+            with suppress(OSError):
+                incident = {"message": failure, "backend": ledger.entries["backend"]}
+                write_private(home.incident_file, json.dumps(incident))
+        elif failure:
+            _tell(error=failure)
+        ledger.clear()
+        if ledger.entries.get("temporary") and owner and has_ended(owner):
+            shutil.rmtree(home.root, ignore_errors=True)
+
+
+def main(root: str, owner_pid: str) -> None:
+    # Leave the starter's family, so that nothing which ends a kernel's children ends us.
+    if os.fork():
+        os._exit(0)
+    os.umask(0o077)
+    try:
+        owner = psutil.Process(int(owner_pid)) if owner_pid else None
+    except psutil.Error:
+        owner = None
+    try:
+        supervise(Home(Path(root)), owner)
+    finally:
+        os._exit(0)  # Daemon threads are still mid-request.
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

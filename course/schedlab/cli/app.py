@@ -1,0 +1,142 @@
+"""The commands that manage the cluster, and the lazy loading of all others."""
+
+import json
+import shlex
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from schedlab.backends.home import Home
+from schedlab.backends.recovery import crash_report, require_running
+from schedlab.cli import run_kubectl, say
+
+_OWN = {"explain": "schedlab.cli.explain:app", "doctor": "schedlab.cli.doctor:app"}
+
+BackendOption = Annotated[
+    str | None, typer.Option(help="embedded or kind. Default: SCHEDLAB_BACKEND, else embedded.")
+]
+
+
+def _lazy_commands() -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {entry.name: entry.value for entry in entry_points(group="schedlab.commands")} | _OWN
+
+
+class _LazyGroup(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return [*_lazy_commands(), *super().list_commands(ctx)]
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if found := super().get_command(ctx, cmd_name):
+            return found
+        if not (target := _lazy_commands().get(cmd_name)):
+            return None
+        module, attribute = target.split(":")
+        command = typer.main.get_command(getattr(import_module(module), attribute))
+        command.name = cmd_name
+        command.params = [p for p in command.params if not str(p.name).endswith("_completion")]
+        return command
+
+
+app = typer.Typer(
+    cls=_LazyGroup,
+    help="A course on Kubernetes scheduling, with a real scheduler. Begin with `schedlab start`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.command()
+def up(backend: BackendOption = None) -> None:
+    """Start the cluster. Returns when a pod can run."""
+    from schedlab.backends import lifecycle
+
+    home = Home.default()
+    is_new = lifecycle.up(home, backend, say=say, step=lambda step: say(f"{step} ..."))
+    state = "ready" if is_new else "already running"
+    print(f"The {home.state()['backend']} cluster is {state}. Try: schedlab kubectl get nodes")
+
+
+@app.command()
+def down() -> None:
+    """Remove the cluster, with all of its processes, containers and files."""
+    from schedlab.backends import lifecycle
+
+    print("The cluster is gone." if lifecycle.down(Home.default()) else "No cluster was running.")
+
+
+@app.command()
+def reset(backend: BackendOption = None) -> None:
+    """Put the cluster back as it was when new, starting one if need be."""
+    from schedlab.backends import lifecycle
+    from schedlab.errors import ClusterError
+    from schedlab.kube.cluster import Cluster
+
+    home = Home.default()
+    if not lifecycle.up(home, backend, say=say):
+        try:
+            Cluster(home).reset()
+        except ClusterError as error:
+            say(f"This cluster is past mending, so a new one replaces it. {error}")
+            backend = home.state().get("backend", backend)
+            lifecycle.down(home)
+            lifecycle.up(home, backend)
+    print("The cluster is as new.")
+
+
+@app.command()
+def status(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+    """Say whether the cluster runs, and where its kubeconfig and kubectl are."""
+    home = Home.default()
+    running = home.is_running()
+    facts = {
+        "backend": home.state().get("backend"),
+        "kubeconfig": str(home.kubeconfig),
+        "kubectl": str(home.kubectl),
+    }
+    if report := crash_report(home):
+        say(report)
+    if as_json:
+        print(json.dumps({"running": running} | (facts if running else dict.fromkeys(facts))))
+    elif running:
+        print("The cluster is running.", *(f"{k + ':':12}{v}" for k, v in facts.items()), sep="\n")
+    else:
+        print("No cluster is running. Start one with `schedlab up`.")
+
+
+@app.command()
+def env() -> None:
+    """Print shell lines that point plain kubectl at the cluster: eval "$(schedlab env)"."""
+    home = Home.default()
+    require_running(home, say)
+    print(f"export KUBECONFIG={shlex.quote(str(home.kubeconfig))}")
+    print(f'export PATH={shlex.quote(str(home.kubectl.parent))}:"$PATH"')
+
+
+@app.command()
+def kubectl(arguments: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    """Run kubectl against the cluster."""
+    run_kubectl(arguments or [])
+
+
+@app.command()
+def install(backend: BackendOption = None) -> None:
+    """Fill the tool cache, and mend any corrupt program in it."""
+    import sys
+
+    from schedlab.backends import tools
+    from schedlab.backends.choice import PROGRAMS, choose_backend
+    from schedlab.errors import ClusterError
+
+    chosen = choose_backend(backend)
+    tools.install(PROGRAMS[chosen], thorough=True)
+    if sys.platform == "linux":
+        try:
+            tools.install(["bwrap"], thorough=True)
+        except ClusterError as error:
+            say(f"Only grading needs the sandbox, which could not be installed. {error}")
+    print(f"The {chosen} backend's programs are ready.")

@@ -1,0 +1,110 @@
+"""Creating, updating and deleting objects, as `kubectl apply` and `delete` do."""
+
+import json
+import re
+
+from schedlab.api import Api, Refused, paths
+from schedlab.errors import InputError
+from schedlab.kube.kinds import Kinds, Target
+from schedlab.kube.manifests import Document
+from schedlab.kube.refusals import refusal
+from schedlab.polling import poll
+from schedlab.rules.objects import Obj, annotations_of, is_finished, node_of, uid_of
+
+# Shared with kubectl, so that either can update what the other applied.
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+# Without this the server drops a misspelt field in silence.
+_STRICT = {"fieldValidation": "Strict", "fieldManager": "schedlab"}
+_GONE_SECONDS = 45
+
+
+def dry_run(api: Api, kinds: Kinds, document: Document, namespace: str) -> Obj:
+    """The object as the server would store it, whether or not its name is taken."""
+    target = kinds.for_manifest(document.body, namespace)
+    try:
+        try:
+            return api.post(target.collection, document.body, dryRun="All", **_STRICT)
+        except Refused as error:
+            if error.reason != "AlreadyExists":
+                raise
+        metadata = document.body["metadata"] | {"name": "", "generateName": "trial-"}
+        renamed = document.body | {"metadata": metadata}
+        stored = api.post(target.collection, renamed, dryRun="All", **_STRICT)
+    except Refused as error:
+        raise refusal(error, document, api) from None
+    stored["metadata"]["name"] = target.name
+    return stored
+
+
+def apply(api: Api, kinds: Kinds, documents: list[Document], namespace: str) -> list[str]:
+    targets = [kinds.for_manifest(document.body, namespace) for document in documents]
+    lines: list[str] = []
+    for document, target in zip(documents, targets, strict=True):
+        try:
+            lines += _apply_one(api, target, document.body)
+        except Refused as error:
+            done = f"\nBefore that: {', '.join(lines)}." if lines else ""
+            raise InputError(f"{refusal(error, document, api)}{done}") from None
+    return lines
+
+
+def _apply_one(api: Api, target: Target, body: Obj) -> list[str]:
+    annotations = {k: v for k, v in annotations_of(body).items() if k != _LAST_APPLIED}
+    metadata = body.get("metadata") or {}
+    record = json.dumps(body | {"metadata": metadata | {"annotations": annotations}})
+    wanted = body | {"metadata": metadata | {"annotations": annotations | {_LAST_APPLIED: record}}}
+    try:
+        return _create(api, target, wanted, "created")
+    except Refused as error:
+        # Validation comes before this refusal, so `wanted` is known to be sound.
+        if error.reason != "AlreadyExists":
+            raise
+    live = api.get(target.path)
+    previous = json.loads(annotations_of(live).get(_LAST_APPLIED, "{}"))
+    if target.resource.kind == "Pod" and (
+        previous.get("spec") != body["spec"] or is_finished(live)
+    ):
+        delete(api, target, live)
+        return _create(
+            api, target, wanted, "replaced: a pod cannot be edited, so this is a new one"
+        )
+    updated = api.patch(target.path, _changes(previous, wanted, target.resource.kind), **_STRICT)
+    same = updated["metadata"]["resourceVersion"] == live["metadata"]["resourceVersion"]
+    return [f"{target} {'unchanged' if same else 'configured'}"]
+
+
+def _create(api: Api, target: Target, body: Obj, verb: str) -> list[str]:
+    response = api.open("POST", target.collection, body, query=_STRICT)
+    target = target._replace(name=json.loads(response.data)["metadata"]["name"])
+    if target.resource.kind == "Namespace":
+        # Pods are refused until a controller has made this.
+        poll(lambda: api.find(f"{target.path}/serviceaccounts/default"), timeout=10)
+    warnings = [re.sub(r'^299 - "|"$|\\', "", text) for text in response.headers.getlist("Warning")]
+    return [*(f"Warning: {text}" for text in warnings), f"{target} {verb}"]
+
+
+def _changes(previous: Obj, wanted: Obj, kind: str) -> Obj:
+    """A merge patch that sets `wanted`, and removes what was applied before but is now left out."""
+    patch: Obj = {key: None for key in previous if key not in wanted}
+    for key, value in wanted.items():
+        both_maps = isinstance(value, dict) and isinstance(previous.get(key), dict)
+        patch[key] = _changes(previous[key], value, "") if both_maps else value
+    if kind == "Pod":
+        del patch["spec"]
+    if kind == "Deployment" and wanted["spec"].get("strategy", {}).get("type") == "Recreate":
+        # The server filled this in by default, and would now refuse it.
+        patch["spec"]["strategy"] = patch["spec"]["strategy"] | {"rollingUpdate": None}
+    return patch
+
+
+def delete(api: Api, target: Target, live: Obj, *, force: bool = False) -> None:
+    """Delete the object, and return when it has gone."""
+    options: Obj = {"propagationPolicy": "Background", "preconditions": {"uid": uid_of(live)}}
+    # No kubelet would ever confirm the end of a pod on a node that does not exist.
+    stranded = target.resource.kind == "Pod" and not api.find(paths.node(node_of(live) or "-"))
+    api.delete(target.path, options | ({"gracePeriodSeconds": 0} if force or stranded else {}))
+    if not poll(lambda: uid_of(api.find(target.path) or {}) != uid_of(live), _GONE_SECONDS):
+        raise InputError(
+            f"{target} is still Terminating after {_GONE_SECONDS} s. Its node may be silent, "
+            "or it has a finalizer. Pass force=True, or reset the cluster."
+        )

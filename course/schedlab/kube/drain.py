@@ -1,0 +1,131 @@
+"""`kubectl drain`, by its rules: cordon, refuse or evict, then wait for the pods to go."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from schedlab.api import Api, Refused, paths
+from schedlab.errors import ClusterError, InputError
+from schedlab.polling import poll
+from schedlab.rules.objects import (
+    Obj,
+    controller_of,
+    dig,
+    is_finished,
+    is_mirror,
+    name_of,
+    namespace_of,
+    uid_of,
+)
+
+_DAEMON = "DaemonSet-managed pods (pass ignore_daemonsets=True to leave them where they are)"
+_EMPTY_DIR = "pods with emptyDir data (pass delete_emptydir_data=True to lose that data)"
+_BARE = "pods that no controller would make again (pass force=True to lose them for good)"
+
+
+@dataclass(frozen=True)
+class DrainOptions:
+    ignore_daemonsets: bool
+    delete_emptydir_data: bool
+    force: bool
+    grace_period: int | None
+    pod_selector: str
+    disable_eviction: bool
+    dry_run: bool
+    timeout: float
+
+
+def _names(pods: list[Obj]) -> str:
+    return ", ".join(f"{namespace_of(pod)}/{name_of(pod)}" for pod in pods)
+
+
+def _is_daemon(pod: Obj) -> bool:
+    return controller_of(pod).get("kind") == "DaemonSet" and not is_finished(pod)
+
+
+def _objection(pod: Obj, options: DrainOptions) -> str | None:
+    """kubectl reports only the first of these for each pod."""
+    if is_finished(pod):
+        return None
+    if _is_daemon(pod):
+        return None if options.ignore_daemonsets else _DAEMON
+    volumes = dig(pod, "spec", "volumes", default=[])
+    if not options.delete_emptydir_data and any("emptyDir" in volume for volume in volumes):
+        return _EMPTY_DIR
+    return None if options.force or controller_of(pod) else _BARE
+
+
+def drain(api: Api, node: str, options: DrainOptions) -> list[str]:
+    """Empty a node that the caller has cordoned."""
+    query = {"fieldSelector": f"spec.nodeName={node}", "labelSelector": options.pod_selector}
+    pods = [pod for pod in api.items(paths.PODS, **query) if not is_mirror(pod)]
+    refused = defaultdict(list)
+    for pod in pods:
+        if objection := _objection(pod, options):
+            refused[objection].append(pod)
+    if refused:
+        reasons = "".join(f"\n  {why}: {_names(these)}" for why, these in refused.items())
+        state = "" if options.dry_run else " It stays cordoned."
+        raise InputError(f"Cannot drain {node}, so nothing was evicted.{state} It holds:{reasons}")
+
+    daemons = [pod for pod in pods if _is_daemon(pod)]
+    leaving = [pod for pod in pods if not _is_daemon(pod)]
+    lines = [f"Warning: ignoring DaemonSet-managed pods: {_names(daemons)}"] if daemons else []
+    if not options.dry_run:
+        _remove_all(api, node, leaving, options)
+    verb = "deleted" if options.disable_eviction else "evicted"
+    lines += [*(f"pod/{name_of(pod)} {verb}" for pod in leaving), f"node/{node} drained"]
+    return [f"{line} (dry run)" for line in lines] if options.dry_run else lines
+
+
+def _remove_all(api: Api, node: str, pods: list[Obj], options: DrainOptions) -> None:
+    blocked = {uid_of(pod): "" for pod in pods}
+    remaining = list(pods)
+
+    def all_gone() -> bool:
+        for pod in remaining:
+            if uid_of(pod) in blocked:
+                blocked[uid_of(pod)] = _remove(api, pod, options)
+                if not blocked[uid_of(pod)]:
+                    del blocked[uid_of(pod)]
+        present = set(map(uid_of, api.items(paths.PODS, fieldSelector=f"spec.nodeName={node}")))
+        remaining[:] = [pod for pod in remaining if uid_of(pod) in present]
+        return not remaining
+
+    if not poll(all_gone, options.timeout, slowest=0.25):
+        stuck = "".join(
+            f"\n  {_names([pod])}: {blocked.get(uid_of(pod), 'It is still Terminating.')}"
+            for pod in remaining
+        )
+        raise InputError(
+            f"The drain of {node} did not finish in {options.timeout:g} s. "
+            f"The node stays cordoned.{stuck}"
+        )
+
+
+def _remove(api: Api, pod: Obj, options: DrainOptions) -> str:
+    """Ask for the pod to go. Return why not yet, or nothing."""
+    deletion: Obj = {"preconditions": {"uid": uid_of(pod)}}
+    if options.grace_period is not None and options.grace_period >= 0:
+        deletion["gracePeriodSeconds"] = options.grace_period
+    if options.disable_eviction:
+        api.delete(paths.of(pod), deletion)
+        return ""
+    eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name_of(pod)}}
+    try:
+        api.post(f"{paths.of(pod)}/eviction", eviction | {"deleteOptions": deletion})
+    except Refused as error:
+        if error.code in (404, 409):
+            return ""
+        if error.code != 429:
+            raise
+        causes = dig(error.status, "details", "causes", default=[])
+        budget = " ".join(f"{cause['message']}." for cause in causes)
+        return f"{error} {budget} Add replicas or relax the budget: force does not override it."
+    except ClusterError as error:
+        if "more than one PodDisruptionBudget" not in str(error):
+            raise
+        raise InputError(
+            f"{name_of(pod)} cannot be evicted: more than one PodDisruptionBudget selects it. "
+            "Delete all but one."
+        ) from None
+    return ""

@@ -1,0 +1,64 @@
+"""Makes "first taint, then run" mean what it says.
+
+The scheduler learns of nodes and of pods through separate watches. On a busy machine a new pod
+can overtake the taint set just before it, and land where it should not. Likewise the API server
+admits pods against a cached list of PriorityClasses. So a write to either returns only when its
+reader has caught up.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from schedlab.api import Api, Refused, paths
+from schedlab.backends.home import Home
+from schedlab.kube.scheduler_log import read_log
+from schedlab.polling import poll
+from schedlab.rules.layout import PAUSE_IMAGE
+from schedlab.rules.objects import Obj, dig, name_of
+
+_NODE_PATH = re.compile(rf"{paths.NODES}/([^/?]+)")
+# The wait is a courtesy: with the scheduler's log out of reach, the write still returns.
+_PATIENCE_SECONDS = 3
+_RECENT_LINES = 400
+
+
+class Ordering:
+    def __init__(self, home: Home, api: Api) -> None:
+        self._home, self._api = home, api
+
+    @contextmanager
+    def around_write(self, method: str, path: str) -> Iterator[None]:
+        node = _NODE_PATH.match(path)
+        if node and method in ("PATCH", "PUT"):
+            before, updates = self._version(node[0]), self._updates(node[1])
+            yield
+            if self._version(node[0]) != before:
+                poll(lambda: self._updates(node[1]) - updates, _PATIENCE_SECONDS, slowest=0.02)
+            return
+        yield
+        if path.startswith(paths.PRIORITY_CLASSES) and method == "POST":
+            classes = self._api.items(paths.PRIORITY_CLASSES)
+            newest = max(classes, key=lambda found: int(found["metadata"]["resourceVersion"]))
+            poll(lambda: self._is_admitted_with(newest), _PATIENCE_SECONDS)
+
+    def _version(self, path: str) -> object:
+        return dig(self._api.find(path), "metadata", "resourceVersion")
+
+    def _updates(self, node: str) -> set[str]:
+        """The scheduler's recent log lines about this node. Each begins with its own time."""
+        ending = f'"Update event for node" node="{node}"'
+        lines = read_log(self._home, self._api, _RECENT_LINES).splitlines()[1:]
+        return {line for line in lines if line.endswith(ending)}
+
+    def _is_admitted_with(self, priority_class: Obj) -> bool:
+        spec = {
+            "priorityClassName": name_of(priority_class),
+            "containers": [{"name": "probe", "image": PAUSE_IMAGE}],
+        }
+        pod = {"metadata": {"generateName": "probe-"}, "spec": spec}
+        try:
+            admitted = self._api.post(paths.within(paths.PODS, "kube-system"), pod, dryRun="All")
+        except Refused:
+            return False
+        return bool(admitted["spec"].get("priority") == priority_class["value"])

@@ -1,0 +1,133 @@
+"""Knowing when Kubernetes has finished reacting, so that nobody waits for a fixed time.
+
+The cluster has settled when no controller, scheduler or kubelet has a step left to take. A pod
+is taken to stay Pending only when the real scheduler has said so and no node fits it now: the
+scheduler's own verdict may be from before the latest change.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from schedlab.explain import could_preempt, fitting_nodes, unmodelled
+from schedlab.kube.rollouts import is_active, is_at_work
+from schedlab.polling import poll
+from schedlab.rules.layout import NODES, SILENT
+from schedlab.rules.objects import (
+    Obj,
+    annotations_of,
+    condition,
+    controller_of,
+    dig,
+    is_cordoned,
+    is_finished,
+    is_ready,
+    is_terminating,
+    name_of,
+    node_of,
+    phase_of,
+    status_of,
+    uid_of,
+)
+from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.taints import CORDON_TAINT, seconds_until_eviction, taints_of
+
+_DOWN_KEYS = ("node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready")
+_STARTING = ("Pending", "ContainerCreating", "PodInitializing")
+
+
+class Settled(NamedTuple):
+    snapshot: Snapshot
+    # What was still under way when time ran out, or nothing.
+    unfinished: str
+
+
+def settle(take: Callable[[], Snapshot], timeout: float, timers: float = 0) -> Settled:
+    """Wait for the cluster, and for the eviction timers of up to `timers` seconds now running."""
+    outcome = _wait(take, timeout, set())
+    timed = {
+        uid_of(pod)
+        for pod in outcome.snapshot.pods
+        if (seconds := _timer(pod, outcome.snapshot)) and seconds <= timers
+    }
+    # Their replacements may start timers of their own, without end. Those are not waited for.
+    return _wait(take, timeout + timers, timed) if timed and not outcome.unfinished else outcome
+
+
+def _wait(take: Callable[[], Snapshot], timeout: float, timed: set[str]) -> Settled:
+    latest: list[Settled] = []
+
+    def has_settled() -> bool:
+        snapshot = take()
+        latest[:] = [Settled(snapshot, next(_under_way(snapshot, timed), ""))]
+        return not latest[0].unfinished
+
+    poll(has_settled, timeout, slowest=0.25)
+    return latest[0]
+
+
+def _under_way(snapshot: Snapshot, timed: set[str]) -> Iterator[str]:
+    for node in snapshot.nodes:
+        if name_of(node) in NODES and _node_is_changing(node):
+            yield f"Kubernetes has not caught up with the state of {name_of(node)}"
+    for workload in (*snapshot.workloads, *snapshot.poddisruptionbudgets):
+        if is_at_work(workload, snapshot):
+            yield f"the {workload['kind']} {name_of(workload)} is still at work"
+    owners = set(map(uid_of, snapshot.workloads))
+    for owned in (*snapshot.replicasets, *filter(is_active, snapshot.pods)):
+        owner = controller_of(owned)
+        if owner.get("apiVersion") == "apps/v1" and owner["uid"] not in owners:
+            yield f"{name_of(owned)} has outlived its owner"
+    unbound = {}
+    for pod in snapshot.pods:
+        if node_of(pod):
+            if step := _next_step_on_node(pod, snapshot, uid_of(pod) in timed):
+                yield f"the pod {name_of(pod)} {step}"
+        elif _is_the_schedulers(pod):
+            if not condition(pod, "PodScheduled"):
+                yield f"the scheduler has not looked at the pod {name_of(pod)}"
+            # Replicas are alike, so one answers for all.
+            is_replica = controller_of(pod).get("kind") == "ReplicaSet"
+            unbound[controller_of(pod)["uid"] if is_replica else uid_of(pod)] = pod
+    for pod in unbound.values():
+        if not unmodelled(pod) and (fitting_nodes(pod, snapshot) or could_preempt(pod, snapshot)):
+            yield f"the scheduler has not placed the pod {name_of(pod)}"
+
+
+def _is_the_schedulers(pod: Obj) -> bool:
+    spec = pod["spec"]
+    ours = spec.get("schedulerName") == "default-scheduler" and not spec.get("schedulingGates")
+    return ours and is_active(pod)
+
+
+def _node_is_changing(node: Obj) -> bool:
+    taints = {(taint["key"], taint["effect"]) for taint in taints_of(node)}
+    if is_cordoned(node) != ((CORDON_TAINT["key"], "NoSchedule") in taints):
+        return True
+    down = {taint for taint in taints if taint[0] in _DOWN_KEYS}
+    if SILENT in annotations_of(node):
+        return len(down) < 2
+    return bool(down) or not is_ready(node)
+
+
+def _timer(pod: Obj, snapshot: Snapshot) -> int | None:
+    node = snapshot.node(node_of(pod))
+    return None if node is None or is_terminating(pod) else seconds_until_eviction(pod, node)
+
+
+def _next_step_on_node(pod: Obj, snapshot: Snapshot, is_timed: bool) -> str:
+    node = snapshot.node(node_of(pod))
+    seconds = _timer(pod, snapshot)
+    if seconds == 0 or (is_timed and seconds):
+        return "is about to be evicted"
+    if node is None or node_of(pod) not in NODES or SILENT in annotations_of(node):
+        return ""  # No kubelet is listening.
+    if is_terminating(pod):
+        held_by_finalizer = not dig(pod, "metadata", "deletionGracePeriodSeconds")
+        return "" if held_by_finalizer else "is Terminating"
+    if is_finished(pod) or is_ready(pod):
+        return ""
+    if phase_of(pod) == "Pending":
+        return "is starting" if status_of(pod) in _STARTING else ""
+    spec = pod["spec"]
+    probed = spec.get("readinessGates") or any("readinessProbe" in c for c in spec["containers"])
+    return "is not Ready yet" if status_of(pod) == "Running" and not probed else ""

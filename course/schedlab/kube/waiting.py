@@ -1,0 +1,39 @@
+"""`Cluster.wait`: it gives up as soon as the cluster has settled some other way."""
+
+from collections.abc import Callable
+
+from schedlab.errors import InputError, did_you_mean
+from schedlab.kube.kinds import Target
+from schedlab.kube.rollouts import is_active
+from schedlab.kube.settle import settle
+from schedlab.rules.objects import Obj, dig, is_ready, phase_of, status_of
+from schedlab.rules.snapshot import Snapshot, find
+
+STATES = ("Running", "Pending", "Failed", "Gone")
+_KINDS = ("Pod", "Deployment", "DaemonSet", "StatefulSet", "ReplicaSet")
+
+
+def wait_for(take: Callable[[], Snapshot], target: Target, state: str, timeout: float) -> bool:
+    """Whether the pod, or all of the workload's pods, came to be in this state."""
+    if state not in STATES:
+        guess = did_you_mean(str(state), STATES)
+        raise InputError(f'Cannot wait for "{state}".{guess} Use one of: {", ".join(STATES)}.')
+    if target.resource.kind not in _KINDS:
+        raise InputError(f"Cannot wait for a {target.resource.kind}. Call wait() with no name.")
+    snapshot = settle(take, timeout, timers=timeout if state == "Gone" else 0).snapshot
+    everything = [*snapshot.pods, *snapshot.workloads]
+    of_kind = [obj for obj in everything if obj["kind"] == target.resource.kind]
+    found = find(of_kind, target.name, target.namespace)
+    if found is None or state == "Gone":
+        return found is None and state == "Gone"
+    if found["kind"] == "Pod":
+        return _is_in(found, state)
+    pods = [pod for pod in snapshot.pods_of(found) if state == "Failed" or is_active(pod)]
+    enough = len(pods) >= dig(found, "spec", "replicas", default=1)
+    return enough and all(_is_in(pod, state) for pod in pods)
+
+
+def _is_in(pod: Obj, state: str) -> bool:
+    if state == "Running":
+        return is_ready(pod) and status_of(pod) == "Running"
+    return phase_of(pod) == state

@@ -1,0 +1,89 @@
+"""Admitting, starting and ending the pods of every node."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from schedlab.api import Api, Mirror, paths
+from schedlab.api.client import STRATEGIC
+from schedlab.kubelet import reports
+from schedlab.kubelet.admission import rejection
+from schedlab.rules.layout import NODES, SILENT
+from schedlab.rules.objects import (
+    Obj,
+    annotations_of,
+    dig,
+    is_finished,
+    is_ready,
+    is_terminating,
+    node_of,
+    phase_of,
+    uid_of,
+)
+
+
+@dataclass
+class _Admitted:
+    node: str
+    status: Obj
+
+
+class PodKeeper:
+    """Brings one pod at a time to the state that a kubelet would. Used from one thread."""
+
+    def __init__(self, api: Api, pods: Mirror, record: Callable[[list[Obj]], None]) -> None:
+        self._api, self._pods, self._record = api, pods, record
+        self._admitted: dict[str, _Admitted] = {}
+
+    def sync(self, uid: str) -> None:
+        pod = self._pods.get(uid)
+        if pod is None or is_finished(pod):
+            self._admitted.pop(uid, None)
+        if pod is None or node_of(pod) not in NODES or not self._needs_work(pod):
+            return
+        # Read afresh: a watch on nodes may be behind the watch that brought this pod.
+        node = self._api.find(paths.node(node_of(pod)))
+        if node is None or SILENT in annotations_of(node):
+            return
+        if is_terminating(pod):
+            self._end(pod)
+        elif uid in self._admitted:
+            self._report(pod, self._admitted[uid].status)
+        else:
+            self._admit(pod, node)
+
+    def _needs_work(self, pod: Obj) -> bool:
+        if is_terminating(pod):
+            return not is_finished(pod) or bool(pod["metadata"].get("deletionGracePeriodSeconds"))
+        healthy = phase_of(pod) == "Running" and is_ready(pod)
+        return not is_finished(pod) and not (healthy and uid_of(pod) in self._admitted)
+
+    def _admit(self, pod: Obj, node: Obj) -> None:
+        here = {uid: known for uid, known in self._admitted.items() if known.node == node_of(pod)}
+        neighbours = [p for uid in here if (p := self._pods.get(uid)) and not is_finished(p)]
+        if refusal := rejection(pod, node, neighbours):
+            message = f"Pod was rejected: {refusal.message}"
+            status = {"phase": "Failed", "reason": refusal.reason, "message": message}
+            self._record([reports.pod_event(pod, refusal.reason, refusal.message, "Warning")])
+            self._report(pod, status | {"startTime": reports.now()})
+            return
+        taken = {known.status["podIP"] for known in here.values()}
+        addresses = (f"{reports.subnet(node_of(pod))}.{host}" for host in range(2, 255))
+        free = next((address for address in addresses if address not in taken), reports.ADDRESS)
+        address = reports.ADDRESS if dig(pod, "spec", "hostNetwork") else free
+        self._admitted[uid_of(pod)] = _Admitted(node_of(pod), reports.running_status(pod, address))
+        self._report(pod, self._admitted[uid_of(pod)].status)
+        self._record(reports.start_events(pod))
+
+    def _end(self, pod: Obj) -> None:
+        if self._admitted.pop(uid_of(pod), None):
+            self._record(reports.stop_events(pod))
+        if dig(pod, "metadata", "finalizers"):
+            not_ready = {"type": "Ready", "status": "False", "reason": "PodCompleted"}
+            self._report(pod, {"phase": "Succeeded", "conditions": [not_ready]})
+        options = {"gracePeriodSeconds": 0, "preconditions": {"uid": uid_of(pod)}}
+        self._api.delete(paths.of(pod), options)
+
+    def _report(self, pod: Obj, status: Obj) -> None:
+        # With the uid, a newer pod of the same name refuses the patch.
+        patch = {"metadata": {"uid": uid_of(pod)}, "status": status}
+        self._api.patch(f"{paths.of(pod)}/status", patch, STRATEGIC, fieldManager="kubelet")

@@ -1,0 +1,144 @@
+"""The objects that a kubelet writes: its node, its lease, pod statuses and events."""
+
+import platform
+import secrets
+from datetime import UTC, datetime
+
+from schedlab.rules import layout
+from schedlab.rules.objects import Obj, dig, name_of, namespace_of, node_of, uid_of
+from schedlab.rules.requests import is_sidecar
+
+# Loopback, so that the API server's calls to a kubelet never leave this machine.
+ADDRESS = "127.0.0.1"
+RUNTIME = "schedlab"
+_ARCHITECTURE = "arm64" if platform.machine() in ("arm64", "aarch64") else "amd64"
+_CAPACITY = {"cpu": "4", "memory": "16Gi", "ephemeral-storage": "100Gi", "pods": "110"}
+_HEALTHY = [
+    ("MemoryPressure", "False", "KubeletHasSufficientMemory", "has sufficient memory available"),
+    ("DiskPressure", "False", "KubeletHasNoDiskPressure", "has no disk pressure"),
+    ("PIDPressure", "False", "KubeletHasSufficientPID", "has sufficient PID available"),
+    ("Ready", "True", "KubeletReady", "is posting ready status"),
+]
+
+
+def now(precision: str = "seconds") -> str:
+    return datetime.now(UTC).isoformat(timespec=precision).replace("+00:00", "Z")
+
+
+def subnet(node: str) -> str:
+    return f"10.244.{layout.NODES.index(node)}"
+
+
+def new_node(name: str, port: int) -> Obj:
+    labels = {layout.HOSTNAME: name}
+    for prefix in ("kubernetes.io", "beta.kubernetes.io"):
+        labels |= {f"{prefix}/os": "linux", f"{prefix}/arch": _ARCHITECTURE}
+    spec: Obj = {"podCIDR": f"{subnet(name)}.0/24"}
+    if name == layout.CONTROL_PLANE:
+        labels[layout.CONTROL_PLANE_KEY] = ""
+        labels["node.kubernetes.io/exclude-from-external-load-balancers"] = ""
+        spec["taints"] = [{"key": layout.CONTROL_PLANE_KEY, "effect": "NoSchedule"}]
+    metadata = {"name": name, "labels": labels}
+    return {"metadata": metadata, "spec": spec, "status": node_status(name, port)}
+
+
+def node_status(name: str, port: int) -> Obj:
+    times = {"lastHeartbeatTime": now(), "lastTransitionTime": now()}
+    return {
+        "capacity": _CAPACITY,
+        "allocatable": _CAPACITY,
+        "conditions": [
+            {"type": kind, "status": status, "reason": reason, "message": f"kubelet {text}"} | times
+            for kind, status, reason, text in _HEALTHY
+        ],
+        "addresses": [
+            {"type": "InternalIP", "address": ADDRESS},
+            {"type": "Hostname", "address": name},
+        ],
+        "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
+        "nodeInfo": {
+            "kubeletVersion": f"v{layout.KUBERNETES_VERSION}",
+            "containerRuntimeVersion": f"{RUNTIME}://no-containers",
+            "osImage": "schedlab node agent",
+            "kernelVersion": platform.release(),
+            "operatingSystem": "linux",
+            "architecture": _ARCHITECTURE,
+        },
+    }
+
+
+def lease(node: str) -> Obj:
+    spec = {"holderIdentity": node, "leaseDurationSeconds": 40, "renewTime": now("microseconds")}
+    return {"metadata": {"name": node}, "spec": spec}
+
+
+def _container_status(container: Obj, *, finished: bool) -> Obj:
+    identity = {"containerID": f"{RUNTIME}://{secrets.token_hex(32)}"}
+    ended = {"exitCode": 0, "reason": "Completed", "startedAt": now(), "finishedAt": now()}
+    state = {"terminated": ended | identity} if finished else {"running": {"startedAt": now()}}
+    return identity | {
+        "name": container["name"],
+        "image": container["image"],
+        "imageID": container["image"],
+        "ready": True,
+        "started": not finished,
+        "restartCount": 0,
+        "state": state,
+    }
+
+
+def running_status(pod: Obj, address: str) -> Obj:
+    kinds = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled")
+    return {
+        "phase": "Running",
+        "startTime": now(),
+        "hostIP": ADDRESS,
+        "hostIPs": [{"ip": ADDRESS}],
+        "podIP": address,
+        "podIPs": [{"ip": address}],
+        "conditions": [
+            {"type": kind, "status": "True", "lastTransitionTime": now(), "reason": None}
+            for kind in kinds
+        ],
+        "initContainerStatuses": [
+            _container_status(container, finished=not is_sidecar(container))
+            for container in dig(pod, "spec", "initContainers", default=[])
+        ],
+        "containerStatuses": [
+            _container_status(container, finished=False) for container in pod["spec"]["containers"]
+        ],
+    }
+
+
+def pod_event(pod: Obj, reason: str, message: str, kind: str = "Normal") -> Obj:
+    about = {"name": name_of(pod), "namespace": namespace_of(pod), "uid": uid_of(pod)}
+    return {
+        "metadata": {"generateName": f"{name_of(pod)[:200]}."},
+        "involvedObject": {"apiVersion": "v1", "kind": "Pod"} | about,
+        "reason": reason,
+        "message": message,
+        "type": kind,
+        "source": {"component": "kubelet", "host": node_of(pod)},
+        "reportingComponent": "kubelet",
+        "reportingInstance": node_of(pod),
+        "firstTimestamp": now(),
+        "lastTimestamp": now(),
+        "count": 1,
+    }
+
+
+def start_events(pod: Obj) -> list[Obj]:
+    return [
+        pod_event(pod, reason, message)
+        for container in pod["spec"]["containers"]
+        for reason, message in (
+            ("Pulled", f'Container image "{container["image"]}" already present on machine'),
+            ("Created", f"Created container: {container['name']}"),
+            ("Started", f"Started container {container['name']}"),
+        )
+    ]
+
+
+def stop_events(pod: Obj) -> list[Obj]:
+    names = [container["name"] for container in pod["spec"]["containers"]]
+    return [pod_event(pod, "Killing", f"Stopping container {name}") for name in names]

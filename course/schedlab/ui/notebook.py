@@ -1,0 +1,112 @@
+"""`connect()`, and what it sets up inside a notebook."""
+
+import json
+import os
+import sys
+from types import TracebackType
+from typing import Any
+
+from kubernetes.client.api_client import ApiClient
+from kubernetes.client.exceptions import ApiException
+from kubernetes.config import kube_config
+
+from schedlab.backends import lifecycle
+from schedlab.backends.home import Home, read_json
+from schedlab.errors import InputError, SchedlabError
+from schedlab.explain import Explanation
+from schedlab.kube.client import tell
+from schedlab.kube.cluster import Cluster
+
+# Set by a grader in the kernels that it runs. The cluster is then the grader's to start and stop,
+# and widgets become pictures. It never affects a mark.
+GRADING = "SCHEDLAB_GRADING"
+
+
+def is_grading() -> bool:
+    return bool(os.environ.get(GRADING))
+
+
+def current_shell() -> Any:
+    """The running IPython shell, or None, without importing IPython to find out."""
+    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+
+
+def connect(backend: str | None = None) -> Cluster:
+    """The practice cluster, started now if none is running.
+
+    In a notebook this also adds the `%%apply` cell magic, and points `!kubectl` and the
+    `kubernetes` client's defaults at the cluster.
+    """
+    home = Home.default()
+    if not is_grading():
+        lifecycle.up(home, backend, say=tell, step=lambda step: _progress(home, step))
+    cluster = Cluster(home, revives=not is_grading())
+    if shell := current_shell():
+        _attach(shell, cluster)
+    return cluster
+
+
+def _progress(home: Home, step: str) -> None:
+    # The embedded backend is up before its steps could be read.
+    if read_json(home.ledger_file).get("backend") == "kind":
+        print(f"{step} ...", flush=True)
+
+
+def _attach(shell: Any, cluster: Cluster) -> None:
+    os.environ.update(cluster._home.variables())
+    bypassed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+    if "127.0.0.1" not in bypassed:
+        os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{bypassed},127.0.0.1".lstrip(",")
+    # The client read KUBECONFIG when it was imported, which may have been before now.
+    kube_config.KUBE_CONFIG_DEFAULT_LOCATION = str(cluster.kubeconfig)
+    ApiClient.set_default(cluster.api_client)
+
+    def apply(line: str, cell: str) -> object:
+        """Apply the YAML in this cell to the cluster. Usage: %%apply [-n NAMESPACE]"""
+        match line.split():
+            case []:
+                return cluster._apply(cell, "default", first_line=2)
+            case ["-n" | "--namespace", namespace]:
+                return cluster._apply(cell, namespace, first_line=2)
+        raise InputError("%%apply takes only `-n NAMESPACE`. The YAML starts on the next line.")
+
+    shell.register_magic_function(apply, "cell")
+    shell.set_custom_exc((ApiException,), _show_refusal)
+    shell.display_formatter.formatters["text/html"].for_type(Explanation, _explanation_html)
+    if not is_grading():
+        _recover_before_each_cell(shell, cluster._home)
+
+
+def _explanation_html(explanation: Explanation) -> str:
+    from schedlab.ui.explanation import explanation_html
+
+    return explanation_html(explanation)
+
+
+def _show_refusal(
+    shell: Any, kind: type[BaseException], error: Any, trace: TracebackType, tb_offset: Any = None
+) -> list[str]:
+    """The API server's own sentence, in place of the client's traceback and HTTP headers."""
+    try:
+        message = json.loads(error.body)["message"]
+    except (TypeError, ValueError, KeyError):
+        message = error.body or error.reason
+    lines = [f"\x1b[31mApiException\x1b[0m {error.status} ({error.reason}): {message}"]
+    shell._showtraceback(kind, error, lines)
+    return lines
+
+
+def _recover_before_each_cell(shell: Any, home: Home) -> None:
+    """`!kubectl` does not pass through our client, so it could not notice a crash itself."""
+
+    def recover_cluster(info: object) -> None:
+        if not home.is_running() and (home.has_crashed() or home.is_supervised()):
+            try:
+                lifecycle.up(home, say=tell)
+            except SchedlabError as error:
+                tell(str(error))
+
+    for callback in list(shell.events.callbacks["pre_run_cell"]):
+        if getattr(callback, "__name__", "") == recover_cluster.__name__:
+            shell.events.unregister("pre_run_cell", callback)
+    shell.events.register("pre_run_cell", recover_cluster)

@@ -1,0 +1,49 @@
+"""One real cluster for a test run, on the backend that SCHEDLAB_BACKEND names."""
+
+import os
+
+import pytest
+from hypothesis import settings
+
+from schedlab.backends import lifecycle, tools
+from schedlab.backends.home import Home
+from schedlab.kube.cluster import Cluster
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _away_from_the_users_cluster(tmp_path_factory):
+    # Fixed now, so that a test which moves HOME still finds the programs.
+    os.environ["SCHEDLAB_CACHE"] = str(tools.cache_folder())
+    os.environ["SCHEDLAB_HOME"] = str(tmp_path_factory.mktemp("home"))
+    # No cluster outlives the test run, however that ends.
+    os.environ["SCHEDLAB_OWNER"] = str(os.getpid())
+    os.environ.pop("KUBECONFIG", None)
+
+
+@pytest.fixture(scope="session")
+def shared_home(_away_from_the_users_cluster):
+    home = Home.default()
+    yield home
+    lifecycle.down(home)
+
+
+@pytest.fixture
+def cluster(shared_home):
+    """The shared cluster, as new. It is the default home's, so commands reach it too."""
+    is_new = lifecycle.up(shared_home)
+    cluster = Cluster(shared_home)
+    if not is_new:
+        cluster.reset()
+    return cluster
+
+
+@pytest.fixture
+def own_home(tmp_path, monkeypatch):
+    """An empty default home, for a test that starts, stops or breaks a cluster."""
+    home = Home(tmp_path / "home")
+    monkeypatch.setenv("SCHEDLAB_HOME", str(home.root))
+    yield home
+    lifecycle.down(home)

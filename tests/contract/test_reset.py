@@ -1,0 +1,115 @@
+"""`reset` brings the course back, whatever a student has done."""
+
+import pytest
+
+from schedlab import NODES, WORKERS
+from schedlab.backends import brake
+from schedlab.polling import poll
+from schedlab.rules.objects import condition, labels_of, name_of, namespace_of, node_of
+from tests.commands import kubectl
+
+pytestmark = pytest.mark.contract
+
+HELD_POD = """
+apiVersion: v1
+kind: Pod
+metadata: {name: held, finalizers: [example.com/hold]}
+spec: {containers: [{name: c, image: "registry.k8s.io/pause:3.10.1"}]}
+"""
+NO_PODS = """
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: deny}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: ["*"], resources: [pods]}]
+  validations: [{expression: "false"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: deny}
+spec: {policyName: deny, validationActions: [Deny]}
+"""
+
+
+def everything(cluster):
+    kinds = "nodes,ns,priorityclasses,deploy,ds,pdb,svc,cm,quota,validatingadmissionpolicies"
+    snapshot = cluster.snapshot()
+    return (
+        kubectl(cluster, "get", kinds, "-A", "-o", "name").stdout,
+        list(cluster.nodes()),
+        [labels_of(obj) for obj in (*snapshot.nodes, *snapshot.namespaces)],
+        [daemon_set["spec"] for daemon_set in snapshot.daemonsets],
+        sorted(node_of(pod) for pod in snapshot.pods if name_of(pod).startswith("kube-proxy")),
+        [name_of(pod) for pod in snapshot.pods if namespace_of(pod) not in ("kube-system",)],
+    )
+
+
+def ordinary_work(cluster):
+    cluster.taint(WORKERS, "a=b:NoSchedule")
+    cluster.untaint("controlplane", "node-role.kubernetes.io/control-plane")
+    cluster.label("node01", "disk=ssd", "kubernetes.io/os-")
+    cluster.cordon("node02")
+    cluster.run("web", replicas=3)
+    cluster.run("lost", spec={"nodeName": "nowhere"})
+    cluster.apply(HELD_POD)
+    for command in (
+        "create priorityclass urgent --value=10 --global-default",
+        "create pdb web --selector=app=web --min-available=3",
+        "create configmap notes",
+        "create quota tight --hard=pods=0",
+        "label namespace default team=red",
+        "create namespace side",
+        "config set-context --current --namespace=side",
+    ):
+        kubectl(cluster, *command.split())
+    poll(lambda: cluster._api.find("/api/v1/namespaces/side/serviceaccounts/default"), 30)
+    cluster.run("aside", replicas=2, namespace="side")
+    cluster.run("intruder", namespace="kube-system")
+
+
+def command(text):
+    return lambda cluster: kubectl(cluster, *text.split())
+
+
+def forbid_pods(cluster):
+    cluster.run("early")
+    cluster.apply(NO_PODS)
+    probe = ["run", "probe", "--image=nginx", "--dry-run=server"]
+    assert poll(lambda: kubectl(cluster, *probe, check=False).returncode, 30)
+
+
+def scale_to_100_000(cluster):
+    cluster.run("swarm", replicas=1, node_selector={"disk": "none"})
+    cluster.scale("swarm", 100_000)
+
+    def failure():
+        return str([condition(owner, "ReplicaFailure") for owner in cluster.snapshot().replicasets])
+
+    assert poll(lambda: f"reached {brake.MAX_PODS} pods" in failure(), 120, slowest=1)
+    assert len(cluster.snapshot().pods) < 5 * brake.MAX_PODS
+
+
+MISHAPS = {
+    "ordinary work": ordinary_work,
+    "a deleted node": command("delete node node02"),
+    "a deleted DaemonSet": command("delete daemonset kube-proxy -n kube-system"),
+    "an edited DaemonSet": command("set env daemonset/kube-proxy -n kube-system A=b"),
+    "a deleted namespace": command("delete namespace kube-node-lease --wait=false"),
+    "a policy that forbids pods": forbid_pods,
+    "100,000 replicas": scale_to_100_000,
+}
+
+
+@pytest.mark.parametrize("mishap", MISHAPS.values(), ids=MISHAPS)
+def test_reset_undoes(cluster, mishap):
+    before = everything(cluster)
+    mishap(cluster)
+    cluster.reset()
+    assert everything(cluster) == before
+    assert "default" in kubectl(cluster, "get", "serviceaccounts").stdout
+    cluster.untaint("controlplane", "node-role.kubernetes.io/control-plane")
+    for node in NODES:
+        cluster.run(f"on-{node}", node_selector={"kubernetes.io/hostname": node})
+    for node in NODES:
+        cluster.wait(f"on-{node}")
