@@ -265,6 +265,10 @@ def test_limits(tmp_path):
         assert "larger than 1 MiB" in message(source)
 
 
+def test_a_long_run_of_fence_characters_does_not_hang():
+    assert "not a Kubernetes object" in message("~" * 900_000 + "`")
+
+
 def test_nesting():
     circular = {}
     circular["spec"] = circular

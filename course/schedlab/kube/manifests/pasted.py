@@ -12,7 +12,7 @@ _INVISIBLE = re.compile(
     "[\xad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]"
     "|(?<![^\x00-\x7f])[\u200c\u200d]+"
 )
-_FENCE = re.compile(r"\s*(```+|~~~+)[^`]*$")
+_FENCE = re.compile(r"\s*(`{3,}+|~{3,}+)[^`]*$")
 _OPENING = re.compile(r"\s*((apiVersion|kind):[ \t]+\S|\{)")
 _YAML_LINE = re.compile(r"\s*(\{|(- +)?\"?[a-z][\w./-]*\"?:(\s|$))")
 

@@ -69,8 +69,9 @@ class Schema:
             for index, item in enumerate(value):
                 yield from self._compare(item, self._child(node, index), (*path, index))
         elif isinstance(value, dict):
+            is_closed = "properties" in node and "x-kubernetes-preserve-unknown-fields" not in node
             for name, item in value.items():
-                if "properties" in node and name not in node["properties"]:
+                if is_closed and name not in node["properties"]:
                     yield self._document.problem((*path, name), self._unknown(name, path))
                 else:
                     yield from self._compare(item, self._child(node, name), (*path, name))
