@@ -1,0 +1,43 @@
+"""The cluster as static HTML. The live board draws the same markup, with buttons in it."""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, StrictUndefined, Template
+
+from schedlab.rules.snapshot import Snapshot
+from schedlab.ui.picture_cards import SYMBOLS, Cards, cards_of
+
+_PICTURE_PODS = 6
+
+
+def picture_html(snapshot: Snapshot) -> str:
+    """A small, self-contained fragment with no script. All text in it is escaped."""
+    cards = _template().render(cards=cards_of(snapshot), live=False, cap=_PICTURE_PODS)
+    # The ignore classes keep MathJax away from a "$" in a name.
+    classes = "sl-theme sl-picture tex2jax_ignore mathjax_ignore"
+    return f'<div class="{classes}"><style>{picture_css()}</style>{cards}</div>'
+
+
+def live_cards_html(cards: Cards, deadlines: Mapping[str, float], cap: int) -> str:
+    """`deadlines` has the time at which each doomed pod will be evicted, by its uid."""
+    return _template().render(cards=cards, live=True, cap=cap, deadlines=deadlines)
+
+
+@cache
+def picture_css() -> str:
+    # It is saved in the notebook once for every picture.
+    return " ".join(_read("picture.css").split())
+
+
+def _read(name: str) -> str:
+    return (files("schedlab.ui") / name).read_text("utf-8")
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    return environment.from_string(_read("picture.html"), globals={"symbols": SYMBOLS})

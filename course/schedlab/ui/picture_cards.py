@@ -1,0 +1,159 @@
+"""What a picture of the cluster shows: a card for each node, and a tray of waiting pods."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from schedlab.kube.tables import notable_labels
+from schedlab.rules.layout import GPU, SYSTEM_NAMESPACES, ZONE
+from schedlab.rules.objects import (
+    Obj,
+    controller_of,
+    is_cordoned,
+    is_finished,
+    is_ready,
+    is_terminating,
+    labels_of,
+    name_of,
+    namespace_of,
+    node_of,
+    phase_of,
+    status_of,
+    uid_of,
+)
+from schedlab.rules.requests import allocatable, requests_of
+from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.taints import (
+    AUTOMATIC_PREFIX,
+    format_taint,
+    seconds_until_eviction,
+    taints_of,
+)
+
+# Each state has a shape as well as a colour. Unusual ones come first, so a cap never hides them.
+SYMBOLS = {"failed": "✗", "leaving": "◐", "waiting": "○", "running": "●", "done": "✓"}
+
+
+class PodChip(NamedTuple):
+    uid: str
+    name: str
+    namespace: str
+    short_name: str
+    status: str
+    state: str
+    # The seconds that a NoExecute taint gives the pod, in all.
+    grace: int | None
+
+
+class Tag(NamedTuple):
+    """A taint or a label."""
+
+    text: str
+    head: str
+    effect: str = ""
+    removable: bool = True
+
+
+class NodeCard(NamedTuple):
+    name: str
+    ready: bool
+    cordoned: bool
+    zone: str
+    gpus: int
+    gpus_used: int
+    taints: list[Tag]
+    labels: list[Tag]
+    pods: list[PodChip]
+    system_pods: list[PodChip]
+
+
+class Cards(NamedTuple):
+    nodes: list[NodeCard]
+    pending: list[PodChip]
+    system_pending: list[PodChip]
+
+
+def cards_of(snapshot: Snapshot) -> Cards:
+    nodes = {name_of(node): node for node in sorted(snapshot.nodes, key=name_of)}
+    placed: dict[str, list[Obj]] = defaultdict(list)
+    for pod in snapshot.pods:
+        # A pod that names a node which does not exist waits like any other.
+        placed[node_of(pod) if node_of(pod) in nodes else ""].append(pod)
+    return Cards([_card(node, placed[name]) for name, node in nodes.items()], *_chips(placed[""]))
+
+
+def _card(node: Obj, pods: list[Obj]) -> NodeCard:
+    labels = notable_labels(node)
+    zone = labels.pop(ZONE, "")
+    gpus = allocatable(node)[GPU]
+    own, system = _chips(pods, node)
+    return NodeCard(
+        name=name_of(node),
+        ready=is_ready(node),
+        cordoned=is_cordoned(node),
+        zone=zone,
+        gpus=gpus,
+        gpus_used=sum(requests_of(pod)[GPU] for pod in pods if gpus and not is_finished(pod)),
+        taints=[_taint_tag(taint) for taint in taints_of(node)],
+        labels=[
+            Tag(f"{key}={value}", _brief(key) + (f"={value}" if value else ""))
+            for key, value in sorted(labels.items())
+        ],
+        pods=own,
+        system_pods=system,
+    )
+
+
+def _brief(key: str) -> str:
+    """Kubernetes' own prefixes would fill a card."""
+    prefix, _, name = key.rpartition("/")
+    return f"…/{name}" if prefix.endswith("kubernetes.io") else key
+
+
+def _taint_tag(taint: Obj) -> Tag:
+    head = _brief(taint["key"]) + (f"={taint['value']}" if taint.get("value") else "")
+    removable = not taint["key"].startswith(AUTOMATIC_PREFIX)
+    return Tag(format_taint(taint), head, taint["effect"], removable)
+
+
+def _chips(pods: list[Obj], node: Obj | None = None) -> tuple[list[PodChip], list[PodChip]]:
+    """The student's pods, and the system's."""
+    order = list(SYMBOLS)
+    chips = sorted(
+        (_chip(pod, node) for pod in pods),
+        key=lambda chip: (order.index(chip.state), chip.grace is None, chip.namespace, chip.name),
+    )
+    return (
+        [chip for chip in chips if chip.namespace not in SYSTEM_NAMESPACES],
+        [chip for chip in chips if chip.namespace in SYSTEM_NAMESPACES],
+    )
+
+
+def _chip(pod: Obj, node: Obj | None) -> PodChip:
+    state = _state(pod)
+    may_be_evicted = state in ("running", "waiting")
+    return PodChip(
+        uid=uid_of(pod),
+        name=name_of(pod),
+        namespace=namespace_of(pod),
+        short_name=_short_name(pod),
+        status=status_of(pod),
+        state=state,
+        grace=seconds_until_eviction(pod, node) if node and may_be_evicted else None,
+    )
+
+
+def _state(pod: Obj) -> str:
+    if is_finished(pod):
+        return "done" if phase_of(pod) == "Succeeded" else "failed"
+    if is_terminating(pod):
+        return "leaving"
+    return "running" if status_of(pod) == "Running" else "waiting"
+
+
+def _short_name(pod: Obj) -> str:
+    """A Deployment's pod without the hash in its middle, and with any unusual namespace."""
+    name, template = name_of(pod), labels_of(pod).get("pod-template-hash")
+    if template and controller_of(pod):
+        name = name.replace(f"-{template}-", "…")
+    is_usual = namespace_of(pod) in ("default", *SYSTEM_NAMESPACES)
+    return name if is_usual else f"{namespace_of(pod)}/{name}"
