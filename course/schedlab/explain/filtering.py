@@ -53,7 +53,7 @@ def fitting_nodes(pod: Obj, snapshot: Snapshot) -> list[str]:
 
 
 def reasons_against(pod: Obj, snapshot: Snapshot, node: str) -> list[Reason]:
-    return next(list(reasons) for name, reasons in _objections(pod, snapshot) if name == node)
+    return [reason for _, reasons in _objections(pod, snapshot, node) for reason in reasons]
 
 
 def could_preempt(pod: Obj, snapshot: Snapshot) -> bool:
@@ -91,11 +91,15 @@ def unmodelled(pod: Obj) -> list[str]:
     return [feature for feature, used in in_use.items() if used]
 
 
-def _objections(pod: Obj, snapshot: Snapshot) -> Iterator[tuple[str, Iterator[Reason]]]:
+def _objections(
+    pod: Obj, snapshot: Snapshot, only: str | None = None
+) -> Iterator[tuple[str, Iterator[Reason]]]:
     attempt = Attempt.of(with_default_tolerations(pod), snapshot)
     scheduler = _scheduler_filter(attempt)
     pinned_to = node_of(pod) if is_pinned(pod) else None
     for node in snapshot.nodes:
+        if only not in (None, name_of(node)):
+            continue
         judge = _combined(_KUBELET, attempt) if name_of(node) == pinned_to else scheduler
         yield name_of(node), judge(node)
 

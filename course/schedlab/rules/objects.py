@@ -9,9 +9,9 @@ Obj = dict[str, Any]
 def dig(obj: Any, *path: str, default: Any = None) -> Any:
     """The value at `path`, or `default` where any step is missing or null."""
     for key in path:
-        if not isinstance(obj, Mapping) or obj.get(key) is None:
+        # Naming dict first skips the slow test for an abstract class.
+        if not isinstance(obj, (dict, Mapping)) or (obj := obj.get(key)) is None:
             return default
-        obj = obj[key]
     return obj
 
 

@@ -49,8 +49,15 @@ def is_sidecar(init_container: Obj) -> bool:
     return init_container.get("restartPolicy") == "Always"
 
 
+def _asks_for_nothing(spec: Obj) -> bool:
+    parts = [spec, *(spec.get("initContainers") or []), *(spec.get("containers") or [])]
+    return not spec.get("overhead") and not any(part.get("resources") for part in parts)
+
+
 def requests_of(pod: Obj) -> Counter[str]:
     """The most that the pod needs at one time, whether starting or running."""
+    if _asks_for_nothing(pod.get("spec") or {}):
+        return Counter(pods=1)
     sidecars: Counter[str] = Counter()
     starting: Counter[str] = Counter()
     for container in dig(pod, "spec", "initContainers", default=[]):
@@ -77,7 +84,9 @@ def shortages(pod: Obj, node: Obj, neighbours: Sequence[Obj]) -> list[Shortage]:
     used = Counter(pods=len(neighbours))
     # Most pods ask only for a place, and adding up a full node's requests is slow.
     if len(wanted) > 1:
-        used = sum(map(requests_of, neighbours), Counter())
+        used = Counter()
+        for neighbour in neighbours:
+            used.update(requests_of(neighbour))
     return [
         Shortage(resource, wanted[resource], used[resource], capacity[resource])
         for resource in (*_BUILT_IN, *sorted(wanted.keys() - set(_BUILT_IN)))

@@ -9,7 +9,7 @@ from schedlab.explain.plugins.node_affinity import missing_key_hint
 from schedlab.explain.verdict import Reason
 from schedlab.explain.wording import counted, listed, selector_text
 from schedlab.rules.layout import HOSTNAME
-from schedlab.rules.objects import Obj, dig, is_terminating, labels_of, namespace_of
+from schedlab.rules.objects import Obj, dig, is_terminating, labels_of, namespace_of, node_of
 from schedlab.rules.selectors import node_is_selected, selects
 from schedlab.rules.taints import untolerated
 
@@ -71,8 +71,8 @@ def prepare(attempt: Attempt) -> NodeFilter:
 def _count(constraint: Obj, nodes: list[Obj], attempt: Attempt) -> _Spread:
     pod, namespace = attempt.pod, namespace_of(attempt.pod)
     selector = selector_of(constraint, pod)
-    # Here alone, an empty selector counts no pods.
-    counting = selector if selector and any(selector.values()) else None
+    # Here alone, an empty selector counts no placed pods. It does count nominated ones.
+    is_empty = not any((selector or {}).values())
     counts: dict[str, int] = {}
     open_domains = set()
     for node in nodes:
@@ -84,7 +84,7 @@ def _count(constraint: Obj, nodes: list[Obj], attempt: Attempt) -> _Spread:
         elif constraint.get("nodeTaintsPolicy") == "Honor":
             continue
         counts[domain] = counts.get(domain, 0) + sum(
-            selects(counting, labels_of(other))
+            selects(selector, labels_of(other)) and not (is_empty and node_of(other))
             for other in attempt.pods_on(node)
             if namespace_of(other) == namespace and not is_terminating(other)
         )

@@ -1,0 +1,134 @@
+"""Random pods on random nodes: the explainer must say what the real scheduler says.
+
+SCHEDLAB_PROPERTY_CASES sets the number of pods, and SCHEDLAB_PROPERTY_SEED picks other ones.
+"""
+
+import json
+import os
+import re
+from collections import Counter
+from copy import deepcopy
+from dataclasses import replace
+
+from schedlab.explain import fitting_nodes, reason_lines, verdicts
+from schedlab.explain.fixes import fix_yaml, smallest_fix
+from schedlab.explain.scores import read_scores
+from schedlab.rules.objects import condition, is_ready, labels_of, name_of, node_of
+from tests.explain.builders import REQUIRED, named, with_fix
+from tests.explain.dice import Dice
+from tests.explain.rig import NODES, rigged
+
+CASES = int(os.environ.get("SCHEDLAB_PROPERTY_CASES", "300"))
+SEED = os.environ.get("SCHEDLAB_PROPERTY_SEED", "1")
+CASES_PER_CLUSTER = 20
+# NodeName is missing because the scheduler never sees a pod that has one. See test_stories.py.
+PHRASES = {
+    "node(s) were unschedulable",
+    "node(s) had untolerated taint(s)",
+    "node(s) didn't satisfy plugin(s) [NodeAffinity]",
+    "pod affinity terms conflict",
+    "node(s) didn't match Pod's node affinity/selector",
+    "node(s) didn't have free ports for the requested pod ports",
+    "Too many pods",
+    "Insufficient cpu",
+    "Insufficient memory",
+    "Insufficient ephemeral-storage",
+    "Insufficient example.com/gpu",
+    "node(s) didn't match pod topology spread constraints",
+    "node(s) didn't match pod topology spread constraints (missing required label)",
+    "node(s) didn't match pod affinity rules",
+    "node(s) didn't match pod anti-affinity rules",
+    "node(s) didn't satisfy existing pods anti-affinity rules",
+}
+
+
+def counts_in(message):
+    """The counts in `0/6 nodes are available: 1 this, 5 that. preemption: ...`."""
+    listing = re.match(r"0/\d+ nodes are available: (.*?)\.(?: |$)", message)
+    assert listing, message
+    if not listing[1][0].isdigit():
+        return Counter({listing[1]: len(NODES)})
+    parts = (part.split(" ", 1) for part in listing[1].split(", "))
+    return Counter({phrase: int(number) for number, phrase in parts})
+
+
+def counts_from(by_node):
+    """The scheduler counts each node's first reason, or all shortages if one of them is first."""
+    counts = Counter()
+    for verdict in by_node.values():
+        shortages = [reason for reason in verdict.reasons if reason.plugin == "NodeResourcesFit"]
+        first = verdict.reasons[:1]
+        counts.update(r.scheduler_says for r in (shortages if first == shortages[:1] else first))
+    return counts
+
+
+def narrowed(manifest, node):
+    """The pod, held to one node, so that the scheduler's counts give that node's own reason."""
+    copy = deepcopy(manifest)
+    spec = copy["spec"]
+    required = spec["affinity"].setdefault("nodeAffinity", {}).setdefault(REQUIRED, {})
+    for term in required.setdefault("nodeSelectorTerms", [{}]):
+        term["matchFields"] = term.get("matchFields", []) + named(node)["matchFields"]
+    for constraint in spec.get("topologySpreadConstraints", []):
+        constraint["nodeAffinityPolicy"] = "Ignore"
+    return copy
+
+
+class Comparison:
+    """One random cluster, which fills up with the pods that get a node."""
+
+    def __init__(self, rig, snapshot, tally):
+        self.snapshot, self._rig, self._tally = snapshot, rig, tally
+        self._placed = []
+
+    def compare(self, manifest):
+        expected = verdicts(manifest, self.snapshot)
+        fitting = fitting_nodes(manifest, self.snapshot)
+        live = self._rig.ask(manifest)
+        nodes = {name_of(node): [labels_of(node), node["spec"]] for node in self.snapshot.nodes}
+        case = "\n".join([json.dumps(manifest), json.dumps(nodes), *reason_lines(expected)])
+        assert fitting_nodes(live, self.snapshot) == fitting, case
+        assert bool(node_of(live)) == bool(fitting), (case, live["status"])
+        if fitting:
+            self.snapshot = replace(self.snapshot, pods=[*self.snapshot.pods, live])
+            self._placed.append((live, fitting, case))
+        else:
+            counts = counts_in(condition(live, "PodScheduled")["message"])
+            assert counts_from(expected) == counts, case
+            assert counts_from(verdicts(live, self.snapshot)) == counts, case
+            self._tally.update(counts.keys())
+        self._tally["placed" if fitting else "Pending"] += 1
+        return bool(fitting)
+
+    def check_scored_nodes(self, log):
+        """The scheduler scores exactly the nodes that pass its filters."""
+        for live, fitting, case in self._placed:
+            scores = read_scores(live, log)
+            assert scores is not None, case
+            assert sorted(scores or [node_of(live)]) == sorted(fitting), case
+
+
+def test_the_explainer_agrees_with_the_scheduler(cluster):
+    tally = Counter()
+    with rigged(cluster) as rig:
+        for first in range(0, CASES, CASES_PER_CLUSTER):
+            dice = Dice(f"{SEED}/{first}")
+            rig.shuffle(dice)
+            comparison = Comparison(rig, cluster.snapshot(), tally)
+            # Made at the start, so that the scheduler's random ties do not change the pods.
+            for manifest in [dice.pod(NODES) for _ in range(min(CASES_PER_CLUSTER, CASES - first))]:
+                fitting = fitting_nodes(manifest, comparison.snapshot)
+                refusing = [node for node in NODES if node not in fitting]
+                if refusing:
+                    comparison.compare(narrowed(manifest, dice.choice(refusing)))
+                if comparison.compare(manifest):
+                    continue
+                fix = smallest_fix(manifest, comparison.snapshot)
+                if fix and not any(edit.node for edit in fix.edits):
+                    assert comparison.compare(with_fix(manifest, fix_yaml(manifest, fix)))
+                    tally["fixed"] += 1
+            assert all(map(is_ready, cluster.snapshot().nodes)), "the rig lost a node"
+            comparison.check_scored_nodes(cluster._scheduler_log())
+    print(json.dumps(dict(tally.most_common()), indent=1))
+    if CASES >= 300:
+        assert tally.keys() == PHRASES | {"placed", "Pending", "fixed"}
