@@ -29,6 +29,9 @@ CASES = {
     "a worker's taint before the control plane's": (pod(), [CONTROL, SPRAYED], "Tolerate spray="),
     "a misspelt toleration": (
         pod(tolerations=[{"key": "spray", "value": "mortien"}]), [SPRAYED], "Make the toleration"),
+    "its seconds are kept": (
+        pod(tolerations=[{"key": "powr", "effect": "NoExecute", "tolerationSeconds": 30}]),
+        [node(taints=["power:NoExecute"])], "tolerationSeconds: 30\n"),
     "a toleration before giving up a selector": (
         pod(nodeSelector={"disk": "ssd"}),
         [node("b", labels={"disk": "hdd"}), node(labels={"disk": "ssd"}, taints=["x:NoSchedule"])],

@@ -87,6 +87,7 @@ def unmodelled(pod: Obj) -> list[str]:
         "volume claims": kinds & claims,
         "attached volumes": kinds - claims,
         "resource claims": dig(pod, "spec", "resourceClaims"),
+        "unreadable Gt or Lt preferences": node_affinity.has_unreadable_preference(pod),
     }
     return [feature for feature, used in in_use.items() if used]
 

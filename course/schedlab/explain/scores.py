@@ -75,7 +75,7 @@ def scoring_plugins(scores: Scores) -> list[str]:
 
 def why_chosen(node: str, scores: Scores) -> str:
     if not scores:
-        return "It was the only choice, so the scheduler gave no scores."
+        return "That was the only choice, so the scheduler gave no scores."
     summed = totals(scores)
     if len(tied := winners(scores)) > 1:
         return f"It was a tie: {listed(tied)} scored {summed[node]}, and one was picked at random."
@@ -86,4 +86,4 @@ def why_chosen(node: str, scores: Scores) -> str:
     plugin = max(leads, key=leads.__getitem__)
     meaning = f" ({MEANINGS[plugin]})" if plugin in MEANINGS else ""
     lead = counted(summed[node] - summed[second], "point")
-    return f"It beat {second} by {lead}. Its biggest lead was in {plugin}{meaning}."
+    return f"{node} beat {second} by {lead}. Its biggest lead was in {plugin}{meaning}."

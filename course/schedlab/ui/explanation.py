@@ -10,8 +10,9 @@ from schedlab.explain import Explanation, grouped
 from schedlab.explain.explanation import fit_phrase
 from schedlab.explain.scores import MEANINGS, Scores, scoring_plugins, totals, winners
 
-# A narrower segment has no room for its text. The table under the chart has every number.
-_LABELLED_PERCENT = 9
+# In percent of the longest bar. The table under the chart has every number.
+_ROOM_FOR_SCORE = 14
+_ROOM_FOR_LETTER = 4
 
 
 class _Series(NamedTuple):
@@ -30,7 +31,9 @@ class _Segment(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"{self.series.letter} {self.score}" if self.percent >= _LABELLED_PERCENT else ""
+        if self.percent >= _ROOM_FOR_SCORE:
+            return f"{self.series.letter} {self.score}"
+        return self.series.letter if self.percent >= _ROOM_FOR_LETTER else ""
 
 
 def explanation_html(explanation: Explanation) -> str:

@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from schedlab.explain.attempt import Attempt
 from schedlab.explain.fixes.edit import Cost, Edit, replaced, without
 from schedlab.explain.plugins.inter_pod_affinity import REQUIRED, misspelt_label
-from schedlab.explain.plugins.node_affinity import nearest_key
+from schedlab.explain.plugins.node_affinity import PREFERRED, nearest_key
 from schedlab.rules.objects import Obj, dig, labels_of, namespace_of
 from schedlab.rules.selectors import selects
-
-_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 def spread(attempt: Attempt, node: Obj) -> Iterator[Edit]:
@@ -41,8 +39,8 @@ def pod_affinity(attempt: Attempt, node: Obj) -> Iterator[Edit]:
             for cost, summary, new in _other_terms(term, attempt) if kind == "podAffinity" else ():
                 mended = rules | {REQUIRED: replaced(terms, term, new)}
                 yield Edit(cost, summary, {"affinity": affinity | {kind: mended}})
-            preferred = [*(rules.get(_PREFERRED) or []), {"weight": 100, "podAffinityTerm": term}]
-            soft = {REQUIRED: replaced(terms, term), _PREFERRED: preferred}
+            preferred = [*(rules.get(PREFERRED) or []), {"weight": 100, "podAffinityTerm": term}]
+            soft = {REQUIRED: replaced(terms, term), PREFERRED: preferred}
             soft = {field: value for field, value in soft.items() if value}
             summary = f"Make the {kind} term a preference."
             yield Edit(Cost.SURRENDER, summary, {"affinity": affinity | {kind: soft}})

@@ -48,6 +48,8 @@ def tolerations(attempt: Attempt, node: Obj) -> Iterator[Edit]:
         right = {"key": taint["key"], "operator": "Exists", **match, "effect": taint["effect"]}
         near = nearest_toleration(taint, attempt.pod, attempt.nodes)
         if near and not any(tolerates(near, other) for other in all_taints):
+            if "tolerationSeconds" in near and taint["effect"] == "NoExecute":
+                right["tolerationSeconds"] = near["tolerationSeconds"]
             summary = f"Make the toleration match {format_taint(taint)}."
             yield Edit(Cost.SLIP, summary, {"tolerations": replaced(own, near, right)})
         else:

@@ -7,7 +7,7 @@ from schedlab.explain.daemons import DAEMON_TOLERATIONS
 from schedlab.explain.fixes.room import CONTAINER_FIELDS
 from schedlab.explain.fixes.search import Fix
 from schedlab.explain.wording import listed
-from schedlab.rules.objects import Obj
+from schedlab.rules.objects import Obj, is_finished
 
 
 def fix_yaml(pod: Obj, fix: Fix, *, workload: str = "", is_live: bool = False) -> str:
@@ -21,8 +21,8 @@ def fix_yaml(pod: Obj, fix: Fix, *, workload: str = "", is_live: bool = False) -
     if changes and workload:
         comments.append(f"Make the change in {workload}.")
         body = {"spec": {"template": body}}
-    elif changes and is_live:
-        comments.append("Most of a pod's spec is fixed, so delete the pod and create it again.")
+    elif is_live and not workload and (is_finished(pod) or changes.keys() - {"schedulingGates"}):
+        comments.append("Delete the pod and create it again.")
     # A comment ends at a line break, and a summary may quote what a student wrote.
     text = "".join(f"# {' '.join(comment.split())}\n" for comment in comments)
     return text + yaml.safe_dump(body, sort_keys=False) if changes else text

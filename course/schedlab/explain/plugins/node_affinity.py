@@ -11,6 +11,7 @@ from schedlab.rules.objects import Obj, dig, is_pinned, labels_of, name_of
 from schedlab.rules.selectors import as_integer, expression_holds, required_terms, term_holds
 
 PLUGIN = "NodeAffinity"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _MISMATCH = "node(s) didn't match Pod's node affinity/selector"
 
 
@@ -52,6 +53,17 @@ def prepare_for_kubelet(attempt: Attempt) -> NodeFilter:
         yield from _affinity_reasons(node, attempt)
 
     return judge
+
+
+def has_unreadable_preference(pod: Obj) -> bool:
+    """The API server accepts a preferred `Gt "7.5"`. The scheduler then fails when it scores."""
+    return any(
+        as_integer(value) is None
+        for term in dig(pod, "spec", "affinity", "nodeAffinity", PREFERRED, default=[])
+        for expression in dig(term, "preference", "matchExpressions", default=[])
+        if expression["operator"] in ("Gt", "Lt")
+        for value in expression.get("values") or []
+    )
 
 
 def _named_nodes(pod: Obj) -> set[str] | None:

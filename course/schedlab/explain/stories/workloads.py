@@ -5,7 +5,7 @@ from dataclasses import replace
 from schedlab.errors import did_you_mean
 from schedlab.explain.daemons import daemon_pod, daemon_verdicts
 from schedlab.explain.explanation import Explanation
-from schedlab.explain.filtering import unmodelled, verdicts
+from schedlab.explain.filtering import fitting_nodes, unmodelled, verdicts
 from schedlab.explain.fixes import fix_yaml, smallest_fix
 from schedlab.explain.stories.evidence import Evidence, title_of
 from schedlab.explain.stories.pods import explain_pod
@@ -28,6 +28,13 @@ from schedlab.rules.objects import (
 from schedlab.rules.snapshot import Snapshot
 
 _REVISION = "deployment.kubernetes.io/revision"
+_OLD_POD_FIRST = """\
+# Let one old pod go before its replacement runs.
+spec:
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 1
+"""
 
 
 def explain_workload(workload: Obj, evidence: Evidence) -> Explanation:
@@ -44,8 +51,8 @@ def explain_workload(workload: Obj, evidence: Evidence) -> Explanation:
         stuck += [pod for pod in pods if phase_of(pod) == "Failed"]
     if stuck:
         pod = min(stuck, key=lambda pod: (bool(node_of(pod)), name_of(pod)))
-        story = explain_pod(pod, evidence)
-        notes = story.notes + _controller_notes(pod, running, title) + refusals
+        story = _seen_by_controller(explain_pod(pod, evidence), pod, running, workload, snapshot)
+        notes = story.notes + refusals
         return replace(story, headline=f"{summary}. {story.headline}", notes=notes)
     template = _next_pod(workload, snapshot)
     if pods:
@@ -156,12 +163,25 @@ def _why_no_pods(workload: Obj, refusals: list[str]) -> str:
     return "its controller has not made any yet."
 
 
-def _controller_notes(stuck: Obj, running: list[Obj], title: str) -> list[str]:
+def _seen_by_controller(
+    story: Explanation, stuck: Obj, running: list[Obj], workload: Obj, snapshot: Snapshot
+) -> Explanation:
+    """Adds what the stuck pod means for its workload: endless failures, or a stalled rollout."""
     if phase_of(stuck) == "Failed":
-        return [f"{title} replaces each failed pod, and the new one may fail in the same way."]
-    if any(controller_of(pod) != controller_of(stuck) for pod in running):
-        return [
-            "A rollout is waiting for this pod. The old pods stay until it runs, and they count "
-            "against it. With maxUnavailable: 1 in the strategy, an old pod goes first."
-        ]
-    return []
+        note = "Each failed pod is replaced, and the new one may fail in the same way."
+        return replace(story, notes=[*story.notes, note])
+    old = [pod for pod in running if controller_of(pod) != controller_of(stuck)]
+    if not old:
+        return story
+    note, fix = "A rollout is waiting for this pod. The old pods stay until it runs.", story.fix
+
+    def fits_without(leaving: Obj) -> bool:
+        others = [pod for pod in snapshot.pods if pod is not leaving]
+        return bool(fitting_nodes(stuck, replace(snapshot, pods=others)))
+
+    none_has_left = len(running) >= workload["spec"]["replicas"]
+    is_blocked = not any(verdict.fits for verdict in story.verdicts.values())
+    one_a_node = {node_of(pod): pod for pod in old}.values()
+    if none_has_left and is_blocked and not story.unmodelled and all(map(fits_without, one_a_node)):
+        note, fix = f"{note} But they are what is in its way.", _OLD_POD_FIRST
+    return replace(story, notes=[*story.notes, note], fix=fix)
