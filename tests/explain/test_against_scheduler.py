@@ -13,7 +13,7 @@ from dataclasses import replace
 from schedlab.explain import fitting_nodes, reason_lines, verdicts
 from schedlab.explain.fixes import fix_yaml, smallest_fix
 from schedlab.explain.scores import read_scores
-from schedlab.rules.objects import condition, is_ready, labels_of, name_of, node_of
+from schedlab.rules.objects import condition, is_ready, node_of
 from tests.explain.builders import REQUIRED, named, with_fix
 from tests.explain.dice import Dice
 from tests.explain.rig import NODES, rigged
@@ -77,18 +77,17 @@ def narrowed(manifest, node):
 class Comparison:
     """One random cluster, which fills up with the pods that get a node."""
 
-    def __init__(self, rig, snapshot, tally):
-        self.snapshot, self._rig, self._tally = snapshot, rig, tally
+    def __init__(self, rig, snapshot, seed, tally):
+        self.snapshot, self._rig, self._seed, self._tally = snapshot, rig, seed, tally
         self._placed = []
 
     def compare(self, manifest):
         expected = verdicts(manifest, self.snapshot)
         fitting = fitting_nodes(manifest, self.snapshot)
         live = self._rig.ask(manifest)
-        nodes = {name_of(node): [labels_of(node), node["spec"]] for node in self.snapshot.nodes}
-        case = "\n".join([json.dumps(manifest), json.dumps(nodes), *reason_lines(expected)])
+        case = "\n".join([self._seed, json.dumps(manifest), *reason_lines(expected)])
         assert fitting_nodes(live, self.snapshot) == fitting, case
-        assert bool(node_of(live)) == bool(fitting), (case, live["status"])
+        assert bool(node_of(live)) == bool(fitting), f"{case}\n{live['status']}"
         if fitting:
             self.snapshot = replace(self.snapshot, pods=[*self.snapshot.pods, live])
             self._placed.append((live, fitting, case))
@@ -112,9 +111,10 @@ def test_the_explainer_agrees_with_the_scheduler(cluster):
     tally = Counter()
     with rigged(cluster) as rig:
         for first in range(0, CASES, CASES_PER_CLUSTER):
-            dice = Dice(f"{SEED}/{first}")
+            seed = f"{SEED}/{first}"
+            dice = Dice(seed)
             rig.shuffle(dice)
-            comparison = Comparison(rig, cluster.snapshot(), tally)
+            comparison = Comparison(rig, cluster.snapshot(), seed, tally)
             # Made at the start, so that the scheduler's random ties do not change the pods.
             for manifest in [dice.pod(NODES) for _ in range(min(CASES_PER_CLUSTER, CASES - first))]:
                 fitting = fitting_nodes(manifest, comparison.snapshot)

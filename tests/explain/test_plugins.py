@@ -208,6 +208,11 @@ CASES = {
         "mismatchLabelKeys": (
             pod(labels={"rev": "1"}, affinity=apart(term(mismatchLabelKeys=["rev"]))),
             [node(), web_on("a", labels=WEB | {"rev": "1"})], ""),
+        "a nominee's anti-affinity alone": (
+            pod(labels=WEB), [node(), nominated("a", affinity=apart(term()))], ""),
+        "a nominee's anti-affinity, once the plugin runs": (
+            pod(labels=WEB, affinity=apart(term({"app": "db"}))),
+            [node(), nominated("a", affinity=apart(term()))], "Holds the pod nominee."),
         "another pod's anti-affinity": (
             pod(labels=WEB), [node(), placed("a", affinity=apart(term()))],
             "Holds the pod other. That pod's own anti-affinity"),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from schedlab.explain.attempt import Attempt
 from schedlab.explain.fixes.edit import Cost, Edit, replaced, without
-from schedlab.explain.plugins.inter_pod_affinity import REQUIRED, misspelt_label
+from schedlab.explain.plugins.inter_pod_affinity import KINDS, REQUIRED, misspelt_label
 from schedlab.explain.plugins.node_affinity import PREFERRED, nearest_key
 from schedlab.rules.objects import Obj, dig, labels_of, namespace_of
 from schedlab.rules.selectors import selects
@@ -32,7 +32,7 @@ def _other_constraints(constraint: Obj, attempt: Attempt) -> Iterator[tuple[Cost
 
 def pod_affinity(attempt: Attempt, node: Obj) -> Iterator[Edit]:
     affinity = dig(attempt.pod, "spec", "affinity", default={})
-    for kind in ("podAffinity", "podAntiAffinity"):
+    for kind in KINDS:
         rules = affinity.get(kind) or {}
         terms = rules.get(REQUIRED) or []
         for term in terms:

@@ -10,11 +10,12 @@ from schedlab.explain.plugins.node_affinity import missing_key_hint
 from schedlab.explain.verdict import Reason
 from schedlab.explain.wording import listed, selector_text, who
 from schedlab.rules.layout import HOSTNAME
-from schedlab.rules.objects import Obj, dig, labels_of, name_of, namespace_of
+from schedlab.rules.objects import Obj, dig, labels_of, name_of, namespace_of, node_of
 from schedlab.rules.selectors import selects
 
 PLUGIN = "InterPodAffinity"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+KINDS = ("podAffinity", "podAntiAffinity")
 _NO_COMPANY = "node(s) didn't match pod affinity rules"
 _BAD_COMPANY = "node(s) didn't match pod anti-affinity rules"
 _UNWELCOME = "node(s) didn't satisfy existing pods anti-affinity rules"
@@ -112,6 +113,10 @@ def _others_anti_affinity(attempt: Attempt) -> NodeFilter:
         for term in _terms(other, "podAntiAffinity", attempt)
         if term.matches(attempt.pod) and (domain := term.domain_of(node))
     ]
+    # The scheduler skips the whole plugin, nominees and all, if nothing else gives it work.
+    has_terms = any(_terms(attempt.pod, kind, attempt) for kind in KINDS)
+    if not has_terms and not any(node_of(other) for _, other, _ in objectors):
+        objectors = []
 
     def judge(node: Obj) -> Iterator[Reason]:
         messages = (
@@ -147,7 +152,7 @@ def _absence_hint(term: _Term, terms: list[_Term], attempt: Attempt) -> str:
             f" There is one in the namespace {namespace_of(elsewhere[0])}, "
             f"but the term looks in {searched}."
         )
-    unplaced = (other for other in attempt.snapshot.pods if not dig(other, "spec", "nodeName"))
+    unplaced = (other for other in attempt.snapshot.pods if not node_of(other))
     if any(term.matches(other) and name_of(other) != name_of(attempt.pod) for other in unplaced):
         return " Such a pod exists, but it is Pending too."
     return f" No node holds such a pod.{_label_hint(term, placed)}"
