@@ -7,9 +7,11 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined, Template
 
 from schedlab.rules.snapshot import Snapshot
-from schedlab.ui.picture_cards import SYMBOLS, Cards, cards_of
+from schedlab.ui.picture_cards import SYMBOLS, Cards, cards_of, split_crowds
 
-_PICTURE_PODS = 6
+# The most pods that one card shows.
+_PICTURE_PODS = 4
+_LIVE_PODS = 400
 
 
 def picture_html(snapshot: Snapshot) -> str:
@@ -20,9 +22,22 @@ def picture_html(snapshot: Snapshot) -> str:
     return f'<div class="{classes}"><style>{picture_css()}</style>{cards}</div>'
 
 
-def live_cards_html(cards: Cards, deadlines: Mapping[str, float], cap: int) -> str:
-    """`deadlines` has the time at which each doomed pod will be evicted, by its uid."""
-    return _template().render(cards=cards, live=True, cap=cap, deadlines=deadlines)
+def live_cards_html(
+    cards: Cards,
+    *,
+    deadlines: Mapping[str, float],
+    chosen_nodes: list[str],
+    open_pod: tuple[str, str] | None,
+) -> str:
+    """`deadlines` has each doomed pod's time of eviction, by uid. `open_pod` is namespace, name."""
+    return _template().render(
+        cards=cards,
+        live=True,
+        cap=_LIVE_PODS,
+        deadlines=deadlines,
+        chosen_nodes=chosen_nodes,
+        open_pod=open_pod,
+    )
 
 
 @cache
@@ -40,4 +55,5 @@ def _template() -> Template:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    return environment.from_string(_read("picture.html"), globals={"symbols": SYMBOLS})
+    helpers = {"symbols": SYMBOLS, "split_crowds": split_crowds}
+    return environment.from_string(_read("picture.html"), globals=helpers)

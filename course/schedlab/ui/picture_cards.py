@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from schedlab.kube.tables import notable_labels
-from schedlab.rules.layout import GPU, SYSTEM_NAMESPACES, ZONE
+from schedlab.rules.layout import CONTROL_PLANE_KEY, GPU, SYSTEM_NAMESPACES, ZONE
 from schedlab.rules.objects import (
     Obj,
     controller_of,
@@ -29,8 +29,10 @@ from schedlab.rules.taints import (
     taints_of,
 )
 
-# Each state has a shape as well as a colour. Unusual ones come first, so a cap never hides them.
+# Each state has a shape as well as a colour. Unusual ones come first, ahead of any cap.
 SYMBOLS = {"failed": "✗", "leaving": "◐", "waiting": "○", "running": "●", "done": "✓"}
+_NAMED_SIBLINGS = 6
+_NAMED_BARE_PODS = 12
 
 
 class PodChip(NamedTuple):
@@ -38,6 +40,8 @@ class PodChip(NamedTuple):
     name: str
     namespace: str
     short_name: str
+    # The workload that made it, if any.
+    family: str
     status: str
     state: str
     # The seconds that a NoExecute taint gives the pod, in all.
@@ -81,9 +85,23 @@ def cards_of(snapshot: Snapshot) -> Cards:
     return Cards([_card(node, placed[name]) for name, node in nodes.items()], *_chips(placed[""]))
 
 
+def split_crowds(chips: list[PodChip]) -> tuple[list[PodChip], dict[str, list[PodChip]]]:
+    """The pods that there is room to name, and by family those that are too many."""
+    families: dict[str, list[PodChip]] = defaultdict(list)
+    for chip in chips:
+        families[chip.family].append(chip)
+    crowds = {
+        family: members
+        for family, members in sorted(families.items())
+        if len(members) > (_NAMED_SIBLINGS if family else _NAMED_BARE_PODS)
+    }
+    return [chip for chip in chips if chip.family not in crowds], crowds
+
+
 def _card(node: Obj, pods: list[Obj]) -> NodeCard:
     labels = notable_labels(node)
     zone = labels.pop(ZONE, "")
+    labels.pop(CONTROL_PLANE_KEY, None)  # The node's name says as much.
     gpus = allocatable(node)[GPU]
     own, system = _chips(pods, node)
     return NodeCard(
@@ -120,7 +138,7 @@ def _chips(pods: list[Obj], node: Obj | None = None) -> tuple[list[PodChip], lis
     order = list(SYMBOLS)
     chips = sorted(
         (_chip(pod, node) for pod in pods),
-        key=lambda chip: (order.index(chip.state), chip.grace is None, chip.namespace, chip.name),
+        key=lambda chip: (order.index(chip.state), bool(chip.family), chip.namespace, chip.name),
     )
     return (
         [chip for chip in chips if chip.namespace not in SYSTEM_NAMESPACES],
@@ -136,6 +154,7 @@ def _chip(pod: Obj, node: Obj | None) -> PodChip:
         name=name_of(pod),
         namespace=namespace_of(pod),
         short_name=_short_name(pod),
+        family=_family(pod),
         status=status_of(pod),
         state=state,
         grace=seconds_until_eviction(pod, node) if node and may_be_evicted else None,
@@ -148,6 +167,11 @@ def _state(pod: Obj) -> str:
     if is_terminating(pod):
         return "leaving"
     return "running" if status_of(pod) == "Running" else "waiting"
+
+
+def _family(pod: Obj) -> str:
+    owner = str(controller_of(pod).get("name", ""))
+    return owner.removesuffix(f"-{labels_of(pod).get('pod-template-hash')}")
 
 
 def _short_name(pod: Obj) -> str:

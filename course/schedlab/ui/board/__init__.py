@@ -1,7 +1,19 @@
 """The board: a live view of the cluster, with controls."""
 
+import os
+from pathlib import Path
+from typing import Protocol
+
 from schedlab.kube.cluster import Cluster
+from schedlab.ui.notebook import is_grading
 from schedlab.ui.picture import picture_html
+
+__all__ = ["board"]
+
+
+class _Board(Protocol):
+    def close(self) -> None:
+        """Stop following the cluster."""
 
 
 class _Picture:
@@ -20,6 +32,19 @@ class _Picture:
         """There is nothing to stop."""
 
 
-def board(cluster: Cluster) -> _Picture:
-    """Draw the cluster."""
-    return _Picture(cluster)
+_latest: dict[Path, _Board] = {}
+
+
+def board(cluster: Cluster) -> _Board:
+    """A live view of the cluster, with controls. Put it on the last line of a cell.
+
+    It follows the cluster until you `close()` it or draw another. In grading it is a picture.
+    """
+    if is_grading() or os.environ.get("NBGRADER_EXECUTION"):
+        return _Picture(cluster)
+    from schedlab.ui.board.live import LiveBoard
+
+    if earlier := _latest.pop(cluster._home.root, None):
+        earlier.close()
+    _latest[cluster._home.root] = LiveBoard(cluster)
+    return _latest[cluster._home.root]

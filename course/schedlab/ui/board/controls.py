@@ -1,0 +1,250 @@
+"""The ipywidgets controls: a row of verbs, and for each a form that makes a step."""
+
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import ipywidgets as widgets
+
+from schedlab.errors import InputError
+from schedlab.rules.layout import NODES, SYSTEM_NAMESPACES, WORKERS
+from schedlab.rules.objects import Obj, name_of, namespace_of
+from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.taints import AUTOMATIC_PREFIX, EFFECTS, format_taint, taints_of
+from schedlab.ui.board import node_steps, pod_steps
+from schedlab.ui.board.step import Step
+
+_MOST_REPLICAS = 500
+
+
+class Form(NamedTuple):
+    about: str
+    fields: list[Any]
+    step: Callable[[], Step]
+    has_nodes: bool = True
+
+
+def styled(widget: Any, *classes: str) -> Any:
+    for name in classes:
+        widget.add_class(name)
+    return widget
+
+
+def _text(description: str, value: str = "", example: str = "", size: str = "medium") -> Any:
+    # Updates sent key by key can be overtaken by the click that follows them.
+    field = widgets.Text(
+        value, description=description, placeholder=example, continuous_update=False
+    )
+    return styled(field, f"sl-{size}")
+
+
+def _tick(description: str, value: bool = False) -> Any:
+    return widgets.Checkbox(value, description=description, indent=False)
+
+
+def _replicas() -> Any:
+    field = widgets.BoundedIntText(3, min=0, max=_MOST_REPLICAS, description="Replicas")
+    return styled(field, "sl-short")
+
+
+def _seconds(field: Any) -> int | None:
+    text = field.value.strip()
+    if text and not (text.isdecimal() and len(text) < 10):
+        raise InputError(f'Seconds are a whole number, such as 30, not "{text}".')
+    return int(text) if text else None
+
+
+def _references(kind: str, objects: list[Obj]) -> list[str]:
+    return sorted(
+        pod_steps.reference(kind, name_of(obj), namespace_of(obj))
+        for obj in objects
+        if namespace_of(obj) not in SYSTEM_NAMESPACES
+    )
+
+
+class Controls:
+    """Calls `on_edit` when the student changes a field, and `on_submit` for the button."""
+
+    def __init__(self, on_edit: Callable[[], None], on_submit: Callable[[], None]) -> None:
+        self._on_edit = on_edit
+        self._follower: threading.Thread | None = None
+        self._node_taints: dict[str, list[str]] = {}
+        self._nodes = {name: _tick(name, name == WORKERS[0]) for name in NODES}
+        self._taints = widgets.Dropdown(description="Taint")
+        self._deployments = widgets.Dropdown(description="Deployment")
+        # Typed, not picked by position: the list of pods may change under the pointer.
+        self._doomed = widgets.Combobox(
+            description="Name", placeholder="bee, or deployment/web", continuous_update=False
+        )
+        self._forms = self._node_forms() | self._pod_forms()
+
+        self._verbs = styled(widgets.ToggleButtons(options=list(self._forms)), "sl-verbs")
+        self._node_row = styled(widgets.HBox(list(self._nodes.values())), "sl-nodes")
+        self._button = styled(widgets.Button(), "sl-go")
+        self._button.on_click(lambda button: on_submit())
+        self._fields = [field for form in self._forms.values() for field in form.fields]
+        for field in [self._verbs, *self._nodes.values(), *self._fields]:
+            field.observe(self._edited, "value")
+        row = styled(widgets.HBox([self._node_row, *self._fields, self._button]), "sl-form")
+        self.widget = styled(widgets.VBox([self._verbs, row]), "sl-controls")
+        self._arrange()
+
+    @property
+    def form(self) -> Form:
+        return self._forms[self._verbs.value]
+
+    @property
+    def nodes(self) -> list[str]:
+        return [name for name, box in self._nodes.items() if box.value]
+
+    def toggle_node(self, name: str) -> None:
+        if box := self._nodes.get(name):
+            box.value = not box.value
+
+    def follow(self, snapshot: Snapshot) -> None:
+        """Offer what the cluster holds now."""
+        self._node_taints = {
+            name_of(node): [format_taint(taint) for taint in taints_of(node)]
+            for node in snapshot.nodes
+        }
+        # The workers' come first: the control plane's own taint is seldom the one to remove.
+        taints = [t for name in (*WORKERS, *NODES) for t in self._node_taints.get(name, [])]
+        removable = [t for t in dict.fromkeys(taints) if not t.startswith(AUTOMATIC_PREFIX)]
+        deployments = _references("deployment", snapshot.deployments)
+        self._follower = threading.current_thread()
+        try:
+            self._offer(self._taints, removable)
+            self._offer(self._deployments, deployments)
+            self._doomed.options = (*deployments, *_references("pod", snapshot.pods)[:50])
+        finally:
+            self._follower = None
+
+    def _offer(self, dropdown: Any, options: list[str]) -> None:
+        if tuple(options) != dropdown.options:
+            # A choice on show stays. A hidden one was not the student's.
+            chosen = dropdown.value if dropdown in self.form.fields else None
+            with dropdown.hold_sync():
+                dropdown.options = tuple(options)
+                dropdown.value = chosen if chosen in options else next(iter(options), None)
+
+    def _edited(self, change: object) -> None:
+        if threading.current_thread() is not self._follower:
+            self._arrange()
+            self._on_edit()
+
+    def _arrange(self) -> None:
+        shown = [*self.form.fields, *([self._node_row] if self.form.has_nodes else [])]
+        for field in [self._node_row, *self._fields]:
+            field.layout.display = None if field in shown else "none"
+        self._new_replicas.disabled = self._new_kind.value == "Pod"
+        self._button.description = verb = self._verbs.value
+        self._button.button_style = "danger" if verb in ("Delete", "Reset") else "primary"
+
+    def _node_forms(self) -> dict[str, Form]:
+        taint = _text("Taint", "team=blue", "key=value")
+        effect = widgets.Dropdown(options=EFFECTS, description="Effect")
+        labels = _text("Labels", "disk=ssd", "key=value, or key-", "long")
+        return {
+            "Taint": Form(
+                "A taint keeps away the pods that do not tolerate it.",
+                [taint, effect],
+                lambda: node_steps.taint(self.nodes, taint.value, effect.value),
+            ),
+            "Untaint": Form(
+                "Remove a taint. The × on a taint does this for one node.",
+                [self._taints],
+                self._untaint,
+            ),
+            "Label": Form(
+                "Pods choose nodes by their labels. key=value sets one, and key- removes it.",
+                [labels],
+                lambda: node_steps.label(self.nodes, labels.value),
+            ),
+            "Cordon": Form(
+                "A cordoned node takes no new pods. Those that it has stay.",
+                [],
+                lambda: node_steps.cordon(self.nodes),
+            ),
+            "Uncordon": Form(
+                "The node takes new pods again. Nothing moves back.",
+                [],
+                lambda: node_steps.uncordon(self.nodes),
+            ),
+            "Drain": self._drain_form(),
+        }
+
+    def _untaint(self) -> Step:
+        if not (taint := self._taints.value):
+            raise InputError("No node has a taint to remove.")
+        having = [name for name, taints in self._node_taints.items() if taint in taints]
+        if not (nodes := [name for name in self.nodes if name in having]):
+            raise InputError(f"Choose a node that has this taint: {', '.join(sorted(having))}.")
+        return node_steps.untaint(nodes, taint)
+
+    def _drain_form(self) -> Form:
+        names = "ignore_daemonsets delete_emptydir_data force disable_eviction dry_run"
+        ticks = {name: _tick(name.replace("_", "-")) for name in names.split()}
+        grace = _text("Grace period", example="s", size="short")
+        selector = _text("Pod selector", example="app=web")
+        return Form(
+            "A drain cordons the node, then evicts its pods. One refused pod stops it all.",
+            [*ticks.values(), grace, selector],
+            lambda: node_steps.drain(
+                self.nodes,
+                **{name: tick.value for name, tick in ticks.items()},
+                grace_period=_seconds(grace),
+                pod_selector=selector.value.strip(),
+            ),
+        )
+
+    def _pod_forms(self) -> dict[str, Form]:
+        replicas, force = _replicas(), _tick("force")
+
+        def scale() -> Step:
+            if not self._deployments.value:
+                raise InputError("There is no Deployment to scale. Create one first.")
+            return pod_steps.scale(self._deployments.value, replicas.value)
+
+        return {
+            "Create": self._create_form(),
+            "Scale": Form(
+                "The Deployment makes or removes pods until it has this many.",
+                [self._deployments, replicas],
+                scale,
+                has_nodes=False,
+            ),
+            "Delete": Form(
+                "A Deployment replaces a deleted pod. Nothing replaces a bare one.",
+                [styled(self._doomed, "sl-long"), force],
+                lambda: pod_steps.delete(self._doomed.value, force=force.value),
+                has_nodes=False,
+            ),
+            "Reset": Form(
+                "This removes all your pods, taints, labels and cordons. "
+                "To go back to an exercise, run its set-up cell again.",
+                [],
+                pod_steps.reset,
+                has_nodes=False,
+            ),
+        }
+
+    def _create_form(self) -> Form:
+        self._new_kind = widgets.Dropdown(options=["Pod", "Deployment"], description="Kind")
+        self._new_replicas = styled(_replicas(), "sl-optional")
+        name = _text("Name", "web", size="narrow")
+        tolerations = _text("Tolerates", example="key=value:Effect", size="long")
+        seconds = _text("for", example="ever", size="short")
+        seconds.tooltip = "tolerationSeconds: how long it may stay under a NoExecute taint"
+        selector = _text("Node selector", example="key=value", size="narrow")
+        return Form(
+            "Write a toleration as the taint that it tolerates. Put spaces between several.",
+            [self._new_kind, name, self._new_replicas, tolerations, seconds, selector],
+            lambda: pod_steps.create(
+                name.value.strip(),
+                replicas=None if self._new_kind.value == "Pod" else self._new_replicas.value,
+                tolerations=tolerations.value,
+                seconds=_seconds(seconds),
+                selector=selector.value,
+            ),
+            has_nodes=False,
+        )

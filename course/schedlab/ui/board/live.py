@@ -1,0 +1,135 @@
+"""The live board. It joins the watches, the controls and the panes, and owns their threads."""
+
+from collections import Counter
+from typing import Any
+
+import ipywidgets as widgets
+from IPython.display import display
+
+from schedlab.errors import SchedlabError
+from schedlab.kube.cluster import Cluster
+from schedlab.ui.board import node_steps, pod_steps
+from schedlab.ui.board.controls import Controls, styled
+from schedlab.ui.board.countdown import Countdowns
+from schedlab.ui.board.feed import Feed
+from schedlab.ui.board.inspector import Inspector
+from schedlab.ui.board.pane import Click, Pane, panels
+from schedlab.ui.board.step import Step
+from schedlab.ui.board.threads import Repeater, Worker
+from schedlab.ui.picture import live_cards_html, picture_html
+from schedlab.ui.picture_cards import cards_of
+
+# Between two paints. A burst of changes costs the browser at most 20 updates a second.
+_REST_SECONDS = 0.05
+
+
+class LiveBoard:
+    def __init__(self, cluster: Cluster) -> None:
+        first = cluster.snapshot()
+        self._cluster, self._is_closed = cluster, False
+        self._countdowns = Countdowns()
+        self._map, self._outcome, self._code, self._why, self._events = (
+            Pane(name, self._clicked) for name in ("map", "outcome", "code", "why", "events")
+        )
+        self._controls = Controls(on_edit=self._preview, on_submit=self._submit)
+        side = styled(widgets.VBox([self._why, self._events]), "sl-side")
+        lower = styled(widgets.HBox([self._code, side]), "sl-lower")
+        rows = [self._map, self._controls.widget, self._outcome, lower]
+        classes = ("sl-board", "sl-theme", "tex2jax_ignore", "mathjax_ignore")
+        self._root = styled(widgets.VBox(rows), *classes)
+
+        self._painter = Repeater("paint", self._paint, _REST_SECONDS)
+        self._quick_steps, self._slow_steps = Worker("steps"), Worker("slow-steps")
+        self._inspector = Inspector(cluster, self._why, self._painter.wake)
+        self._feed = Feed(cluster._passive_api, first, self._painter.wake)
+        self._feed.start()
+        self._preview()
+
+    def __repr__(self) -> str:
+        return "<schedlab board>"
+
+    def _ipython_display_(self) -> None:
+        # A widget dies with its kernel. This picture is saved, and shows whenever that is so.
+        still = panels().still(picture_html(self._feed.snapshot()))
+        display({"text/html": str(still), "text/plain": repr(self)}, raw=True)
+        if not self._is_closed:
+            view = {"application/vnd.jupyter.widget-view+json": self._root.get_view_spec()}
+            display(view | {"text/plain": ""}, raw=True)
+
+    def close(self) -> None:
+        """Stop following the cluster. A step that is under way is left to finish."""
+        if self._is_closed:
+            return
+        self._is_closed = True
+        for part in (self._painter, self._inspector, self._quick_steps, self._slow_steps):
+            part.stop()
+        self._feed.stop()
+        _close_tree(self._root)
+
+    def _paint(self) -> None:
+        snapshot = self._feed.snapshot()
+        cards = cards_of(snapshot)
+        drawn = live_cards_html(
+            cards,
+            deadlines=self._countdowns.update(cards, snapshot),
+            chosen_nodes=self._controls.nodes if self._controls.form.has_nodes else [],
+            open_pod=self._inspector.pod,
+        )
+        chips = [*cards.pending, *(chip for card in cards.nodes for chip in card.pods)]
+        counts = Counter((chip.state, chip.status) for chip in chips)
+        self._controls.follow(snapshot)
+        self._map.html = panels().map(drawn, self._feed.is_live, sorted(counts.items()))
+        self._events.html = panels().events(self._feed.timeline())
+        self._inspector.follow(snapshot)
+
+    def _preview(self) -> None:
+        form = self._controls.form
+        self._outcome.html = panels().outcome("about", form.about)
+        try:
+            self._code.html = panels().code(form.step())
+        except SchedlabError as error:
+            self._code.html = panels().no_code(str(error))
+        self._painter.wake()
+
+    def _submit(self) -> None:
+        try:
+            self._start(self._controls.form.step())
+        except SchedlabError as error:
+            self._outcome.html = panels().outcome("failed", str(error))
+
+    def _clicked(self, click: Click) -> None:
+        match click:
+            case {"do": "explain", "namespace": namespace, "name": name}:
+                self._inspector.open(namespace, name)
+            case {"do": "dismiss"}:
+                self._inspector.dismiss()
+            case {"do": "pick", "node": node}:
+                self._controls.toggle_node(node)
+            case {"do": "untaint", "node": node, "text": taint}:
+                self._start(node_steps.untaint([node], taint))
+            case {"do": "unlabel", "node": node, "text": label}:
+                self._start(node_steps.label([node], f"{label.partition('=')[0]}-"))
+            case {"do": "delete", "namespace": namespace, "name": name}:
+                self._start(pod_steps.delete(pod_steps.reference("pod", name, namespace)))
+
+    def _start(self, step: Step) -> None:
+        self._code.html = panels().code(step)
+        self._outcome.html = panels().outcome("busy", step.shell.partition(" <<")[0])
+        (self._slow_steps if step.is_slow else self._quick_steps).submit(lambda: self._run(step))
+
+    def _run(self, step: Step) -> None:
+        try:
+            self._outcome.html = panels().outcome("done", step.run(self._cluster))
+        except SchedlabError as error:
+            self._outcome.html = panels().outcome("failed", str(error))
+        except Exception as error:
+            self._outcome.html = panels().outcome("failed", f"{type(error).__name__}: {error}")
+            raise
+
+
+def _close_tree(widget: Any) -> None:
+    """ipywidgets holds on to every widget, layout and style until each is closed."""
+    widget.close()
+    parts = [getattr(widget, name, None) for name in ("layout", "style")]
+    for part in filter(None, [*getattr(widget, "children", ()), *parts]):
+        _close_tree(part)

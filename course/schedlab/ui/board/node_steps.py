@@ -1,0 +1,169 @@
+"""The steps that change nodes. Taints and labels overwrite, so a copied step can be run twice."""
+
+from schedlab.errors import InputError
+from schedlab.kube.syntax import parse_labels, parse_taint, words
+from schedlab.ui.board.step import Step, client_code, kubectl, literal, operand
+
+
+def _each(nodes: list[str]) -> str:
+    if not nodes:
+        raise InputError("Choose at least one node.")
+    return f"for name in {literal(nodes)}:"
+
+
+def taint(nodes: list[str], text: str, effect: str) -> Step:
+    """`text` is `key=value` or `key`. An effect typed after it wins over `effect`."""
+    first, *others = words([text], "team=blue")
+    if others:
+        raise InputError("Write one taint at a time, as key=value, with no spaces.")
+    written = operand(first if ":" in first else f"{first}:{effect}")
+    if written.endswith("-"):
+        raise InputError("To remove a taint, use Untaint.")
+    fields = parse_taint(written).as_taint()
+    arguments = [f"{name}={literal(fields[name])}" for name in ("key", "value") if name in fields]
+    return Step(
+        lambda cluster: cluster.taint(nodes, written, overwrite=True),
+        kubectl("taint", "nodes", *nodes, written, "--overwrite"),
+        client_code(
+            "core",
+            "new = client.V1Taint(",
+            f"    {', '.join(arguments)}, effect={literal(fields['effect'])})",
+            _each(nodes),
+            *_without(literal(fields["key"]), literal(fields["effect"])),
+            '    core.patch_node(name, {"spec": {"taints": [*kept, new]}})',
+        ),
+    )
+
+
+def untaint(nodes: list[str], text: str) -> Step:
+    pattern = parse_taint(operand(text))
+    return Step(
+        lambda cluster: cluster.untaint(nodes, text),
+        kubectl("taint", "nodes", *nodes, f"{text}-"),
+        client_code(
+            "core",
+            _each(nodes),
+            *_without(literal(pattern.key), literal(pattern.effect)),
+            '    core.patch_node(name, {"spec": {"taints": kept}})',
+        ),
+    )
+
+
+def _without(key: str, effect: str) -> list[str]:
+    return [
+        "    # A patch replaces the whole list of taints.",
+        "    kept = [t for t in core.read_node(name).spec.taints or []",
+        f"            if (t.key, t.effect) != ({key}, {effect})]",
+    ]
+
+
+def label(nodes: list[str], text: str) -> Step:
+    changes = [operand(word) for word in words([text.replace(",", " ")], "disk=ssd")]
+    patch = {"metadata": {"labels": parse_labels(changes)}}
+    return Step(
+        lambda cluster: cluster.label(nodes, *changes, overwrite=True),
+        kubectl("label", "nodes", *nodes, *changes, "--overwrite"),
+        client_code("core", _each(nodes), f"    core.patch_node(name, {literal(patch)})"),
+    )
+
+
+def cordon(nodes: list[str]) -> Step:
+    python = client_code("core", *_set_cordon(nodes, True))
+    return Step(lambda cluster: cluster.cordon(nodes), kubectl("cordon", *nodes), python)
+
+
+def uncordon(nodes: list[str]) -> Step:
+    python = client_code("core", *_set_cordon(nodes, False))
+    return Step(lambda cluster: cluster.uncordon(nodes), kubectl("uncordon", *nodes), python)
+
+
+def _set_cordon(nodes: list[str], cordoned: bool) -> list[str]:
+    return [_each(nodes), f'    core.patch_node(name, {{"spec": {{"unschedulable": {cordoned}}}}})']
+
+
+def drain(
+    nodes: list[str],
+    *,
+    ignore_daemonsets: bool = False,
+    delete_emptydir_data: bool = False,
+    force: bool = False,
+    disable_eviction: bool = False,
+    dry_run: bool = False,
+    grace_period: int | None = None,
+    pod_selector: str = "",
+) -> Step:
+    flags = {
+        "--ignore-daemonsets": ignore_daemonsets,
+        "--delete-emptydir-data": delete_emptydir_data,
+        "--force": force,
+        "--disable-eviction": disable_eviction,
+        "--dry-run=client": dry_run,
+        f"--grace-period={grace_period}": grace_period is not None,
+        f"--pod-selector={pod_selector}": bool(pod_selector),
+        "--timeout=20s": True,
+    }
+    selector = f", label_selector={literal(pod_selector)}" if pod_selector else ""
+    python = client_code(
+        "core",
+        *([] if dry_run else _set_cordon(nodes, True)),
+        _each(nodes),
+        "    leaving = []",
+        "    for pod in core.list_pod_for_all_namespaces(",
+        f'        field_selector=f"spec.nodeName={{name}}"{selector}',
+        "    ).items:",
+        *_drain_rules(ignore_daemonsets, delete_emptydir_data, force),
+        "        leaving.append(pod.metadata)",
+        "    for pod in leaving:",
+        *(["        print(pod.name)"] if dry_run else _removal(disable_eviction, grace_period)),
+    )
+    return Step(
+        lambda cluster: cluster.drain(
+            nodes,
+            ignore_daemonsets=ignore_daemonsets,
+            delete_emptydir_data=delete_emptydir_data,
+            force=force,
+            disable_eviction=disable_eviction,
+            dry_run=dry_run,
+            grace_period=grace_period,
+            pod_selector=pod_selector,
+            timeout=20,
+        ),
+        kubectl("drain", *nodes, *(flag for flag, is_on in flags.items() if is_on)),
+        python,
+        is_slow=True,
+    )
+
+
+def _drain_rules(ignore_daemonsets: bool, delete_emptydir_data: bool, force: bool) -> list[str]:
+    """The API has no drain. These are the rules that kubectl applies itself."""
+
+    def refuse(why: str) -> str:
+        return f'    raise RuntimeError(f"{{pod.metadata.name}} {why}")'
+
+    lines = [
+        "owners = [o.kind for o in pod.metadata.owner_references or []]",
+        'live = pod.status.phase not in ("Succeeded", "Failed")',
+        'if "Node" in owners:  # A static pod stays.',
+        "    continue",
+        'if live and "DaemonSet" in owners:',
+        "    continue" if ignore_daemonsets else refuse("belongs to a DaemonSet"),
+    ]
+    if not delete_emptydir_data:
+        lines += ["if live and any(v.empty_dir for v in pod.spec.volumes or []):"]
+        lines += [refuse("has emptyDir data")]
+    if not force:
+        lines += ["if live and not owners:", refuse("has no controller")]
+    return [f"        {line}" for line in lines]
+
+
+def _removal(disable_eviction: bool, grace_period: int | None) -> list[str]:
+    if disable_eviction:
+        grace = "" if grace_period is None else f", grace_period_seconds={grace_period}"
+        return [f"        core.delete_namespaced_pod(pod.name, pod.namespace{grace})"]
+    options = {"deleteOptions": {"gracePeriodSeconds": grace_period}}
+    extra = "" if grace_period is None else f", {literal(options)[1:-1]}"
+    return [
+        "        # A budget may refuse. kubectl would try again, then wait.",
+        f'        eviction = {{"metadata": {{"name": pod.name}}{extra}}}',
+        "        core.create_namespaced_pod_eviction(pod.name, pod.namespace, eviction)",
+    ]

@@ -1,0 +1,173 @@
+// Shows the kernel's HTML. It patches the page in place, so focus, scrolling and open
+// details survive an update. The kernel has escaped all text; nothing here builds HTML.
+
+const keyOf = (node) => node.dataset?.key;
+
+function patchChildren(parent, wanted) {
+  const keyed = new Map([...parent.children].filter(keyOf).map((old) => [keyOf(old), old]));
+  const plain = [...parent.childNodes].filter((old) => !keyOf(old));
+  const nodes = [...wanted.childNodes].map((next) => {
+    const old = keyOf(next) ? keyed.get(keyOf(next)) : plain.shift();
+    if (old?.nodeName !== next.nodeName) return next;
+    if (!old.isEqualNode(next)) patch(old, next);
+    return old;
+  });
+  const kept = new Set(nodes);
+  for (const old of [...parent.childNodes]) if (!kept.has(old)) old.remove();
+  let cursor = parent.firstChild;
+  for (const node of nodes) {
+    if (node === cursor) cursor = cursor.nextSibling;
+    else parent.insertBefore(node, cursor);
+  }
+}
+
+function patch(old, next) {
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    old.nodeValue = next.nodeValue;
+    return;
+  }
+  for (const name of old.getAttributeNames()) {
+    if (name !== "open" && !next.hasAttribute(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of next.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  patchChildren(old, next);
+}
+
+const timeOfDay = new Intl.DateTimeFormat([], { timeStyle: "medium", hourCycle: "h23" });
+
+function writeCountdowns(root, now) {
+  for (const clock of root.querySelectorAll("[data-deadline]")) {
+    const left = Math.ceil(clock.dataset.deadline - now);
+    const text = left > 0 ? `evicted in ${left} s` : "being evicted";
+    if (clock.textContent !== text) clock.textContent = text;
+  }
+}
+
+async function copy(button) {
+  // The clipboard's own API is missing on a plain HTTP host.
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(button.dataset.copy);
+  } else {
+    const area = Object.assign(document.createElement("textarea"), { value: button.dataset.copy });
+    button.after(area);
+    area.select();
+    document.execCommand("copy");
+    area.remove();
+    button.focus();
+  }
+  button.classList.add("sl-copied");
+  setTimeout(() => button.classList.remove("sl-copied"), 1500);
+}
+
+function moveAmongPods(board, from, key) {
+  const pods = [...board.querySelectorAll(".sl-pod")].filter(
+    (pod) => !pod.closest("details:not([open])"),
+  );
+  const at = pods.indexOf(from);
+  const to = {
+    ArrowLeft: at - 1, ArrowUp: at - 1, ArrowRight: at + 1, ArrowDown: at + 1,
+    Home: 0, End: pods.length - 1,
+  }[key];
+  pods[to]?.focus();
+  return to !== undefined;
+}
+
+// True if the key was ours.
+function handleKey(board, { key, target }) {
+  if (key === "Escape") {
+    const close = board.querySelector("[data-do=dismiss]");
+    close?.click();
+    return Boolean(close);
+  }
+  if (key === "Enter" && target.matches(".sl-form input")) {
+    const go = board.querySelector(".sl-go");
+    go.focus(); // Leaving the field sends its value, ahead of the click.
+    go.click();
+    return true;
+  }
+  return target.matches(".sl-pod") && moveAmongPods(board, target, key);
+}
+
+function listenToKeys(el, signal) {
+  const listener = (event) => {
+    const board = el.closest(".sl-board");
+    if (!board?.contains(event.target)) return;
+    // Otherwise JupyterLab takes Enter and the arrows, and "d d" deletes the cell.
+    const isJupyters = event.ctrlKey || event.metaKey || (event.shiftKey && event.key === "Enter");
+    board.toggleAttribute("data-lm-suppress-shortcuts", !isJupyters);
+    if (isJupyters) return;
+    if (handleKey(board, event)) event.preventDefault();
+    if (event.key !== "Tab") event.stopPropagation();
+  };
+  window.addEventListener("keydown", listener, { capture: true, signal });
+}
+
+// ipywidgets marks the chosen verb with a class alone, which a screen reader cannot see.
+function announceVerb(board) {
+  for (const verb of board?.querySelectorAll(".sl-verbs button") ?? []) {
+    verb.setAttribute("aria-pressed", verb.classList.contains("mod-active"));
+  }
+}
+
+function render({ model, el }) {
+  const leaving = new AbortController();
+  const board = () => el.closest(".sl-board");
+  const isMap = model.get("_dom_classes").includes("sl-map-pane");
+  let clockAhead = 0;
+  const now = () => Date.now() / 1000 - clockAhead;
+
+  function draw() {
+    const template = document.createElement("template");
+    template.innerHTML = model.get("html");
+    writeCountdowns(template.content, now());
+    for (const time of template.content.querySelectorAll("[data-at]")) {
+      time.textContent = timeOfDay.format(time.dataset.at * 1000);
+    }
+    const focused = el.contains(document.activeElement) ? document.activeElement : null;
+    patchChildren(el, template.content);
+    if (focused && focused !== document.activeElement) {
+      // A pod that has moved keeps the focus. If it has gone, the focus stays on the board.
+      const same = keyOf(focused) && el.querySelector(`[data-key="${CSS.escape(keyOf(focused))}"]`);
+      (same || board().querySelector(".sl-map-pane")).focus({ preventScroll: true });
+    }
+    const story = el.querySelector(".sl-explanation .sl-scroll");
+    if (story && board()?.hasAttribute("data-wants-story")) {
+      board().removeAttribute("data-wants-story");
+      story.focus();
+    }
+  }
+
+  el.addEventListener("click", (event) => {
+    const button = event.target.closest("button");
+    if (button?.dataset.copy) copy(button);
+    const { do: verb, node, text, name, namespace } = button?.dataset ?? {};
+    if (!verb) return;
+    if (verb === "dismiss") board().querySelector(".sl-pod[aria-expanded=true]")?.focus();
+    // A click that came from the keyboard has no count.
+    if (verb === "explain" && event.detail === 0) {
+      if (button.ariaExpanded === "true") board().querySelector(".sl-explanation .sl-scroll")?.focus();
+      else board().setAttribute("data-wants-story", "");
+    }
+    model.send({ do: verb, node, text, name, namespace });
+  });
+  model.on("change:html", draw);
+  model.on("msg:custom", (message) => (clockAhead = Date.now() / 1000 - message.now));
+  draw();
+  model.send({ do: "hello" });
+  if (!isMap) return undefined;
+
+  el.tabIndex = -1;
+  listenToKeys(el, leaving.signal);
+  const ticker = setInterval(() => {
+    writeCountdowns(el, now());
+    announceVerb(board());
+  }, 250);
+  return () => {
+    clearInterval(ticker);
+    leaving.abort();
+  };
+}
+
+export default { render };

@@ -1,0 +1,60 @@
+"""A region of the board: HTML from the kernel, patched into the page, and clicks sent back."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import anywidget
+import traitlets
+from jinja2 import Environment, StrictUndefined
+
+from schedlab.ui.picture import picture_css
+
+Click = dict[str, str]
+
+_TOKEN = re.compile(
+    r"""(?P<string>f?"(?:[^"\\\n]|\\.)*"|'[^'\n]*')|(?P<comment>\#.*)|(?P<flag>(?<=\s)--[\w-]+)"""
+    r"|(?P<keyword>(?<![\w=/.-])(?:from|import|for|in|if|not|and|or|raise|continue)(?![\w=/.:-]))"
+    r"|(?P<plain>\w+|[\s\S])"
+)
+
+
+def _read(name: str) -> str:
+    return (files("schedlab.ui.board") / name).read_text("utf-8")
+
+
+def _tokens(code: str) -> Iterator[tuple[str | None, str]]:
+    return ((token.lastgroup, token[0]) for token in _TOKEN.finditer(code))
+
+
+@cache
+def panels() -> Any:
+    """The macros of panels.html. Each escapes the text that it is given."""
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    return environment.from_string(_read("panels.html"), globals={"tokens": _tokens}).module
+
+
+class Pane(anywidget.AnyWidget):
+    _esm = _read("pane.js")
+    _css = "\n".join([picture_css(), _read("board.css"), _read("controls.css")])
+
+    html = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, name: str, on_click: Callable[[Click], None]) -> None:
+        super().__init__()
+        self.add_class(f"sl-{name}-pane")
+        self._on_click = on_click
+        self.on_msg(self._receive)
+
+    def _receive(self, pane: object, message: Click, buffers: object) -> None:
+        if message.get("do") != "hello":
+            self._on_click(message)
+            return
+        # A page that has just loaded may have missed an update, and its clock may differ from ours.
+        self.send({"now": time.time()})
+        self.send_state("html")

@@ -1,0 +1,66 @@
+"""One action, three ways: done by the board, as kubectl, and as `kubernetes` client code."""
+
+import json
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from schedlab.errors import InputError
+from schedlab.kube.cluster import Cluster
+
+_WIDTH = 56
+
+
+@dataclass(frozen=True)
+class Step:
+    run: Callable[[Cluster], str]
+    shell: str
+    python: str
+    # It may wait for a later step, as a drain waits for more replicas.
+    is_slow: bool = False
+
+    @property
+    def shell_cell(self) -> str:
+        """The command as a notebook cell. After `!`, IPython would evaluate `{x}` and `$x`."""
+        is_plain = self.shell.isprintable() and not set(self.shell) & set("{}$")
+        return f"!{self.shell}" if is_plain else f"%%bash\n{self.shell}"
+
+
+def kubectl(*arguments: str) -> str:
+    return shlex.join(["kubectl", *arguments])
+
+
+def operand(text: str) -> str:
+    """Text that kubectl will not mistake for an option."""
+    if text.startswith("-"):
+        raise InputError(f'"{text}" cannot start with a dash.')
+    return text
+
+
+def client_code(api: str, *lines: str) -> str:
+    """Code that uses `core` or `apps`. `schedlab.connect()` has pointed them at the cluster."""
+    opening = ["from kubernetes import client", "", f"{api} = client.{api.title()}V1Api()"]
+    return "\n".join([*opening, *lines])
+
+
+def literal(value: object) -> str:
+    """Python source for JSON-like data, on one line."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{literal(k)}: {literal(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(literal, value)) + "]"
+    if isinstance(value, str) and value.isprintable():
+        return json.dumps(value, ensure_ascii=False)
+    return repr(value)
+
+
+def long_literal(value: object, indent: str = "") -> str:
+    """The same, broken over lines where it is long."""
+    flat, inner = literal(value), indent + "    "
+    if len(indent + flat) <= _WIDTH or not isinstance(value, dict | list):
+        return flat
+    if isinstance(value, dict):
+        items = [f"{literal(key)}: {long_literal(item, inner)}" for key, item in value.items()]
+    else:
+        items = [long_literal(item, inner) for item in value]
+    return f"{flat[0]}\n" + "".join(f"{inner}{item},\n" for item in items) + indent + flat[-1]

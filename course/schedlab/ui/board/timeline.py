@@ -1,0 +1,113 @@
+"""What has happened lately: events, and the changes to nodes that Kubernetes does not record."""
+
+import heapq
+import time
+from collections import deque
+from datetime import datetime
+from typing import NamedTuple
+
+from schedlab.kube.tables import notable_labels
+from schedlab.rules.layout import SYSTEM_NAMESPACES
+from schedlab.rules.objects import Obj, dig, is_cordoned, name_of, namespace_of, uid_of
+from schedlab.rules.taints import CORDON_TAINT, format_taint, taints_of
+
+_LENGTH = 40
+# These say nothing about scheduling, or repeat a change that is noted here anyway.
+_ROUTINE = {
+    "Created",
+    "NodeAllocatableEnforced",
+    "NodeHasNoDiskPressure",
+    "NodeHasSufficientMemory",
+    "NodeHasSufficientPID",
+    "NodeNotSchedulable",
+    "NodeSchedulable",
+    "Pulled",
+    "Pulling",
+    "RegisteredNode",
+    "Starting",
+}
+
+
+class Entry(NamedTuple):
+    # A resource version. Many events share a second, so their times cannot order them.
+    version: int
+    key: str
+    time: float
+    kind: str
+    subject: str
+    reason: str
+    message: str
+
+
+def seconds_of(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()
+
+
+def _version(obj: Obj) -> int:
+    return int(obj["metadata"]["resourceVersion"])
+
+
+class Timeline:
+    def __init__(self, nodes: list[Obj]) -> None:
+        self._nodes = {uid_of(node): node for node in nodes}
+        self._notes: deque[Entry] = deque(maxlen=_LENGTH)
+
+    def note(self, change: str, node: Obj) -> None:
+        before = self._nodes.pop(uid_of(node), None)
+        if change == "DELETED":
+            # Its history goes with it, as all history does when a cluster is replaced.
+            kept = [entry for entry in self._notes if entry.subject != name_of(node)]
+            self._notes = deque(kept, maxlen=_LENGTH)
+            return
+        self._nodes[uid_of(node)] = node
+        for reason, message in _differences(before, node) if before else []:
+            key = f"{_version(node)}/{reason}/{message}"
+            entry = Entry(
+                _version(node), key, time.time(), "change", name_of(node), reason, message
+            )
+            self._notes.append(entry)
+
+    def entries(self, events: list[Obj]) -> list[Entry]:
+        """The latest, newest first."""
+        notable = [
+            event
+            for event in events
+            if event.get("reason") not in _ROUTINE and namespace_of(event) not in SYSTEM_NAMESPACES
+        ]
+        recorded = map(_entry, heapq.nlargest(_LENGTH, notable, key=_version))
+        return heapq.nlargest(_LENGTH, [*self._notes.copy(), *recorded])
+
+
+def _entry(event: Obj) -> Entry:
+    when = dig(event, "series", "lastObservedTime") or event.get("lastTimestamp")
+    return Entry(
+        version=_version(event),
+        key=uid_of(event),
+        time=seconds_of(when or event["metadata"]["creationTimestamp"]),
+        kind="warning" if event.get("type") == "Warning" else "normal",
+        subject=dig(event, "involvedObject", "name", default=""),
+        reason=event.get("reason", ""),
+        message=event.get("message", ""),
+    )
+
+
+def _differences(before: Obj, after: Obj) -> list[tuple[str, str]]:
+    def taints(node: Obj) -> set[str]:
+        return set(map(format_taint, taints_of(node))) - {format_taint(CORDON_TAINT)}
+
+    def labels(node: Obj) -> set[str]:
+        return {f"{key}={value}" for key, value in notable_labels(node).items()}
+
+    found = [
+        (reason, text)
+        for reason, texts in {
+            "Untainted": taints(before) - taints(after),
+            "Tainted": taints(after) - taints(before),
+            "Unlabeled": labels(before) - labels(after),
+            "Labeled": labels(after) - labels(before),
+        }.items()
+        for text in sorted(texts)
+    ]
+    if is_cordoned(before) != is_cordoned(after):
+        found.append(("Cordoned" if is_cordoned(after) else "Uncordoned", ""))
+    return found
