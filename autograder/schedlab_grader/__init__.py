@@ -1,1 +1,30 @@
-"""Exercises, checks and marking for schedlab."""
+"""Exercises, checks and marking for schedlab.
+
+A notebook needs `open_lab`. A lab's `exercises.py` needs `Lab` and `Expect`, and its
+`experiment.py` needs `Experiment`.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from schedlab_grader.exercises.expect import Expect
+    from schedlab_grader.exercises.experiment import Experiment
+    from schedlab_grader.exercises.lab import Lab
+    from schedlab_grader.live import open_lab
+
+__all__ = ["Expect", "Experiment", "Lab", "open_lab"]
+
+_LAZY = {
+    "Expect": "exercises.expect",
+    "Experiment": "exercises.experiment",
+    "Lab": "exercises.lab",
+    "open_lab": "live",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'schedlab_grader' has no attribute {name!r}")
+        return getattr(import_module(f"schedlab_grader.{_LAZY[name]}"), name)

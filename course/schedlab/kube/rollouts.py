@@ -88,13 +88,17 @@ def _is_up(name: str, snapshot: Snapshot) -> bool:
 def _budget_is_stale(budget: Obj, snapshot: Snapshot) -> bool:
     if condition(budget, "DisruptionAllowed").get("reason") == "SyncFailed":
         return False
-    healthy = sum(
-        is_ready(pod) and not is_terminating(pod)
-        for pod in snapshot.pods
-        if namespace_of(pod) == namespace_of(budget)
-        and selects(budget["spec"].get("selector"), labels_of(pod))
-    )
+    covered = [pod for pod in snapshot.pods if _covers(budget, pod)]
+    others = [other for other in snapshot.poddisruptionbudgets if other is not budget]
+    if any(_covers(other, pod) for other in others for pod in covered):
+        return False  # When a pod with two budgets changes, the controller updates only one.
+    healthy = sum(is_ready(pod) and not is_terminating(pod) for pod in covered)
     return _count(budget, "currentHealthy") != healthy
+
+
+def _covers(budget: Obj, pod: Obj) -> bool:
+    is_near = namespace_of(pod) == namespace_of(budget)
+    return is_near and selects(budget["spec"].get("selector"), labels_of(pod))
 
 
 def current_replica_set(deployment: Obj, replica_sets: list[Obj]) -> Obj | None:

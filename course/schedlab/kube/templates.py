@@ -11,12 +11,12 @@ def workload(
     name: str,
     image: str,
     *,
-    replicas: int | None,
-    labels: Mapping[str, str] | None,
-    tolerations: Iterable[object],
-    node_selector: Mapping[str, str] | None,
-    gpus: int,
-    spec: Mapping[str, object] | None,
+    replicas: int | None = None,
+    labels: Mapping[str, str] | None = None,
+    tolerations: Iterable[object] = (),
+    node_selector: Mapping[str, str] | None = None,
+    gpus: int = 0,
+    spec: Mapping[str, object] | None = None,
 ) -> Obj:
     """A pod, or with `replicas` a Deployment. Default labels are those that kubectl gives."""
     container: Obj = {"name": "main", "image": image}

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Callable
 from types import TracebackType
 from typing import Any
 
@@ -106,7 +107,12 @@ def _recover_before_each_cell(shell: Any, home: Home) -> None:
             except SchedlabError as error:
                 tell(str(error))
 
-    for callback in list(shell.events.callbacks["pre_run_cell"]):
-        if getattr(callback, "__name__", "") == recover_cluster.__name__:
-            shell.events.unregister("pre_run_cell", callback)
-    shell.events.register("pre_run_cell", recover_cluster)
+    on_event(shell, "pre_run_cell", recover_cluster)
+
+
+def on_event(shell: Any, event: str, callback: Callable[[Any], None]) -> None:
+    """Register an IPython callback, in place of the one from an earlier run of the same cell."""
+    for known in list(shell.events.callbacks[event]):
+        if getattr(known, "__qualname__", "") == callback.__qualname__:
+            shell.events.unregister(event, known)
+    shell.events.register(event, callback)

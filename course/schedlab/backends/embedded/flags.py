@@ -45,6 +45,8 @@ API_SERVER = {
     "allow-privileged": "true",
     "enable-priority-and-fairness": "false",
     "profiling": "false",
+    # With this on, `kubectl exec` shows "unknown error" in place of the node agent's answer.
+    "feature-gates": "TranslateStreamCloseWebsocketRequests=false",
     "delete-collection-workers": "8",
 }
 

@@ -1,0 +1,72 @@
+"""Predictions and diagnoses. They are kept in the cluster, so that they too are facts about it."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from schedlab.errors import InputError
+from schedlab.kube.cluster import Cluster
+from schedlab.rules.objects import dig
+
+_MAPS = "/api/v1/namespaces/default/configmaps"
+_NAME = "schedlab-answer"
+_MAX_BYTES = 10_000
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, set | frozenset):
+        return sorted(map(str, value))
+    raise InputError(
+        f"An answer is text, a number, True or False, or a list or dict of those, not {value!r}."
+    )
+
+
+def record_answers(cluster: Cluster, values: Mapping[str, object]) -> dict[str, Any]:
+    """Add these answers to the scene's, and return all of them. `...` means not answered yet."""
+    given = {key: value for key, value in values.items() if value is not ...}
+    text = json.dumps(read_answers(cluster) | given, default=_plain)
+    if len(text) > _MAX_BYTES:
+        raise InputError(f"That answer is over {_MAX_BYTES} characters. The task asks for less.")
+    if given:
+        cluster._api.delete(f"{_MAPS}/{_NAME}")
+        cluster._api.post(_MAPS, {"metadata": {"name": _NAME}, "data": {"answers": text}})
+    answers: dict[str, Any] = json.loads(text)
+    return answers
+
+
+def read_answers(cluster: Cluster) -> dict[str, Any]:
+    text = dig(cluster._api.find(f"{_MAPS}/{_NAME}"), "data", "answers", default="")
+    try:
+        answers = json.loads(text[:_MAX_BYTES])
+    except (ValueError, RecursionError):
+        return {}
+    return answers if isinstance(answers, dict) else {}
+
+
+def means(given: object, right: object) -> bool:
+    """Whether an answer is right in any reasonable spelling. A right set accepts any order."""
+    if isinstance(right, Mapping):
+        return (
+            isinstance(given, dict)
+            and given.keys() == right.keys()
+            and all(means(given[key], value) for key, value in right.items())
+        )
+    if isinstance(right, set | frozenset | list | tuple):
+        if isinstance(given, str):
+            given = [] if _word(given) == "none" else re.findall(r"[^,\s]+", given)
+        if not isinstance(given, list):
+            return False
+        if isinstance(right, set | frozenset):
+            return set(map(_word, given)) == set(map(_word, right))
+        return list(map(_word, given)) == list(map(_word, right))
+    if isinstance(given, list) and len(given) == 1:
+        given = given[0]
+    return _word(given) == _word(right)
+
+
+def _word(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    word = str(value).strip().casefold()
+    return {"yes": "true", "no": "false"}.get(word, word)

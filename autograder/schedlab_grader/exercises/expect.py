@@ -1,0 +1,161 @@
+"""The vocabulary of checks. Every expectation reads the settled cluster, and changes nothing."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
+from functools import cached_property
+from typing import Any, Literal
+
+from schedlab.explain import Explanation
+from schedlab.kube.cluster import Cluster
+from schedlab.rules.layout import NODES
+from schedlab.rules.objects import Obj, condition, is_terminating, name_of, namespace_of
+from schedlab.rules.snapshot import Snapshot, find
+from schedlab_grader.exercises.answers import means
+from schedlab_grader.exercises.expect_nodes import NodesExpectation
+from schedlab_grader.exercises.expect_pods import PodsExpectation
+from schedlab_grader.exercises.history import History, replay
+from schedlab_grader.exercises.scoring import Scorecard, as_list, listed
+from schedlab_grader.exercises.what_if import Texts, altered
+
+Cause = Literal["eviction", "taint", "preemption", "deletion"]
+
+_DISRUPTIONS: dict[str, Cause] = {
+    "EvictionByEvictionAPI": "eviction",
+    "DeletionByTaintManager": "taint",
+    "PreemptionByScheduler": "preemption",
+}
+_FATES = {
+    "eviction": "evicted through the Eviction API",
+    "taint": "evicted by a NoExecute taint",
+    "preemption": "preempted",
+    "deletion": "deleted directly",
+}
+
+
+class Expect:
+    """Passed to a check. `before` is the cluster as the scene left it, and `now` as it is.
+
+    The first expectation that fails ends the check, which then scores 0. Inside a `part` it ends
+    only that part.
+    """
+
+    def __init__(
+        self,
+        card: Scorecard,
+        cluster: Cluster,
+        history: History,
+        before: Snapshot,
+        now: Snapshot,
+        answers: Mapping[str, Any],
+    ) -> None:
+        self._card, self._cluster, self._history = card, cluster, history
+        self.before, self.now, self.answers = before, now, answers
+
+    def part(self, points: float) -> AbstractContextManager[None]:
+        """A share of the points, earned if all inside it holds. The shares must add up."""
+        return self._card.part(points)
+
+    def that(self, holds: object, expected: str, found: str, why: str = "") -> None:
+        """Any other expectation. A failure reads "`expected`, but `found`."."""
+        self._card.require(holds, expected, found, why)
+
+    def pod(self, name: str, *, namespace: str = "default") -> PodsExpectation:
+        return self._subject("pod", self.now.pods, name, namespace)
+
+    def deployment(
+        self, name: str, *, replicas: int | None = None, namespace: str = "default"
+    ) -> PodsExpectation:
+        subject = self._subject("Deployment", self.now.deployments, name, namespace)
+        if replicas is not None:
+            has = subject.object["spec"]["replicas"]
+            expected = f"{name} should ask for {replicas} replica{'s' * (replicas != 1)}"
+            self.that(has == replicas, expected, f"it asks for {has}")
+        return subject
+
+    def daemonset(self, name: str, *, namespace: str = "default") -> PodsExpectation:
+        return self._subject("DaemonSet", self.now.daemonsets, name, namespace)
+
+    def nodes(self, names: Texts = NODES) -> NodesExpectation:
+        return NodesExpectation(self._card, as_list(names), self.before, self.now)
+
+    def gone(self, name: str, *, by: Cause | None = None) -> None:
+        """The pod existed and has left; with `by`, in that way."""
+        expected = f"{name} should be {_FATES[by] if by else 'gone'}"
+        pod = self.now.pod(name)
+        if pod and not is_terminating(pod):
+            self.that(False, expected, "it is still there")
+        causes = [cause for left, cause in self.departures() if name_of(left) == name]
+        found = f"it was {_FATES[causes[-1]]}" if causes else "no such pod was ever made"
+        self.that(causes and by in (None, causes[-1]), expected, found)
+
+    def answer(self, key: str, right: object, why: str = "") -> None:
+        """The student gave `right` to `lab.answer(key=...)`. Work `right` out from the cluster.
+
+        A set may be given in any order, and case does not matter.
+        """
+        if key not in self.answers:
+            guess = f"You gave {listed(self.answers)}." if self.answers else ""
+            self.that(False, f"lab.answer should be given {key}", "it was not", guess)
+        given = self.answers[key]
+        shown = json.dumps(given, ensure_ascii=False)[:200]
+        expected = f"Your answer for {key} should match the cluster"
+        self.that(means(given, right), expected, f"{shown} does not", why)
+
+    def explain(self, pod: Any) -> Explanation:
+        """As `Cluster.explain`: the real scheduler's scores, or verdicts for a manifest."""
+        return self._cluster.explain(pod)
+
+    def what_if(
+        self,
+        nodes: Texts,
+        *,
+        tainted: Texts = (),
+        labelled: Texts = (),
+        given: Snapshot | None = None,
+    ) -> Snapshot:
+        """A copy of the cluster, or of `given`, with these nodes altered."""
+        return altered(given or self.now, nodes, tainted, labelled)
+
+    def moments(self) -> Iterator[Snapshot]:
+        """The nodes and pods at the start, and after every change since."""
+        return replay(self.before, self._changes)
+
+    def departures(self) -> list[tuple[Obj, Cause]]:
+        """Each pod that has been told to leave since the scene was set, and by what."""
+        leaving = {
+            pod["metadata"]["uid"]: pod
+            for change, pod in self._changes
+            if pod["kind"] == "Pod" and (change == "DELETED" or is_terminating(pod))
+        }
+        return [
+            (
+                pod,
+                _DISRUPTIONS.get(condition(pod, "DisruptionTarget").get("reason", ""), "deletion"),
+            )
+            for pod in leaving.values()
+        ]
+
+    @cached_property
+    def _changes(self) -> list[tuple[str, Obj]]:
+        return self._history.until(self.now)
+
+    def _subject(self, noun: str, objects: list[Obj], name: str, namespace: str) -> PodsExpectation:
+        subject = find(objects, name, namespace)
+        if subject is None:
+            self.that(
+                False, f"There should be a {noun} called {name}", *self._absence(name, objects)
+            )
+        assert subject is not None
+        return PodsExpectation(self._card, subject, self.before, self.now)
+
+    def _absence(self, name: str, objects: list[Obj]) -> tuple[str, str]:
+        for other in (*self.now.pods, *self.now.workloads):
+            if name_of(other) == name:
+                where = f" in the namespace {namespace_of(other)}" * (other in objects)
+                return f"{name} is a {other['kind']}{where}", ""
+        for pod, cause in reversed(self.departures()):
+            if name_of(pod) == name:
+                return f"it was {_FATES[cause]}", ""
+        present = [name_of(obj) for obj in objects if namespace_of(obj) == "default"]
+        return "there is none", f"Found: {listed(present[:8])}." if present else ""

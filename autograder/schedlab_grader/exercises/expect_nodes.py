@@ -1,0 +1,83 @@
+"""Expectations about nodes."""
+
+from collections import defaultdict
+from typing import Self
+
+from schedlab.rules.objects import Obj, is_cordoned, labels_of, name_of
+from schedlab.rules.snapshot import Snapshot
+from schedlab_grader.exercises.intent import ASPECTS, node_facts, own_taints
+from schedlab_grader.exercises.scoring import Scorecard, as_list, listed
+from schedlab_grader.exercises.what_if import Texts
+
+
+class NodesExpectation:
+    def __init__(self, card: Scorecard, names: list[str], before: Snapshot, now: Snapshot) -> None:
+        self._card, self._before = card, before
+        self._names = "The nodes" if len(names) == len(before.nodes) else listed(names)
+        self._nodes = [node for node in now.nodes if name_of(node) in names]
+        if gone := sorted(set(names) - set(map(name_of, self._nodes))):
+            card.require(False, f"{listed(gone)} should exist", "it has been deleted")
+
+    def _each(self, expected: str, faults: dict[str, str]) -> Self:
+        """`faults` says, by node, what is wrong with it, if anything."""
+        alike: dict[str, list[str]] = defaultdict(list)
+        for name, fault in faults.items():
+            alike[fault].append(name)
+        found = "; ".join(f"{self._who(names)} {fault}" for fault, names in alike.items() if fault)
+        self._card.require(not found, f"{self._names} should {expected}", found)
+        return self
+
+    def _who(self, names: list[str]) -> str:
+        if len(names) == len(self._nodes):
+            return "it" if len(names) == 1 else "each"
+        return names[0] if len(names) == 1 else f"each of {listed(names)}"
+
+    def tainted(self, *taints: str) -> Self:
+        """Each has these taints and no others, not counting those that Kubernetes sets."""
+
+        def fault(node: Obj) -> str:
+            has = sorted(own_taints(node))
+            return "" if has == sorted(taints) else f"has {listed(has) if has else 'no taint'}"
+
+        wanted = f"just the taint{'s' * (len(taints) > 1)} {listed(taints)}"
+        faults = {name_of(node): fault(node) for node in self._nodes}
+        return self._each(f"have {wanted if taints else 'no taint'}", faults)
+
+    def labelled(self, *labels: str) -> Self:
+        """Each has these `key=value` labels, and lacks those written as `key-`."""
+        for label in labels:
+            key, equals, value = label.partition("=")
+            key, wanted = (key, value) if equals else (key.removesuffix("-"), None)
+            faults = {
+                name_of(node): f"has no label {key}" if has is None else f"has {key}={has}"
+                for node in self._nodes
+                if (has := labels_of(node).get(key)) != wanted
+            }
+            self._each(f"have the label {label}" if equals else f"have no label {key}", faults)
+        return self
+
+    def cordoned(self) -> Self:
+        faults = {name_of(node): "is not" for node in self._nodes if not is_cordoned(node)}
+        return self._each("be cordoned", faults)
+
+    def uncordoned(self) -> Self:
+        faults = {name_of(node): "is cordoned" for node in self._nodes if is_cordoned(node)}
+        return self._each("be open to new pods", faults)
+
+    def unchanged(self, *, apart_from: Texts = ()) -> Self:
+        """Each is as the scene left it, apart from aspects such as `taints`, `labels`, `cordon`."""
+        free = as_list(apart_from)
+        if unknown := set(free) - set(ASPECTS):
+            raise ValueError(f"apart_from takes {listed(ASPECTS, 'or')}, not {listed(unknown)}")
+        aspects = [aspect for aspect in ASPECTS if aspect not in free]
+
+        def fault(node: Obj) -> str:
+            had = node_facts(self._before.node(name_of(node)) or node, aspects)
+            has = node_facts(node, aspects)
+            changes = (("lost", had - has), ("gained", has - had))
+            return " and ".join(
+                f"{verb} {listed(sorted(facts))}" for verb, facts in changes if facts
+            )
+
+        expected = f"be unchanged apart from the {listed(free)}" if free else "be unchanged"
+        return self._each(expected, {name_of(node): fault(node) for node in self._nodes})

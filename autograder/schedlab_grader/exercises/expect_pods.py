@@ -1,0 +1,300 @@
+"""Expectations about one pod, or about all the pods of a workload."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Literal, Self
+
+from schedlab.errors import ClusterError
+from schedlab.explain import Verdict, fitting_nodes, reason_lines, verdicts
+from schedlab.kube.rollouts import is_active
+from schedlab.kube.syntax import parse_taint
+from schedlab.rules.layout import WORKERS
+from schedlab.rules.objects import (
+    Obj,
+    condition,
+    dig,
+    is_pinned,
+    is_ready,
+    labels_of,
+    name_of,
+    namespace_of,
+    node_of,
+    phase_of,
+    status_of,
+    template_pod,
+    uid_of,
+)
+from schedlab.rules.ports import host_ports
+from schedlab.rules.snapshot import Snapshot, find
+from schedlab.rules.taints import tolerates
+from schedlab_grader.exercises.scoring import Scorecard, as_list, listed
+from schedlab_grader.exercises.what_if import Texts, altered, supposition
+
+PlacedBy = Literal["scheduler", "nodeName", "binding", "anyone"]
+
+_CAUSES = {
+    "NodeUnschedulable": "a cordon",
+    "TaintToleration": "a taint",
+    "NodeAffinity": "its node selector or affinity",
+    "NodePorts": "a host port",
+    "NodeResourcesFit": "a lack of resources",
+    "PodTopologySpread": "its spread constraint",
+    "InterPodAffinity": "pod affinity or anti-affinity",
+}
+# These depend on the node alone, so they still tell whether the scheduler could have chosen it.
+_LASTING = ("NodeUnschedulable", "TaintToleration", "NodeAffinity")
+_PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff")
+# The server fills these in from other fields, or at random.
+_DERIVED = ("priority", "preemptionPolicy", "volumes")
+
+
+class PodsExpectation:
+    """`object` is the pod or workload, `pods` its living pods, and `spec` its pod spec."""
+
+    def __init__(self, card: Scorecard, subject: Obj, before: Snapshot, now: Snapshot) -> None:
+        self._card, self._before, self._now = card, before, now
+        self._name, self._is_pod = name_of(subject), subject["kind"] == "Pod"
+        self.object = subject
+        self.spec: Obj = template_pod(subject)["spec"]
+        self._all = [subject] if self._is_pod else now.pods_of(subject)
+        self.pods = [pod for pod in self._all if self._is_pod or is_active(pod)]
+
+    def count_by(self, node_label: str) -> Counter[str]:
+        """How many of the pods are placed under each value of a node label, such as the zone."""
+        nodes = filter(None, (self._now.node(node_of(pod)) for pod in self.pods))
+        return Counter(labels_of(node).get(node_label, "") for node in nodes)
+
+    def running(
+        self, *, on: Texts = (), count: int | None = None, placed_by: PlacedBy = "scheduler"
+    ) -> Self:
+        """All of the pods are Running, or exactly `count` are; with `on`, only on those nodes."""
+        if any(status_of(pod) in _PULL_FAILURES for pod in self.pods):
+            raise ClusterError(
+                f"The image of {self._name} could not be pulled. Check its name and the network."
+            )
+        running = [pod for pod in self.pods if _runs(pod)]
+        places = as_list(on)
+        expected = self._should("Running", count) + (f" on {listed(places, 'or')}" if on else "")
+        is_right = self._are_enough(running, count)
+        is_right = is_right and (not places or all(node_of(pod) in places for pod in running))
+        self._card.require(is_right, expected, self._state(), self._why_not_running())
+        for pod in running:
+            self._require_placed_by(pod, placed_by)
+        return self
+
+    def pending(self, *, because: str = "", on: Texts = WORKERS, count: int | None = None) -> Self:
+        """The scheduler found no node. `because` names the plugin that rules out each of `on`."""
+        waiting = [pod for pod in self.pods if not node_of(pod)]
+        is_right = self._are_enough(waiting, count)
+        self._card.require(is_right, self._should("Pending", count), self._state())
+        for pod in waiting[:1]:
+            judged = verdicts(pod, self._now)
+            is_refused = condition(pod, "PodScheduled").get("reason") == "Unschedulable"
+            if not is_refused or any(verdict.fits for verdict in judged.values()):
+                expected = f"The scheduler should have found no node for {self._name}"
+                self._card.require(False, expected, "the pod was kept from the scheduler")
+            if because:
+                others = [n for n in as_list(on) if because not in _plugins(judged.get(n))]
+                self._card.require(
+                    not others,
+                    f"{self._name} should be kept off {listed(as_list(on))} by {_CAUSES[because]}",
+                    f"something else keeps it off {listed(others)}",
+                    _lines(judged),
+                )
+        return self
+
+    def failed(self, reason: str) -> Self:
+        """The kubelet rejected it, for a reason such as `NodeAffinity`."""
+        is_right = any(phase_of(pod) == "Failed" and status_of(pod) == reason for pod in self._all)
+        expected = f"The kubelet should reject {self._name} with {reason}"
+        self._card.require(is_right, expected, self._state())
+        return self
+
+    def could_run_on(self, *, given: Snapshot | None = None, as_extra: bool = False) -> list[str]:
+        """The nodes that a new pod of this spec could use, here or in the cluster `given`.
+
+        Its own pods are left out, unless it comes `as_extra` replica beside them.
+        """
+        return fitting_nodes(template_pod(self.object), self._stage(given, as_extra))
+
+    def fits_only(
+        self, nodes: Texts, *, given: Snapshot | None = None, supposing: str = ""
+    ) -> Self:
+        """The spec could use all of these nodes and no other. `supposing` describes `given`."""
+        judged = verdicts(template_pod(self.object), self._stage(given, as_extra=False))
+        wanted, able = as_list(nodes), [name for name in judged if judged[name].fits]
+        faults = [
+            f"it {verb} run on {listed(names)}"
+            for verb, names in (
+                ("could not", [name for name in wanted if name not in able]),
+                ("could also", [name for name in able if name not in wanted]),
+            )
+            if names
+        ]
+        places = f"{listed(wanted)}, and no other node" if wanted else "no node"
+        expected = f"{supposing}{', ' * bool(supposing)}{self._name} should fit {places}"
+        self._card.require(not faults, expected, " and ".join(faults), _lines(judged))
+        return self
+
+    def would_fit(self, nodes: Texts, *, tainted: Texts = (), labelled: Texts = ()) -> Self:
+        """The spec could use each of these nodes, if they were tainted or labelled so."""
+        return self._suppose(True, nodes, tainted, labelled)
+
+    def would_not_fit(self, nodes: Texts, *, tainted: Texts = (), labelled: Texts = ()) -> Self:
+        """The spec could use none of these nodes, if they were tainted or labelled so."""
+        return self._suppose(False, nodes, tainted, labelled)
+
+    def undisturbed(self) -> Self:
+        """The pods that the scene made are all still there, and have not been edited."""
+        original = self._original()
+        had = [original] if self._is_pod else self._before.pods_of(original)
+        living = set(map(uid_of, filter(is_active, self.pods)))
+        subject = self._name if self._is_pod else f"The pods of {self._name}"
+        expected = f"{subject} should be left alone"
+        if not set(map(uid_of, filter(is_active, had))) <= living:
+            fate = "it was deleted and made again" if self._is_pod else "some were replaced"
+            self._card.require(False, expected, fate)
+        edited = self._edited_fields(())
+        self._card.require(not edited, expected, f"its {listed(edited)} changed")
+        return self
+
+    def unchanged(self, *, apart_from: Texts = ()) -> Self:
+        """The spec is the scene's, apart from fields such as `tolerations`, `replicas`, `labels`."""
+        free = as_list(apart_from)
+        edited = self._edited_fields(free)
+        expected = f"The spec of {self._name} should be unchanged"
+        expected += f" apart from {listed(free)}" if free else ""
+        self._card.require(not edited, expected, f"its {listed(edited)} changed")
+        return self
+
+    def _original(self) -> Obj:
+        same_kind = [
+            obj
+            for obj in (*self._before.pods, *self._before.workloads)
+            if obj["kind"] == self.object["kind"]
+        ]
+        original = find(same_kind, self._name, namespace_of(self.object))
+        if original is None:
+            raise ValueError(f"the scene did not make {self._name}")
+        return original
+
+    def _edited_fields(self, free: Texts) -> list[str]:
+        had, has = _fields(self._original()), _fields(self.object)
+        return [key for key in had | has if had.get(key) != has.get(key) and key not in free]
+
+    def _should(self, state: str, count: int | None) -> str:
+        if self._is_pod:
+            return f"{self._name} should be {state}"
+        amount = "Every pod" if count is None else f"{count} pod{'s' * (count != 1)}"
+        return f"{amount} of {self._name} should be {state}"
+
+    def _are_enough(self, pods: list[Obj], count: int | None) -> bool:
+        if count is not None:
+            return len(pods) == count
+        asked = dig(self.object, "spec", "replicas", default=1)
+        return len(pods) == len(self.pods) >= max(1, asked)
+
+    def _state(self) -> str:
+        if self._is_pod:
+            return f"it is {_describe(self.object)}"
+        counts = sorted(Counter(map(_describe, self.pods)).items())
+        states = [f"{count} {'is' if count == 1 else 'are'} {state}" for state, count in counts]
+        return listed(states) if states else "it has no pods"
+
+    def _why_not_running(self) -> str:
+        for pod in self.pods or self._all:
+            if phase_of(pod) == "Failed":
+                return str(dig(pod, "status", "message", default=""))
+            if not node_of(pod):
+                return _lines(verdicts(pod, self._now))
+        failures = (condition(rs, "ReplicaFailure") for rs in self._now.replicasets_of(self.object))
+        return "\n".join(failure["message"] for failure in failures if failure)
+
+    def _require_placed_by(self, pod: Obj, placed_by: PlacedBy) -> None:
+        if placed_by == "anyone" or uid_of(pod) in {
+            uid_of(old) for old in self._before.pods if node_of(old)
+        }:
+            return
+        if placed_by == "nodeName":
+            expected = f"{self._name} should name its node with nodeName"
+            self._card.require(is_pinned(pod), expected, "the scheduler placed it")
+            return
+        who = "A Binding" if placed_by == "binding" else "The scheduler"
+        expected = f"{who} should choose the node for {self._name}"
+        if is_pinned(pod):
+            self._card.require(False, expected, "its spec names one with nodeName")
+        if (pod["spec"]["schedulerName"] == "default-scheduler") != (placed_by == "scheduler"):
+            self._card.require(False, expected, f"it asks for {pod['spec']['schedulerName']}")
+        judged = [verdicts(pod, moment).get(node_of(pod)) for moment in (self._before, self._now)]
+        if placed_by == "scheduler" and all(set(_plugins(one)) & set(_LASTING) for one in judged):
+            self._card.require(
+                False,
+                expected,
+                f"its spec does not let it onto {node_of(pod)}",
+                _lines({node_of(pod): verdicts(pod, self._now)[node_of(pod)]}),
+            )
+
+    def _stage(self, given: Snapshot | None, as_extra: bool) -> Snapshot:
+        stage, own = given or self._now, set(map(uid_of, self._all))
+        others = [pod for pod in stage.pods if uid_of(pod) not in own]
+        return stage if as_extra else replace(stage, pods=others)
+
+    def _suppose(self, should_fit: bool, nodes: Texts, tainted: Texts, labelled: Texts) -> Self:
+        names = as_list(nodes)
+        stage = self._stage(altered(self._now, names, tainted, labelled), as_extra=False)
+        judged = verdicts(template_pod(self.object), stage)
+        wrong = {name: judged[name] for name in names if judged[name].fits != should_fit}
+        places = listed(names, "and" if should_fit else "or")
+        self._card.require(
+            not wrong,
+            f"{self._name} should {'' if should_fit else 'not '}fit {places}"
+            + supposition(tainted, labelled),
+            f"its spec {'keeps it off' if should_fit else 'would let it onto'} {listed(wrong)}",
+            _lines(wrong) if should_fit else _permissions(self.spec, tainted),
+        )
+        return self
+
+
+def _lines(judged: dict[str, Verdict]) -> str:
+    return "\n".join(reason_lines(judged))
+
+
+def _runs(pod: Obj) -> bool:
+    return bool(node_of(pod)) and status_of(pod) == "Running" and is_ready(pod)
+
+
+def _describe(pod: Obj) -> str:
+    if not node_of(pod):
+        return "Pending"  # Whatever its status claims, no node has it.
+    return f"{status_of(pod)} on {node_of(pod)}"
+
+
+def _plugins(verdict: Verdict | None) -> list[str]:
+    return [reason.plugin for reason in verdict.reasons] if verdict else []
+
+
+def _permissions(spec: Obj, tainted: Texts) -> str:
+    """Which wildcard lets a supposed taint through."""
+    added = [parse_taint(text).as_taint() for text in as_list(tainted) if not text.endswith("-")]
+    for toleration in spec.get("tolerations", []):
+        if any(tolerates(toleration, taint) for taint in added):
+            if not toleration.get("key"):
+                return "A toleration with no key tolerates every taint."
+            if toleration.get("operator") == "Exists":
+                return f"A toleration with Exists tolerates every value of {toleration['key']}."
+            if not toleration.get("effect"):
+                return "A toleration with no effect tolerates every effect."
+    return ""
+
+
+def _fields(subject: Obj) -> Obj:
+    """What a person writes about a pod or workload. Names and images play no part in scheduling."""
+    pod = template_pod(subject)
+    fields = {key: value for key, value in pod["spec"].items() if key not in _DERIVED}
+    containers = fields.pop("containers")
+    fields["resources"] = [container.get("resources") for container in containers]
+    fields["ports"] = host_ports(pod)
+    if subject["kind"] == "Pod" and not is_pinned(subject):
+        fields.pop("nodeName", None)
+    outer = {key: subject["spec"].get(key) for key in ("replicas", "strategy")}
+    return fields | outer | {"labels": labels_of(pod)}

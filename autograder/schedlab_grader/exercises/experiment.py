@@ -1,0 +1,82 @@
+"""The frame of a lab's widget experiment: a Start button, its controls, and what happened."""
+
+from collections.abc import Callable, Sequence
+from html import escape
+from typing import TypeVar
+
+import ipywidgets as widgets
+
+from schedlab.errors import SchedlabError
+from schedlab.explain import Explanation
+from schedlab.kube.cluster import Cluster
+from schedlab.ui.explanation import explanation_html
+from schedlab.ui.picture import picture_html
+
+# What an action returns is shown: text as text, a table or an explanation as itself.
+Action = Callable[[], object]
+W = TypeVar("W")
+
+
+def _html(value: object) -> str:
+    if isinstance(value, Explanation):
+        return explanation_html(value)
+    if hasattr(value, "_repr_html_"):
+        return f'<div class="jp-RenderedHTMLCommon">{value._repr_html_()}</div>'
+    style = "white-space:pre-wrap;line-height:1.5;font-family:var(--jp-code-font-family,monospace)"
+    return f'<div role="status" style="{style}">{escape(str(value or ""))}</div>'
+
+
+class Experiment:
+    """Leaves the cluster alone until Start is pressed, which resets it and calls `scene`."""
+
+    def __init__(self, cluster: Cluster, scene: Action) -> None:
+        self._cluster, self._scene = cluster, scene
+        self._is_busy = False
+        self._controls = widgets.VBox(layout={"display": "none"})
+        self._message = widgets.HTML(_html("Start clears the cluster for this experiment."))
+        self._picture = widgets.HTML()
+        self._start = self.button("Start", self._begin)
+        self._start.button_style = "primary"
+
+    def button(self, text: str, action: Action) -> widgets.Button:
+        button = widgets.Button(description=text, layout={"width": "auto"})
+        button.on_click(lambda _: self._run(action))
+        return button
+
+    def on_change(self, control: W, action: Action) -> W:
+        """Run `action` whenever the control's value changes. Returns the control."""
+        widget: widgets.ValueWidget = control
+        if widget.has_trait("continuous_update"):
+            widget.continuous_update = False
+        widget.observe(lambda _: self._run(action), "value")
+        return control
+
+    def show(self, *rows: Sequence[widgets.Widget]) -> widgets.Widget:
+        """The whole experiment, with these rows of controls."""
+        self._controls.children = [widgets.HBox(row, layout={"flex_flow": "wrap"}) for row in rows]
+        frame = {"border": "1px solid var(--jp-border-color2)", "padding": "8px"}
+        return widgets.VBox(
+            [self._start, self._controls, self._picture, self._message], layout=frame
+        )
+
+    def _begin(self) -> object:
+        self._cluster.reset()
+        self._controls.layout.display, self._start.description = "flex", "Start again"
+        return self._scene()
+
+    def _run(self, action: Action) -> None:
+        if self._is_busy:
+            return  # An action has set a control's value itself.
+        self._is_busy, self._message.value = True, _html("Working ...")
+        try:
+            try:
+                outcome = action()
+            except SchedlabError as error:
+                outcome = str(error)
+            self._cluster.wait()
+            self._picture.value = picture_html(self._cluster.snapshot())
+            self._message.value = _html(outcome)
+        except SchedlabError as error:
+            self._message.value = _html(error)
+        finally:
+            self._is_busy = False

@@ -1,0 +1,75 @@
+"""What happened to pods and nodes since the scene was set. Some tasks are about the journey."""
+
+import threading
+from collections.abc import Iterator
+
+from schedlab.api import Api, Mirror, paths
+from schedlab.errors import ClusterError
+from schedlab.polling import poll
+from schedlab.rules.objects import Obj, namespace_of, uid_of
+from schedlab.rules.snapshot import Snapshot
+
+# Far more than any answer makes, and a bound on memory if one runs away.
+_MAX_CHANGES = 5_000
+_CATCH_UP_SECONDS = 30
+
+
+def _version(obj: Obj) -> int:
+    return int(obj["metadata"]["resourceVersion"])
+
+
+class History:
+    def __init__(self, api: Api, scene: Snapshot) -> None:
+        self._api, self._scene = api, scene
+        self._changes: list[tuple[str, Obj]] = []
+        self._seen = {"Pod": scene.version, "Node": scene.version}
+        self._lock = threading.Lock()
+        self._mirrors = [
+            Mirror(api, path, self._record).start(objects, scene.version)
+            for path, objects in ((paths.PODS, scene.pods), (paths.NODES, scene.nodes))
+        ]
+
+    def close(self) -> None:
+        for mirror in self._mirrors:
+            mirror.stop()
+
+    def _record(self, change: str, obj: Obj) -> None:
+        with self._lock:
+            if len(self._changes) < _MAX_CHANGES:
+                self._changes.append((change, obj))
+            self._seen[obj["kind"]] = max(self._seen[obj["kind"]], _version(obj))
+
+    def until(self, now: Snapshot) -> list[tuple[str, Obj]]:
+        """Every change up to `now`, in the order in which it was made."""
+        wanted = {"Node": max(map(_version, now.nodes), default=0), "Pod": self._bookmark(now)}
+        if not poll(lambda: all(self._seen[k] >= v for k, v in wanted.items()), _CATCH_UP_SECONDS):
+            raise ClusterError("The record of what happened in the cluster has fallen behind.")
+        with self._lock:
+            changes = [change for change in self._changes if _version(change[1]) <= now.version]
+        return sorted(changes, key=lambda change: _version(change[1]))
+
+    def _bookmark(self, now: Snapshot) -> int:
+        """A version that the watch on pods will reach only after everything in `now`.
+
+        A pod that came and went leaves nothing to wait for, so we annotate a system pod.
+        """
+        for pod in now.pods:
+            if namespace_of(pod) == "kube-system" and "kube-proxy" in pod["metadata"]["name"]:
+                patch = {"metadata": {"annotations": {"schedlab/checked-at": str(now.version)}}}
+                return _version(self._api.patch(paths.of(pod), patch))
+        return max(map(_version, now.pods), default=0)
+
+
+def replay(scene: Snapshot, changes: list[tuple[str, Obj]]) -> Iterator[Snapshot]:
+    """The nodes and pods as they stood at the start, and after each change."""
+    state = {uid_of(obj): obj for obj in (*scene.nodes, *scene.pods)}
+    yield scene
+    for change, obj in changes:
+        state[uid_of(obj)] = obj
+        if change == "DELETED":
+            del state[uid_of(obj)]
+        yield Snapshot(
+            nodes=[found for found in state.values() if found["kind"] == "Node"],
+            pods=[found for found in state.values() if found["kind"] == "Pod"],
+            version=_version(obj),
+        )

@@ -1,0 +1,56 @@
+"""What people have asked of a cluster, apart from what Kubernetes did about it."""
+
+from collections.abc import Collection
+
+from schedlab.rules.layout import GPU, SILENT
+from schedlab.rules.objects import (
+    Obj,
+    annotations_of,
+    controller_of,
+    dig,
+    is_cordoned,
+    labels_of,
+    name_of,
+    uid_of,
+)
+from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.taints import AUTOMATIC_PREFIX, format_taint, taints_of
+
+ASPECTS = ("taints", "labels", "cordon", "gpus", "silence")
+
+
+def own_taints(node: Obj) -> set[str]:
+    """The node's taints, without those that Kubernetes sets by itself."""
+    return {format_taint(t) for t in taints_of(node) if not t["key"].startswith(AUTOMATIC_PREFIX)}
+
+
+def node_facts(node: Obj, aspects: Collection[str] = ASPECTS) -> set[str]:
+    """Noun phrases, such as "the taint a=b:NoSchedule", for all that the node has been given."""
+    gpus = dig(node, "status", "capacity", GPU)
+    facts = {
+        "taints": {f"the taint {taint}" for taint in own_taints(node)},
+        "labels": {f"the label {key}={value}" for key, value in labels_of(node).items()},
+        "cordon": {"a cordon"} if is_cordoned(node) else set(),
+        "gpus": {f"{gpus} {GPU}"} if gpus else set(),
+        "silence": {"a silenced kubelet"} if SILENT in annotations_of(node) else set(),
+    }
+    return set().union(*(facts[aspect] for aspect in aspects))
+
+
+def intent(snapshot: Snapshot) -> dict[str, object]:
+    """Each thing that somebody set up, by a phrase that names it, with its present form."""
+    wishes: dict[str, object] = {
+        f"{fact} on {name_of(node)}": True for node in snapshot.nodes for fact in node_facts(node)
+    }
+    made = (*snapshot.workloads, *snapshot.poddisruptionbudgets, *snapshot.priorityclasses)
+    for obj in (*snapshot.pods, *made):
+        if not controller_of(obj):
+            # Binding a pod raises its generation, so a pod goes by what can be edited in it.
+            is_pod = obj["kind"] == "Pod"
+            form = obj["spec"].get("tolerations") if is_pod else dig(obj, "metadata", "generation")
+            wishes[f"the {obj['kind']} {name_of(obj)}"] = (uid_of(obj), form, labels_of(obj))
+    return wishes
+
+
+def differences(before: dict[str, object], after: dict[str, object]) -> list[str]:
+    return [name for name in before | after if before.get(name) != after.get(name)]

@@ -1,0 +1,65 @@
+"""Notices steps taken between cells, on the board or in a terminal. Grading replays only cells."""
+
+from contextlib import suppress
+
+from schedlab.api import Api
+from schedlab.errors import SchedlabError
+from schedlab.kube.snapshots import take_snapshot
+from schedlab.rules.objects import is_terminating, name_of, node_of, uid_of
+from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.taints import seconds_until_eviction
+from schedlab_grader.exercises.intent import differences, intent
+
+
+class OutsideSteps:
+    def __init__(self, api: Api, scene: Snapshot) -> None:
+        self._api, self._last = api, scene
+        self._scene, self._scene_pods = intent(scene), _placements(scene)
+        # Each thing last changed outside a cell, with the form it was left in.
+        self._steps: dict[str, object] = {}
+        self.is_quiet = True
+
+    def cell_starts(self) -> None:
+        before = self._last
+        self.cell_ends()
+        now, expected = intent(self._last), _on_their_way_out(before)
+        for name in differences(intent(before), now):
+            if name in now or name not in expected:
+                self._steps[name] = now.get(name)
+        # Deleting a Deployment's pod, or binding one, changes no wish but is still a step.
+        if (self._scene_pods & _placements(before)) - _placements(self._last) or self._steps:
+            self.is_quiet = False
+
+    def cell_ends(self) -> None:
+        with suppress(SchedlabError):
+            self._last = take_snapshot(self._api)
+
+    def still_in_effect(self) -> list[str]:
+        now = intent(self._last)
+        return [
+            name if form else f"removing {name}"
+            for name, form in self._steps.items()
+            if now.get(name) == form != self._scene.get(name)
+        ]
+
+
+def _placements(snapshot: Snapshot) -> set[tuple[str, str]]:
+    return {(uid_of(pod), node_of(pod)) for pod in snapshot.pods}
+
+
+def _on_their_way_out(snapshot: Snapshot) -> set[str]:
+    """Pods that Kubernetes may remove by itself after a cell has ended."""
+    waiting = [pod["spec"].get("priority", 0) for pod in snapshot.pods if not node_of(pod)]
+    # A workload made a moment ago may have no pods yet.
+    waiting += [
+        found["value"]
+        for found in snapshot.priorityclasses
+        if not name_of(found).startswith("system-")
+    ]
+    return {
+        f"the Pod {name_of(pod)}"
+        for pod in snapshot.pods
+        if is_terminating(pod)
+        or pod["spec"].get("priority", 0) < max(waiting, default=0)
+        or seconds_until_eviction(pod, snapshot.node(node_of(pod)) or {}) is not None
+    }

@@ -1,0 +1,179 @@
+"""`lab` in a student's own kernel, where scenes and checks run at once, for practice."""
+
+import os
+import secrets
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from IPython.display import display
+
+from schedlab.backends import lifecycle
+from schedlab.backends.home import Home, read_json, write_private
+from schedlab.errors import InputError, SchedlabError, did_you_mean
+from schedlab.kube.tables import Done
+from schedlab.rules.objects import dig
+from schedlab.ui.notebook import current_shell, on_event
+from schedlab_grader.exercises.attempt import Attempt
+from schedlab_grader.exercises.lab import Exercise
+from schedlab_grader.exercises.results import Outcome, Result
+from schedlab_grader.exercises.scoring import listed
+from schedlab_grader.exercises.views import Bundle, progress_bundle, result_bundle, scene_bundle
+from schedlab_grader.live.graded import GradedLab
+from schedlab_grader.live.outside import OutsideSteps
+from schedlab_grader.notebooks.build import build_notebook, is_own_work
+from schedlab_grader.notebooks.source import find_lab
+
+_NOT_SET = (
+    "The cluster does not hold this exercise's scene: the kernel or cluster has restarted, or "
+    "another set-up cell or a reset has run since. Run this exercise's set-up cell, then your "
+    "answer, then this check."
+)
+_OUTSIDE = (
+    "⚠ This may not pass when it is marked. The board or a terminal did this: {steps}. "
+    "Marking runs only your cells, so put each step that you need into the answer cell. "
+    "Then run the set-up, the answer and this check again."
+)
+_PRIVATE = "schedlab-private-"
+
+
+class Shown:
+    """A cell's value, in text and in HTML."""
+
+    def __init__(self, bundle: Bundle, metadata: dict[str, object] | None = None) -> None:
+        self._bundle, self._metadata = bundle, metadata or {}
+
+    def __repr__(self) -> str:
+        return self._bundle["text/plain"]
+
+    def _repr_mimebundle_(self, **options: object) -> tuple[Bundle, dict[str, object]]:
+        return self._bundle, self._metadata
+
+
+class NoMarks(SchedlabError):
+    """nbgrader's Validate shows a test cell's error, but not its value."""
+
+
+def _is_run_by_nbgrader() -> bool:
+    return bool(os.environ.get("NBGRADER_EXECUTION"))
+
+
+def _move_to_a_private_cluster() -> None:
+    """Validate runs beside the live notebook, whose cluster it must not reset."""
+    home = Home.default()
+    if not home.root.name.startswith(_PRIVATE):
+        backend = home.state().get("backend")
+        os.environ["SCHEDLAB_HOME"] = tempfile.mkdtemp(prefix=_PRIVATE)
+        lifecycle.up(Home.default(), backend, temporary=True)
+
+
+class PracticeLab(GradedLab):
+    _open: "PracticeLab | None" = None
+
+    def __init__(self, name: str) -> None:
+        self._source = find_lab(name, near=Path.cwd())
+        self._released = build_notebook(self._source)
+        self._attempt: Attempt | None = None
+        self._outside: OutsideSteps | None = None
+        self._scene_token, self._has_own_work = "", False
+        self._scores = _saved_scores(Path(f"{name}.ipynb"))
+        self._progress_view: Any = None
+        if _is_run_by_nbgrader():
+            _move_to_a_private_cluster()
+        if PracticeLab._open:
+            PracticeLab._open._end_attempt()
+        PracticeLab._open = self
+        if shell := current_shell():
+            on_event(shell, "pre_run_cell", self._cell_starts)
+            on_event(shell, "post_run_cell", self._cell_ends)
+
+    def setup(self, exercise: str) -> Shown:
+        chosen = self._exercise(exercise)
+        self._end_attempt()
+        self._attempt = Attempt(chosen, self._cluster)
+        self._outside = OutsideSteps(self._cluster._passive_api, self._attempt.before)
+        self._scene_token, self._has_own_work = secrets.token_hex(8), current_shell() is None
+        self._claim_the_cluster()
+        return Shown(scene_bundle(chosen, self._attempt.before))
+
+    def check(self, exercise: str) -> Shown:
+        chosen = self._exercise(exercise)
+        result = self._judge(chosen)
+        is_tried = result.outcome in (Outcome.PASSED, Outcome.FAILED)
+        if is_tried:
+            self._scores[chosen.id] = result.score
+            if self._progress_view:
+                self._progress_view.update(self._progress())
+        if _is_run_by_nbgrader() and not result.score:
+            raise NoMarks(result.text())
+        # Saved with the notebook, so that progress outlasts the kernel.
+        saved: dict[str, object] = {"schedlab": {"score": result.score}} if is_tried else {}
+        return Shown(result_bundle(chosen, result), saved)
+
+    def experiment(self) -> object:
+        if not (self._source.folder / "experiment.py").exists():
+            return Done("This lab has no experiment.")
+        if _is_run_by_nbgrader():
+            return super().experiment()
+        return self._source.module("experiment").build(self._cluster)
+
+    def progress(self) -> None:
+        self._progress_view = display(self._progress(), display_id=True)
+
+    def _progress(self) -> Shown:
+        return Shown(progress_bundle(list(self._source.exercises.values()), self._scores))
+
+    def _exercise(self, key: str) -> Exercise:
+        exercises = self._source.exercises
+        if key not in exercises:
+            raise InputError(f'This lab has no exercise "{key}".{did_you_mean(key, exercises)}')
+        return exercises[key]
+
+    def _claim_the_cluster(self) -> None:
+        write_private(self._cluster._home.scene_file, self._scene_token)
+
+    def _holds_the_scene(self) -> bool:
+        marker = self._cluster._home.scene_file
+        return marker.exists() and marker.read_text() == self._scene_token
+
+    def _judge(self, exercise: Exercise) -> Result:
+        not_set = Result(exercise.id, Outcome.UNJUDGED, 0, exercise.points, notes=[_NOT_SET])
+        attempt, outside = self._attempt, self._outside
+        if not (attempt and outside and attempt.exercise is exercise and self._holds_the_scene()):
+            return not_set
+        steps, cluster_id = outside.still_in_effect(), self._cluster._home.state().get("id")
+        is_untouched = not self._has_own_work and outside.is_quiet
+        result = attempt.judge(untouched=is_untouched)
+        if self._cluster._home.state().get("id") != cluster_id:
+            return not_set
+        self._claim_the_cluster()  # A trial may have set the scene again.
+        if result.score and not exercise.trial and (steps or not self._has_own_work):
+            note = _OUTSIDE.format(steps=listed(steps[:6]) if steps else "all of it")
+            return replace(result, notes=[*result.notes, note])
+        return result
+
+    def _end_attempt(self) -> None:
+        if self._attempt:
+            self._attempt.close()
+        self._attempt = self._outside = None
+
+    def _cell_starts(self, info: Any) -> None:
+        if self._outside:
+            self._outside.cell_starts()
+            self._has_own_work |= is_own_work(info.raw_cell, self._released)
+
+    def _cell_ends(self, result: Any) -> None:
+        if self._outside:
+            self._outside.cell_ends()
+            # A cell may hold the set-up and the answer together.
+            self._has_own_work |= is_own_work(result.info.raw_cell, self._released)
+
+
+def _saved_scores(notebook: Path) -> dict[str, float]:
+    return {
+        dig(cell, "metadata", "schedlab", "exercise"): score
+        for cell in read_json(notebook).get("cells", [])
+        for output in cell.get("outputs", [])
+        if (score := dig(output, "metadata", "schedlab", "score")) is not None
+    }

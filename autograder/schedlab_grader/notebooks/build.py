@@ -1,0 +1,121 @@
+"""The student's and the instructor's notebook for a lab.
+
+An exercise becomes a heading, a locked set-up cell, the task, an answer cell and a locked test
+cell, with the nbgrader ids `ID-heading`, `ID-setup`, `ID-task`, `ID-answer` and `ID`.
+"""
+
+import re
+from copy import deepcopy
+from typing import Any
+
+from nbformat import NotebookNode, from_dict
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+
+from schedlab.errors import InputError
+from schedlab_grader.exercises.lab import Exercise
+from schedlab_grader.exercises.results import points_text
+from schedlab_grader.notebooks.source import LabSource
+
+# Stored in each notebook, as metadata.schedlab.format.
+FORMAT = 1
+OPENING_ID = "open-lab"
+KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
+
+_OPENING = """\
+# Run this cell first. It starts your practice cluster and draws it.
+from kubernetes import client
+
+import schedlab
+from schedlab import WORKERS
+from schedlab_grader import open_lab
+
+lab = open_lab("{name}")
+cluster = schedlab.connect()
+schedlab.board(cluster)"""
+_CLOSING = """\
+## Your progress
+
+Only what your cells do is marked. To see your marks as an instructor would, save this notebook
+and run `schedlab check {name}.ipynb` in a terminal, in this notebook's folder."""
+
+
+def opening_code(lab: LabSource) -> str:
+    return _OPENING.format(name=lab.name)
+
+
+def _graded(cell: NotebookNode, grade_id: str, **settings: Any) -> NotebookNode:
+    locked = not settings.get("solution")
+    nbgrader = {"grade": False, "solution": False, "task": False, "locked": locked} | settings
+    cell.metadata.nbgrader = from_dict(nbgrader | {"grade_id": grade_id, "schema_version": 3})
+    cell.metadata.deletable = False
+    if locked:
+        cell.metadata.editable = False
+    cell.id = grade_id[-64:]
+    return cell
+
+
+def _step(cell: NotebookNode, exercise: Exercise, role: str, **more: str) -> NotebookNode:
+    cell.metadata.schedlab = from_dict({"exercise": exercise.id, "role": role} | more)
+    return cell
+
+
+def _exercise_start(exercise: Exercise, number: int, task: str) -> list[NotebookNode]:
+    heading = f"### Exercise {number}: {exercise.title} ({points_text(exercise.points)})"
+    setup = new_code_cell(f'lab.setup("{exercise.id}")')
+    return [
+        _graded(new_markdown_cell(heading), f"{exercise.id}-heading"),
+        _step(_graded(setup, f"{exercise.id}-setup"), exercise, "setup"),
+        _graded(new_markdown_cell(task), f"{exercise.id}-task"),
+    ]
+
+
+def _exercise_end(exercise: Exercise, starter: str, solution: str | None) -> list[NotebookNode]:
+    answer = new_code_cell(starter if solution is None else solution)
+    # The release step puts the starter back in place of the solution.
+    kept = {} if solution is None else {"starter": starter}
+    test = new_code_cell(f'lab.check("{exercise.id}")')
+    return [
+        _step(_graded(answer, f"{exercise.id}-answer", solution=True), exercise, "answer", **kept),
+        _step(_graded(test, exercise.id, grade=True, points=exercise.points), exercise, "test"),
+    ]
+
+
+def build_notebook(lab: LabSource, *, solutions: bool = False) -> NotebookNode:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", lab.name):
+        raise InputError(f'Rename the lab "{lab.name}": use only letters, digits, - and _.')
+    numbers = {key: number for number, key in enumerate(lab.exercises, 1)}
+    cells = []
+    for position, cell in enumerate(deepcopy(lab.cells)):
+        if key := cell.metadata.get("task"):
+            cells += _exercise_start(lab.exercises[key], numbers[key], cell.source)
+        elif key := cell.metadata.get("answer"):
+            solution = lab.solution(key) if solutions else None
+            cells += _exercise_end(lab.exercises[key], cell.source, solution)
+        else:
+            # jupytext invents new ids at each read.
+            cell.id = f"lesson-{position}"
+            cell.metadata.pop("lines_to_next_cell", None)
+            cells.append(cell)
+    cells.insert(1, _graded(new_code_cell(opening_code(lab)), OPENING_ID))
+    cells.append(_graded(new_markdown_cell(_CLOSING.format(name=lab.name)), "progress-heading"))
+    cells.append(_graded(new_code_cell("lab.progress()"), "progress"))
+    metadata = {"kernelspec": KERNEL, "schedlab": {"format": FORMAT, "lab": lab.name}}
+    notebook: NotebookNode = new_notebook(cells=cells, metadata=from_dict(metadata))
+    return notebook
+
+
+def step_of(cell: NotebookNode) -> tuple[str, str]:
+    """The cell's role (`setup`, `answer` or `test`) and exercise, or two empty strings."""
+    step = cell.metadata.get("schedlab", {})
+    return step.get("role", ""), step.get("exercise", "")
+
+
+def _without_comments(source: str) -> list[str]:
+    lines = (line.strip() for line in source.splitlines())
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def is_own_work(source: str, released: NotebookNode) -> bool:
+    """Whether code differs from every cell that the student was given, comments apart."""
+    code = _without_comments(source)
+    return bool(code) and all(code != _without_comments(cell.source) for cell in released.cells)

@@ -1,0 +1,142 @@
+"""A lab's folder: lab.md (the lesson), exercises.py, answers.md and perhaps experiment.py."""
+
+import re
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from types import ModuleType
+from typing import Literal
+
+import jupytext
+from nbformat import NotebookNode
+
+from schedlab.errors import InputError, did_you_mean
+from schedlab_grader.exercises.lab import Exercise, Lab
+
+Role = Literal["solution", "also", "wrong"]
+ROLES: tuple[Role, ...] = ("solution", "also", "wrong")
+# What a student needs to work a lab. The answers are not among them.
+STUDENT_FILES = ("lab.md", "exercises.py", "experiment.py")
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A cell from answers.md. A wrong one must score `score`, with feedback that has `says`."""
+
+    exercise: str
+    role: Role
+    code: str
+    says: str = ""
+    score: float = 0
+
+
+def _read_markdown(path: Path) -> NotebookNode:
+    try:
+        notebook: NotebookNode = jupytext.reads(path.read_text(encoding="utf-8-sig"), fmt="md")
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {error}. Save it as UTF-8 text.") from error
+    return notebook
+
+
+@dataclass(frozen=True)
+class LabSource:
+    folder: Path
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @cached_property
+    def cells(self) -> list[NotebookNode]:
+        return list(_read_markdown(self.folder / "lab.md").cells)
+
+    @cached_property
+    def title(self) -> str:
+        heading = re.match(r"# (.+)", self.cells[0].source if self.cells else "")
+        if heading is None:
+            raise InputError(f'{self.folder / "lab.md"} must begin with a heading: "# Title".')
+        return heading[1]
+
+    @property
+    def minutes(self) -> str:
+        """The length that the lab's opening states, or nothing."""
+        stated = re.search(r"(\d+) minutes", self.cells[0].source)
+        return stated[1] if stated else ""
+
+    @cached_property
+    def exercises(self) -> dict[str, Exercise]:
+        """By id, in the lesson's order."""
+        lab = getattr(self.module("exercises"), "lab", None)
+        if not isinstance(lab, Lab):
+            raise InputError(f"{self.folder / 'exercises.py'} must define `lab = Lab()`.")
+        tasks, starters = (
+            [cell.metadata[key] for cell in self.cells if key in cell.metadata]
+            for key in ("task", "answer")
+        )
+        if tasks != starters or sorted(tasks) != sorted(lab.exercises):
+            raise InputError(
+                f"In {self.folder}, each exercise needs one task and then one answer cell in "
+                f"lab.md.\n  exercises.py: {list(lab.exercises)}\n  tasks: {tasks}\n"
+                f"  answer cells: {starters}"
+            )
+        return {key: lab.exercises[key] for key in tasks}
+
+    @cached_property
+    def answers(self) -> list[Answer]:
+        path, answers = self.folder / "answers.md", []
+        for cell in _read_markdown(path).cells:
+            if cell.cell_type != "code":
+                continue
+            role = next((role for role in ROLES if role in cell.metadata), None)
+            if role is None or cell.metadata[role] not in self.exercises:
+                raise InputError(
+                    f'Each cell of {path} needs solution="ID", also="ID" or wrong="ID", with one '
+                    f"of {list(self.exercises)}. This one has {dict(cell.metadata)}."
+                )
+            says, score = cell.metadata.get("says", ""), cell.metadata.get("score", 0)
+            answers.append(Answer(cell.metadata[role], role, cell.source, says, score))
+        return answers
+
+    def solution(self, exercise: str) -> str:
+        found = [a.code for a in self.answers if (a.exercise, a.role) == (exercise, "solution")]
+        if len(found) != 1:
+            raise InputError(f'{self.folder / "answers.md"} needs one cell solution="{exercise}".')
+        return found[0]
+
+    def module(self, stem: str) -> ModuleType:
+        """Run one of the lab's Python files afresh."""
+        path = self.folder / f"{stem}.py"
+        name = f"schedlab_lab_{re.sub(r'[^a-zA-Z0-9]', '_', self.name)}_{stem}"
+        module = ModuleType(name)
+        module.__file__, sys.modules[name] = str(path), module
+        try:
+            # Not imported, so that no __pycache__ is left to be handed out or handed in.
+            exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(f"{path} does not load: {error!r}. Mend it and try again.") from error
+        return module
+
+
+def shipped_folder() -> Path:
+    packages = Path(__file__).parents[2]
+    installed = packages / "schedlab_labs"
+    return installed if installed.is_dir() else packages.parent / "labs"
+
+
+def all_labs(near: Path | None = None) -> dict[str, LabSource]:
+    """The shipped labs, and those in `near`/labs, which win where a name is shared."""
+    folders = [shipped_folder(), *([near.absolute() / "labs"] if near else [])]
+    found = {path.parent.name: path.parent for root in folders for path in root.glob("*/lab.md")}
+    return {name: LabSource(found[name]) for name in sorted(found)}
+
+
+def find_lab(name: str, near: Path | None = None) -> LabSource:
+    labs = all_labs(near)
+    if name not in labs:
+        starting = [other for other in labs if other.startswith(name)]
+        guess = did_you_mean(starting[0] if starting else name, labs)
+        raise InputError(f'There is no lab "{name}".{guess} The labs: {", ".join(labs)}.')
+    return labs[name]
