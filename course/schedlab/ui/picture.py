@@ -7,6 +7,7 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined, Template
 
 from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.taints import CORDON_TAINT, format_taint
 from schedlab.ui.picture_cards import SYMBOLS, Cards, cards_of, split_crowds
 
 # The most pods that one card shows.
@@ -18,7 +19,7 @@ def picture_html(snapshot: Snapshot) -> str:
     """A small, self-contained fragment with no script. All text in it is escaped."""
     cards = _template().render(cards=cards_of(snapshot), live=False, cap=_PICTURE_PODS)
     # The ignore classes keep MathJax away from a "$" in a name.
-    classes = "sl-theme sl-picture tex2jax_ignore mathjax_ignore"
+    classes = "slb-theme slb-picture tex2jax_ignore mathjax_ignore"
     return f'<div class="{classes}"><style>{picture_css()}</style>{cards}</div>'
 
 
@@ -55,5 +56,9 @@ def _template() -> Template:
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    helpers = {"symbols": SYMBOLS, "split_crowds": split_crowds}
+    helpers = {
+        "symbols": SYMBOLS,
+        "split_crowds": split_crowds,
+        "cordon_taint": format_taint(CORDON_TAINT),
+    }
     return environment.from_string(_read("picture.html"), globals=helpers)

@@ -35,7 +35,7 @@ def _text(description: str, value: str = "", example: str = "", size: str = "med
     field = widgets.Text(
         value, description=description, placeholder=example, continuous_update=False
     )
-    return styled(field, f"sl-{size}")
+    return styled(field, f"slb-{size}")
 
 
 def _tick(description: str, value: bool = False) -> Any:
@@ -44,7 +44,7 @@ def _tick(description: str, value: bool = False) -> Any:
 
 def _replicas() -> Any:
     field = widgets.BoundedIntText(3, min=0, max=_MOST_REPLICAS, description="Replicas")
-    return styled(field, "sl-short")
+    return styled(field, "slb-short")
 
 
 def _seconds(field: Any) -> int | None:
@@ -78,15 +78,15 @@ class Controls:
         )
         self._forms = self._node_forms() | self._pod_forms()
 
-        self._verbs = styled(widgets.ToggleButtons(options=list(self._forms)), "sl-verbs")
-        self._node_row = styled(widgets.HBox(list(self._nodes.values())), "sl-nodes")
-        self._button = styled(widgets.Button(), "sl-go")
+        self._verbs = styled(widgets.ToggleButtons(options=list(self._forms)), "slb-verbs")
+        self._node_row = styled(widgets.HBox(list(self._nodes.values())), "slb-nodes")
+        self._button = styled(widgets.Button(), "slb-go")
         self._button.on_click(lambda button: on_submit())
         self._fields = [field for form in self._forms.values() for field in form.fields]
         for field in [self._verbs, *self._nodes.values(), *self._fields]:
             field.observe(self._edited, "value")
-        row = styled(widgets.HBox([self._node_row, *self._fields, self._button]), "sl-form")
-        self.widget = styled(widgets.VBox([self._verbs, row]), "sl-controls")
+        row = styled(widgets.HBox([self._node_row, *self._fields, self._button]), "slb-form")
+        self.widget = styled(widgets.VBox([self._verbs, row]), "slb-controls")
         self._arrange()
 
     @property
@@ -184,7 +184,7 @@ class Controls:
     def _drain_form(self) -> Form:
         names = "ignore_daemonsets delete_emptydir_data force disable_eviction dry_run"
         ticks = {name: _tick(name.replace("_", "-")) for name in names.split()}
-        grace = _text("Grace period", example="s", size="short")
+        grace = _text("Grace period", example="30", size="short")
         selector = _text("Pod selector", example="app=web")
         return Form(
             "A drain cordons the node, then evicts its pods. One refused pod stops it all.",
@@ -215,7 +215,7 @@ class Controls:
             ),
             "Delete": Form(
                 "A Deployment replaces a deleted pod. Nothing replaces a bare one.",
-                [styled(self._doomed, "sl-long"), force],
+                [styled(self._doomed, "slb-long"), force],
                 lambda: pod_steps.delete(self._doomed.value, force=force.value),
                 has_nodes=False,
             ),
@@ -230,10 +230,10 @@ class Controls:
 
     def _create_form(self) -> Form:
         self._new_kind = widgets.Dropdown(options=["Pod", "Deployment"], description="Kind")
-        self._new_replicas = styled(_replicas(), "sl-optional")
+        self._new_replicas = styled(_replicas(), "slb-optional")
         name = _text("Name", "web", size="narrow")
         tolerations = _text("Tolerates", example="key=value:Effect", size="long")
-        seconds = _text("for", example="ever", size="short")
+        seconds = _text("Seconds", example="∞", size="short")
         seconds.tooltip = "tolerationSeconds: how long it may stay under a NoExecute taint"
         selector = _text("Node selector", example="key=value", size="narrow")
         return Form(

@@ -28,19 +28,19 @@ class LiveBoard:
         first = cluster.snapshot()
         self._cluster, self._is_closed = cluster, False
         self._countdowns = Countdowns()
-        self._map, self._outcome, self._code, self._why, self._events = (
-            Pane(name, self._clicked) for name in ("map", "outcome", "code", "why", "events")
+        self._map, self._outcome, self._code, self._story, self._events = (
+            Pane(name, self._clicked) for name in ("map", "outcome", "code", "story", "events")
         )
         self._controls = Controls(on_edit=self._preview, on_submit=self._submit)
-        side = styled(widgets.VBox([self._why, self._events]), "sl-side")
-        lower = styled(widgets.HBox([self._code, side]), "sl-lower")
+        side = styled(widgets.VBox([self._story, self._events]), "slb-side")
+        lower = styled(widgets.HBox([self._code, side]), "slb-lower")
         rows = [self._map, self._controls.widget, self._outcome, lower]
-        classes = ("sl-board", "sl-theme", "tex2jax_ignore", "mathjax_ignore")
+        classes = ("slb-board", "slb-theme", "tex2jax_ignore", "mathjax_ignore")
         self._root = styled(widgets.VBox(rows), *classes)
 
         self._painter = Repeater("paint", self._paint, _REST_SECONDS)
         self._quick_steps, self._slow_steps = Worker("steps"), Worker("slow-steps")
-        self._inspector = Inspector(cluster, self._why, self._painter.wake)
+        self._inspector = Inspector(cluster, self._story, self._painter.wake)
         self._feed = Feed(cluster._passive_api, first, self._painter.wake)
         self._feed.start()
         self._preview()

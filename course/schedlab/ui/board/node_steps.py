@@ -19,15 +19,13 @@ def taint(nodes: list[str], text: str, effect: str) -> Step:
     written = operand(first if ":" in first else f"{first}:{effect}")
     if written.endswith("-"):
         raise InputError("To remove a taint, use Untaint.")
-    fields = parse_taint(written).as_taint()
-    arguments = [f"{name}={literal(fields[name])}" for name in ("key", "value") if name in fields]
+    fields = {name: part for name, part in parse_taint(written)._asdict().items() if part}
     return Step(
         lambda cluster: cluster.taint(nodes, written, overwrite=True),
         kubectl("taint", "nodes", *nodes, written, "--overwrite"),
         client_code(
             "core",
-            "new = client.V1Taint(",
-            f"    {', '.join(arguments)}, effect={literal(fields['effect'])})",
+            f"new = {literal(fields)}",
             _each(nodes),
             *_without(literal(fields["key"]), literal(fields["effect"])),
             '    core.patch_node(name, {"spec": {"taints": [*kept, new]}})',

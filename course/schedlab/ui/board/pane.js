@@ -57,12 +57,12 @@ async function copy(button) {
     area.remove();
     button.focus();
   }
-  button.classList.add("sl-copied");
-  setTimeout(() => button.classList.remove("sl-copied"), 1500);
+  button.classList.add("slb-copied");
+  setTimeout(() => button.classList.remove("slb-copied"), 1500);
 }
 
 function moveAmongPods(board, from, key) {
-  const pods = [...board.querySelectorAll(".sl-pod")].filter(
+  const pods = [...board.querySelectorAll(".slb-pod")].filter(
     (pod) => !pod.closest("details:not([open])"),
   );
   const at = pods.indexOf(from);
@@ -81,18 +81,18 @@ function handleKey(board, { key, target }) {
     close?.click();
     return Boolean(close);
   }
-  if (key === "Enter" && target.matches(".sl-form input")) {
-    const go = board.querySelector(".sl-go");
+  if (key === "Enter" && target.matches(".slb-form input")) {
+    const go = board.querySelector(".slb-go");
     go.focus(); // Leaving the field sends its value, ahead of the click.
     go.click();
     return true;
   }
-  return target.matches(".sl-pod") && moveAmongPods(board, target, key);
+  return target.matches(".slb-pod") && moveAmongPods(board, target, key);
 }
 
 function listenToKeys(el, signal) {
   const listener = (event) => {
-    const board = el.closest(".sl-board");
+    const board = el.closest(".slb-board");
     if (!board?.contains(event.target)) return;
     // Otherwise JupyterLab takes Enter and the arrows, and "d d" deletes the cell.
     const isJupyters = event.ctrlKey || event.metaKey || (event.shiftKey && event.key === "Enter");
@@ -106,15 +106,15 @@ function listenToKeys(el, signal) {
 
 // ipywidgets marks the chosen verb with a class alone, which a screen reader cannot see.
 function announceVerb(board) {
-  for (const verb of board?.querySelectorAll(".sl-verbs button") ?? []) {
+  for (const verb of board?.querySelectorAll(".slb-verbs button") ?? []) {
     verb.setAttribute("aria-pressed", verb.classList.contains("mod-active"));
   }
 }
 
 function render({ model, el }) {
   const leaving = new AbortController();
-  const board = () => el.closest(".sl-board");
-  const isMap = model.get("_dom_classes").includes("sl-map-pane");
+  const board = () => el.closest(".slb-board");
+  const isMap = model.get("_dom_classes").includes("slb-map-pane");
   let clockAhead = 0;
   const now = () => Date.now() / 1000 - clockAhead;
 
@@ -130,9 +130,9 @@ function render({ model, el }) {
     if (focused && focused !== document.activeElement) {
       // A pod that has moved keeps the focus. If it has gone, the focus stays on the board.
       const same = keyOf(focused) && el.querySelector(`[data-key="${CSS.escape(keyOf(focused))}"]`);
-      (same || board().querySelector(".sl-map-pane")).focus({ preventScroll: true });
+      (same || board().querySelector(".slb-map-pane")).focus({ preventScroll: true });
     }
-    const story = el.querySelector(".sl-explanation .sl-scroll");
+    const story = el.querySelector(".slb-explanation .slb-scroll");
     if (story && board()?.hasAttribute("data-wants-story")) {
       board().removeAttribute("data-wants-story");
       story.focus();
@@ -144,10 +144,10 @@ function render({ model, el }) {
     if (button?.dataset.copy) copy(button);
     const { do: verb, node, text, name, namespace } = button?.dataset ?? {};
     if (!verb) return;
-    if (verb === "dismiss") board().querySelector(".sl-pod[aria-expanded=true]")?.focus();
+    if (verb === "dismiss") board().querySelector(".slb-pod[aria-expanded=true]")?.focus();
     // A click that came from the keyboard has no count.
     if (verb === "explain" && event.detail === 0) {
-      if (button.ariaExpanded === "true") board().querySelector(".sl-explanation .sl-scroll")?.focus();
+      if (button.ariaExpanded === "true") board().querySelector(".slb-explanation .slb-scroll")?.focus();
       else board().setAttribute("data-wants-story", "");
     }
     model.send({ do: verb, node, text, name, namespace });

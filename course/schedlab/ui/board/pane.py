@@ -1,6 +1,7 @@
 """A region of the board: HTML from the kernel, patched into the page, and clicks sent back."""
 
 import re
+import threading
 import time
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -46,10 +47,16 @@ class Pane(anywidget.AnyWidget):
     html = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, name: str, on_click: Callable[[Click], None]) -> None:
+        self._sending = threading.RLock()
         super().__init__()
-        self.add_class(f"sl-{name}-pane")
+        self.add_class(f"slb-{name}-pane")
         self._on_click = on_click
         self.on_msg(self._receive)
+
+    def send_state(self, key: Any = None) -> None:
+        # Several threads write. Unlocked, an older state could be the last to be sent.
+        with self._sending:
+            super().send_state(key)
 
     def _receive(self, pane: object, message: Click, buffers: object) -> None:
         if message.get("do") != "hello":

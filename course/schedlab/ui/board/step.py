@@ -39,7 +39,7 @@ def operand(text: str) -> str:
 
 def client_code(api: str, *lines: str) -> str:
     """Code that uses `core` or `apps`. `schedlab.connect()` has pointed them at the cluster."""
-    opening = ["from kubernetes import client", "", f"{api} = client.{api.title()}V1Api()"]
+    opening = ["from kubernetes import client", f"{api} = client.{api.title()}V1Api()"]
     return "\n".join([*opening, *lines])
 
 

@@ -24,6 +24,7 @@ _ROUTINE = {
     "Pulled",
     "Pulling",
     "RegisteredNode",
+    "Started",
     "Starting",
 }
 
@@ -80,11 +81,12 @@ class Timeline:
 
 def _entry(event: Obj) -> Entry:
     when = dig(event, "series", "lastObservedTime") or event.get("lastTimestamp")
+    kind = "placed" if event.get("reason") == "Scheduled" else "normal"
     return Entry(
         version=_version(event),
         key=uid_of(event),
         time=seconds_of(when or event["metadata"]["creationTimestamp"]),
-        kind="warning" if event.get("type") == "Warning" else "normal",
+        kind="warning" if event.get("type") == "Warning" else kind,
         subject=dig(event, "involvedObject", "name", default=""),
         reason=event.get("reason", ""),
         message=event.get("message", ""),

@@ -1,0 +1,96 @@
+import re
+from html.parser import HTMLParser
+
+import nh3
+
+from schedlab.rules.layout import GPU, ZONE
+from schedlab.rules.snapshot import Snapshot
+from schedlab.ui.picture import picture_html
+from schedlab.ui.picture_cards import cards_of, split_crowds
+
+NO_EXECUTE = {"key": "repair", "effect": "NoExecute"}
+
+
+def node(name, *, ready=True, labels=None, gpus=0, **spec):
+    conditions = [{"type": "Ready", "status": "True" if ready else "Unknown"}]
+    status = {"conditions": conditions, "allocatable": {GPU: str(gpus)}}
+    return {"metadata": {"name": name, "labels": labels or {}}, "spec": spec, "status": status}
+
+
+def pod(name, on="", *, namespace="default", status=None, owner=None, **spec):
+    metadata = {"name": name, "namespace": namespace, "uid": name}
+    if owner:
+        metadata["ownerReferences"] = [{"name": f"{owner}-abc", "controller": True}]
+        metadata["labels"] = {"pod-template-hash": "abc"}
+    status = status or {"phase": "Running" if on else "Pending"}
+    return {"metadata": metadata, "spec": {"nodeName": on} | spec, "status": status}
+
+
+def lines(nodes, pods=()):
+    """Each card as it reads in an untrusted notebook, which keeps no style sheet."""
+    html = nh3.clean(picture_html(Snapshot(nodes=nodes, pods=list(pods))))
+    cards = (" ".join(re.sub("<[^>]*>", "", card).split()) for card in html.split("<div>"))
+    return [card for card in cards if card]
+
+
+def test_without_its_style_each_card_reads_as_a_line():
+    spray = {"key": "spray", "value": "mortein", "effect": "NoSchedule"}
+    labels = {ZONE: "north", "disk": "ssd", "kubernetes.io/os": "linux"}
+    nodes = [
+        node("node01", taints=[spray], labels=labels, gpus=2),
+        node("node02", ready=False, unschedulable=True),
+    ]
+    trainer = pod("bee", "node01", containers=[{"resources": {"limits": {GPU: "1"}}}])
+    assert lines(nodes, [trainer, pod("mosquito")]) == [
+        "node01 · taint spray=mortein:NoSchedule · zone north · GPUs 1 of 2 used "
+        "· label disk=ssd — ● bee Running",
+        "node02 ✗ NotReady cordoned — no pods",
+        "Pending — ○ mosquito Pending",
+    ]
+
+
+def test_system_pods_are_left_out_and_other_namespaces_are_named():
+    pods = [pod("proxy", "node01", namespace="kube-system"), pod("bee", "node01", namespace="hive")]
+    assert lines([node("node01")], pods) == ["node01 — ● hive/bee Running"]
+
+
+def test_a_pod_on_a_node_that_does_not_exist_is_in_the_tray():
+    lost = pod("lost", "node09", status={"phase": "Pending"})
+    assert lines([node("node01")], [lost])[-1] == "Pending — ○ lost Pending"
+
+
+def test_the_cap_keeps_the_unusual_pod():
+    pods = [pod(f"web-abc-{n:03}", "node01", owner="web") for n in range(100)]
+    pods.append(pod("zebra", "node01", status={"phase": "Failed", "reason": "OutOfcpu"}))
+    [line] = lines([node("node01")], pods)
+    assert line.startswith("node01 — ✗ zebra OutOfcpu ● web…000 Running")
+    assert line.endswith("+97 more")
+
+
+def test_a_timed_toleration_shows_how_long_the_pod_may_stay():
+    moth = pod("moth", "node01", tolerations=[NO_EXECUTE | {"tolerationSeconds": 45}])
+    assert lines([node("node01", taints=[NO_EXECUTE])], [moth])[0].endswith("may stay 45 s")
+
+
+def test_a_crowd_does_not_swallow_a_pod_that_stands_alone():
+    pods = [pod(f"web-abc-{n}", owner="web") for n in range(30)] + [pod("mosquito")]
+    named, crowds = split_crowds(cards_of(Snapshot(pods=pods)).pending)
+    assert [chip.name for chip in named] == ["mosquito"]
+    assert {family: len(chips) for family, chips in crowds.items()} == {"web": 30}
+
+
+def test_text_stays_text():
+    markup = '"><img src=x>'
+    nodes = [
+        node(
+            markup,
+            labels={markup: markup, ZONE: markup},
+            taints=[{"key": markup, "value": markup, "effect": markup}],
+        )
+    ]
+    odd = pod(markup, markup, namespace=markup, status={"phase": "Failed", "reason": markup})
+    tags = set()
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.add(tag)
+    parser.feed(picture_html(Snapshot(nodes=nodes, pods=[odd])))
+    assert tags == {"div", "style", "span", "b", "i", "small", "wbr"}
