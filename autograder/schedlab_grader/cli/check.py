@@ -1,0 +1,98 @@
+"""`schedlab check`."""
+
+import json
+import re
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from schedlab.cli import say
+from schedlab.cli.app import BackendOption
+from schedlab.errors import ClusterError, InputError
+
+if TYPE_CHECKING:
+    from schedlab_grader.marking.marks import Marks
+    from schedlab_grader.marking.submission import HandedNotebook
+    from schedlab_grader.notebooks.source import LabSource
+
+app = typer.Typer()
+
+
+def printable(text: str) -> str:
+    """A student's text must not steer the terminal."""
+    return re.sub(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
+
+
+def _lab_of(path: Path, handed: "HandedNotebook") -> "LabSource":
+    from schedlab_grader.classroom.layout import course_around
+    from schedlab_grader.notebooks.source import all_labs, find_lab
+
+    # Inside a course, the folder beside a notebook may be a student's. Its checks are not loaded.
+    course = course_around(path.parent)
+    near = course or (path.parent if (path.parent / "labs").is_dir() else Path.cwd())
+    labs = all_labs(near)
+    if handed.lab or path.stem in labs:
+        return find_lab(handed.lab or path.stem, near)
+    sources = {cell.source.strip() for cell in handed.cells}
+    for lab in labs.values():
+        if any(f'lab.check("{key}")' in sources for key in lab.exercises):
+            return lab
+    raise InputError(f"{path} is not the notebook of a lab. The labs: {', '.join(labs)}.")
+
+
+def _text(marks: "Marks") -> str:
+    lines = []
+    for exercise in marks.exercises:
+        headline, *details = exercise.feedback.splitlines()
+        sign = {"passed": "✓", "failed": "✗", "unanswered": "○"}.get(exercise.outcome, "⚠")
+        lines.append(f"{sign} {exercise.title} ({exercise.id}). {headline}")
+        if sign in "✗⚠":
+            lines += [f"    {line}" for line in details if not line.startswith("✓")]
+    for title, items in (("Cells that raised errors", marks.cell_errors), ("Notes", marks.notes)):
+        lines += ["", f"{title}:", *(textwrap.indent(i, "  ") for i in items)] if items else []
+    total = (
+        "Not graded" if marks.score is None else f"{marks.score:g} of {marks.max_score:g} points"
+    )
+    return printable("\n".join([*lines, "", f"{total}."]))
+
+
+def _json(marks: "Marks") -> str:
+    keys = ("id", "score", "max_score", "outcome")
+    exercises = [{key: getattr(exercise, key) for key in keys} for exercise in marks.exercises]
+    totals = {"score": marks.score, "max_score": marks.max_score, "exercises": exercises}
+    return json.dumps(totals | {"errors": marks.cell_errors, "notes": marks.notes})
+
+
+@app.command()
+def check(
+    notebook: Annotated[Path, typer.Argument(metavar="NOTEBOOK")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    backend: BackendOption = None,
+) -> None:
+    """Mark a notebook as an instructor would, on a fresh cluster. Exits with 0 for full marks."""
+    from schedlab.backends.choice import choose_backend
+    from schedlab_grader.marking.mark import mark
+    from schedlab_grader.marking.marks import Job, files_of_lab
+    from schedlab_grader.marking.repair import repair
+    from schedlab_grader.marking.settings import Settings
+    from schedlab_grader.marking.submission import parse_notebook, read_submission
+    from schedlab_grader.notebooks.build import build_notebook
+
+    settings = Settings(backend=choose_backend(backend))
+    submission = read_submission(notebook, settings.submission_mib)
+    handed = parse_notebook(submission.notebook)
+    lab = _lab_of(notebook, handed)
+    master = build_notebook(lab)
+    repair(handed, master)  # Refuses the wrong notebook as bad input, not as a failure of ours.
+    if not as_json:
+        say(f"Marking {notebook.name} on a fresh cluster ...")
+    marks = mark(Job(submission, master, files_of_lab(lab), settings, (lab.folder,)))
+    if marks.sandbox_problem:
+        say(f"WARNING: the notebook ran with NO SANDBOX, because {marks.sandbox_problem}.")
+    if marks.exercises:
+        print(_json(marks) if as_json else _text(marks))
+    if marks.problem:
+        raise ClusterError(printable(marks.problem))
+    raise typer.Exit(any(exercise.outcome != "passed" for exercise in marks.exercises))

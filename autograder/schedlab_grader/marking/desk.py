@@ -1,0 +1,128 @@
+"""One submission's cluster and kernel. Either is replaced when the student has broken it."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from nbformat import NotebookNode
+
+from schedlab.backends import lifecycle, tools
+from schedlab.backends.choice import PROGRAMS, choose_backend
+from schedlab.backends.home import Home
+from schedlab.errors import ClusterError, SchedlabError
+from schedlab.kube.cluster import Cluster
+from schedlab_grader.exercises.attempt import Attempt
+from schedlab_grader.exercises.lab import Exercise
+from schedlab_grader.marking.cleaning import Outputs
+from schedlab_grader.marking.guest import Guest
+from schedlab_grader.marking.kernel import Kernel, Mishap
+from schedlab_grader.marking.kernel_process import START_SECONDS
+from schedlab_grader.marking.sandbox import sandbox_problem
+from schedlab_grader.marking.settings import MIB, Settings
+
+_REPLAY = "__import__('importlib').import_module('schedlab_grader.marking.inside').replay"
+
+
+@contextmanager
+def private_folder() -> Iterator[Path]:
+    """Once a cluster runs in it, this folder goes even if we are killed."""
+    # The path of a Unix socket must fit in about 100 bytes.
+    parent = None if len(tempfile.gettempdir().encode()) < 60 else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="schedlab-", dir=parent) as folder:
+        yield Path(folder).resolve()
+
+
+class Desk:
+    def __init__(
+        self, folder: Path, opening: str, settings: Settings, hidden: tuple[Path, ...]
+    ) -> None:
+        self._home, self._opening, self._settings = Home(folder), opening, settings
+        self._backend = choose_backend(settings.backend)
+        self._guest = Guest(folder / "guest", hidden, 2 * settings.submission_mib)
+        self._kernel: Kernel | None = None
+        self._outputs = Outputs()
+        # Each cell so far, and whether it ran without harm.
+        self._history: list[tuple[str, bool]] = []
+        self._lacks_values = self._is_bloated = False
+
+    def open(self, files: Mapping[str, bytes]) -> None:
+        tools.install(PROGRAMS[self._backend])
+        self._guest.furnish(files)
+        self._start(with_new_cluster=True)
+
+    def close(self) -> None:
+        try:
+            self._stop_kernel()
+        finally:
+            lifecycle.down(self._home)
+
+    def set_scene(self, exercise: Exercise) -> Attempt:
+        """Whatever earlier cells did, the exercise begins with a sound kernel and cluster."""
+        if self._is_bloated:
+            self._stop_kernel()
+        try:
+            return self._set_scene(exercise)
+        except SchedlabError:
+            self._start(with_new_cluster=True)
+            return self._set_scene(exercise)
+
+    def run(self, code: str, *, is_secret: bool) -> tuple[list[NotebookNode], Mishap | None]:
+        kernel = self._living_kernel()
+        seconds = self._settings.cell_seconds
+        mishap = kernel.run(code, seconds, self._outputs, history=not is_secret)
+        is_bloated = kernel.process.usage()[0] > self._settings.memory_mib * MIB / 2
+        if not is_secret:
+            self._history.append((code, not mishap and not is_bloated))
+        self._is_bloated |= is_bloated
+        if mishap and mishap.is_fatal:
+            self._stop_kernel()
+        return self._outputs.of_cell, mishap
+
+    def _set_scene(self, exercise: Exercise) -> Attempt:
+        self._living_kernel()
+        if self._lacks_values:
+            # These may change the cluster, which is harmless only now, just before a reset.
+            self._replay(with_calls=True)
+            self._lacks_values = False
+        return Attempt(exercise, self._cluster)
+
+    def _living_kernel(self) -> Kernel:
+        if not (self._kernel and self._kernel.process.is_alive()):
+            self._start(with_new_cluster=False)
+        assert self._kernel is not None
+        return self._kernel
+
+    def _start(self, *, with_new_cluster: bool) -> None:
+        self._stop_kernel()
+        self._kernel = Kernel(self._guest, self._settings, is_sandboxed=not sandbox_problem())
+        if with_new_cluster:
+            lifecycle.down(self._home)
+            lifecycle.up(self._home, self._backend, temporary=True)
+            self._guest.admit_to(self._home)
+            self._cluster = Cluster(self._home)
+            self._server = urlsplit(self._home.state()["server"])
+        self._kernel.connect((str(self._server.hostname), int(self._server.port or 443)))
+        outputs = Outputs()
+        self._kernel.run(self._opening, START_SECONDS, outputs, history=False)
+        for output in outputs.of_cell:
+            if output.output_type == "error":
+                raise ClusterError(f"The lab's first cell failed. {output.ename}: {output.evalue}")
+        self._is_bloated, self._lacks_values = False, bool(self._history)
+        if self._history:
+            self._replay(with_calls=False)
+
+    def _replay(self, *, with_calls: bool) -> None:
+        assert self._kernel is not None
+        code = f"{_REPLAY}({self._history!r}, {with_calls})"
+        if self._kernel.run(code, self._settings.cell_seconds, Outputs(), history=False):
+            # The harm was in a definition, or needed several cells. Do with less.
+            had_values = any(was_harmless for _, was_harmless in self._history)
+            self._history = [(source, False) for source, _ in self._history] if had_values else []
+            self._start(with_new_cluster=False)
+
+    def _stop_kernel(self) -> None:
+        kernel, self._kernel = self._kernel, None
+        if kernel:
+            kernel.stop()

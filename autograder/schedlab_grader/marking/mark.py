@@ -1,0 +1,154 @@
+"""Marks one notebook. `schedlab check`, `teach grade` and `nbgrader autograde` all come here.
+
+The student's cells run in a kernel. Scenes and checks run in this process, which also writes
+the outputs of set-up and test cells.
+"""
+
+import time
+from contextlib import closing
+from dataclasses import replace
+
+from nbformat import NotebookNode
+from nbformat.v4 import new_output
+
+from schedlab.errors import ClusterError, InputError, SchedlabError
+from schedlab_grader.exercises.attempt import Attempt
+from schedlab_grader.exercises.lab import Exercise
+from schedlab_grader.exercises.results import Outcome
+from schedlab_grader.exercises.views import Bundle, progress_bundle, result_bundle, scene_bundle
+from schedlab_grader.marking.desk import Desk, private_folder
+from schedlab_grader.marking.guest import write_files
+from schedlab_grader.marking.marks import VERSION, ExerciseMark, Job, Marks
+from schedlab_grader.marking.repair import grade_id, is_answer, is_graded, is_restored, repair
+from schedlab_grader.marking.sandbox import sandbox_problem
+from schedlab_grader.marking.submission import parse_notebook
+from schedlab_grader.notebooks.build import is_own_work, opening_code, step_of
+from schedlab_grader.notebooks.source import LabSource
+
+
+def mark(job: Job) -> Marks:
+    """Whatever goes wrong is reported in `problem`. Threads may call this side by side."""
+    marks = Marks(notes=list(job.submission.notes))
+    try:
+        _mark(job, marks)
+    except SchedlabError as error:
+        return Marks(notes=marks.notes, problem=str(error))
+    except Exception as error:
+        return Marks(notes=marks.notes, problem=f"The grader itself failed: {error!r}")
+    return marks
+
+
+def require_matching(master: NotebookNode, lab: LabSource) -> None:
+    steps = [step for step in map(step_of, master.cells) if step[0] in ("setup", "test")]
+    keys = [key for role, key in steps if role == "test"]
+    if unknown := [key for key in keys if key not in lab.exercises]:
+        raise InputError(
+            f"The assignment has exercises that the lab {lab.name} lacks: {', '.join(unknown)}. "
+            "Put back the lab, or the version of schedlab, that it was made with."
+        )
+    if steps != [(role, key) for key in keys for role in ("setup", "test")]:
+        raise InputError(
+            f"In the assignment {lab.name}, each exercise needs its set-up cell and then its test "
+            "cell. Mend the source notebook, and generate the assignment again."
+        )
+
+
+def _mark(job: Job, marks: Marks) -> None:
+    if job.version != VERSION:
+        raise ClusterError(f"The worker has schedlab {VERSION}. Install {job.version} there.")
+    notebook, repairs = repair(parse_notebook(job.submission.notebook), job.master)
+    marks.notes += repairs
+    marks.sandbox_problem = sandbox_problem()
+    if marks.sandbox_problem and job.settings.require_sandbox:
+        raise ClusterError(f"A sandbox is required, but {marks.sandbox_problem}.")
+    with private_folder() as folder:
+        lab = LabSource(folder / "labs" / job.master.metadata.schedlab.lab)
+        write_files(lab.folder, job.lab_files)
+        require_matching(job.master, lab)
+        with closing(Desk(folder, opening_code(lab), job.settings, job.hidden)) as desk:
+            desk.open(job.submission.files)
+            with closing(_Run(job, lab, desk, marks)) as run:
+                run.through(notebook)
+    marks.notebook = notebook
+
+
+def _show(cell: NotebookNode, bundle: Bundle) -> None:
+    cell.outputs = [new_output("execute_result", bundle)]
+
+
+class _Run:
+    def __init__(self, job: Job, lab: LabSource, desk: Desk, marks: Marks) -> None:
+        self._job, self._desk, self._marks = job, desk, marks
+        self._exercises = lab.exercises
+        self._attempt: Attempt | None = None
+        self._is_untouched = True
+        # As the instructor has weighted them.
+        self._judged: list[Exercise] = []
+
+    def through(self, notebook: NotebookNode) -> None:
+        seconds = self._job.settings.notebook_seconds
+        deadline = time.monotonic() + seconds
+        cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+        for number, cell in enumerate(cells, 1):
+            if time.monotonic() > deadline:
+                raise InputError(f"The notebook ran past the limit of {seconds} s.")
+            role, key = step_of(cell)
+            if role == "setup":
+                self._set_up(cell, self._exercises[key])
+            elif role == "test":
+                self._judge(cell)
+            elif grade_id(cell) == "progress":
+                tried = (e for e in self._marks.exercises if e.outcome != Outcome.UNANSWERED)
+                scores = {exercise.id: exercise.score or 0 for exercise in tried}
+                _show(cell, progress_bundle(self._judged, scores))
+            elif cell.source.strip() and not is_restored(cell):
+                self._run(cell, number)
+            for counted in (cell, *cell.outputs):
+                if "execution_count" in counted:
+                    counted.execution_count = number
+
+    def close(self) -> None:
+        if self._attempt:
+            self._attempt.close()
+        self._attempt = None
+
+    def _set_up(self, cell: NotebookNode, exercise: Exercise) -> None:
+        self._attempt, self._is_untouched = self._desk.set_scene(exercise), True
+        _show(cell, scene_bundle(exercise, self._attempt.before))
+
+    def _run(self, cell: NotebookNode, number: int) -> None:
+        is_instructors_test = is_graded(cell) and not is_answer(cell)
+        cell.outputs, mishap = self._desk.run(cell.source, is_secret=is_instructors_test)
+        self._is_untouched &= not is_own_work(cell.source, self._job.master)
+        where = f"Code cell {number}"
+        where += f" (in {self._attempt.exercise.id})" if self._attempt else ""
+        if mishap:
+            self._marks.notes.append(f"{where}: {mishap.message}")
+        for output in cell.outputs:
+            if output.output_type == "error":
+                self._marks.cell_errors.append(f"{where}: {output.ename}: {output.evalue}")
+
+    def _judge(self, cell: NotebookNode) -> None:
+        assert self._attempt is not None
+        result = self._attempt.judge(untouched=self._is_untouched)
+        points = cell.metadata.nbgrader.points
+        exercise = replace(self._attempt.exercise, points=points)
+        self.close()
+        score = min(points, round(result.score / result.max_score * points, 6))
+        result = replace(result, score=score, max_score=points)
+        _show(cell, result_bundle(exercise, result, hints=False))
+        is_judged = result.outcome is not Outcome.UNJUDGED
+        if not is_judged and not self._marks.problem:
+            self._marks.problem = f"{exercise.id} could not be judged. {' '.join(result.notes)}"
+        self._judged.append(exercise)
+        self._marks.exercises.append(
+            ExerciseMark(
+                id=exercise.id,
+                title=exercise.title,
+                outcome=result.outcome.value,
+                score=score if is_judged else None,
+                max_score=points,
+                mistakes=[finding.sentence for finding in result.findings if not finding.holds],
+                feedback=result.text(),
+            )
+        )

@@ -1,0 +1,63 @@
+"""A marking job and its outcome. Both are plain data, so that they can cross to another machine."""
+
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+
+from nbformat import NotebookNode
+
+from schedlab_grader.marking.settings import Settings
+from schedlab_grader.marking.submission import Submission, read_side_files
+from schedlab_grader.notebooks.source import LabSource
+
+VERSION = version("schedlab")
+
+
+@dataclass(frozen=True)
+class Job:
+    submission: Submission
+    # The notebook as released, with hidden tests but without solutions.
+    master: NotebookNode
+    lab_files: dict[str, bytes]
+    settings: Settings
+    # Kept from the kernel even where they lie inside a folder that it needs.
+    hidden: tuple[Path, ...] = ()
+    version: str = VERSION
+
+
+@dataclass(frozen=True)
+class ExerciseMark:
+    id: str
+    title: str
+    outcome: str
+    # None where it could not be judged.
+    score: float | None
+    max_score: float
+    mistakes: list[str]
+    feedback: str
+
+
+@dataclass
+class Marks:
+    notebook: NotebookNode | None = None
+    exercises: list[ExerciseMark] = field(default_factory=list)
+    # Repairs, and cells that hit a limit: what an instructor may want to look at.
+    notes: list[str] = field(default_factory=list)
+    cell_errors: list[str] = field(default_factory=list)
+    # Why the submission is not graded, if it is not.
+    problem: str = ""
+    sandbox_problem: str = ""
+
+    @property
+    def score(self) -> float | None:
+        return None if self.problem else round(sum(e.score or 0 for e in self.exercises), 6)
+
+    @property
+    def max_score(self) -> float:
+        return sum(exercise.max_score for exercise in self.exercises)
+
+
+def files_of_lab(lab: LabSource) -> dict[str, bytes]:
+    """All that its checks may need, and not its answers."""
+    files = read_side_files(lab.folder, Settings.submission_mib)[0]
+    return {name: data for name, data in files.items() if name != "answers.md"}
