@@ -1,0 +1,314 @@
+from schedlab import WORKERS, Cluster
+from schedlab.rules.objects import Obj, dig, node_of
+from schedlab.rules.selectors import term_holds
+from schedlab_grader import Expect, Lab
+
+lab = Lab()
+
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
+
+def term(label: str, operator: str = "In") -> Obj:
+    key, value = label.split("=")
+    return {"matchExpressions": [{"key": key, "operator": operator, "values": [value]}]}
+
+
+def affinity(*terms: Obj, weights: dict[str, int] | None = None) -> Obj:
+    """A pod spec that requires one of `terms`, and prefers the labels in `weights`."""
+    rules: Obj = {REQUIRED: {"nodeSelectorTerms": list(terms)}} if terms else {}
+    if weights:
+        rules[PREFERRED] = [{"weight": n, "preference": term(key)} for key, n in weights.items()]
+    return {"affinity": {"nodeAffinity": rules}}
+
+
+def weight_for(expect: Expect, spec: Obj, name: str, *labels: str) -> int:
+    """The sum of the spec's weights that this node would earn, if it were labelled so."""
+    node = expect.what_if(name, labelled=labels).node(name) or {}
+    wishes = dig(spec, "affinity", "nodeAffinity", PREFERRED, default=[])
+    return sum(wish["weight"] for wish in wishes if term_holds(wish["preference"], node))
+
+
+@lab.exercise(points=2)
+class EitherFastDisk:
+    """Either fast disk"""
+
+    hints = [
+        "Copy the `affinity` block above into `spec`, and change the expression at its end.",
+        "One expression is enough. Look at how many `values` it can hold.",
+    ]
+    explanation = """
+        `In` passes a node that has any one of the values. Two nodes passed the filter, and the
+        scheduler picked one. A `nodeSelector` could have named only one of the two disks.
+    """
+
+    def scene(self, cluster: Cluster) -> None:
+        for node, disk in zip(WORKERS, ("ssd", "hdd", "nvme"), strict=True):
+            cluster.label(node, f"disk={disk}")
+
+    def check(self, expect: Expect) -> None:
+        expect.nodes().unchanged()
+        search = expect.pod("search").fits_only(["node01", "node03"]).running()
+        for disk in ("ssd", "nvme"):
+            search.would_fit(WORKERS, labelled=f"disk={disk}")
+        for label in ("disk=tape", "disk-"):
+            search.would_not_fit(WORKERS, labelled=label)
+
+
+@lab.exercise(points=2)
+class HasAndHasNot:
+    """Has, and has not"""
+
+    hints = [
+        "You do not know the values of tomorrow's labels. Which two operators need none?",
+        "Both conditions must hold, so put both expressions in the same `matchExpressions` list.",
+    ]
+    explanation = """
+        Expressions in one list are joined by AND. `Exists` dropped `node03`, and `DoesNotExist`
+        dropped `node01`. Neither looks at the value, so a new model of camera needs no new
+        manifest.
+    """
+
+    def scene(self, cluster: Cluster) -> None:
+        cluster.label("node01", "camera=wide", "retiring=june")
+        cluster.label("node02", "camera=zoom")
+
+    def check(self, expect: Expect) -> None:
+        expect.nodes().unchanged()
+        watcher = expect.pod("watcher").fits_only("node02").running(on="node02")
+        watcher.would_fit(WORKERS, labelled=["camera=infrared", "retiring-"])
+        watcher.would_not_fit("node02", labelled="retiring=soon")
+
+
+@lab.exercise(points=2)
+class BetweenGenerations:
+    """Between two generations"""
+
+    hints = [
+        "A range is two conditions: more than one number, and less than another.",
+        "An equal number passes neither `Gt` nor `Lt`. Would your rule let 8 and 11 in?",
+    ]
+    explanation = """
+        There is no "or equal", so 8 to 11 is `Gt "7"` and `Lt "12"`. The values are written as
+        text, but compared as whole numbers. As text, "10" would come before "7".
+    """
+
+    def scene(self, cluster: Cluster) -> None:
+        for node, generation in zip(WORKERS, (7, 10, 12), strict=True):
+            cluster.label(node, f"generation={generation}")
+
+    def check(self, expect: Expect) -> None:
+        expect.nodes().unchanged()
+        solver = expect.pod("solver").fits_only("node02").running(on="node02")
+        for generation in (8, 9, 11):
+            solver.would_fit(WORKERS, labelled=f"generation={generation}")
+        for label in ("generation=2", "generation=20", "generation-"):
+            solver.would_not_fit(WORKERS, labelled=label)
+
+
+@lab.exercise(points=3)
+class MendTheTerms:
+    """Mend the terms"""
+
+    hints = [
+        "Take `node01`. Try it against the first term, and then against the second.",
+        "A node needs to pass only one term. How do you make it pass both conditions?",
+    ]
+    explanation = """
+        The old rule said "not slow OR not on trial". `node01` is not on trial and `node02` is not
+        slow, so both passed. In one term, the rule says AND. `node03` has neither key, and that
+        is fine for `NotIn`.
+    """
+
+    def scene(self, cluster: Cluster) -> None:
+        cluster.label("node01", "disk=slow")
+        cluster.label("node02", "stage=trial")
+        either = affinity(term("disk=slow", "NotIn"), term("stage=trial", "NotIn"))
+        cluster.run("billing", replicas=3, spec=either)
+
+    def check(self, expect: Expect) -> None:
+        expect.nodes().unchanged()
+        billing = expect.deployment("billing", replicas=3).fits_only("node03").running(on="node03")
+        billing.would_fit(WORKERS, labelled=["disk=fast", "stage=live"])
+        for label in ("disk=slow", "stage=trial"):
+            billing.would_not_fit("node03", labelled=label)
+
+
+@lab.exercise(points=2)
+class PreferAnSsd:
+    """Prefer, but do not insist"""
+
+    hints = [
+        "Which of the two long field names never makes a pod wait?",
+        "That field is a list. Each item has a `weight` and a `preference`, and no terms.",
+    ]
+    explanation = """
+        All three workers passed the filter, and `node02` won on points. Run
+        `cluster.explain("thumbnails")` to see them. With no SSD anywhere, this pod would still
+        run.
+    """
+
+    def scene(self, cluster: Cluster) -> None:
+        cluster.label("node01", "disk=hdd")
+        cluster.label("node02", "disk=ssd")
+
+    def check(self, expect: Expect) -> None:
+        expect.nodes().unchanged()
+        pod = expect.pod("thumbnails").fits_only(WORKERS)
+        for node in WORKERS:
+            ssd, *others = (
+                weight_for(expect, pod.spec, node, label)
+                for label in ("disk=ssd", "disk=hdd", "disk-")
+            )
+            expect.that(
+                ssd > max(others),
+                "thumbnails should prefer a worker with disk=ssd",
+                "that label earns a node no extra weight",
+                "A preference that matches no node gives no error. Check its key and its value.",
+            )
+        pod.running(on="node02")
+
+
+@lab.exercise(points=2)
+class AddUpTheWeights:
+    """Add up the weights"""
+
+    hints = [
+        "For each worker, add the weights of all the preferences that it matches.",
+        "The best sum becomes 200 points. What share of the best sum does `node03` have?",
+    ]
+    explanation = """
+        The sums are 50, 80 and 40, so two small wishes beat the biggest one. 80 became 200 points,
+        and half of that sum became half of those points. Run `cluster.explain("render")` to see
+        the whole table.
+    """
+
+    def scene(self, cluster: Cluster) -> None:
+        cluster.label("node01", "disk=ssd")
+        cluster.label("node02", "network=fast", "memory=large")
+        cluster.label("node03", "memory=large")
+
+    def trial(self, cluster: Cluster) -> None:
+        weights = {"disk=ssd": 50, "network=fast": 40, "memory=large": 40}
+        cluster.run("render", spec=affinity(weights=weights))
+
+    def check(self, expect: Expect) -> None:
+        winner = node_of(expect.pod("render").object)
+        scores = expect.explain("render").scores
+        points = {node: scores[node]["NodeAffinity"] for node in WORKERS}
+        gave = ", ".join(f"{node} {score}" for node, score in points.items())
+        with expect.part(1):
+            why = f"render is on {winner}. A node earns every weight that it matches."
+            expect.answer("winner", winner, why)
+        with expect.part(1):
+            why = f"The scheduler gave {gave}. It scales the sums so that the best one gets 200."
+            expect.answer("node03_points", points["node03"], why)
+
+
+@lab.exercise(points=2)
+class RequiredOrPreferred:
+    """Required, or preferred?"""
+
+    hints = [
+        "Look at the diagram. Which of the two steps comes first?",
+        "For each pod, list the nodes that pass the filter. Only those get a score.",
+    ]
+    explanation = """
+        The two rules are not joined by OR. Required filters, and preferred ranks what is left.
+        `node03` was dropped before any points were given, so a weight of 100 could not bring it
+        back, even when no other node was left.
+    """
+
+    def scene(self, cluster: Cluster) -> None:
+        cluster.label("node01", "disk=ssd")
+        cluster.label("node02", "disk=hdd")
+        cluster.label("node03", "disk=hdd", "network=fast")
+
+    def trial(self, cluster: Cluster) -> None:
+        for name, disk in (("finch", "ssd"), ("robin", "nvme")):
+            cluster.run(name, spec=affinity(term(f"disk={disk}"), weights={"network=fast": 100}))
+
+    def check(self, expect: Expect) -> None:
+        reasons = {
+            "finch": "A preference only ranks the nodes that pass the required rule.",
+            "robin": "No node passes the required rule, and a preference is not a second choice.",
+        }
+        for name, reason in reasons.items():
+            node = node_of(expect.pod(name).object)
+            state = f"on {node}" if node else "Pending"
+            with expect.part(1):
+                expect.answer(name, node or "Pending", f"{name} is {state}. {reason}")
+
+
+@lab.exercise(points=3)
+class OneMustTwoWishes:
+    """One must, two wishes"""
+
+    hints = [
+        "The required and the preferred field stand side by side, under one `nodeAffinity`.",
+        "Two wishes with different weights are two items of the preferred list.",
+    ]
+    explanation = """
+        `node03` has all that `checkout` wishes for, but the filter dropped it first. The weights
+        then chose between the other two. Use required for what would break the pod, and preferred
+        for what only makes it better.
+    """
+
+    def scene(self, cluster: Cluster) -> None:
+        cluster.label("node01", "disk=ssd")
+        cluster.label("node02", "network=fast")
+        cluster.label("node03", "disk=ssd", "network=fast", "stage=trial")
+
+    def check(self, expect: Expect) -> None:
+        expect.nodes().unchanged()
+        checkout = expect.pod("checkout").running()
+        with expect.part(1):
+            checkout.fits_only(["node01", "node02"])
+            checkout.would_fit(WORKERS, labelled=["stage=live", "disk-", "network-"])
+            checkout.would_not_fit(WORKERS, labelled="stage=trial")
+
+        def gain(node: str, label: str) -> int:
+            bare = (expect, checkout.spec, node, "disk-", "network-")
+            return weight_for(*bare, label) - weight_for(*bare)
+
+        gains = [(gain(node, "disk=ssd"), gain(node, "network=fast")) for node in WORKERS]
+        with expect.part(1):
+            expect.that(
+                all(min(pair) > 0 for pair in gains),
+                "disk=ssd and network=fast should each earn a node some weight",
+                "at least one of them earns nothing alone",
+                "Expressions in one preference are joined by AND: a node needs all of them.",
+            )
+        with expect.part(1):
+            for disk, network in gains:
+                expect.that(
+                    network >= 2 * disk > 0,
+                    "Both should count, and network=fast at least twice as much as disk=ssd",
+                    f"network=fast earns {network} and disk=ssd earns {disk}",
+                )
+
+
+@lab.exercise(points=2)
+class FollowTheLabel:
+    """Follow the label"""
+
+    hints = [
+        "The rule is right already. When is the only time that the scheduler reads it?",
+        "A pod never moves. What does a Deployment do when one of its pods is gone?",
+    ]
+    explanation = """
+        The old pods did not move. They ended, and the Deployment made new ones, which went
+        through the filter with today's labels. To make a node push its running pods out, use a
+        `NoExecute` taint or a drain.
+    """
+
+    def scene(self, cluster: Cluster) -> None:
+        cluster.label("node01", "disk=ssd")
+        cluster.run("archive", replicas=2, spec=affinity(term("disk=ssd")))
+        cluster.wait()
+        cluster.label("node01", "disk=hdd", overwrite=True)
+        cluster.label("node02", "disk=ssd")
+
+    def check(self, expect: Expect) -> None:
+        expect.nodes().unchanged()
+        expect.deployment("archive", replicas=2).unchanged().running(on="node02")
