@@ -1,10 +1,14 @@
 """Running the product's commands as a user would."""
 
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 BIN = Path(sys.executable).parent
+ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
 
 
 def run(program, *arguments, check=True, **options):
@@ -21,3 +25,15 @@ def schedlab(*arguments, **options):
 
 def kubectl(cluster, *arguments, **options):
     return run(cluster._home.kubectl, *arguments, **options)
+
+
+def shell_blocks(page):
+    return re.findall(r"(?ms)^```sh\n(.*?)^```$", page.read_text())
+
+
+def run_documented(page, **options):
+    """Run a page's `sh` blocks as one script, and return what it printed."""
+    script = "".join(shell_blocks(page))
+    assert script
+    variables = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+    return run("/bin/sh", "-ec", script, env=variables, **options).stdout

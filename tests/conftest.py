@@ -1,6 +1,7 @@
 """One real cluster for a test run, on the backend that SCHEDLAB_BACKEND names."""
 
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -21,6 +22,8 @@ def _away_from_the_users_cluster(tmp_path_factory):
     # No cluster outlives the test run, however that ends.
     os.environ["SCHEDLAB_OWNER"] = str(os.getpid())
     os.environ.pop("KUBECONFIG", None)
+    # A run in the background ignores Ctrl-C, and the commands under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -95,6 +95,11 @@ class Home:
         """Why the last cluster stopped by itself, until someone has been told."""
         return self.root / "schedlab-incident.json"
 
+    @property
+    def kind_failure_file(self) -> Path:
+        """The output of a failed `kind create`, until the next `up` or `down`."""
+        return self.root / "schedlab-kind-failure.log"
+
     def log(self, program: str) -> Path:
         return self.run / f"{program}.log"
 

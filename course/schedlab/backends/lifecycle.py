@@ -58,6 +58,7 @@ def up(
             if lost:
                 say(f"{lost}\nStarting a new, empty one. In a lab, run the set-up cell again.")
             _stop(home)
+            home.kind_failure_file.unlink(missing_ok=True)
             _start_or_repair(
                 home, choose_backend(backend or earlier.get("backend")), step, temporary
             )
@@ -76,6 +77,7 @@ def down(home: Home) -> bool:
     with home.locked():
         existed = home.run.exists()
         _stop(home)
+        home.kind_failure_file.unlink(missing_ok=True)
     return existed
 
 

@@ -145,6 +145,7 @@ def _download(scratch: Path, prefixes: dict[str, Path]) -> None:
                 progress.update(bar, **message)
         except BaseException:
             child.kill()
+            child.wait()
             raise
     if child.returncode:
         raise ClusterError(

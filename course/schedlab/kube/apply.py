@@ -13,8 +13,6 @@ from schedlab.rules.objects import Obj, annotations_of, is_finished, node_of, ui
 
 # Shared with kubectl, so that either can update what the other applied.
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-# Without this the server drops a misspelt field in silence.
-_STRICT = {"fieldValidation": "Strict", "fieldManager": "schedlab"}
 _GONE_SECONDS = 45
 
 
@@ -23,13 +21,13 @@ def dry_run(api: Api, kinds: Kinds, document: Document, namespace: str) -> Obj:
     target = kinds.for_manifest(document.body, namespace)
     try:
         try:
-            return api.post(target.collection, document.body, dryRun="All", **_STRICT)
+            return api.post(target.collection, document.body, dryRun="All")
         except Refused as error:
             if error.reason != "AlreadyExists":
                 raise
         metadata = document.body["metadata"] | {"name": "", "generateName": "trial-"}
         renamed = document.body | {"metadata": metadata}
-        stored = api.post(target.collection, renamed, dryRun="All", **_STRICT)
+        stored = api.post(target.collection, renamed, dryRun="All")
     except Refused as error:
         raise refusal(error, document, api) from None
     stored["metadata"]["name"] = target.name
@@ -68,13 +66,13 @@ def _apply_one(api: Api, target: Target, body: Obj) -> list[str]:
         return _create(
             api, target, wanted, "replaced: a pod cannot be edited, so this is a new one"
         )
-    updated = api.patch(target.path, _changes(previous, wanted, target.resource.kind), **_STRICT)
+    updated = api.patch(target.path, _changes(previous, wanted, target.resource.kind))
     same = updated["metadata"]["resourceVersion"] == live["metadata"]["resourceVersion"]
     return [f"{target} {'unchanged' if same else 'configured'}"]
 
 
 def _create(api: Api, target: Target, body: Obj, verb: str) -> list[str]:
-    response = api.open("POST", target.collection, body, query=_STRICT)
+    response = api.open("POST", target.collection, body)
     target = target._replace(name=json.loads(response.data)["metadata"]["name"])
     if target.resource.kind == "Namespace":
         # Pods are refused until a controller has made this.

@@ -79,6 +79,9 @@ class HomeClient(ApiClient):
         _request_timeout: Any = None,
     ) -> RESTResponse:
         path = "/" + url.split("/", 3)[3]
+        if method in ("POST", "PUT", "PATCH") and "fieldValidation=" not in path:
+            # As kubectl does. The server would otherwise drop a misspelt field in silence.
+            path += f"{'&' if '?' in path else '?'}fieldValidation=Strict"
         is_stream = "watch=" in path or "follow=" in path
         timeout = _request_timeout or (None if is_stream else TIMEOUT_SECONDS)
 

@@ -26,7 +26,6 @@ from schedlab.kube.syntax import parse_labels, words
 from schedlab.kube.tables import Done, Table
 from schedlab.kube.waiting import wait_for
 from schedlab.rules.layout import PAUSE_IMAGE
-from schedlab.rules.objects import Obj
 from schedlab.rules.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -260,10 +259,6 @@ class Cluster:
         documents = read_manifest(manifest, first_line=first_line)
         lines = apply.apply(self._api, self._kinds, documents, namespace)
         return _done(lines or ["Nothing to apply yet: the manifest is empty."])
-
-    def _dry_run(self, manifest: Any, namespace: str = "default") -> list[Obj]:
-        documents = read_manifest(manifest)
-        return [apply.dry_run(self._api, self._kinds, one, namespace) for one in documents]
 
     def _scheduler_log(self) -> str:
         return read_log(self._home, self._api)

@@ -1,14 +1,11 @@
 """`connect()`, and what it sets up inside a notebook."""
 
-import json
 import os
 import sys
 from collections.abc import Callable
-from types import TracebackType
 from typing import Any
 
 from kubernetes.client.api_client import ApiClient
-from kubernetes.client.exceptions import ApiException
 from kubernetes.config import kube_config
 
 from schedlab.backends import lifecycle
@@ -17,6 +14,7 @@ from schedlab.errors import InputError, SchedlabError
 from schedlab.explain import Explanation
 from schedlab.kube.client import tell
 from schedlab.kube.cluster import Cluster
+from schedlab.ui.client_errors import shorten_client_errors
 
 # Set by a grader in the kernels that it runs. The cluster is then the grader's to start and stop,
 # and widgets become pictures. It never affects a mark.
@@ -72,7 +70,7 @@ def _attach(shell: Any, cluster: Cluster) -> None:
         raise InputError("%%apply takes only `-n NAMESPACE`. The YAML starts on the next line.")
 
     shell.register_magic_function(apply, "cell")
-    shell.set_custom_exc((ApiException,), _show_refusal)
+    shorten_client_errors(shell)
     shell.display_formatter.formatters["text/html"].for_type(Explanation, _explanation_html)
     if not is_grading():
         _recover_before_each_cell(shell, cluster._home)
@@ -82,19 +80,6 @@ def _explanation_html(explanation: Explanation) -> str:
     from schedlab.ui.explanation import explanation_html
 
     return explanation_html(explanation)
-
-
-def _show_refusal(
-    shell: Any, kind: type[BaseException], error: Any, trace: TracebackType, tb_offset: Any = None
-) -> list[str]:
-    """The API server's own sentence, in place of the client's traceback and HTTP headers."""
-    try:
-        message = json.loads(error.body)["message"]
-    except (TypeError, ValueError, KeyError):
-        message = error.body or error.reason
-    lines = [f"\x1b[31mApiException\x1b[0m {error.status} ({error.reason}): {message}"]
-    shell._showtraceback(kind, error, lines)
-    return lines
 
 
 def _recover_before_each_cell(shell: Any, home: Home) -> None:

@@ -16,8 +16,8 @@ ETCD = {
     "listen-peer-urls": _PEER,
     "initial-advertise-peer-urls": _PEER,
     "initial-cluster": f"default={_PEER}",
-    "heartbeat-interval": "10",
-    "election-timeout": "50",
+    "heartbeat-interval": "40",
+    "election-timeout": "200",  # Its one election ends before the API server connects.
     "unsafe-no-fsync": "true",  # The data is thrown away, so it need not survive a crash.
     "snapshot-count": "2000",  # Bounds the log that etcd keeps in memory.
     "enable-grpc-gateway": "false",

@@ -88,7 +88,7 @@ class KindBackend:
             raise ClusterError(f"kind had not finished after {_CREATE_SECONDS} s. {tail}")
         if child.returncode:
             output = self._home.log("kind").read_text(errors="replace")
-            kept = self._home.root / "schedlab-kind-failure.log"
+            kept = self._home.kind_failure_file
             write_private(kept, output)
             cause = "".join(f"{line[:500]}\n" for line in re.findall(r"(?m)^ERROR.*", output)[:1])
             tail = self._ledger.log_tail("kind")

@@ -1,0 +1,56 @@
+# Each target does its own set-up. It needs Python 3.11 or later, and nothing else installed.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+PYTEST := .venv/bin/pytest
+
+.PHONY: lab test lint test-browser test-kind test-install test-hub bench dev
+
+lab: .venv/.lab
+	.venv/bin/schedlab start $(ARGS)
+
+test: lint
+	$(PYTEST) -n 2 --dist loadfile -m "not (kind or browser or install or hub)"
+
+lint: dev
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	for lab in labs/*/; do .venv/bin/mypy $$lab*.py || exit 1; done
+	.venv/bin/lint-imports
+
+# Needs Chromium on PATH.
+test-browser: dev
+	$(PYTEST) -m browser
+
+# Needs Docker or Podman.
+test-kind: dev
+	SCHEDLAB_BACKEND=kind $(PYTEST) -m "contract or kind"
+
+test-install: dev
+	$(PYTEST) -m install $(ARGS)
+
+# Needs root, to make two users, and npm.
+test-hub: dev
+	$(PYTEST) -m hub -s
+
+bench: dev
+	.venv/bin/python -m tests.benchmarks.cluster $(ARGS)
+
+dev: .venv/.dev
+	.venv/bin/schedlab install
+	.venv/bin/schedlab install --backend kind
+
+.venv/bin/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "schedlab needs Python 3.11 or later. Try: make PYTHON=python3.11 $(MAKECMDGOALS)")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+# uv is several times quicker than pip. pip is the fallback, since it alone reads pip's settings.
+.venv/.lab: EXTRAS :=
+.venv/.dev: EXTRAS := [dev,dask]
+.venv/.lab .venv/.dev: pyproject.toml constraints.txt | .venv/bin/python
+	.venv/bin/pip install --quiet --constraint constraints.txt uv \
+	  && .venv/bin/uv pip install --quiet --compile-bytecode --python .venv/bin/python \
+	       --constraint constraints.txt --editable ".$(EXTRAS)" \
+	  || .venv/bin/pip install --constraint constraints.txt --editable ".$(EXTRAS)"
+	touch $@

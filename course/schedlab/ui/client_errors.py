@@ -1,0 +1,48 @@
+"""The official client's errors in a notebook: a sentence, in place of a page of traceback."""
+
+import json
+from types import TracebackType
+from typing import Any
+
+from kubernetes import client
+from kubernetes.client.exceptions import ApiException
+
+from schedlab.errors import did_you_mean
+
+
+def shorten_client_errors(shell: Any) -> None:
+    # The models raise pydantic's ValidationError, a ValueError. To name it would import pydantic.
+    shell.set_custom_exc((ApiException, ValueError), _show)
+
+
+def _show(
+    shell: Any, kind: type[BaseException], error: Any, trace: TracebackType, tb_offset: Any = None
+) -> list[str]:
+    if isinstance(error, ApiException):
+        text = f"{error.status} ({error.reason}): {_servers_sentence(error)}"
+    elif kind.__module__.startswith("pydantic"):
+        text = "\n".join(_complaint(error.title, problem) for problem in error.errors()[:5])
+    else:
+        shell.showtraceback((kind, error, trace), tb_offset=tb_offset)
+        return []
+    shell._showtraceback(kind, error, [f"\x1b[31m{kind.__name__}\x1b[0m: {text}"])
+    return []
+
+
+def _servers_sentence(error: ApiException) -> str:
+    try:
+        message = str(json.loads(error.body or "")["message"])
+    except (TypeError, ValueError, KeyError):
+        return str(error.body or "")[:500]
+    # A refused patch is quoted back with the whole object, ahead of the reason.
+    return message if len(message) <= 600 else message.rpartition("}")[2][-600:].lstrip('": ')
+
+
+def _complaint(title: str, problem: dict[str, Any]) -> str:
+    field = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        known = getattr(getattr(client, title, None), "model_fields", ())
+        return f"{title} has no field {field}.{did_you_mean(field, known)}"
+    if problem["type"] == "missing":
+        return f"{title} needs {field}."
+    return f"{title}, {field}: {problem['msg']}, not {repr(problem['input'])[:80]}."

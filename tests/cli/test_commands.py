@@ -1,0 +1,77 @@
+import json
+import platform
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from schedlab.cli import doctor
+from tests.commands import schedlab
+
+
+def test_status_gives_working_paths(cluster):
+    status = json.loads(schedlab("status", "--json").stdout)
+    assert (status["running"], status["backend"]) == (True, "embedded")
+    command = [status["kubectl"], "--kubeconfig", status["kubeconfig"], "get", "nodes"]
+    assert "controlplane" in subprocess.check_output(command, text=True)
+
+
+def test_with_no_cluster_commands_say_so_and_start_none(own_home):
+    assert json.loads(schedlab("status", "--json").stdout)["running"] is False
+    for command in (["kubectl", "get", "pods"], ["env"], ["explain", "bee"]):
+        assert "schedlab up" in schedlab(*command, check=False).stderr
+    assert schedlab("down").stdout == "No cluster was running.\n"
+    assert not own_home.root.exists()
+
+
+def test_kubectl_gets_every_argument_and_gives_its_exit_code(cluster):
+    assert "kubectl controls" in schedlab("kubectl", "--help").stdout
+    assert schedlab("kubectl", "get", "pod", "ghost", check=False).returncode == 1
+
+
+def test_a_wrong_backend_is_refused(cluster):
+    assert 'Did you mean "kind"' in schedlab("up", "--backend", "knd", check=False).stderr
+    assert "schedlab down" in schedlab("up", "--backend", "kind", check=False).stderr
+
+
+@pytest.mark.parametrize("command", [["status"], ["kubectl", "version"]])
+def test_quick_commands_import_nothing_heavy(cluster, command):
+    timed = [sys.executable, "-X", "importtime", "-m", "schedlab", *command]
+    report = subprocess.run(timed, capture_output=True, text=True, check=True).stderr
+    imported = {line.split("|")[-1].strip().split(".")[0] for line in report.splitlines()}
+    assert "schedlab" in imported
+    assert not imported & {"kubernetes", "urllib3", "rich", "psutil", "schedlab_grader", "yaml"}
+
+
+def test_labs_never_overwrites_a_students_work(tmp_path):
+    schedlab("labs", tmp_path)
+    notebook = tmp_path / "01-taints" / "01-taints.ipynb"
+    notebook.write_text("my work")
+    assert f"Kept  {notebook}" in schedlab("labs", tmp_path, "--solutions").stdout
+    assert notebook.read_text() == "my work"
+
+
+def test_doctor_covers_each_part_of_a_healthy_machine(cluster):
+    lines = [line.split()[:2] for line in schedlab("doctor").stdout.splitlines()]
+    parts = ["platform", "tools", "containers", "memory", "disk", "sandbox", "jupyter", "cluster"]
+    assert lines == [["ok", part] for part in parts]
+
+
+def test_doctor_names_the_fix_for_a_damaged_cluster(cluster):
+    cluster.delete("node/node02")
+    assert "node02 is not Ready" in (said := schedlab("doctor").stdout)
+    assert "schedlab reset" in said
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "advice"),
+    [("Windows", "AMD64", "WSL"), ("Darwin", "x86_64", "--backend kind")],
+)
+def test_doctor_points_other_platforms_elsewhere(own_home, monkeypatch, system, machine, advice):
+    monkeypatch.setattr(platform, "system", lambda: system)
+    monkeypatch.setattr(platform, "machine", lambda: machine)
+    monkeypatch.delenv("SCHEDLAB_BIN", raising=False)
+    result = CliRunner().invoke(doctor.app, ["--backend", "embedded"])
+    assert result.exit_code == 1
+    assert advice in result.stdout
