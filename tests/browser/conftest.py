@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.browser.jupyter import Lab, jupyter_lab, launch_chromium
+from tests.browser.jupyter import Lab, jupyter_lab, laptop_page, launch_chromium
 
 
 # Not for the whole session: Playwright keeps an event loop running, which other tests would meet.
@@ -17,12 +17,8 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """A laptop's screen."""
-    context = browser.new_context(
-        viewport={"width": 1440, "height": 900}, permissions=["clipboard-read", "clipboard-write"]
-    )
-    yield context.new_page()
-    context.close()
+    with laptop_page(browser) as page:
+        yield page
 
 
 @pytest.fixture(scope="module")

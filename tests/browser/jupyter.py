@@ -107,6 +107,15 @@ def launch_chromium(playwright):
     return playwright.chromium.launch(executable_path=program, args=_CHROMIUM_FLAGS)
 
 
+@contextmanager
+def laptop_page(browser):
+    """A page with a laptop's screen, and cookies of its own."""
+    with browser.new_context(
+        viewport={"width": 1440, "height": 900}, permissions=["clipboard-read", "clipboard-write"]
+    ) as context:
+        yield context.new_page()
+
+
 def write_notebook(path, *sources):
     """A notebook with one code cell for each source."""
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from schedlab import WORKERS
 from schedlab.api import paths
 from schedlab.rules.layout import HOSTNAME
-from tests.browser.jupyter import screenshot, write_notebook
+from tests.browser.jupyter import Lab, laptop_page, screenshot, write_notebook
 from tests.commands import kubectl, schedlab
 
 pytestmark = pytest.mark.browser
@@ -36,7 +36,8 @@ class Board:
         return self.root.get_by_role("button", name=f"{name} {status}")
 
     def field(self, name):
-        return self.root.get_by_label(name, exact=True).filter(visible=True)
+        form = self.root.locator(".slb-form")
+        return form.get_by_label(name, exact=True).filter(visible=True)
 
     def verb(self, name):
         return self.root.locator(".slb-verbs").get_by_role("button", name=name, exact=True)
@@ -50,12 +51,19 @@ class Board:
         expect(self.outcome).to_contain_text(outcome)
 
 
-@pytest.fixture
-def board(lab, cluster, request):
-    name = f"{request.node.name}.ipynb"
+@pytest.fixture(scope="module")
+def lab(browser, server):
+    """One page for all these tests: JupyterLab takes longer to load than they take to run."""
     opening = "import schedlab\n\ncluster = schedlab.connect()\nschedlab.board(cluster)"
-    write_notebook(lab.server.folder / name, opening, "")
-    lab.open(name)
+    write_notebook(server.folder / "board.ipynb", opening, "")
+    with laptop_page(browser) as page:
+        lab = Lab(page, server)
+        lab.open("board.ipynb")
+        yield lab
+
+
+@pytest.fixture
+def board(lab, cluster):
     lab.run_cell(0)
     board = Board(lab.page)
     expect(board.link).to_have_text("Live")
@@ -236,7 +244,7 @@ def test_markup_in_messages_and_fields_stays_text(board, cluster):
     )
     expect(board.events).to_contain_text(f"{markup} {markup} {markup}")
 
-    cluster.run("odd", node_selector={"disk": "none"}, spec={"schedulerName": markup})
+    cluster.run("odd", spec={"schedulerName": markup})
     board.pod("odd", "Pending").click()
     expect(board.explanation).to_contain_text(markup)
 

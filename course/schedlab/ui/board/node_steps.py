@@ -2,7 +2,7 @@
 
 from schedlab.errors import InputError
 from schedlab.kube.syntax import parse_labels, parse_taint, words
-from schedlab.ui.board.step import Step, client_code, kubectl, literal, operand
+from schedlab.ui.board.step import Step, client_code, kubectl, literal, long_literal, operand
 
 
 def _each(nodes: list[str]) -> str:
@@ -25,10 +25,11 @@ def taint(nodes: list[str], text: str, effect: str) -> Step:
         kubectl("taint", "nodes", *nodes, written, "--overwrite"),
         client_code(
             "core",
-            f"new = {literal(fields)}",
+            f"new = {long_literal(fields)}",
             _each(nodes),
             *_without(literal(fields["key"]), literal(fields["effect"])),
-            '    core.patch_node(name, {"spec": {"taints": [*kept, new]}})',
+            '    patch = {"spec": {"taints": [*kept, new]}}',
+            "    core.patch_node(name, patch)",
         ),
     )
 
@@ -50,8 +51,10 @@ def untaint(nodes: list[str], text: str) -> Step:
 def _without(key: str, effect: str) -> list[str]:
     return [
         "    # A patch replaces the whole list of taints.",
-        "    kept = [t for t in core.read_node(name).spec.taints or []",
-        f"            if (t.key, t.effect) != ({key}, {effect})]",
+        "    kept = [",
+        "        t for t in core.read_node(name).spec.taints or []",
+        f"        if (t.key, t.effect) != ({key}, {effect})",
+        "    ]",
     ]
 
 

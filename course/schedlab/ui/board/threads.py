@@ -33,7 +33,9 @@ class Worker:
         self._jobs.put(lambda: None)
 
     def _run(self) -> None:
-        while (job := self._jobs.get()) and not self._stopped.is_set():
+        for job in iter(self._jobs.get, None):
+            if self._stopped.is_set():
+                return
             _attempt(job)
 
 
