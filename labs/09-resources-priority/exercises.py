@@ -1,0 +1,323 @@
+from typing import Any
+
+from schedlab import CONTROL_PLANE, WORKERS, Cluster
+from schedlab.rules.layout import GPU, PAUSE_IMAGE
+from schedlab.rules.objects import Obj, dig, name_of, node_of
+from schedlab.rules.requests import amount, requests_of
+from schedlab_grader import Expect, Lab
+
+lab = Lab()
+
+POOL = ["node02", "node03"]
+SIGN = "dedicated=gpu"
+FENCE = "dedicated=gpu:NoSchedule"
+
+
+def add_classes(cluster: Cluster, **values: int) -> None:
+    kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
+    for name, value in values.items():
+        cluster.apply(kind | {"metadata": {"name": name}, "value": value})
+
+
+def run_job(cluster: Cluster, name: str, gpus: int, priority: str, **more: Any) -> None:
+    cluster.run(name, gpus=gpus, spec={"priorityClassName": priority}, **more)
+    cluster.wait()
+
+
+def expect_gpus(expect: Expect, name: str, count: int) -> None:
+    asked = requests_of(expect.pod(name).object)[GPU]
+    expect.that(asked == count, f"{name} should ask for {count} {GPU}", f"it asks for {asked}")
+
+
+def expect_class(expect: Expect, pod: str, name: str, value: int) -> None:
+    spec = expect.pod(pod).spec
+    used = spec.get("priorityClassName")
+    found = f"it uses {used}" if used else "it names no class"
+    expect.that(used == name, f"{pod} should use the PriorityClass {name}", found)
+    priority = spec["priority"]
+    expect.that(priority == value, f"{pod} should have priority {value}", f"it has {priority}")
+
+
+def expect_one_victim(expect: Expect) -> None:
+    jobs = {name_of(pod) for pod in expect.before.pods if name_of(pod).startswith("batch-")}
+    causes = [cause for pod, cause in expect.departures() if name_of(pod) in jobs]
+    expected = "The scheduler should preempt exactly one batch pod"
+    expect.that(set(causes) <= {"preemption"}, expected, "you removed a pod yourself")
+    expect.that(len(causes) == 1, expected, f"it preempted {len(causes)}")
+
+
+def cpu(spec: Obj, field: str) -> int:
+    """The containers' CPU requests or limits, in thousandths of a CPU."""
+    written = (dig(one, "resources", field, "cpu", default=0) for one in spec["containers"])
+    return sum(amount("cpu", quantity) for quantity in written)
+
+
+@lab.exercise(points=1)
+class SixGpusThreePods:
+    """Six GPUs, three pods"""
+
+    hints = [
+        "Place the pods one by one, and write down what each node has left.",
+        "Can one pod take a GPU from each of two nodes?",
+    ]
+    explanation = """
+        Two GPUs are free, and a pod that wants two is Pending. A pod runs on one node, so its
+        whole request must fit there. Free room in pieces that are too small is called
+        fragmentation.
+    """
+
+    def scene(self, cluster: Cluster) -> None:
+        cluster.set_gpus(["node01", "node02"], 3)
+
+    def trial(self, cluster: Cluster) -> None:
+        cluster.run("trainer", replicas=3, gpus=2)
+
+    def check(self, expect: Expect) -> None:
+        running = sum(bool(node_of(pod)) for pod in expect.deployment("trainer").pods)
+        why = "Each node took one pod and has 1 GPU left. A pod cannot use two nodes."
+        expect.answer("running", running, why)
+
+
+@lab.exercise(points=2)
+class AskForGpus:
+    """Ask for GPUs"""
+
+    hints = [
+        "`resources` belongs to a container. It lines up with `image`.",
+        "The resource's name is `example.com/gpu`. For a GPU, a limit alone is enough.",
+    ]
+    explanation = """
+        You named no node. `node01` is too small and `node02` has only one GPU free, so the
+        request alone led to `node03`. Say what a pod needs, and let the scheduler find where.
+    """
+
+    def scene(self, cluster: Cluster) -> None:
+        cluster.set_gpus("node02", 4)
+        cluster.run("render", gpus=3)
+        cluster.wait()
+        cluster.set_gpus("node01", 1)
+        cluster.set_gpus("node03", 2)
+
+    def check(self, expect: Expect) -> None:
+        expect.nodes().unchanged()
+        expect.pod("render").undisturbed()
+        expect_gpus(expect, "trainer", 2)
+        trainer = expect.pod("trainer").running()
+        aims = [field for field in ("nodeSelector", "affinity") if trainer.spec.get(field)]
+        expect.that(not aims, "trainer should not pick a node", f"it has {' and '.join(aims)}")
+
+
+@lab.exercise(points=2)
+class LimitBecomesRequest:
+    """Only a limit"""
+
+    hints = [
+        "Run `!kubectl describe pod renderer`, and compare Limits with Requests.",
+        "There are two things to mend: the limit has no unit, and the request is not written.",
+    ]
+    explanation = """
+        The limit was copied into the missing request, so the pod asked for 4000 whole CPUs.
+        Mending the unit alone would still reserve 4 CPUs for a pod that is mostly idle. Write
+        the request yourself: it is the only number that the scheduler reads.
+    """
+
+    def scene(self, cluster: Cluster) -> None:
+        container = {"name": "main", "image": PAUSE_IMAGE, "resources": {"limits": {"cpu": "4000"}}}
+        cluster.run("renderer", spec={"containers": [container]})
+
+    def check(self, expect: Expect) -> None:
+        expect.nodes().unchanged()
+        renderer = expect.pod("renderer")
+        limit, request = cpu(renderer.spec, "limits"), cpu(renderer.spec, "requests")
+        found = f"its limit is {limit / 1000:g} CPUs" if limit else "it has no CPU limit"
+        expect.that(limit == 4000, "renderer should have a limit of 4 CPUs", found)
+        expect.that(
+            request <= 100,
+            "renderer should request at most 100m of CPU",
+            f"it requests {request}m",
+            "A missing request is filled in from the limit." if request == limit else "",
+        )
+        renderer.running(on=WORKERS)
+
+
+@lab.exercise(points=2)
+class UrgentMakesRoom:
+    """Make room"""
+
+    hints = [
+        "Create the class first. A pod that names a missing class is refused.",
+        "The pod needs a GPU, and `priorityClassName` in its `spec`.",
+    ]
+    explanation = """
+        The scheduler removed one pod, because one was enough. That pod had no Deployment, so it
+        is gone for good. `cluster.events()` shows its `Preempted` event.
+    """
+
+    def scene(self, cluster: Cluster) -> None:
+        cluster.set_gpus("node01", 2)
+        add_classes(cluster, batch=100)
+        for name in ("batch-1", "batch-2"):
+            run_job(cluster, name, 1, "batch")
+
+    def check(self, expect: Expect) -> None:
+        expect.nodes().unchanged()
+        expect_gpus(expect, "forecast", 1)
+        expect_class(expect, "forecast", "urgent", 1000)
+        expect.pod("forecast").running(on="node01")
+        expect_one_victim(expect)
+
+
+@lab.exercise(points=1)
+class WhoIsPreempted:
+    """Who has to leave?"""
+
+    hints = [
+        "First take away every pod with a priority below 500. How many GPUs are free?",
+        "Now put them back, the highest priority first. Does the newcomer still have 2 GPUs?",
+    ]
+    explanation = """
+        The pod with the lowest priority survived. `medium` could not be put back, since that
+        left only one GPU. With `medium` gone there was room for `low` as well, so it stayed.
+    """
+
+    def scene(self, cluster: Cluster) -> None:
+        cluster.set_gpus("node01", 4)
+        add_classes(cluster, p100=100, p200=200, p500=500, p900=900)
+        run_job(cluster, "low", 1, "p100")
+        run_job(cluster, "medium", 2, "p200")
+        run_job(cluster, "high", 1, "p900")
+
+    def trial(self, cluster: Cluster) -> None:
+        run_job(cluster, "newcomer", 2, "p500")
+
+    def check(self, expect: Expect) -> None:
+        victims = {name_of(pod) for pod, cause in expect.departures() if cause == "preemption"}
+        why = "Removing low frees too little. Once a bigger pod has gone, low can be put back."
+        if "high" in str(expect.answers.get("preempted")):
+            why = "A pod can only preempt pods of lower priority, and high has 900."
+        expect.answer("preempted", victims, why)
+
+
+@lab.exercise(points=2)
+class PoliteButFirst:
+    """Polite, but first"""
+
+    hints = [
+        "The policy is a field of the class, next to `value`. The pod only names the class.",
+        "If `long-job` has already been preempted, run the set-up cell again.",
+    ]
+    explanation = """
+        `report` outranks `queued`, but `long-job` keeps its hours of work. This suits jobs that
+        are important and not urgent. A polite pod can still be preempted by a higher one.
+    """
+
+    def scene(self, cluster: Cluster) -> None:
+        cluster.set_gpus("node01", 1)
+        add_classes(cluster, batch=100)
+        for name in ("long-job", "queued"):
+            run_job(cluster, name, 1, "batch")
+
+    def check(self, expect: Expect) -> None:
+        expect.nodes().unchanged()
+        expect.pod("long-job").undisturbed()
+        expect.pod("queued").undisturbed()
+        expect_gpus(expect, "report", 1)
+        expect_class(expect, "report", "polite", 500)
+        report = expect.pod("report").pending(because="NodeResourcesFit")
+        policy = report.spec["preemptionPolicy"]
+        expect.that(policy == "Never", "report should never preempt", f"its policy is {policy}")
+
+
+@lab.exercise(points=3)
+class FenceThePool:
+    """Fence the pool"""
+
+    hints = [
+        "A label and a taint are separate things, even when they use the same words.",
+        "`NoSchedule` does not move running pods. How do you get new pods from a Deployment?",
+    ]
+    explanation = """
+        The taint keeps strangers out, and the label lets your own pods find the way in. The
+        order mattered: without the taint, the new `web` pods could have landed in the pool again.
+    """
+
+    def scene(self, cluster: Cluster) -> None:
+        cluster.set_gpus(POOL, 2)
+        cluster.cordon("node01")
+        cluster.run("web", replicas=2)
+        cluster.wait()
+        cluster.uncordon("node01")
+
+    def check(self, expect: Expect) -> None:
+        expect.nodes([CONTROL_PLANE, "node01"]).unchanged()
+        expect.nodes(POOL).unchanged(apart_from=["labels", "taints"])
+        web = expect.deployment("web").unchanged()
+        with expect.part(1):
+            expect.nodes(POOL).labelled(SIGN)
+        with expect.part(1):
+            expect.nodes(POOL).tainted(FENCE)
+        with expect.part(1):
+            web.would_not_fit(POOL).running(on="node01")
+
+
+@lab.exercise(points=2)
+class JoinThePool:
+    """Join the pool"""
+
+    hints = [
+        "The pod needs two things: permission to enter, and a reason to go nowhere else.",
+        "One of them matches the taint. The other matches the label, and must be a hard rule.",
+    ]
+    explanation = """
+        The toleration opens the pool, and the selector or affinity closes everything else.
+        Neither names a node, so a new machine joins the pool with one label and one taint.
+    """
+
+    def scene(self, cluster: Cluster) -> None:
+        cluster.set_gpus(POOL, 2)
+        cluster.label(POOL, SIGN)
+        cluster.taint(POOL, FENCE)
+
+    def check(self, expect: Expect) -> None:
+        expect.nodes().unchanged()
+        loader = expect.deployment("loader", replicas=2).fits_only(POOL).running(on=POOL)
+        loader.would_fit("node01", tainted=FENCE, labelled=SIGN)
+        loader.would_not_fit(POOL, tainted="dedicated=database:NoSchedule")
+
+
+@lab.exercise(points=3)
+class PriorityIsNoKey:
+    """Important, and still waiting"""
+
+    hints = [
+        'Start with `cluster.explain("inference")`. After your first repair, ask again.',
+        "`!kubectl get priorityclasses` lists the classes. Which one do the batch pods use?",
+    ]
+    explanation = """
+        Preemption removes pods. It cannot remove a taint, so no priority would have helped
+        without the toleration. And equal priority is not enough: a victim must be lower.
+    """
+
+    def scene(self, cluster: Cluster) -> None:
+        cluster.set_gpus(POOL, 1)
+        cluster.label(POOL, SIGN)
+        cluster.taint(POOL, FENCE)
+        add_classes(cluster, bronze=10, silver=100, gold=1000)
+        for name in ("batch-1", "batch-2"):
+            run_job(cluster, name, 1, "silver", tolerations=[FENCE])
+        run_job(cluster, "inference", 1, "silver", node_selector={"dedicated": "gpu"})
+
+    def check(self, expect: Expect) -> None:
+        expect.nodes().unchanged()
+        expect_gpus(expect, "inference", 1)
+        inference = expect.pod("inference")
+        used = inference.spec.get("priorityClassName", "none")
+        expected = "inference should use the class bronze, silver or gold"
+        expect.that(used in ("bronze", "silver", "gold"), expected, f"it uses {used}")
+        rank = inference.spec["priority"]
+        rival = dig(expect.before.pod("batch-1"), "spec", "priority")
+        expected = "inference should be able to preempt a batch pod"
+        expect.that(rank > rival, expected, f"its priority of {rank} does not outrank {rival}")
+        inference.running(on=POOL)
+        inference.would_not_fit(POOL, tainted="dedicated=database:NoSchedule")
+        expect_one_victim(expect)

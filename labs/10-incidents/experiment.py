@@ -1,0 +1,114 @@
+"""The incident generator: workers break at random, and the student names each repair."""
+
+import random
+from collections.abc import Callable
+from typing import NamedTuple
+
+import ipywidgets as widgets
+
+from schedlab import WORKERS, Cluster
+from schedlab_grader import Experiment
+
+RACK = "example.com/rack"
+TAINT = "repairs=tonight:NoSchedule"
+SPREAD = {
+    "maxSkew": 1,
+    "topologyKey": RACK,
+    "whenUnsatisfiable": "DoNotSchedule",
+    "labelSelector": {"matchLabels": {"app": "shop"}},
+}
+NEEDS = "shop has 3 replicas. Each needs disk=ssd and 1 GPU, and they spread over example.com/rack."
+
+
+class Fault(NamedTuple):
+    story: str
+    cause: Callable[[str], object]
+    repair: Callable[[str], object]
+
+
+def faults_of(cluster: Cluster) -> dict[str, Fault]:
+    """What can go wrong with a node, by the name of its repair."""
+
+    def label(node: str, *labels: str) -> object:
+        return cluster.label(node, *labels, overwrite=True)
+
+    return {
+        "Uncordon it": Fault("was left cordoned", cluster.cordon, cluster.uncordon),
+        "Remove its taint": Fault(
+            "still had a taint",
+            lambda node: cluster.taint(node, TAINT),
+            lambda node: cluster.untaint(node, TAINT),
+        ),
+        "Mend its disk label": Fault(
+            "had a misspelt disk label",
+            lambda node: label(node, f"disk={random.choice(['sdd', 'SSD'])}"),
+            lambda node: label(node, "disk=ssd"),
+        ),
+        "Mend its rack label": Fault(
+            "had its rack under the wrong key",
+            lambda node: label(node, f"{RACK}-", f"example.org/rack={node[-1]}"),
+            lambda node: label(node, f"{RACK}={node[-1]}", "example.org/rack-"),
+        ),
+        "Give it a GPU": Fault(
+            "had lost its GPU",
+            lambda node: cluster.set_gpus(node, 0),
+            lambda node: cluster.set_gpus(node, 1),
+        ),
+    }
+
+
+def build(cluster: Cluster) -> widgets.Widget:
+    faults = faults_of(cluster)
+    unmended: list[tuple[str, str]] = []
+    tries: list[bool] = []
+
+    def status() -> str:
+        running = sum(pod["status"] == "Running" for pod in cluster.pods("app=shop"))
+        return f"{running} of 3 pods of shop are Running."
+
+    def begin() -> str:
+        tries.clear()
+        cluster.set_gpus(WORKERS, 1)
+        for worker in WORKERS:
+            cluster.label(worker, "disk=ssd", f"{RACK}={worker[-1]}")
+        unmended[:] = random.sample([(n, r) for n in WORKERS for r in faults], level.value)
+        for worker, name in unmended:
+            faults[name].cause(worker)
+        spec = {"topologySpreadConstraints": [SPREAD]}
+        cluster.run("shop", replicas=3, gpus=1, node_selector={"disk": "ssd"}, spec=spec)
+        return f"ALERT: {status()}\n{NEEDS}\nFaults to find: {len(unmended)}."
+
+    def page() -> str:
+        cluster.reset()
+        return begin()
+
+    def ask_scheduler() -> str:
+        return cluster.explain("deployment/shop").scheduler_message or status()
+
+    def try_repair() -> str:
+        if not unmended:
+            return "There is nothing left to mend. Ask for a new incident."
+        choice = (node.value, repair.value)
+        tries.append(choice in unmended)
+        if not tries[-1]:
+            return f"That was not wrong with {node.value}. {status()} Look at the evidence again."
+        unmended.remove(choice)
+        faults[repair.value].repair(node.value)
+        found = f"Right: {node.value} {faults[repair.value].story}. {status()}"
+        if unmended:
+            return f"{found}\nFaults to find: {len(unmended)}."
+        return f"{found}\nIncident closed. Wrong guesses: {tries.count(False)}."
+
+    experiment = Experiment(cluster, scene=begin)
+    level = widgets.IntSlider(1, min=1, max=4, description="faults")
+    node = widgets.Dropdown(options=WORKERS, description="node")
+    repair = widgets.Dropdown(options=list(faults), description="repair")
+    return experiment.show(
+        [level, experiment.button("New incident", page)],
+        [
+            experiment.button("Ask the scheduler", ask_scheduler),
+            experiment.button("List the nodes", cluster.nodes),
+            experiment.button("Give up and explain", lambda: cluster.explain("deployment/shop")),
+        ],
+        [node, repair, experiment.button("Try this repair", try_repair)],
+    )
