@@ -9,6 +9,7 @@ from schedlab.errors import InputError
 FORMAT = 1
 COURSE_FILE = "schedlab-course.json"
 RECORDS = "schedlab-marks"
+REPORTS = "reports"
 
 
 def course_around(path: Path) -> Path | None:

@@ -1,13 +1,81 @@
 """`schedlab teach`: the instructor's commands."""
 
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from schedlab.errors import InputError
+from schedlab_grader.cli.grade import grade
 from schedlab_grader.cli.verify import verify
 
 app = typer.Typer(help="Set up a course, grade it, and prove labs.", no_args_is_help=True)
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Make an nbgrader course, with one assignment a lab. Run it again to add new labs."""
+    from schedlab_grader.classroom.course import init_course
+
+    for line in init_course(folder):
+        print(line)
+    print(f"Next: cd {shlex.quote(str(folder))} && nbgrader generate_assignment 01-taints")
+
+
+@app.command()
+def roster(
+    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    id_column: Annotated[str | None, typer.Option(help="The header of the ids' column.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of an xlsx file.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Such as cp949. Default: detect.")] = None,
+) -> None:
+    """Add a class list, in CSV or xlsx, to the gradebook."""
+    from schedlab_grader.classroom.course import open_course
+    from schedlab_grader.classroom.roster import import_roster
+
+    with open_course(Path.cwd()).gradebook() as gradebook:
+        print(import_roster(gradebook, file, id_column=id_column, sheet=sheet, encoding=encoding))
+
+
+app.command()(grade)
+
+
+@app.command()
+def export(
+    lab: Annotated[str | None, typer.Argument(help="One assignment. Default: all.")] = None,
+    layout: Annotated[str, typer.Option(help="plain, canvas or moodle.")] = "plain",
+) -> None:
+    """Print the marks as CSV, with a row for every student."""
+    from schedlab_grader.classroom.course import open_course
+    from schedlab_grader.classroom.export import export_csv
+    from schedlab_grader.classroom.records import withheld
+
+    course = open_course(Path.cwd())
+    not_graded = withheld(course, lab)
+    with course.gradebook() as gradebook:
+        text = export_csv(gradebook, layout, lab, not_graded)
+    sys.stdout.buffer.write(text.encode(errors="replace"))
+
+
+@app.command()
+def report(lab: Annotated[str, typer.Argument(metavar="LAB")]) -> None:
+    """Write reports/LAB.html: scores, pass rates, mistakes, and submissions that need a look."""
+    from schedlab_grader.classroom.assignment import LabAssignment
+    from schedlab_grader.classroom.course import open_course
+    from schedlab_grader.classroom.layout import REPORTS
+    from schedlab_grader.classroom.report import Report
+
+    course = open_course(Path.cwd())
+    page = Report(LabAssignment(course, lab)).html()
+    path = course.root / REPORTS / f"{lab}.html"
+    try:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(page, "utf-8", errors="replace")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    print(path)
+
+
 app.command()(verify)
-
-
-@app.callback()
-def _teach() -> None:
-    pass

@@ -148,7 +148,7 @@ class _Run:
                 outcome=result.outcome.value,
                 score=score if is_judged else None,
                 max_score=points,
-                mistakes=[finding.sentence for finding in result.findings if not finding.holds],
+                mistakes={f.expected: f.found[:300] for f in result.findings if not f.holds},
                 feedback=result.text(),
             )
         )

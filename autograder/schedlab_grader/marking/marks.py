@@ -33,7 +33,8 @@ class ExerciseMark:
     # None where it could not be judged.
     score: float | None
     max_score: float
-    mistakes: list[str]
+    # What was found, by the expectation that it failed.
+    mistakes: dict[str, str]
     feedback: str
 
 

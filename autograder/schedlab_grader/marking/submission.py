@@ -107,10 +107,17 @@ def require_known_format(metadata: object) -> None:
         )
 
 
+def _loads(data: bytes) -> Any:
+    try:
+        return json.loads(data)
+    except UnicodeDecodeError:  # An editor on Windows has saved it.
+        return json.loads(data.decode("cp1252", errors="replace"))
+
+
 def parse_notebook(data: bytes) -> HandedNotebook:
     """Takes only what marking needs, so a notebook that breaks Jupyter's schema still counts."""
     try:
-        notebook = json.loads(data)
+        notebook = _loads(data)
     except (ValueError, RecursionError) as error:
         cause = f"it is not JSON ({error})" if data.strip() else "it is empty"
         raise Unreadable(f"The notebook cannot be read: {cause}.") from None

@@ -1,0 +1,121 @@
+"""Marking inside nbgrader's own Autograde, which keeps its files, timestamps and penalties.
+
+This is an exporter because a preprocessor comes too late: it never sees a notebook that is
+renamed, unreadable or too large. Autograde exports each notebook twice, first to sanitize it and
+then to run and score it. For a lab, the first pass marks it and the second only scores it.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from nbconvert.exporters import NotebookExporter
+from nbgrader.api import MissingEntry
+from nbgrader.converters import NbGraderException
+from nbgrader.preprocessors import Execute
+
+from schedlab.errors import SchedlabError
+from schedlab_grader.classroom.assignment import LabAssignment, lab_notebook
+from schedlab_grader.classroom.course import Course
+from schedlab_grader.classroom.records import UNFINISHED, Record, text_digest, write_record
+from schedlab_grader.marking.mark import mark
+from schedlab_grader.marking.marks import Marks
+
+
+def forget_scores(assignment: LabAssignment, student: str, only: list[str] | None = None) -> None:
+    """Empty the automatic scores. Manual marks and comments stay."""
+    with assignment.course.gradebook() as gradebook, suppress(MissingEntry):
+        notebook = gradebook.find_submission_notebook(assignment.notebook, assignment.name, student)
+        for grade in notebook.grades:
+            if only is None or grade.name in only:
+                grade.auto_score, grade.needs_manual_grade = None, grade.manual_score is None
+        gradebook.db.commit()
+
+
+def submissions_of(converter: Any, course: Course) -> list[tuple[str, str]]:
+    """The assignments and students that the converter was asked for, where they hold a lab."""
+    asked = converter.coursedir
+    return [
+        (name, student)
+        for name in course.assignments()
+        if Path(name).match(asked.assignment_id)
+        and (notebook := lab_notebook(course, name))
+        and Path(notebook).match(asked.notebook_id)
+        for student in course.who_handed_in(name)
+        if Path(student).match(asked.student_id)
+    ]
+
+
+class MarkingExporter(NotebookExporter):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._converter: Any = self.parent
+        self._course = Course(self._converter.coursedir, self.config)
+        self._assignments: dict[str, LabAssignment] = {}
+        self._record = Record("")
+        self._expect_notebooks()
+
+    def _expect_notebooks(self) -> None:
+        """Autograde has listed the files that exist. A lab's is wanted even if it does not."""
+        for name, student in submissions_of(self._converter, self._course):
+            if name not in self._assignments:
+                self._assignments[name] = LabAssignment(self._course, name)
+            folder = self._converter._format_source(name, student)
+            listed = self._converter.assignments.setdefault(folder, [])
+            expected = str(Path(folder, f"{self._assignments[name].notebook}.ipynb"))
+            if expected not in listed:
+                listed.append(expected)
+
+    def _marks(self, assignment: LabAssignment, student: str) -> tuple[str, Marks]:
+        """The digest of the work, and its marks."""
+        work = assignment.work(student)
+        write_record(assignment, student, Record(work, problem=UNFINISHED))
+        forget_scores(assignment, student)
+        try:
+            return work, mark(assignment.job(student))
+        except SchedlabError as error:
+            return work, Marks(problem=str(error))
+
+    def from_filename(self, filename: str, resources: Any = None, **options: Any) -> Any:
+        names = resources["nbgrader"]
+        assignment, student = self._assignments.get(names["assignment"]), names["student"]
+        if assignment is None or names["notebook"] != assignment.notebook:
+            return super().from_filename(filename, resources, **options)
+        if self._converter._sanitizing:
+            return self._mark(assignment, student), resources | {"output_extension": ".ipynb"}
+        self._preprocessors: list[Any] = [
+            step for step in self._preprocessors if not isinstance(step, Execute)
+        ]
+        text, resources = super().from_filename(filename, resources, **options)
+        self._finish(assignment, student, str(text))
+        return text, resources
+
+    def _mark(self, assignment: LabAssignment, student: str) -> str:
+        work, marks = self._marks(assignment, student)
+        self._record = Record(
+            work,
+            problem=marks.problem,
+            sandbox_problem=marks.sandbox_problem,
+            notes=marks.notes,
+            exercises=marks.exercises,
+        )
+        for note in marks.notes:
+            self.log.warning("%s: %r", student, note)
+        if marks.sandbox_problem:
+            self.log.warning("NO SANDBOX, because %s.", marks.sandbox_problem)
+        if marks.notebook is None:
+            write_record(assignment, student, self._record)
+            raise NbGraderException(f"Not graded. {marks.problem}")
+        return str(nbformat.writes(marks.notebook))
+
+    def _finish(self, assignment: LabAssignment, student: str, text: str) -> None:
+        # The notebook is kept, so that an instructor can mark these few by hand.
+        if unjudged := [mark.id for mark in self._record.exercises if mark.score is None]:
+            forget_scores(assignment, student, unjudged)
+            self.log.error("%s is not graded: %r", student, self._record.problem)
+        with self._course.gradebook() as gradebook:
+            late = gradebook.find_submission(assignment.name, student).total_seconds_late
+        record = replace(self._record, basis=assignment.basis, autograded=text_digest(text))
+        write_record(assignment, student, replace(record, seconds_late=late))

@@ -1,0 +1,89 @@
+"""Grades a class: finds what has changed, hands it to workers, and stores each result at once."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import contextmanager, suppress
+
+from filelock import FileLock, Timeout
+
+from schedlab.errors import InputError
+from schedlab_grader.classroom import layout
+from schedlab_grader.classroom.assignment import LabAssignment
+from schedlab_grader.classroom.records import read_record, text_digest
+from schedlab_grader.classroom.scores import read_scores
+from schedlab_grader.classroom.workers import Workers
+from schedlab_grader.classroom.writer import save
+from schedlab_grader.marking.marks import Marks
+from schedlab_grader.marking.submission import Unreadable
+
+
+@contextmanager
+def as_only_writer(assignment: LabAssignment) -> Iterator[None]:
+    folder = assignment.course.root / layout.RECORDS
+    lock = FileLock(folder / "grading.lock")
+    try:
+        folder.mkdir(exist_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError("This course is being graded already. Wait for that to end.") from None
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def out_of_date(assignment: LabAssignment, students: list[str]) -> list[str]:
+    """Those whose work, lab, limits or lateness have changed, and those with no score."""
+    with assignment.course.gradebook() as gradebook:
+        scores = read_scores(gradebook, assignment.name)
+        submissions = gradebook.assignment_submissions(assignment.name)
+        seconds_late = {found.student_id: found.total_seconds_late for found in submissions}
+
+    def is_current(student: str) -> bool:
+        record = read_record(assignment, student)
+        with suppress(OSError, ValueError):
+            return (
+                record is not None
+                and scores.standing(assignment.name, student).status == "graded"
+                and (record.basis, record.work) == (assignment.basis, assignment.work(student))
+                and record.seconds_late == seconds_late[student]
+                and record.autograded
+                == text_digest(assignment.path("autograded", student).read_text("utf-8"))
+            )
+        return False
+
+    return [student for student in students if not is_current(student)]
+
+
+def grade(
+    assignment: LabAssignment, students: list[str], workers: Workers
+) -> Iterator[tuple[str, str]]:
+    """Yields each student as their marks are stored, with the reason if they are not graded."""
+    waiting, had_a_second_try = deque(students), set()
+    under_way: dict[Future[Marks], tuple[str, str]] = {}
+    finished: list[tuple[str, str, Marks]] = []
+    while waiting or under_way or finished:
+        # Only this many submissions are in memory, and no worker waits while we write.
+        while waiting and len(under_way) < workers.capacity:
+            student = waiting.popleft()
+            work = assignment.work(student)
+            try:
+                under_way[workers.submit(assignment.job(student))] = student, work
+            except Unreadable as error:
+                finished.append((student, work, Marks(problem=str(error))))
+        for student, work, marks in finished:
+            yield student, save(assignment, student, work, marks)
+        finished = []
+        for future in wait(under_way, return_when=FIRST_COMPLETED).done:
+            student, work = under_way.pop(future)
+            try:
+                finished.append((student, work, future.result()))
+            except Exception as error:
+                if student in had_a_second_try:
+                    finished.append((student, work, Marks(problem=f"Its worker died: {error!r}")))
+                else:
+                    had_a_second_try.add(student)
+                    waiting.append(student)

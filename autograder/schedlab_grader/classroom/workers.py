@@ -1,0 +1,121 @@
+"""Where jobs run: in this machine's worker processes, or on a Dask cluster."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+import psutil
+
+from schedlab.errors import ClusterError, InputError
+from schedlab_grader.marking.mark import mark
+from schedlab_grader.marking.marks import Job, Marks
+from schedlab_grader.marking.settings import MIB, Settings
+
+# A cluster with its worker, apart from the kernel.
+_CLUSTER_MIB = {"embedded": 800, "kind": 2500}
+_CORES_A_JOB = {"embedded": 1, "kind": 2}
+_DASK_SECONDS = 60
+
+
+class Workers(Protocol):
+    @property
+    def capacity(self) -> int:
+        """How many jobs to have under way."""
+
+    def submit(self, job: Job) -> "Future[Marks]": ...
+
+    def close(self) -> None:
+        """Abandon whatever is under way."""
+
+
+def _free_memory() -> int:
+    free = psutil.virtual_memory().available
+    with suppress(OSError, ValueError):  # In a container, the host's figure is not ours.
+        return min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return free
+
+
+def default_jobs(settings: Settings) -> int:
+    backend = settings.backend or "embedded"
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    by_memory = _free_memory() // ((_CLUSTER_MIB[backend] + settings.memory_mib) * MIB)
+    return max(1, min((cores or 1) // _CORES_A_JOB[backend], by_memory))
+
+
+def _follow_the_parent() -> None:
+    """Ctrl-C is the parent's to handle. Our clusters and kernels end when we do."""
+    signal.signal(signal.SIGINT, lambda number, frame: None)
+
+    def end_with_it() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=end_with_it, daemon=True).start()
+
+
+class LocalWorkers:
+    """Each process is a pool of its own, so that the death of one fails only its own job."""
+
+    def __init__(self, jobs: int) -> None:
+        self.capacity = jobs
+        self._pools: dict[Executor, Future[Marks]] = {}
+
+    def submit(self, job: Job) -> "Future[Marks]":
+        for pool in [pool for pool, last in self._pools.items() if last.done()]:
+            try:
+                self._pools[pool] = pool.submit(mark, job)
+                return self._pools[pool]
+            except BrokenExecutor:
+                del self._pools[pool]
+        pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_the_parent)
+        self._pools[pool] = pool.submit(mark, job)
+        return self._pools[pool]
+
+    def close(self) -> None:
+        if not all(last.done() for last in self._pools.values()):
+            for process in multiprocessing.active_children():
+                process.kill()
+        for pool in self._pools:
+            pool.shutdown()
+
+
+class DaskWorkers:
+    """A job carries all that it needs, so the workers need no shared disk."""
+
+    def __init__(self, address: str, jobs: int | None) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError('--dask needs an extra: pip install "schedlab[dask]".') from None
+        try:
+            self._client = Client(address, timeout=_DASK_SECONDS / 4, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {address}: {error}. Start one with `dask scheduler`."
+            ) from error
+        try:
+            self._client.wait_for_workers(1, timeout=_DASK_SECONDS)
+        except TimeoutError as error:
+            self.close()
+            raise ClusterError(f"Dask has no workers. Run `dask worker {address}`.") from error
+        self._jobs, self._executor = jobs, self._client.get_executor(pure=False)
+
+    @property
+    def capacity(self) -> int:
+        try:
+            return self._jobs or max(1, sum(self._client.nthreads().values()))
+        except (OSError, RuntimeError) as error:
+            raise ClusterError(f"The Dask scheduler has gone ({error}). Run again.") from error
+
+    def submit(self, job: Job) -> "Future[Marks]":
+        future: Future[Marks] = self._executor.submit(mark, job)
+        return future
+
+    def close(self) -> None:
+        self._client.close()

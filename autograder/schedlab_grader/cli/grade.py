@@ -1,0 +1,111 @@
+"""`schedlab teach grade`."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from schedlab.cli import say
+from schedlab.cli.app import BackendOption
+from schedlab.errors import ClusterError, InputError, did_you_mean
+from schedlab_grader.cli.check import printable
+
+if TYPE_CHECKING:
+    from schedlab_grader.classroom.assignment import LabAssignment
+    from schedlab_grader.classroom.workers import Workers
+    from schedlab_grader.marking.settings import Settings
+
+_ON_KIND = (
+    "WARNING: on the kind backend a student's pods are real containers, outside the sandbox. "
+    "A privileged one can take over this machine."
+)
+
+
+def _local_workers(settings: "Settings", jobs: int | None) -> "Workers":
+    """What would fail every submission alike is found here, before any score is touched."""
+    from schedlab.backends import tools
+    from schedlab.backends.choice import PROGRAMS
+    from schedlab_grader.classroom.workers import LocalWorkers, default_jobs
+    from schedlab_grader.marking.sandbox import sandbox_problem
+
+    if settings.backend == "kind":
+        from schedlab.backends.kind.engine import working_engine
+
+        working_engine()
+    tools.install(PROGRAMS[str(settings.backend)])
+    if problem := sandbox_problem():
+        if settings.require_sandbox:
+            raise ClusterError(f"The course requires a sandbox, but {problem}.")
+        say(f"WARNING: students' code will run with NO SANDBOX, as you, because {problem}.")
+    return LocalWorkers(jobs or default_jobs(settings))
+
+
+def _grade_with_progress(
+    assignment: "LabAssignment", students: list[str], workers: "Workers"
+) -> None:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from schedlab_grader.classroom import grading
+
+    console = Console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+        bar = progress.add_task(assignment.name, total=len(students))
+        for done, (student, problem) in enumerate(grading.grade(assignment, students, workers), 1):
+            progress.advance(bar)
+            if not console.is_terminal:
+                state = "not graded" if problem else "graded"
+                say(printable(f"{done}/{len(students)} {student}: {state}"))
+
+
+def grade(
+    lab: Annotated[str, typer.Argument(metavar="LAB")],
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="At once. Default: as cores and memory allow.")
+    ] = None,
+    student: Annotated[list[str] | None, typer.Option(help="Only this student's id.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Also regrade unchanged work.")] = False,
+    dask: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
+    backend: BackendOption = None,
+) -> None:
+    """Grade the collected submissions that are new or changed. Manual marks are kept.
+
+    Exits with 1 if any submission is not graded.
+    """
+    from schedlab_grader.classroom import grading, writer
+    from schedlab_grader.classroom.assignment import LabAssignment
+    from schedlab_grader.classroom.course import open_course
+    from schedlab_grader.classroom.report import Report
+    from schedlab_grader.classroom.workers import DaskWorkers
+
+    assignment = LabAssignment(open_course(Path.cwd()), lab, backend)
+    handed_in = assignment.course.who_handed_in(lab)
+    if not handed_in:
+        raise InputError(f"Nothing has been handed in for {lab}. Run `nbgrader collect {lab}`.")
+    for name in student or []:
+        if name not in handed_in:
+            raise InputError(f'"{name}" has not handed in {lab}.{did_you_mean(name, handed_in)}')
+    with grading.as_only_writer(assignment):
+        if not assignment.path("release").exists():
+            writer.generate(assignment)
+        assignment.require_sound()
+        chosen = sorted(set(student or handed_in))
+        due = chosen if force else grading.out_of_date(assignment, chosen)
+        say(f"{len(due)} to grade, {len(chosen) - len(due)} unchanged.")
+        if due:
+            workers = DaskWorkers(dask, jobs) if dask else _local_workers(assignment.settings, jobs)
+            try:
+                with closing(workers):
+                    _grade_with_progress(assignment, due, workers)
+            except KeyboardInterrupt:
+                say("Stopped. What was graded is kept. Run the same command to go on.")
+                raise
+        report = Report(assignment)
+    print(printable(report.summary()))
+    if due and assignment.settings.backend == "kind":
+        print(_ON_KIND)
+    raise typer.Exit(any(one.id in chosen for one in report.not_graded))
