@@ -1,0 +1,126 @@
+"""A drain in slow motion: each press takes the next step that `kubectl drain` would."""
+
+import ipywidgets as widgets
+from kubernetes.client import ApiException, V1Eviction, V1ObjectMeta
+
+from schedlab import Cluster
+from schedlab.rules.layout import PAUSE_IMAGE
+from schedlab.rules.objects import is_cordoned
+from schedlab_grader import Experiment
+
+NODE, OTHERS = "node01", ["node02", "node03"]
+TOO_MANY_REQUESTS = 429
+LOGS_AND_BUDGET = f"""
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: logs
+spec:
+  selector:
+    matchLabels:
+      app: logs
+  template:
+    metadata:
+      labels:
+        app: logs
+    spec:
+      containers:
+      - name: agent
+        image: {PAUSE_IMAGE}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: web
+spec:
+  minAvailable: 1
+  selector:
+    matchLabels:
+      app: web
+"""
+
+
+def evict(cluster: Cluster, name: str) -> str:
+    before = {pod["name"] for pod in cluster.pods()}
+    eviction = V1Eviction(metadata=V1ObjectMeta(name=name))
+    try:
+        cluster.core.create_namespaced_pod_eviction(name, "default", eviction)
+    except ApiException as error:
+        if error.status != TOO_MANY_REQUESTS:
+            raise
+        return f"Refused with 429: the budget cannot spare {name}. A drain asks again and again."
+    cluster.wait()
+    for pod in cluster.pods():
+        if pod["name"] not in before:
+            return f"{name} is gone. Its Deployment made {pod['name']}, on {pod['node']}."
+    return f"{name} is gone for good. It had no controller to make another."
+
+
+def build(cluster: Cluster) -> widgets.Widget:
+    daemons, empty_dir, force = (
+        widgets.Checkbox(description=flag, indent=False, layout={"width": "15em"})
+        for flag in ("--ignore-daemonsets", "--delete-emptydir-data", "--force")
+    )
+    is_inspected = False
+
+    def scene() -> str:
+        for box in (daemons, empty_dir, force):
+            box.value = False
+        cluster.cordon(OTHERS)
+        cluster.run("sketch")
+        cluster.run("thumbs", replicas=1, spec={"volumes": [{"name": "scratch", "emptyDir": {}}]})
+        cluster.run("web", replicas=1)
+        cluster.wait()
+        cluster.uncordon(OTHERS)
+        cluster.apply(LOGS_AND_BUDGET)
+        return (
+            f"{NODE} holds logs (a DaemonSet), sketch (a bare pod), thumbs (with an emptyDir) "
+            "and web (with a budget)."
+        )
+
+    def inspect() -> str:
+        nonlocal is_inspected
+        objections = [
+            f"  ✗ {why}: needs {box.description}"
+            for box, why in (
+                (daemons, "logs and kube-proxy belong to DaemonSets"),
+                (empty_dir, "thumbs would lose its emptyDir" * bool(leaving("app=thumbs"))),
+                (force, "sketch has no controller" * bool(leaving("run=sketch"))),
+            )
+            if why and not box.value
+        ]
+        is_inspected = not objections
+        verdict = "The drain stops, and evicts nothing." if objections else "No objections."
+        return "\n".join([f"2. INSPECT. {verdict}", *objections])
+
+    def leaving(selector: str = "app!=logs") -> list[str]:
+        return [pod["name"] for pod in cluster.pods(selector) if pod["node"] == NODE]
+
+    def step() -> str:
+        nonlocal is_inspected
+        if not is_cordoned(cluster.snapshot().node(NODE) or {}):
+            is_inspected = False
+            cluster.cordon(NODE)
+            return f"1. CORDON. {NODE} takes no new pods. Its own are still running."
+        if not is_inspected:
+            return inspect()
+        if names := leaving():
+            return f"3. EVICT. {evict(cluster, names[0])}"
+        return f"4. DONE. Only DaemonSet pods are left on {NODE}. It stays cordoned."
+
+    def uncordon() -> str:
+        cluster.uncordon(NODE)
+        return f"{NODE} is open again. Did any pod move?"
+
+    def add_replica() -> str:
+        return cluster.scale("web", len(cluster.pods("app=web")) + 1)
+
+    experiment = Experiment(cluster, scene=scene)
+    return experiment.show(
+        [daemons, empty_dir, force],
+        [
+            experiment.button("Next step", step),
+            experiment.button("Add a web replica", add_replica),
+            experiment.button(f"Uncordon {NODE}", uncordon),
+        ],
+    )
