@@ -249,7 +249,7 @@ def test_markup_in_messages_and_fields_stays_text(board, cluster):
     expect(board.explanation).to_contain_text(markup)
 
     board.field("Taint").fill(markup)
-    board.submit("<img/src=x>")
+    board.submit('"><img/src')
     expect(board.command).to_contain_text(f"'{markup}:NoSchedule'")
     expect(board.root.locator("img")).to_have_count(0)
 
