@@ -152,7 +152,9 @@ def test_the_other_controls(board, cluster):
     expect(board.card("node01")).not_to_contain_text(re.compile("disk|cordoned"))
 
 
-def test_a_blocked_drain_leaves_the_board_working(board, cluster):
+def test_a_blocked_drain_leaves_the_board_working(board, lab, cluster):
+    # So that no machine is slow enough for the drain to give up.
+    lab.run_cell(1, "schedlab.ui.board.node_steps.DRAIN_SECONDS = 3600")
     cluster.run("web", replicas=1, node_selector=ON_NODE01)
     budget = {"minAvailable": 1, "selector": {"matchLabels": {"app": "web"}}}
     kind = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget"}
@@ -160,6 +162,7 @@ def test_a_blocked_drain_leaves_the_board_working(board, cluster):
     cluster.wait()
     board.choose("Drain")
     board.field("ignore-daemonsets").check()
+    expect(board.command).to_contain_text("--ignore-daemonsets --timeout=3600s")
     board.go.click()
     expect(board.card("node01")).to_contain_text("cordoned")
     # The drain can succeed only if this step runs while it waits.

@@ -4,6 +4,8 @@ from schedlab.errors import InputError
 from schedlab.kube.syntax import parse_labels, parse_taint, words
 from schedlab.ui.board.step import Step, client_code, kubectl, literal, long_literal, operand
 
+DRAIN_SECONDS = 20
+
 
 def _each(nodes: list[str]) -> str:
     if not nodes:
@@ -101,7 +103,7 @@ def drain(
         "--dry-run=client": dry_run,
         f"--grace-period={grace_period}": grace_period is not None,
         f"--pod-selector={pod_selector}": bool(pod_selector),
-        "--timeout=20s": True,
+        f"--timeout={DRAIN_SECONDS}s": True,
     }
     selector = f", label_selector={literal(pod_selector)}" if pod_selector else ""
     python = client_code(
@@ -127,7 +129,7 @@ def drain(
             dry_run=dry_run,
             grace_period=grace_period,
             pod_selector=pod_selector,
-            timeout=20,
+            timeout=DRAIN_SECONDS,
         ),
         kubectl("drain", *nodes, *(flag for flag, is_on in flags.items() if is_on)),
         python,
