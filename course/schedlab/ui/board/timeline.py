@@ -61,8 +61,8 @@ class Timeline:
             self._notes = deque(kept, maxlen=_LENGTH)
             return
         self._nodes[uid_of(node)] = node
-        for reason, message in _differences(before, node) if before else []:
-            key = f"{_version(node)}/{reason}/{message}"
+        for order, (reason, message) in enumerate(_differences(before, node) if before else []):
+            key = f"{_version(node)}/{order:03}"
             entry = Entry(
                 _version(node), key, time.time(), "change", name_of(node), reason, message
             )
