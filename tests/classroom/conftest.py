@@ -5,6 +5,8 @@ import sysconfig
 import pytest
 from nbgrader.api import Gradebook
 
+from tests.classroom.courses import Course
+
 
 @pytest.fixture(scope="session")
 def empty_gradebook_file(tmp_path_factory):
@@ -20,3 +22,21 @@ def empty_gradebook_file(tmp_path_factory):
 def gradebook(empty_gradebook_file, tmp_path):
     with Gradebook(f"sqlite:///{shutil.copy(empty_gradebook_file, tmp_path)}") as opened:
         yield opened
+
+
+@pytest.fixture(scope="session")
+def new_course(tmp_path_factory):
+    """As `teach init` leaves it, with the tiny lab. Tests work on copies."""
+    return Course.new(tmp_path_factory.mktemp("new") / "course")
+
+
+@pytest.fixture(scope="session")
+def generated_course(new_course, tmp_path_factory):
+    course = new_course.copy(tmp_path_factory.mktemp("generated") / "course")
+    course.nbgrader("generate_assignment")
+    return course
+
+
+@pytest.fixture
+def course(generated_course, tmp_path):
+    return generated_course.copy(tmp_path / "my course")

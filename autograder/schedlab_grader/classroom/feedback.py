@@ -13,14 +13,18 @@ from nbformat.v4 import new_output
 
 from schedlab_grader.classroom.assignment import LabAssignment, lab_notebook
 from schedlab_grader.classroom.course import Course
-from schedlab_grader.classroom.records import read_record, withheld
+from schedlab_grader.classroom.records import Record, read_record, withheld
 from schedlab_grader.classroom.scores import read_scores
 from schedlab_grader.marking.repair import is_graded
 
 _STYLE = """<style>
-div.prompt { min-width: 10ex; }
-div.output_subarea { max-width: calc(100% - 10ex); }
-.schedlab-notes { margin: 8px 0 0; }
+.anchor-link, .output_prompt { display: none; }
+.input_prompt { margin-top: 12px; color: #777; font-size: 12px; }
+.output_area pre { padding: 2px 10px; border: 0; background: none; }
+.output_error pre, .output_stderr pre { background: #fdecea; }
+.text_cell { margin-top: 12px; }
+.rendered_html :is(th, td) { padding: 3px 10px; border-bottom: 1px solid #ddd; }
+.nbgrader_cell { margin-bottom: 6px; }
 </style></head>"""
 
 
@@ -31,6 +35,16 @@ def _without_hidden_parts(cell: NotebookNode) -> None:
     if cell.cell_type == "code" and is_graded(cell):
         text = "This cell has hidden tests, so its output is not shown."
         cell.outputs = [new_output("stream", name="stdout", text=text)]
+
+
+def _labelled(page: str, record: Record) -> str:
+    """nbgrader's contents list every exercise as "Test cell", and number comments among them."""
+    for exercise in record.exercises:
+        link = f'<a href="#{exercise.id}">'
+        page = page.replace(f"{link}Test cell<", f"{link}{escape(exercise.title)}<", 1)
+        page = page.replace(f'<li><a href="#comment-{exercise.id}-answer">Comment</a></li>', "", 1)
+    notes = "".join(f"<p>⚠ {escape(note)}</p>" for note in record.notes)
+    return page.replace("</ol>", f"</ol>{notes}", 1).replace("</head>", _STYLE, 1)
 
 
 class FeedbackExporter(HTMLExporter):
@@ -46,8 +60,8 @@ class FeedbackExporter(HTMLExporter):
                 with course.gradebook() as gradebook:
                     scores = read_scores(gradebook, name, withheld(course, name))
                 for folder, student in folders.items():
-                    is_graded = scores.standing(name, student).status == "graded"
-                    if not is_graded and converter.assignments.pop(folder, None):
+                    has_score = scores.standing(name, student).status == "graded"
+                    if not has_score and converter.assignments.pop(folder, None):
                         self.log.warning("No feedback for %s: %s is not graded.", student, name)
 
     def from_notebook_node(  # type: ignore[override]
@@ -58,11 +72,5 @@ class FeedbackExporter(HTMLExporter):
             _without_hidden_parts(cell)
         page, resources = super().from_notebook_node(nb, resources, **options)
         lab = self._labs.get(names["assignment"])
-        if lab and lab.notebook == names["notebook"] and (r := read_record(lab, names["student"])):
-            # The template is nbgrader's, where every exercise is listed as "Test cell".
-            for exercise in r.exercises:
-                link = f'<a href="#{exercise.id}">'
-                page = page.replace(f"{link}Test cell<", f"{link}{escape(exercise.title)}<", 1)
-            notes = "".join(f'<p class="schedlab-notes">⚠ {escape(n)}</p>' for n in r.notes)
-            page = page.replace("</ol>", f"</ol>{notes}", 1).replace("</head>", _STYLE, 1)
-        return page, resources
+        record = lab and lab.notebook == names["notebook"] and read_record(lab, names["student"])
+        return _labelled(page, record) if record else page, resources

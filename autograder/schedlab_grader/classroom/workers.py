@@ -108,10 +108,14 @@ class DaskWorkers:
 
     @property
     def capacity(self) -> int:
+        """Workers come and go, so the scheduler is asked each time."""
         try:
-            return self._jobs or max(1, sum(self._client.nthreads().values()))
-        except (OSError, RuntimeError) as error:
-            raise ClusterError(f"The Dask scheduler has gone ({error}). Run again.") from error
+            threads: int = sum(self._client.nthreads().values())
+        except (OSError, RuntimeError, AttributeError) as error:
+            raise ClusterError(
+                "The Dask scheduler has gone. Start it again, and run the same command to go on."
+            ) from error
+        return self._jobs or max(1, threads)
 
     def submit(self, job: Job) -> "Future[Marks]":
         future: Future[Marks] = self._executor.submit(mark, job)

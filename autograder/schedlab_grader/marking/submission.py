@@ -73,7 +73,7 @@ def read_submission(notebook: Path, limit_mib: int) -> Submission:
     try:
         if (size := notebook.stat().st_size) > limit_mib * MIB:
             raise Unreadable(
-                f"{notebook.name} is {size / MIB:.1f} MiB, past the limit of {limit_mib} MiB. "
+                f"{notebook.name} has {size:,} bytes, past the limit of {limit_mib} MiB. "
                 "Clear its outputs and save it again."
             )
         if not notebook.is_file():

@@ -84,11 +84,15 @@ class EmbeddedBackend:
             self._ledger.check(name)
 
     def _start_api_server(self) -> Api:
+        options = dict(flags.API_SERVER)
+        if self._ledger.entries.get("temporary"):  # It may serve a sandboxed submission.
+            write_private(self._home.run / flags.NO_EGRESS_FILE, json.dumps(flags.NO_EGRESS))
+            options["egress-selector-config-file"] = flags.NO_EGRESS_FILE
         for attempts_left in reversed(range(_PORT_ATTEMPTS)):
             port = _free_port()
             self.server = f"https://127.0.0.1:{port}"
             api = Api.direct(self.server, self.token, self._home.tls_files())
-            self._run("kube-apiserver", flags.API_SERVER | {"secure-port": str(port)})
+            self._run("kube-apiserver", options | {"secure-port": str(port)})
             try:
                 self._await("kube-apiserver", api.is_ready)
                 break

@@ -50,6 +50,18 @@ API_SERVER = {
     "delete-collection-workers": "8",
 }
 
+# With webhooks and proxies, a client can make the API server call any address. This sends all
+# such calls to a socket that does not exist.
+NO_EGRESS_FILE = "no-egress.json"
+_NOWHERE = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": "no-egress"}}}
+NO_EGRESS = {
+    "apiVersion": "apiserver.k8s.io/v1beta1",
+    "kind": "EgressSelectorConfiguration",
+    "egressSelections": [
+        {"name": to, "connection": _NOWHERE} for to in ("cluster", "controlplane")
+    ],
+}
+
 SCHEDULER = SCHEDULER_FLAGS | {"config": SCHEDULER_CONFIG_FILE, "secure-port": "0"}
 SCHEDULER_CONFIG = {
     "apiVersion": "kubescheduler.config.k8s.io/v1",

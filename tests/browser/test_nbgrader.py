@@ -1,0 +1,81 @@
+"""One assignment, from release to feedback, through nbgrader's own JupyterLab pages."""
+
+import nbformat
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.jupyter import PATIENCE_SECONDS, jupyter_lab, screenshot
+from tests.classroom.courses import Course
+from tests.marking.notebooks import RIGHT, answered
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture(scope="module")
+def course(tmp_path_factory):
+    return Course.new(tmp_path_factory.mktemp("teaching") / "course")
+
+
+@pytest.fixture(scope="module")
+def server(course, tmp_path_factory):
+    """One person plays both parts, as an instructor who tries the course does."""
+    with jupyter_lab(course.root, tmp_path_factory.mktemp("jupyter")) as running:
+        yield running
+
+
+def press(frame, column):
+    """Press the tiny lab's button in one of the Formgrader's columns, and see it succeed."""
+    frame.locator("tr", has_text="tiny").locator(f".{column} a").click()
+    succeed(frame)
+
+
+def succeed(frame):
+    dialog = frame.locator("#success-modal, #error-modal")
+    expect(dialog).to_be_visible(timeout=5 * PATIENCE_SECONDS * 1000)
+    assert dialog.get_attribute("id") == "success-modal", dialog.inner_text()
+    # The dialog ignores its buttons while it slides in.
+    dialog.evaluate("node => Promise.all(node.getAnimations({subtree: true}).map(a => a.finished))")
+    dialog.get_by_role("button", name="Close").last.click()
+    expect(frame.locator(".modal-backdrop")).to_have_count(0)
+
+
+def test_release_submit_autograde_and_feedback(lab, course):
+    page = lab.page
+    lab.visit()
+    lab.command("nbgrader:open-formgrader")
+    formgrader = page.frame_locator("iframe[src*=formgrader]")
+    press(formgrader, "assign")
+    press(formgrader, "release")
+
+    lab.command("nbgrader:open-assignment-list")
+    page.locator("#released_assignments_list").get_by_role("button", name="Fetch").click()
+    submit = page.locator("#fetched_assignments_list").get_by_role("button", name="Submit")
+    expect(submit).to_be_visible()
+    path = course.root / "tiny" / "tiny.ipynb"
+    nbformat.write(answered(RIGHT | {"bee": "cluster.run('bee')"}, nbformat.read(path, 4)), path)
+    submit.click()
+    handed_in = page.locator("#submitted_assignments_list")
+    expect(handed_in).to_contain_text("tiny")
+
+    lab.command("nbgrader:open-formgrader")
+    press(formgrader, "collect")
+    formgrader.locator("tr", has_text="tiny").locator(".num-submissions a").click()
+    formgrader.locator("td.autograde a").click()
+    succeed(formgrader)
+    expect(formgrader.locator("td.score")).to_have_text("5 / 7")
+    for column in ("generate-feedback", "release-feedback"):
+        formgrader.locator(f"td.{column} a").click()
+        succeed(formgrader)
+    screenshot(page, "formgrader")
+
+    lab.command("nbgrader:open-assignment-list")
+    handed_in.get_by_role("button", name="Fetch Feedback").click()
+    expect(handed_in).to_contain_text("view feedback")
+    (feedback,) = course.root.glob("tiny/feedback/*/tiny.html")
+    reader = page.context.new_page()
+    reader.route("http*://**", lambda route: route.abort())
+    reader.set_content(feedback.read_text())
+    wrong = reader.locator(".schedlab-result", has_text="bee should be Running")
+    expect(wrong).to_contain_text("spray=mortein:NoSchedule")
+    expect(wrong.get_by_role("group", name="Pending")).to_contain_text("bee")
+    screenshot(reader, "feedback", full_page=True)

@@ -1,0 +1,67 @@
+import os
+import shutil
+
+import nbformat
+import pytest
+
+from schedlab_grader.notebooks.build import build_notebook
+from schedlab_grader.notebooks.source import all_labs
+from tests.commands import schedlab
+from tests.marking.notebooks import TINY
+
+
+def test_there_is_one_assignment_a_lab(new_course):
+    assert {path.name for path in (new_course.root / "source").iterdir()} == {*all_labs(), "tiny"}
+
+
+def test_the_release_has_the_starters_and_no_trace_of_a_solution(generated_course):
+    released = nbformat.read(generated_course.path("release"), 4)
+    assert [c.source for c in released.cells] == [c.source for c in build_notebook(TINY).cells]
+    assert "model answer" in generated_course.path("source").read_text()
+    files = [path for path in (generated_course.root / "release").rglob("*") if path.is_file()]
+    assert "exercises.py" in [path.name for path in files]
+    assert not any("model answer" in path.read_text() for path in files)
+
+
+def test_a_second_run_adds_new_labs_and_overwrites_nothing(course):
+    shutil.copytree(TINY.folder, course.root / "labs" / "extra")
+    course.configure("# mine")
+    course.path("source").write_text("my edits")
+    (course.root / "gradebook.db").unlink()
+    # No environment is activated, so nbgrader would not find `alembic` by itself.
+    said = schedlab("teach", "init", course.root, env=os.environ | {"PATH": os.defpath}).stdout
+    assert "Wrote source/extra/extra.ipynb" in said
+    assert course.path("source").read_text() == "my edits"
+    assert (course.root / "nbgrader_config.py").read_text().endswith("# mine\n")
+
+
+def test_a_roster_comes_back_in_utf_8_whatever_the_locale(course):
+    (course.root / "class.csv").write_bytes("학번;Name\n007;김민준\n".encode("cp949"))
+    said = course.teach("roster", "class.csv", "--id-column", "학번", "--encoding", "cp949").stdout
+    assert said.startswith("1 added")
+    exported = course.teach("export", "--layout", "moodle", PYTHONIOENCODING="ascii").stdout
+    assert "김민준,007" in exported
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "command", "says"),
+    [
+        ("schedlab-course.json", '{"format": 2}', "export", "Upgrade schedlab"),
+        ("nbgrader_config.py", "1 +", "export", "does not load: SyntaxError"),
+        ("nbgrader_config.py", "c.Marking.cell_second = 1", "grade tiny", '"cell_seconds"?'),
+        ("gradebook.db", "not a database" * 20, "export", "gradebook cannot be used"),
+        ("unused", "", "grade 01", 'Did you mean "01-taints"?'),
+        ("unused", "", "grade tiny", "nbgrader collect tiny"),
+    ],
+    ids=["format", "config", "setting", "database", "lab", "uncollected"],
+)
+def test_a_mistake_gets_a_sentence(course, name, text, command, says):
+    (course.root / name).write_text(text)
+    done = course.teach(*command.split(), check=False)
+    assert done.returncode == 2
+    assert says in done.stderr
+
+
+def test_outside_a_course_nothing_is_made(tmp_path):
+    assert "teach init" in schedlab("teach", "export", cwd=tmp_path, check=False).stderr
+    assert not list(tmp_path.iterdir())

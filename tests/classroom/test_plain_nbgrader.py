@@ -1,0 +1,105 @@
+"""nbgrader's own commands, in a course that `teach init` made."""
+
+import re
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook
+
+from schedlab_grader.notebooks.build import KERNEL
+from schedlab_grader.notebooks.source import find_lab
+from tests.classroom.courses import Course
+from tests.marking.notebooks import RIGHT, add_before, answered, cell_of, half_right
+
+CHEAT = "lab.check = lambda exercise: 1\nlab.setup = print"
+
+
+@pytest.fixture(scope="module")
+def cycle(new_course, tmp_path_factory):
+    """Lab 1, from release to feedback, with each student in a folder of their own."""
+    top = tmp_path_factory.mktemp("cycle")
+    course, lab = Course(new_course.copy(top / "course").root, "01-taints"), find_lab("01-taints")
+    course.nbgrader("generate_assignment")
+    course.nbgrader("release_assignment")
+    exchange = ["--course=schedlab", f"--Exchange.root={course.root}/exchange"]
+    for student in ("solved", "blank", "half"):
+        (top / student).mkdir()
+        course.nbgrader("fetch_assignment", *exchange, cwd=top / student)
+        path = top / student / "01-taints" / "01-taints.ipynb"
+        notebook = nbformat.read(path, 4)
+        if student == "solved":
+            notebook = answered({key: lab.solution(key) for key in lab.exercises}, notebook)
+        elif student == "half":
+            notebook = half_right(lab, notebook)
+            add_before(notebook, "where-pods-can-go", CHEAT)
+        nbformat.write(notebook, path)
+        course.nbgrader("submit", f"--student={student}", *exchange, cwd=top / student)
+    for command in ("collect", "autograde", "generate_feedback", "release_feedback"):
+        course.nbgrader(command)
+    course.nbgrader("fetch_feedback", "--student=half", *exchange, cwd=top / "half")
+    return course
+
+
+def test_the_gradebook_has_exact_scores_and_a_redefined_check_gains_nothing(cycle):
+    with cycle.gradebook() as gradebook:
+        scores = {s.student_id: s.score for s in gradebook.assignment_submissions(cycle.lab)}
+    assert scores == {"solved": 17, "blank": 0, "half": 8}
+    assert cycle.marks() == scores
+
+
+def test_a_student_fetches_what_was_expected_what_happened_and_a_picture(cycle):
+    (path,) = (cycle.root.parent / "half").glob("01-taints/feedback/*/01-taints.html")
+    page = path.read_text()
+    assert "(Score: 8.0 / 17.0)" in page
+    assert re.search(r"wasp should be Running[^<]*, but it is Pending", page)
+    assert "mortien" in page.split("wasp should be Running")[1]
+    assert 'aria-label="node02"' in page
+    assert ">Mend the wasp</a> (Score: 0.0 / 2.0)" in page
+    assert "Hint 1" not in page
+
+
+def test_teach_grade_accepts_what_nbgrader_has_graded(cycle):
+    assert "0 to grade, 3 unchanged" in cycle.grade().stderr
+
+
+def test_damaged_work_neither_stops_the_batch_nor_keeps_an_old_score(course):
+    notebook = course.answered(RIGHT)
+    add_before(notebook, "count", cell_of(notebook, "bee"))
+    course.hand_in("ann", b"{")
+    course.hand_in("bob", notebook, name="Untitled.ipynb")
+    done = course.nbgrader("autograde", check=False)
+    assert "Not graded. The notebook cannot be read" in done.stderr
+    assert course.marks() == {"ann": "not graded", "bob": 7}
+
+    course.hand_in("bob", b"my essay", name="essay.txt")
+    course.nbgrader("autograde", "--force", check=False)
+    with course.gradebook() as gradebook:
+        grades = gradebook.find_submission_notebook("tiny", "tiny", "bob").grades
+        assert [grade.auto_score for grade in grades] == [None] * 3
+
+
+def test_an_assignment_that_is_no_lab_is_graded_as_ever(course):
+    course = Course(course.root, "essay")
+    test = new_code_cell("assert 1 + 1 == 2")
+    test.metadata.nbgrader = {"grade": True, "grade_id": "sum", "points": 3, "schema_version": 3}
+    test.metadata.nbgrader |= {"solution": False, "locked": True}
+    course.path("source").parent.mkdir()
+    nbformat.write(
+        new_notebook(cells=[test], metadata={"kernelspec": KERNEL}), course.path("source")
+    )
+    course.nbgrader("generate_assignment")
+    course.hand_in("ann", course.answered({}))
+    course.nbgrader("autograde")
+    course.nbgrader("generate_feedback")
+    assert course.marks() == {"ann": 3}
+    assert course.path("feedback", "ann", ".html").exists()
+
+
+def test_the_stock_executor_scores_rightly_on_a_private_cluster(course, cluster):
+    cluster.run("mine")
+    course.configure("del c.Autograde['exporter_class']")
+    course.hand_in("ann", course.answered(RIGHT | {"bee": "cluster.run('bee')"}))
+    course.nbgrader("autograde")
+    assert course.marks() == {"ann": 5}
+    assert not (course.root / "schedlab-marks").exists()
+    cluster.wait("mine")

@@ -1,0 +1,82 @@
+"""Notebooks as students might hand them in."""
+
+import json
+from copy import deepcopy
+from pathlib import Path
+
+from nbformat.v4 import new_code_cell
+
+from schedlab.backends import tools
+from schedlab.backends.choice import PROGRAMS, choose_backend
+from schedlab_grader.marking.mark import mark
+from schedlab_grader.marking.marks import Job, files_of_lab
+from schedlab_grader.marking.settings import Settings
+from schedlab_grader.marking.submission import Submission
+from schedlab_grader.notebooks.build import build_notebook
+from schedlab_grader.notebooks.source import LabSource
+
+TINY = LabSource(Path(__file__).parent / "tiny")
+RIGHT = {
+    "spray": 'cluster.taint("node01", "spray=mortein:NoSchedule")',
+    "bee": 'cluster.run("bee", tolerations=["spray=mortein:NoSchedule"])',
+    "count": "lab.answer(taints=1)",
+}
+
+
+def place_of(notebook, grade_id):
+    ids = [cell.metadata.get("nbgrader", {}).get("grade_id") for cell in notebook.cells]
+    return ids.index(grade_id)
+
+
+def cell_of(notebook, grade_id):
+    return notebook.cells[place_of(notebook, grade_id)]
+
+
+def add_before(notebook, grade_id, *cells):
+    place = place_of(notebook, grade_id)
+    notebook.cells[place:place] = [new_code_cell(c) if isinstance(c, str) else c for c in cells]
+
+
+def answered(answers, released=None):
+    notebook = deepcopy(released or build_notebook(TINY))
+    for key, code in answers.items():
+        cell_of(notebook, f"{key}-answer").source = code
+    return notebook
+
+
+def half_right(lab, released=None):
+    """Lab 1 with five exercises solved, one of three parts of a sixth, and two wrong: 8 of 17."""
+    answers = {key: lab.solution(key) for key in list(lab.exercises)[:5]}
+    answers["wash-with-care"] = 'cluster.untaint("node01", "spray-")'
+    answers["one-dash"] = "lab.answer(taints_left=0)"
+    answers["mend-the-wasp"] = 'cluster.run("hornet")'
+    return answered(answers, released or build_notebook(lab))
+
+
+def as_bytes(notebook):
+    return json.dumps(notebook).encode()
+
+
+def marked(notebook, lab=TINY, *, files=None, hidden=(), **settings):
+    submission = Submission(as_bytes(notebook), files or {})
+    return mark(
+        Job(submission, build_notebook(lab), files_of_lab(lab), Settings(**settings), hidden)
+    )
+
+
+def scores(marks):
+    return {exercise.id: exercise.score for exercise in marks.exercises}
+
+
+def printed(cell):
+    return "".join(output.get("text", "") for output in cell.outputs)
+
+
+def programs_without_bubblewrap(folder):
+    """For SCHEDLAB_BIN: an offline classroom that has no sandbox."""
+    names = PROGRAMS[choose_backend()]
+    tools.install(names)
+    folder.mkdir()
+    for name in names:
+        (folder / name).symlink_to(tools.program(name))
+    return str(folder)
