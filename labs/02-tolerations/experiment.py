@@ -15,7 +15,7 @@ def menu(label: str, *options: str, may_be_empty: bool = True) -> widgets.Dropdo
         description=label,
         options=[(option, option) for option in options] + [EMPTY] * may_be_empty,
         style={"description_width": "initial"},
-        layout={"width": "auto"},
+        layout={"width": "auto", "margin": "2px 16px 2px 0"},
     )
 
 
