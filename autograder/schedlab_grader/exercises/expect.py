@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from schedlab.explain import Explanation
+from schedlab.explain.wording import listed
 from schedlab.kube.cluster import Cluster
 from schedlab.rules.layout import NODES
 from schedlab.rules.objects import Obj, condition, is_terminating, name_of, namespace_of
@@ -15,7 +16,7 @@ from schedlab_grader.exercises.answers import means
 from schedlab_grader.exercises.expect_nodes import NodesExpectation
 from schedlab_grader.exercises.expect_pods import PodsExpectation
 from schedlab_grader.exercises.history import History, replay
-from schedlab_grader.exercises.scoring import Scorecard, as_list, listed
+from schedlab_grader.exercises.scoring import Scorecard, as_list
 from schedlab_grader.exercises.what_if import Texts, altered
 
 Cause = Literal["eviction", "taint", "preemption", "deletion"]

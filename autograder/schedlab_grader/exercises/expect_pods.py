@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from schedlab.errors import ClusterError
 from schedlab.explain import Verdict, fitting_nodes, reason_lines, verdicts
+from schedlab.explain.wording import listed
 from schedlab.kube.rollouts import is_active
 from schedlab.kube.syntax import parse_taint
 from schedlab.rules.layout import WORKERS
@@ -27,7 +28,7 @@ from schedlab.rules.objects import (
 from schedlab.rules.ports import host_ports
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab.rules.taints import tolerates
-from schedlab_grader.exercises.scoring import Scorecard, as_list, listed
+from schedlab_grader.exercises.scoring import Scorecard, as_list
 from schedlab_grader.exercises.what_if import Texts, altered, supposition
 
 PlacedBy = Literal["scheduler", "nodeName", "binding", "anyone"]
@@ -159,7 +160,7 @@ class PodsExpectation:
         return self
 
     def unchanged(self, *, apart_from: Texts = ()) -> Self:
-        """The spec is the scene's, apart from fields such as `tolerations`, `replicas`, `labels`."""
+        """The spec is the scene's, apart from fields such as `tolerations` or `replicas`."""
         free = as_list(apart_from)
         edited = self._edited_fields(free)
         expected = f"The spec of {self._name} should be unchanged"

@@ -6,16 +6,12 @@ from collections.abc import Iterator
 from schedlab.api import Api, Mirror, paths
 from schedlab.errors import ClusterError
 from schedlab.polling import poll
-from schedlab.rules.objects import Obj, namespace_of, uid_of
+from schedlab.rules.objects import Obj, namespace_of, uid_of, version_of
 from schedlab.rules.snapshot import Snapshot
 
 # Far more than any answer makes, and a bound on memory if one runs away.
 _MAX_CHANGES = 5_000
 _CATCH_UP_SECONDS = 30
-
-
-def _version(obj: Obj) -> int:
-    return int(obj["metadata"]["resourceVersion"])
 
 
 class History:
@@ -37,16 +33,16 @@ class History:
         with self._lock:
             if len(self._changes) < _MAX_CHANGES:
                 self._changes.append((change, obj))
-            self._seen[obj["kind"]] = max(self._seen[obj["kind"]], _version(obj))
+            self._seen[obj["kind"]] = max(self._seen[obj["kind"]], version_of(obj))
 
     def until(self, now: Snapshot) -> list[tuple[str, Obj]]:
         """Every change up to `now`, in the order in which it was made."""
-        wanted = {"Node": max(map(_version, now.nodes), default=0), "Pod": self._bookmark(now)}
+        wanted = {"Node": max(map(version_of, now.nodes), default=0), "Pod": self._bookmark(now)}
         if not poll(lambda: all(self._seen[k] >= v for k, v in wanted.items()), _CATCH_UP_SECONDS):
             raise ClusterError("The record of what happened in the cluster has fallen behind.")
         with self._lock:
-            changes = [change for change in self._changes if _version(change[1]) <= now.version]
-        return sorted(changes, key=lambda change: _version(change[1]))
+            changes = [change for change in self._changes if version_of(change[1]) <= now.version]
+        return sorted(changes, key=lambda change: version_of(change[1]))
 
     def _bookmark(self, now: Snapshot) -> int:
         """A version that the watch on pods will reach only after everything in `now`.
@@ -56,8 +52,8 @@ class History:
         for pod in now.pods:
             if namespace_of(pod) == "kube-system" and "kube-proxy" in pod["metadata"]["name"]:
                 patch = {"metadata": {"annotations": {"schedlab/checked-at": str(now.version)}}}
-                return _version(self._api.patch(paths.of(pod), patch))
-        return max(map(_version, now.pods), default=0)
+                return version_of(self._api.patch(paths.of(pod), patch))
+        return max(map(version_of, now.pods), default=0)
 
 
 def replay(scene: Snapshot, changes: list[tuple[str, Obj]]) -> Iterator[Snapshot]:
@@ -71,5 +67,5 @@ def replay(scene: Snapshot, changes: list[tuple[str, Obj]]) -> Iterator[Snapshot
         yield Snapshot(
             nodes=[found for found in state.values() if found["kind"] == "Node"],
             pods=[found for found in state.values() if found["kind"] == "Pod"],
-            version=_version(obj),
+            version=version_of(obj),
         )

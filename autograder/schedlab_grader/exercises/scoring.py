@@ -10,12 +10,6 @@ class Unmet(Exception):
     """Ends a check, or one part of it, at the first expectation that fails."""
 
 
-def listed(names: Iterable[object], joint: str = "and") -> str:
-    """`a`, `a and b`, or `a, b and c`."""
-    *others, last = [str(name) for name in names] or ["none"]
-    return f"{', '.join(others)} {joint} {last}" if others else last
-
-
 def as_list(names: str | Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 

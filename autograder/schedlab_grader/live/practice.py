@@ -12,13 +12,13 @@ from IPython.display import display
 from schedlab.backends import lifecycle
 from schedlab.backends.home import Home, read_json, write_private
 from schedlab.errors import InputError, SchedlabError, did_you_mean
+from schedlab.explain.wording import listed
 from schedlab.kube.tables import Done
 from schedlab.rules.objects import dig
 from schedlab.ui.notebook import current_shell, on_event
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Outcome, Result
-from schedlab_grader.exercises.scoring import listed
 from schedlab_grader.exercises.views import Bundle, progress_bundle, result_bundle, scene_bundle
 from schedlab_grader.live.graded import GradedLab
 from schedlab_grader.live.outside import OutsideSteps

@@ -96,6 +96,10 @@ def build_notebook(lab: LabSource, *, solutions: bool = False) -> NotebookNode:
             cell.id = f"lesson-{position}"
             cell.metadata.pop("lines_to_next_cell", None)
             cells.append(cell)
+    # jupytext keeps a first section in the title's cell, but the cluster should start before it.
+    cells[0].source, heading, section = cells[0].source.partition("\n\n## ")
+    if heading:
+        cells.insert(1, new_markdown_cell(f"## {section}", id="lesson-first-section"))
     cells.insert(1, _graded(new_code_cell(opening_code(lab)), OPENING_ID))
     cells.append(_graded(new_markdown_cell(_CLOSING.format(name=lab.name)), "progress-heading"))
     cells.append(_graded(new_code_cell("lab.progress()"), "progress"))

@@ -9,7 +9,7 @@ import urllib3
 
 from schedlab.api.client import WATCH_SECONDS, Api, Response
 from schedlab.errors import SchedlabError
-from schedlab.rules.objects import Obj, uid_of
+from schedlab.rules.objects import Obj, uid_of, version_of
 
 _RECONNECT_SECONDS = 0.3
 
@@ -109,4 +109,4 @@ class Mirror:
         else:
             self._objects[uid_of(obj)] = obj
         self._on_change(change, obj)
-        return int(obj["metadata"]["resourceVersion"])
+        return version_of(obj)

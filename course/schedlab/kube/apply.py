@@ -9,7 +9,7 @@ from schedlab.kube.kinds import Kinds, Target
 from schedlab.kube.manifests import Document
 from schedlab.kube.refusals import refusal
 from schedlab.polling import poll
-from schedlab.rules.objects import Obj, annotations_of, is_finished, node_of, uid_of
+from schedlab.rules.objects import Obj, annotations_of, is_finished, node_of, uid_of, version_of
 
 # Shared with kubectl, so that either can update what the other applied.
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -67,7 +67,7 @@ def _apply_one(api: Api, target: Target, body: Obj) -> list[str]:
             api, target, wanted, "replaced: a pod cannot be edited, so this is a new one"
         )
     updated = api.patch(target.path, _changes(previous, wanted, target.resource.kind))
-    same = updated["metadata"]["resourceVersion"] == live["metadata"]["resourceVersion"]
+    same = version_of(updated) == version_of(live)
     return [f"{target} {'unchanged' if same else 'configured'}"]
 
 

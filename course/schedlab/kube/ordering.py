@@ -15,7 +15,7 @@ from schedlab.backends.home import Home
 from schedlab.kube.scheduler_log import read_log
 from schedlab.polling import poll
 from schedlab.rules.layout import PAUSE_IMAGE
-from schedlab.rules.objects import Obj, dig, name_of
+from schedlab.rules.objects import Obj, dig, name_of, version_of
 
 _NODE_PATH = re.compile(rf"{paths.NODES}/([^/?]+)")
 # The wait is a courtesy: with the scheduler's log out of reach, the write still returns.
@@ -39,7 +39,7 @@ class Ordering:
         yield
         if path.startswith(paths.PRIORITY_CLASSES) and method == "POST":
             classes = self._api.items(paths.PRIORITY_CLASSES)
-            newest = max(classes, key=lambda found: int(found["metadata"]["resourceVersion"]))
+            newest = max(classes, key=version_of)
             poll(lambda: self._is_admitted_with(newest), _PATIENCE_SECONDS)
 
     def _version(self, path: str) -> object:

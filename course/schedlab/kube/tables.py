@@ -15,6 +15,7 @@ from schedlab.rules.objects import (
     namespace_of,
     node_of,
     status_of,
+    version_of,
 )
 from schedlab.rules.taints import format_taint, taints_of
 
@@ -105,7 +106,7 @@ def event_table(events: list[Obj]) -> Table:
             f"{about.get('kind', '').lower()}/{about.get('name', '')}",
             event.get("message", ""),
         ]
-        for event in sorted(events, key=lambda found: int(found["metadata"]["resourceVersion"]))
+        for event in sorted(events, key=version_of)
         for about in [event["involvedObject"]]
     ]
     return Table(["type", "reason", "object", "message"], rows, "No events.")

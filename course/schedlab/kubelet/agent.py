@@ -61,6 +61,7 @@ class Agent:
             self._work.put(partial(self._sync_node, uid_of(node), is_new=change == "ADDED"))
 
     def _sync_node(self, uid: str, *, is_new: bool) -> None:
+        self._keeper.forget_nodes()
         node = self._nodes.get(uid)
         if node is None:
             return

@@ -18,7 +18,9 @@ from schedlab.rules.objects import (
     node_of,
     phase_of,
     uid_of,
+    version_of,
 )
+from schedlab.rules.snapshot import find
 
 
 @dataclass
@@ -33,6 +35,8 @@ class PodKeeper:
     def __init__(self, api: Api, pods: Mirror, record: Callable[[list[Obj]], None]) -> None:
         self._api, self._pods, self._record = api, pods, record
         self._admitted: dict[str, _Admitted] = {}
+        self._nodes: list[Obj] = []
+        self._nodes_version = 0
 
     def sync(self, uid: str) -> None:
         pod = self._pods.get(uid)
@@ -40,8 +44,7 @@ class PodKeeper:
             self._admitted.pop(uid, None)
         if pod is None or node_of(pod) not in NODES or not self._needs_work(pod):
             return
-        # Read afresh: a watch on nodes may be behind the watch that brought this pod.
-        node = self._api.find(paths.node(node_of(pod)))
+        node = self._node_for(pod)
         if node is None or SILENT in annotations_of(node):
             return
         if is_terminating(pod):
@@ -50,6 +53,15 @@ class PodKeeper:
             self._report(pod, self._admitted[uid].status)
         else:
             self._admit(pod, node)
+
+    def forget_nodes(self) -> None:
+        self._nodes_version = 0
+
+    def _node_for(self, pod: Obj) -> Obj | None:
+        """The node, read no earlier than the pod was. A watch on nodes could be behind."""
+        if version_of(pod) > self._nodes_version:
+            self._nodes, self._nodes_version = self._api.listing(paths.NODES)
+        return find(self._nodes, node_of(pod))
 
     def _needs_work(self, pod: Obj) -> bool:
         if is_terminating(pod):

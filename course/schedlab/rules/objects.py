@@ -27,6 +27,11 @@ def uid_of(obj: Obj) -> str:
     return str(dig(obj, "metadata", "uid", default=""))
 
 
+def version_of(obj: Obj) -> int:
+    """The etcd revision of the object's last change. One etcd orders all kinds."""
+    return int(obj["metadata"]["resourceVersion"])
+
+
 def labels_of(obj: Obj) -> dict[str, str]:
     return dict(dig(obj, "metadata", "labels", default={}))
 

@@ -5,7 +5,7 @@ import re
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.stories.evidence import Evidence
 from schedlab.explain.wording import listed
-from schedlab.rules.objects import Obj, dig, name_of, uid_of
+from schedlab.rules.objects import Obj, dig, name_of, uid_of, version_of
 from schedlab.rules.taints import format_taint, taints_of
 
 _PREEMPTED = re.compile(r"Preempted by (?:pod )?(\S+) on node (\S+)")
@@ -43,7 +43,7 @@ def _last_life(name: str, namespace: str, events: list[Obj]) -> list[Obj]:
         if [subject(event, f) for f in ("kind", "namespace", "name")] == ["Pod", namespace, name]
     ]
     # Event times are too coarse to sort by.
-    about.sort(key=lambda event: int(event["metadata"]["resourceVersion"]))
+    about.sort(key=version_of)
     uids = [subject(event, "uid") for event in about]
     births = list(dict.fromkeys(filter(None, uids)))
     if len(births) < 2:

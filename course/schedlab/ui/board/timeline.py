@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from schedlab.kube.tables import notable_labels
 from schedlab.rules.layout import SYSTEM_NAMESPACES
-from schedlab.rules.objects import Obj, dig, is_cordoned, name_of, namespace_of, uid_of
+from schedlab.rules.objects import Obj, dig, is_cordoned, name_of, namespace_of, uid_of, version_of
 from schedlab.rules.taints import CORDON_TAINT, format_taint, taints_of
 
 _LENGTH = 40
@@ -44,10 +44,6 @@ def seconds_of(timestamp: str) -> float:
     return datetime.fromisoformat(timestamp).timestamp()
 
 
-def _version(obj: Obj) -> int:
-    return int(obj["metadata"]["resourceVersion"])
-
-
 class Timeline:
     def __init__(self, nodes: list[Obj]) -> None:
         self._nodes = {uid_of(node): node for node in nodes}
@@ -62,9 +58,9 @@ class Timeline:
             return
         self._nodes[uid_of(node)] = node
         for order, (reason, message) in enumerate(_differences(before, node) if before else []):
-            key = f"{_version(node)}/{order:03}"
+            key = f"{version_of(node)}/{order:03}"
             entry = Entry(
-                _version(node), key, time.time(), "change", name_of(node), reason, message
+                version_of(node), key, time.time(), "change", name_of(node), reason, message
             )
             self._notes.append(entry)
 
@@ -75,7 +71,7 @@ class Timeline:
             for event in events
             if event.get("reason") not in _ROUTINE and namespace_of(event) not in SYSTEM_NAMESPACES
         ]
-        recorded = map(_entry, heapq.nlargest(_LENGTH, notable, key=_version))
+        recorded = map(_entry, heapq.nlargest(_LENGTH, notable, key=version_of))
         return heapq.nlargest(_LENGTH, [*self._notes.copy(), *recorded])
 
 
@@ -83,7 +79,7 @@ def _entry(event: Obj) -> Entry:
     when = dig(event, "series", "lastObservedTime") or event.get("lastTimestamp")
     kind = "placed" if event.get("reason") == "Scheduled" else "normal"
     return Entry(
-        version=_version(event),
+        version=version_of(event),
         key=uid_of(event),
         time=seconds_of(when or event["metadata"]["creationTimestamp"]),
         kind="warning" if event.get("type") == "Warning" else kind,
