@@ -57,7 +57,7 @@ class Server:
 
 
 @contextmanager
-def jupyter_lab(folder, private, *, env=None, args=()):
+def jupyter_lab(folder, private, *, env=None, args=(), command=(BIN / "jupyter-lab",)):
     """Serve `folder` on a free loopback port. Settings, runtime files and the log go in `private`.
 
     The server and its kernels inherit this process's environment, with `env` on top.
@@ -80,7 +80,7 @@ def jupyter_lab(folder, private, *, env=None, args=()):
     variables = {name: str(value) for name, value in (os.environ | own | (env or {})).items()}
     with log.open("w") as output:
         process = subprocess.Popen(
-            [BIN / "jupyter-lab", *_SERVER_FLAGS, *args],
+            [*command, *_SERVER_FLAGS, *args],
             cwd=folder,
             env=variables,
             stdin=subprocess.DEVNULL,
@@ -88,11 +88,11 @@ def jupyter_lab(folder, private, *, env=None, args=()):
             stderr=output,
         )
     try:
-        facts = runtime / f"jpserver-{process.pid}.json"
         # The file is written before the port is open; this line comes after.
         poll(lambda: process.poll() is not None or "Control-C" in log.read_text(), PATIENCE_SECONDS)
-        assert read_json(facts), f"JupyterLab did not start:\n{log.read_text()}"
-        yield Server(read_json(facts)["url"], token, Path(folder), log)
+        facts = sorted(runtime.glob("jpserver-*.json"), key=lambda path: path.stat().st_mtime)
+        assert facts, f"JupyterLab did not start:\n{log.read_text()}"
+        yield Server(read_json(facts[-1])["url"], token, Path(folder), log)
     finally:
         process.terminate()
         try:

@@ -1,0 +1,60 @@
+"""`schedlab start`, then the first lab worked in the browser as a student would."""
+
+
+import pytest
+from playwright.sync_api import expect
+
+from schedlab_grader.notebooks.build import OPENING_ID, build_notebook
+from schedlab_grader.notebooks.source import find_lab
+from tests.browser.jupyter import jupyter_lab, screenshot
+from tests.commands import BIN
+from tests.machine import leftovers
+
+pytestmark = pytest.mark.browser
+SOURCE = find_lab("01-taints")
+CELL = {cell.id: index for index, cell in enumerate(build_notebook(SOURCE).cells)}
+
+
+@pytest.fixture
+def server(own_home, tmp_path):
+    (tmp_path / "jupyter").mkdir()
+    command = [BIN / "schedlab", "start", tmp_path / "notebooks", "--"]
+    with jupyter_lab(tmp_path, tmp_path / "jupyter", command=command) as running:
+        yield running
+    assert leftovers(own_home) == []
+
+
+def test_from_the_start_page_to_a_running_bee(lab):
+    page = lab.page
+    lab.visit("")
+    expect(page.locator(".jp-RenderedMarkdown table a")).to_have_count(10)
+    screenshot(page, "start-page")
+    page.get_by_role("link", name="Lab 1: Taints").click()
+    expect(lab.cells.first).to_contain_text("Some nodes should not take just any pod")
+    lab.wait_for_kernel()
+    expect(lab.run_cell(CELL[OPENING_ID])).to_contain_text("controlplane")
+
+    expect(lab.run_cell(CELL["bee-tolerates-setup"])).to_contain_text("mosquito")
+    expect(lab.run_cell(CELL["bee-tolerates"])).to_contain_text("Unanswered")
+    solution = SOURCE.solution("bee-tolerates")
+    lab.run_cell(CELL["bee-tolerates-answer"], solution.replace("mortein", "mortien"))
+    verdict = lab.run_cell(CELL["bee-tolerates"])
+    expect(verdict).to_contain_text('Your toleration says "mortien": the value differs.')
+    hint = verdict.get_by_text("It lines up with")
+    expect(hint).to_be_hidden()
+    verdict.get_by_text("Hint 1").click()
+    expect(hint).to_be_visible()
+    screenshot(page, "lab-wrong")
+
+    expect(lab.run_cell(CELL["bee-tolerates-answer"], solution)).to_contain_text("replaced")
+    expect(lab.run_cell(CELL["bee-tolerates"])).to_contain_text("Passed: 2 of 2 points")
+    lab.set_theme("Dark")
+    verdict.scroll_into_view_if_needed()
+    screenshot(page, "lab-passed")
+
+    lab.save()
+    page.evaluate("() => window.jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    lab.wait_for_kernel()
+    lab.run_cell(CELL[OPENING_ID])
+    expect(lab.run_cell(CELL["progress"])).to_contain_text("Your progress: 2 of 17 points")
+    screenshot(page, "lab-progress")

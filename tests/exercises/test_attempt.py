@@ -1,0 +1,143 @@
+"""Judging, on a real cluster: what counts, what does not, and what cannot be judged."""
+
+import pytest
+
+from schedlab import WORKERS
+from schedlab_grader import Lab
+from schedlab_grader.exercises import attempt as attempt_module
+from schedlab_grader.exercises.answers import means
+from schedlab_grader.exercises.attempt import Attempt
+from schedlab_grader.exercises.results import Outcome
+from schedlab_grader.exercises.views import result_bundle
+from schedlab_grader.notebooks.source import find_lab
+from tests.machine import processes
+
+BEE = find_lab("01-taints").exercises["bee-tolerates"]
+PODS = "/api/v1/namespaces/default/pods"
+
+
+def exercise(check, points=2):
+    lab = Lab()
+    lab.exercise(points=points)(type("Trial", (), {"check": staticmethod(check)}))
+    return lab.exercises["trial"]
+
+
+def test_a_check_leaves_the_cluster_as_it_was(cluster):
+    with Attempt(BEE, cluster) as attempt:
+        cluster.run("bee", tolerations=["spray=mortein:NoSchedule"])
+        cluster.wait()
+        before = list(cluster.pods()), list(cluster.nodes())
+        assert [attempt.judge().outcome for _ in range(2)] == [Outcome.PASSED] * 2
+        assert (list(cluster.pods()), list(cluster.nodes())) == before
+
+
+def test_a_forged_status_or_binding_earns_nothing(cluster):
+    with Attempt(BEE, cluster) as attempt:
+        cluster.run("bee")
+        cluster.wait()
+        ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+        cluster._api.patch(
+            f"{PODS}/bee/status", {"status": ready}, "application/strategic-merge-patch+json"
+        )
+        assert "but it is Pending" in attempt.judge().text()
+        binding = {"metadata": {"name": "bee"}, "target": {"name": "node01"}}
+        cluster._api.post(f"{PODS}/bee/binding", binding)
+        assert "does not let it onto node01" in attempt.judge().text()
+
+
+def test_a_frozen_scheduler_is_not_a_wrong_answer(cluster, shared_home, monkeypatch):
+    with Attempt(BEE, cluster) as attempt:
+        scheduler = processes(shared_home)["kube-scheduler"]
+        scheduler.suspend()
+        try:
+            monkeypatch.setattr(attempt_module, "SETTLE_SECONDS", 1)
+            cluster.run("bee", tolerations=["spray=mortein:NoSchedule"])
+            result = attempt.judge()
+        finally:
+            scheduler.resume()
+    assert result.outcome is Outcome.UNJUDGED
+    assert "the scheduler has not looked at the pod bee" in result.text()
+
+
+def uneven_parts(expect):
+    with expect.part(1):
+        expect.nodes().unchanged()
+
+
+@pytest.mark.parametrize(
+    ("check", "fault"),
+    [
+        (lambda expect: None, "never fail"),
+        (uneven_parts, "add up"),
+        (lambda e: {}["k"], "KeyError"),
+    ],
+)
+def test_a_faulty_check_is_the_labs_fault(cluster, check, fault):
+    with Attempt(exercise(check), cluster) as attempt:
+        result = attempt.judge()
+    assert result.outcome is Outcome.UNJUDGED
+    assert fault in result.text()
+
+
+def test_parts_score_alone_but_a_guard_costs_everything(cluster):
+    def check(expect):
+        for name in ("one", "two"):
+            with expect.part(1):
+                expect.pod(name).running()
+        expect.nodes().unchanged()
+
+    with Attempt(exercise(check), cluster) as attempt:
+        cluster.run("two")
+        assert attempt.judge().score == 1
+        cluster.cordon("node01")
+        assert attempt.judge().score == 0
+
+
+def test_history_knows_how_a_pod_left(cluster):
+    causes = {}
+
+    def check(expect):
+        causes.update({pod["metadata"]["name"]: cause for pod, cause in expect.departures()})
+        expect.gone("deleted", by="eviction")
+
+    with Attempt(exercise(check), cluster) as attempt:
+        for name, node in zip(("deleted", "drained", "ejected"), WORKERS, strict=True):
+            cluster.run(name, spec={"nodeName": node})
+        cluster.wait()
+        cluster.delete("deleted")
+        cluster.drain("node02", force=True, ignore_daemonsets=True)
+        cluster.taint("node03", "a:NoExecute")
+        assert "but it was deleted directly" in attempt.judge().text()
+    assert causes == {"deleted": "deletion", "drained": "eviction", "ejected": "taint"}
+
+
+def test_a_students_text_stays_text(cluster):
+    asked = exercise(lambda expect: expect.answer("word", "right"))
+    with Attempt(asked, cluster) as attempt:
+        attempt_module.record_answers(cluster, {"word": "<script>alert(1)</script>"})
+        html = result_bundle(asked, attempt.judge())["text/html"]
+    assert "&lt;script&gt;" in html
+    assert "<script" not in html
+
+
+@pytest.mark.parametrize(
+    ("given", "right", "is_right"),
+    [
+        (" pending", "Pending", True),
+        ("Running", "Pending", False),
+        (2.0, 2, True),
+        (True, 1, False),
+        ("yes", True, True),
+        ("no", True, False),
+        ("node03, node01", {"node01", "node03"}, True),
+        (["node01"], {"node01", "node03"}, False),
+        (["b", "a"], ["a", "b"], False),
+        ("none", set(), True),
+        (["node01"], "node01", True),
+        ({"a": "1"}, {"a": 1}, True),
+        ({"a": 1, "b": 2}, {"a": 1}, False),
+        (None, set(), False),
+    ],
+)
+def test_answers_are_read_in_any_fair_spelling(given, right, is_right):
+    assert means(given, right) is is_right

@@ -1,0 +1,88 @@
+"""Every shipped lab, held to what the course promises."""
+
+import json
+import re
+from pathlib import Path
+
+import ipywidgets as widgets
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from schedlab_grader.notebooks.build import build_notebook, is_own_work, step_of
+from schedlab_grader.notebooks.source import all_labs
+from tests.commands import schedlab
+
+LABS = all_labs()
+each_lab = pytest.mark.parametrize("lab", LABS.values(), ids=LABS)
+
+
+def test_released_exercise_ids_and_points_stay():
+    """Gradebooks and handed-in notebooks hold these. Add to the file; never change a line."""
+    released = (Path(__file__).parent / "released-exercises.txt").read_text().splitlines()
+    present = [
+        f"{n} {e.id} {e.points:g}" for n, lab in LABS.items() for e in lab.exercises.values()
+    ]
+    assert sorted(present) == sorted(released)
+    assert (len(LABS), len(present) >= 80) == (10, True)
+
+
+@each_lab
+def test_a_lab_has_every_part(lab):
+    lesson = "\n".join(cell.source for cell in lab.cells)
+    solutions = "\n".join(map(lab.solution, lab.exercises))
+    assert 30 <= int(lab.minutes) <= 45
+    for part in ("## Recap", "lab.experiment()", "%%apply", "!kubectl"):
+        assert part in lesson + solutions
+    assert re.search(r"cluster\.(core|apps|policy|scheduling)\.", solutions)
+
+
+@each_lab
+def test_the_student_notebook_holds_no_solution(lab):
+    notebook = build_notebook(lab)
+    nbformat.validate(notebook)
+    assert notebook == build_notebook(lab)
+    assert not any("starter" in cell.metadata.get("schedlab", {}) for cell in notebook.cells)
+    assert all(is_own_work(lab.solution(key), notebook) for key in lab.exercises)
+
+
+@each_lab
+def test_the_blank_notebook_runs_to_its_end_unanswered(lab, cluster, tmp_path):
+    notebook = build_notebook(lab)
+    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
+    tests = [cell for cell in notebook.cells if step_of(cell)[0] == "test"]
+    assert len(tests) == len(lab.exercises)
+    for cell in tests:
+        assert cell.outputs[-1].data["text/plain"] == "0"
+        assert "Unanswered" in cell.outputs[-1].data["text/html"]
+
+
+def descendants(widget):
+    yield widget
+    for child in getattr(widget, "children", []):
+        yield from descendants(child)
+
+
+@each_lab
+def test_the_experiment_waits_for_start_and_then_answers_every_button(lab, cluster):
+    cluster.run("mine")
+    view = lab.module("experiment").build(cluster)
+    assert [pod["name"] for pod in cluster.pods()] == ["mine"]
+    message = view.children[-1]
+    for button in (found for found in descendants(view) if isinstance(found, widgets.Button)):
+        message.value = ""
+        button.click()
+        # An action that raised would have left "Working ..." standing.
+        assert message.value
+        assert "Working ..." not in message.value
+    assert "mine" not in [pod["name"] for pod in cluster.pods()]
+
+
+@pytest.mark.contract
+@each_lab
+def test_the_solution_notebook_gets_full_marks(lab, tmp_path):
+    nbformat.write(build_notebook(lab, solutions=True), tmp_path / "solved.ipynb")
+    marks = json.loads(schedlab("check", tmp_path / "solved.ipynb", "--json").stdout)
+    assert {found["id"]: found["score"] for found in marks["exercises"]} == {
+        key: exercise.points for key, exercise in lab.exercises.items()
+    }

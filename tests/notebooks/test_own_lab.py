@@ -1,0 +1,74 @@
+"""The worked example in docs/writing-labs.md, taken from that page."""
+
+import json
+import re
+import shutil
+
+import nbformat
+import pytest
+
+from schedlab import InputError
+from schedlab_grader.notebooks.build import build_notebook, step_of
+from schedlab_grader.notebooks.source import find_lab
+from tests.commands import DOCS, run, run_documented, schedlab
+
+PAGE = DOCS / "writing-labs.md"
+
+
+@pytest.fixture
+def course(tmp_path):
+    folder = tmp_path / "course"
+    for path, text in re.findall(r"(?ms)^`(labs/\S+)`\n\n````\w+\n(.*?)^````$", PAGE.read_text()):
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(text)
+    return folder
+
+
+def edit(course, name, old, new):
+    path = course / "labs" / "quiet-node" / name
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_it_is_proven_released_checked_and_graded(course):
+    assert "1 of 1 exercises proven" in run_documented(PAGE, cwd=course)
+    handed_in = course / "submitted" / "ada" / "quiet-node"
+    shutil.copytree(course / "release" / "quiet-node", handed_in)
+    assert not list(handed_in.rglob("answers.md"))
+    notebook = nbformat.read(handed_in / "quiet-node.ipynb", 4)
+    (answer,) = (cell for cell in notebook.cells if step_of(cell)[0] == "answer")
+    assert answer.source == "# YOUR ANSWER HERE"
+    answer.source = 'cluster.cordon("node02")'
+    nbformat.write(notebook, handed_in / "quiet-node.ipynb")
+
+    marks = schedlab("check", "quiet-node.ipynb", "--json", cwd=handed_in).stdout
+    assert json.loads(marks)["score"] == 2
+    # The student's copy of the check has no say in the mark.
+    edit(handed_in, "exercises.py", ".cordoned()", ".uncordoned()")
+    run("nbgrader", "autograde", "quiet-node", cwd=course)
+    assert re.search(r"ada,.*quiet-node,2,2,graded", schedlab("teach", "export", cwd=course).stdout)
+
+
+def test_the_proof_fails_for_a_check_that_lets_wrong_answers_through(course):
+    edit(course, "exercises.py", 'expect.nodes("node02").cordoned()', "")
+    edit(course, "answers.md", "it was evicted", "some other words")
+    edit(course, "answers.md", "!kubectl cordon node02", "!kubectl cordon node03")
+    done = schedlab("teach", "verify", "quiet-node", cwd=course, check=False)
+    assert done.returncode == 1
+    for problem in ("blank passed", "scored 0, not 2", 'without "some other words"'):
+        assert problem in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("lab.md", 'answer="close-a-node"', 'answer="close"', "one task and then one answer"),
+        ("exercises.py", "lab = Lab()", "lab = Lab(", "does not load"),
+        ("exercises.py", "points=2", "points=0", "points above 0"),
+        ("answers.md", 'solution="', 'solved="', "needs solution="),
+    ],
+)
+def test_a_slip_in_the_source_is_named(course, name, old, new, message):
+    edit(course, name, old, new)
+    with pytest.raises(InputError, match=message):
+        build_notebook(find_lab("quiet-node", course), solutions=True)

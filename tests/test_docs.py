@@ -1,0 +1,62 @@
+"""The docs show only commands that work."""
+
+import inspect
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+import typer
+
+import schedlab
+import schedlab_grader
+from schedlab.cli.app import app
+from tests.commands import DOCS, ROOT, run_documented
+
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@pytest.mark.parametrize(
+    ("page", "shows"),
+    [("students.md", "pod/mosquito condition met"), ("reference.md", "max_score")],
+)
+def test_the_shell_examples_run(own_home, tmp_path, page, shows):
+    assert shows in run_documented(DOCS / page, cwd=tmp_path)
+
+
+def test_the_python_example_runs(cluster):
+    (code,) = re.findall(r"(?ms)^```python\n(.*?)^```$", (DOCS / "reference.md").read_text())
+    shown = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert re.search(r"(?s)bee +default +Running.*mosquito +default +Pending.*spray=mortein", shown)
+
+
+@each_page
+def test_every_command_and_flag_that_is_shown_exists(page):
+    text = page.read_text()
+    blocks = "\n".join(re.findall(r"(?ms)^```(?:sh|text)\n(.*?)^```$", text))
+    for line in re.findall(r"`schedlab ([^`]+)`", text) + re.findall(r"(?m)^schedlab (.+)", blocks):
+        command, words = typer.main.get_command(app), shlex.split(re.sub(r"[][]", "", line), True)
+        while hasattr(command, "get_command") and words:
+            command = command.get_command(None, words.pop(0))
+            assert command, line
+        known = {flag for parameter in command.params for flag in parameter.opts} | {"--"}
+        flags = {word for word in words if word.startswith("-")}
+        assert command.name == "kubectl" or flags <= known, line
+    targets = re.search(r"\.PHONY: (.*)", (ROOT / "Makefile").read_text())[1].split()
+    assert set(re.findall(r"(?m)(?:`|^)make ([a-z-]+)", text)) <= set(targets)
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_lists_the_whole_public_surface():
+    text = (DOCS / "reference.md").read_text() + (DOCS / "writing-labs.md").read_text()
+    classes = (schedlab.Cluster, schedlab_grader.Expect, schedlab_grader.Experiment)
+    members = [name for cls in classes for name, _ in inspect.getmembers(cls) if name[0] != "_"]
+    for name in (*schedlab.__all__, *schedlab_grader.__all__, *members):
+        assert re.search(rf"[`.]{name}\b", text), name
