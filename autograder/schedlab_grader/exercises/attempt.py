@@ -10,6 +10,7 @@ from typing import Any, Self
 from schedlab.api import Refused, paths
 from schedlab.errors import ClusterError, SchedlabError
 from schedlab.kube.cluster import Cluster
+from schedlab.kube.reset import reset
 from schedlab.kube.settle import settle
 from schedlab.kube.templates import workload
 from schedlab.polling import poll
@@ -28,7 +29,7 @@ SETTLE_SECONDS = 60
 # An eviction timer up to this long is waited for. A longer one counts as "not yet".
 TIMER_SECONDS = 15
 _UNANSWERED = "Write your answer in the answer cell, run it, and then check again."
-_NO_CHANGE = "Nothing has changed since the set-up. Has your answer cell run without an error?"
+_NO_CHANGE = "Nothing has changed since the set-up. Read what your answer cell printed."
 
 
 class Attempt:
@@ -76,14 +77,14 @@ class Attempt:
         return Result(self.exercise.id, outcome, score, self.exercise.points, **details)
 
     def _set_scene(self) -> None:
-        self._cluster.reset()
+        reset(self._cluster._api, self._cluster._home, for_a_scene=True)
         try:
             self.exercise.scene(self._cluster)
         except ClusterError:
             raise
         except Exception as error:
             raise ClusterError(f"The scene of {self.exercise.id} failed: {error}") from error
-        self.before, unfinished = settle(self._cluster.snapshot, SETTLE_SECONDS)
+        self.before, unfinished = settle(self._cluster._api, SETTLE_SECONDS)
         if unfinished:
             raise ClusterError(f"The scene of {self.exercise.id} did not settle: {unfinished}.")
         self._history = History(self._cluster._passive_api, self.before)
@@ -100,7 +101,7 @@ class Attempt:
         self.exercise.trial(self._cluster)
 
     def _settled(self) -> Snapshot:
-        now, unfinished = settle(self._cluster.snapshot, SETTLE_SECONDS, TIMER_SECONDS)
+        now, unfinished = settle(self._cluster._api, SETTLE_SECONDS, TIMER_SECONDS)
         if not unfinished:
             return now
         # Either the answer keeps the cluster busy for ever, or the cluster is broken.

@@ -206,6 +206,8 @@ class PodsExpectation:
         for pod in self.pods or self._all:
             if phase_of(pod) == "Failed":
                 return str(dig(pod, "status", "message", default=""))
+            if not node_of(pod) and pod["spec"]["schedulerName"] != "default-scheduler":
+                return f"It waits for the scheduler {pod['spec']['schedulerName']} to bind it."
             if not node_of(pod):
                 return _lines(verdicts(pod, self._now))
         failures = (condition(rs, "ReplicaFailure") for rs in self._now.replicasets_of(self.object))
@@ -267,7 +269,8 @@ def _runs(pod: Obj) -> bool:
 def _describe(pod: Obj) -> str:
     if not node_of(pod):
         return "Pending"  # Whatever its status claims, no node has it.
-    return f"{status_of(pod)} on {node_of(pod)}"
+    state = f"Failed ({status_of(pod)})" if phase_of(pod) == "Failed" else status_of(pod)
+    return f"{state} on {node_of(pod)}"
 
 
 def _plugins(verdict: Verdict | None) -> list[str]:

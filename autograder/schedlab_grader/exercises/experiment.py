@@ -36,7 +36,7 @@ class Experiment:
         self._message = widgets.HTML(_html("Start clears the cluster for this experiment."))
         self._picture = widgets.HTML()
         self._start = self.button("Start", self._begin)
-        self._start.button_style = "primary"
+        self._start.button_style, self._start.layout.width = "primary", "9em"
 
     def button(self, text: str, action: Action) -> widgets.Button:
         button = widgets.Button(description=text, layout={"width": "auto"})

@@ -11,6 +11,7 @@ from schedlab.kube.cluster import Cluster
 from schedlab_grader.exercises.expect import Expect
 
 T = TypeVar("T")
+_BETWEEN_WORDS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ class Lab:
 
         def register(declared: type[T]) -> type[T]:
             name = declared.__name__
-            key = id or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "-", name).lower()
+            key = (
+                id or _BETWEEN_WORDS.sub("-", name).lower()
+            )
             instance = declared()
             if not re.fullmatch(r"[a-z0-9-]+", key) or key in self.exercises:
                 raise InputError(f'{name} needs an id of its own, of a-z, 0-9 and -, not "{key}".')

@@ -214,11 +214,11 @@ class Cluster:
         other way, this fails at once and says why.
         """
         if name is None:
-            if unfinished := settle(self.snapshot, timeout).unfinished:
+            if unfinished := settle(self._api, timeout).unfinished:
                 raise ClusterError(f"After {timeout:g} s, {unfinished}. Try `cluster.reset()`.")
             return Done("The cluster has settled.")
         target = self._kinds.for_reference(name, namespace)
-        if wait_for(self.snapshot, target, state, timeout):
+        if wait_for(self._api, target, state, timeout):
             return Done(f"{target} is {state}")
         self._kinds.existing(target)
         why = self.explain(str(target), namespace=namespace)
@@ -236,7 +236,7 @@ class Cluster:
 
     def pods(self, selector: str = "", *, namespace: str | None = "default") -> Table:
         """The pods, once they have settled. `namespace=None` means every namespace."""
-        settle(self.snapshot, _GLANCE_SECONDS)
+        settle(self._api, _GLANCE_SECONDS)
         path = paths.within(paths.PODS, namespace) if namespace else paths.PODS
         return tables.pod_table(self._api.items(path, labelSelector=selector))
 

@@ -65,7 +65,7 @@ def _explain_reference(cluster: Cluster, reference: str, namespace: str) -> Expl
         )
     # A bare name may be a workload's too.
     kinds = (target.resource.kind,) if "/" in reference else _KINDS
-    snapshot = settle(cluster.snapshot, _SETTLE_SECONDS).snapshot
+    snapshot = settle(cluster._api, _SETTLE_SECONDS).snapshot
     evidence = Evidence(
         snapshot,
         events=cache(lambda: cluster._api.items(paths.within(paths.EVENTS, namespace))),
@@ -105,7 +105,7 @@ def _explain_manifest(cluster: Cluster, source: object, namespace: str) -> Expla
         raise InputError("This manifest has no pod to explain. Give a Pod or a Deployment.")
     first, *others = documents
     stored = dry_run(cluster._api, cluster._kinds, first, namespace)
-    story = explain_manifest(stored, settle(cluster.snapshot, _SETTLE_SECONDS).snapshot)
+    story = explain_manifest(stored, settle(cluster._api, _SETTLE_SECONDS).snapshot)
     if others:
         note = f"The manifest makes pods from {len(documents)} objects. This is about the first."
         return replace(story, notes=[*story.notes, note])

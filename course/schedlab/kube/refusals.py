@@ -38,7 +38,8 @@ _ADVICE = [
     (
         "operator must be Exists when `key` is empty",
         "",
-        "This toleration has no key. Add one, and check that it has no hyphen of its own.",
+        "This toleration has no key. Add one, or use the operator Exists to match every key. "
+        'In YAML, only the first line of each toleration starts with "-".',
     ),
     (
         "must be specified when `operator` is",

@@ -28,6 +28,8 @@ _TIMEOUT_SECONDS = 180
 _REPLICA_SETS = paths.SNAPSHOT["replicasets"]
 # Admission rules could block the other deletions, and owners would replace what they own.
 _FIRST = ("/admissionregistration", "/deployments", "/cronjobs")
+# Over a third of all kinds, none of which can sway an exercise. A scene's reset skips them.
+_IDLE_GROUPS = tuple(f"/apis/{group}." for group in ("networking", "rbac", "resource", "storage"))
 # A controller must run these before the object can go; any other finalizer is dropped.
 _NEEDED_FINALIZERS = {"customresourcecleanup.apiextensions.k8s.io"}
 # Kubernetes makes these in every namespace, at once.
@@ -38,14 +40,18 @@ def _key(obj: Obj) -> tuple[str, str]:
     return namespace_of(obj), name_of(obj)
 
 
-def reset(api: Api, home: Home) -> None:
-    api.get(
-        "/version"
-    )  # A cluster that has gone is noticed, or replaced, before its files are read.
+def reset(api: Api, home: Home, *, for_a_scene: bool = False) -> None:
+    # First, so that a cluster which has gone is noticed before its files are read.
+    api.get("/version")
     with suppress(OSError):  # A sandbox sees these files read-only.
         home.scene_file.unlink(missing_ok=True)
         restore_kubeconfig(home)
-    work = _Reset(api, read_json(home.baseline_file), home.state().get("backend") == "kind")
+    baseline = {
+        path: objects
+        for path, objects in read_json(home.baseline_file).items()
+        if not (for_a_scene and path.startswith(_IDLE_GROUPS))
+    }
+    work = _Reset(api, baseline, home.state().get("backend") == "kind")
     if not poll(work.is_done, _TIMEOUT_SECONDS):
         raise ClusterError(
             f"The reset did not finish: {work.obstacle}. Run `schedlab down`, then `schedlab up`."

@@ -5,11 +5,14 @@ is taken to stay Pending only when the real scheduler has said so and no node fi
 scheduler's own verdict may be from before the latest change.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
+from schedlab.api import Api
 from schedlab.explain import could_preempt, fitting_nodes, unmodelled
 from schedlab.kube.rollouts import is_active, is_at_work
+from schedlab.kube.snapshots import completed, nodes_and_pods, take_snapshot
 from schedlab.polling import poll
 from schedlab.rules.layout import NODES, SILENT
 from schedlab.rules.objects import (
@@ -41,34 +44,47 @@ class Settled(NamedTuple):
     unfinished: str
 
 
-def settle(take: Callable[[], Snapshot], timeout: float, timers: float = 0) -> Settled:
+def settle(api: Api, timeout: float, timers: float = 0) -> Settled:
     """Wait for the cluster, and for the eviction timers of up to `timers` seconds now running."""
-    outcome = _wait(take, timeout, set())
+    outcome = _wait(api, timeout, set())
     timed = {
         uid_of(pod)
         for pod in outcome.snapshot.pods
         if (seconds := _timer(pod, outcome.snapshot)) and seconds <= timers
     }
     # Their replacements may start timers of their own, without end. Those are not waited for.
-    return _wait(take, timeout + timers, timed) if timed and not outcome.unfinished else outcome
+    return _wait(api, timeout + timers, timed) if timed and not outcome.unfinished else outcome
 
 
-def _wait(take: Callable[[], Snapshot], timeout: float, timed: set[str]) -> Settled:
-    latest: list[Settled] = []
+def _wait(api: Api, timeout: float, timed: set[str]) -> Settled:
+    def settled() -> Snapshot | None:
+        # Most looks end here, after two requests in place of nine.
+        partial = nodes_and_pods(api)
+        if any(_steps_of_nodes_and_pods(partial, timed)):
+            return None
+        snapshot = completed(api, partial)
+        return None if any(_steps_of_controllers(snapshot)) else snapshot
 
-    def has_settled() -> bool:
-        snapshot = take()
-        latest[:] = [Settled(snapshot, next(_under_way(snapshot, timed), ""))]
-        return not latest[0].unfinished
-
-    poll(has_settled, timeout, slowest=0.25)
-    return latest[0]
+    if snapshot := poll(settled, timeout, slowest=0.25):
+        return Settled(snapshot, "")
+    last = take_snapshot(api)
+    steps = chain(_steps_of_nodes_and_pods(last, timed), _steps_of_controllers(last))
+    return Settled(last, next(steps, ""))
 
 
-def _under_way(snapshot: Snapshot, timed: set[str]) -> Iterator[str]:
+def _steps_of_nodes_and_pods(snapshot: Snapshot, timed: set[str]) -> Iterator[str]:
     for node in snapshot.nodes:
         if name_of(node) in NODES and _node_is_changing(node):
             yield f"Kubernetes has not caught up with the state of {name_of(node)}"
+    for pod in snapshot.pods:
+        if node_of(pod):
+            if step := _next_step_on_node(pod, snapshot, uid_of(pod) in timed):
+                yield f"the pod {name_of(pod)} {step}"
+        elif _is_the_schedulers(pod) and not condition(pod, "PodScheduled"):
+            yield f"the scheduler has not looked at the pod {name_of(pod)}"
+
+
+def _steps_of_controllers(snapshot: Snapshot) -> Iterator[str]:
     for workload in (*snapshot.workloads, *snapshot.poddisruptionbudgets):
         if is_at_work(workload, snapshot):
             yield f"the {workload['kind']} {name_of(workload)} is still at work"
@@ -77,17 +93,13 @@ def _under_way(snapshot: Snapshot, timed: set[str]) -> Iterator[str]:
         owner = controller_of(owned)
         if owner.get("apiVersion") == "apps/v1" and owner["uid"] not in owners:
             yield f"{name_of(owned)} has outlived its owner"
-    unbound = {}
-    for pod in snapshot.pods:
-        if node_of(pod):
-            if step := _next_step_on_node(pod, snapshot, uid_of(pod) in timed):
-                yield f"the pod {name_of(pod)} {step}"
-        elif _is_the_schedulers(pod):
-            if not condition(pod, "PodScheduled"):
-                yield f"the scheduler has not looked at the pod {name_of(pod)}"
-            # Replicas are alike, so one answers for all.
-            is_replica = controller_of(pod).get("kind") == "ReplicaSet"
-            unbound[controller_of(pod)["uid"] if is_replica else uid_of(pod)] = pod
+    # Replicas are alike, so one answers for all.
+    unbound = {
+        owner["uid"] if owner.get("kind") == "ReplicaSet" else uid_of(pod): pod
+        for pod in snapshot.pods
+        if not node_of(pod) and _is_the_schedulers(pod)
+        for owner in [controller_of(pod)]
+    }
     for pod in unbound.values():
         if not unmodelled(pod) and (fitting_nodes(pod, snapshot) or could_preempt(pod, snapshot)):
             yield f"the scheduler has not placed the pod {name_of(pod)}"

@@ -1,15 +1,32 @@
 """Reading the whole cluster at one instant."""
 
+from dataclasses import replace
+from typing import Any
+
 from schedlab.api import Api, paths
+from schedlab.rules.objects import Obj
 from schedlab.rules.snapshot import Snapshot
 
 
 def take_snapshot(api: Api) -> Snapshot:
-    # Every kind is read at the pods' version, so a controller is never seen half way through.
+    return completed(api, nodes_and_pods(api))
+
+
+def nodes_and_pods(api: Api) -> Snapshot:
     pods, version = api.listing(paths.PODS)
-    others = {
-        field: api.items(path, resourceVersion=version, resourceVersionMatch="Exact")
+    return Snapshot(pods=pods, nodes=_as_at(version, api, paths.NODES), version=version)
+
+
+def completed(api: Api, partial: Snapshot) -> Snapshot:
+    """`nodes_and_pods`, with every other kind added."""
+    others: dict[str, Any] = {
+        field: _as_at(partial.version, api, path)
         for field, path in paths.SNAPSHOT.items()
-        if field != "pods"
+        if field not in ("nodes", "pods")
     }
-    return Snapshot(pods=pods, version=version, **others)
+    return replace(partial, **others)
+
+
+def _as_at(version: int, api: Api, path: str) -> list[Obj]:
+    # Every kind is read at the pods' version, so a controller is never seen half way through.
+    return api.items(path, resourceVersion=version, resourceVersionMatch="Exact")
