@@ -21,10 +21,14 @@ def cycle(new_course, tmp_path_factory):
     course, lab = Course(new_course.copy(top / "course").root, "01-taints"), find_lab("01-taints")
     course.nbgrader("generate_assignment")
     course.nbgrader("release_assignment")
-    exchange = ["--course=schedlab", f"--Exchange.root={course.root}/exchange"]
+
+    def as_student(student, command, *options):
+        exchange = [f"--Exchange.root={course.root}/exchange", f"--Exchange.cache={top / student}"]
+        course.nbgrader(command, "--course=schedlab", *exchange, *options, cwd=top / student)
+
     for student in ("solved", "blank", "half"):
         (top / student).mkdir()
-        course.nbgrader("fetch_assignment", *exchange, cwd=top / student)
+        as_student(student, "fetch_assignment")
         path = top / student / "01-taints" / "01-taints.ipynb"
         notebook = nbformat.read(path, 4)
         if student == "solved":
@@ -33,10 +37,10 @@ def cycle(new_course, tmp_path_factory):
             notebook = half_right(lab, notebook)
             add_before(notebook, "where-pods-can-go", CHEAT)
         nbformat.write(notebook, path)
-        course.nbgrader("submit", f"--student={student}", *exchange, cwd=top / student)
+        as_student(student, "submit", f"--student={student}")
     for command in ("collect", "autograde", "generate_feedback", "release_feedback"):
         course.nbgrader(command)
-    course.nbgrader("fetch_feedback", "--student=half", *exchange, cwd=top / "half")
+    as_student("half", "fetch_feedback")
     return course
 
 

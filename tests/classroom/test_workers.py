@@ -84,16 +84,16 @@ def test_dask_needs_no_shared_disk_and_survives_a_killed_worker(course, tmp_path
 def test_without_a_sandbox_it_grades_and_says_so_loudly(course, tmp_path):
     programs = programs_without_bubblewrap(tmp_path / "bin")
     course.hand_in("ann", course.answered(RIGHT))
-    done = course.grade(SCHEDLAB_BIN=programs)
+    done = course.grade(**programs)
     assert "NO SANDBOX" in done.stderr
     assert "WARNING: 1 of 1 ran with NO SANDBOX" in done.stdout
 
     course.configure("c.Marking.require_sandbox = True")
-    assert "requires a sandbox" in course.grade(check=False, SCHEDLAB_BIN=programs).stderr
+    assert "requires a sandbox" in course.grade(check=False, **programs).stderr
     assert course.marks() == {"ann": 7}
 
 
-@pytest.mark.parametrize(("cores", "gib", "jobs"), [(8, 64, 8), (8, 4, 2), (2, 0.5, 1)])
+@pytest.mark.parametrize(("cores", "gib", "jobs"), [(8, 64, 12), (8, 4, 2), (2, 0.5, 1)])
 def test_jobs_are_as_many_as_cores_and_memory_allow(monkeypatch, cores, gib, jobs):
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(cores), raising=False)
     monkeypatch.setattr(workers, "_free_memory", lambda: int(gib * 2**30))

@@ -73,10 +73,10 @@ def printed(cell):
 
 
 def programs_without_bubblewrap(folder):
-    """For SCHEDLAB_BIN: an offline classroom that has no sandbox."""
+    """The variables of an offline classroom that has no sandbox."""
     names = PROGRAMS[choose_backend()]
     tools.install(names)
     folder.mkdir()
     for name in names:
         (folder / name).symlink_to(tools.program(name))
-    return str(folder)
+    return {"SCHEDLAB_BIN": str(folder), "SCHEDLAB_CACHE": str(folder / "cache")}

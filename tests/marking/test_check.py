@@ -60,11 +60,12 @@ def test_inside_a_course_the_checks_beside_a_submission_are_never_loaded(tmp_pat
 
 
 def test_a_cluster_that_cannot_start_gives_no_score(path, tmp_path):
-    (tmp_path / "empty").mkdir()
-    variables = os.environ | {"SCHEDLAB_BIN": str(tmp_path / "empty")}
+    (tmp_path / "etcd").write_text("#!/bin/sh\necho disk on fire; exit 1")
+    (tmp_path / "etcd").chmod(0o755)
+    variables = os.environ | {"SCHEDLAB_BIN": str(tmp_path), "SCHEDLAB_BACKEND": "embedded"}
     done = schedlab("check", path, "--json", env=variables, check=False)
     assert (done.returncode, done.stdout) == (3, "")
-    assert "SCHEDLAB_BIN" in done.stderr
+    assert "disk on fire" in done.stderr
 
 
 def test_validate_uses_a_private_cluster(path, cluster):

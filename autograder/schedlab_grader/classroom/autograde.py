@@ -8,7 +8,7 @@ then to run and score it. For a lab, the first pass marks it and the second only
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import nbformat
 from nbconvert.exporters import NotebookExporter
@@ -51,7 +51,7 @@ def submissions_of(converter: Any, course: Course) -> list[tuple[str, str]]:
 class MarkingExporter(NotebookExporter):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self._converter: Any = self.parent
+        self._converter = cast(Any, self.parent)
         self._course = Course(self._converter.coursedir, self.config)
         self._assignments: dict[str, LabAssignment] = {}
         self._record = Record("")

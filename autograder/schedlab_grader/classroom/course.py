@@ -17,7 +17,7 @@ from nbgrader.auth import Authenticator
 from nbgrader.coursedir import CourseDirectory
 from sqlalchemy.exc import SQLAlchemyError
 from traitlets import TraitError
-from traitlets.config import Config, PyFileConfigLoader
+from traitlets.config.loader import Config, PyFileConfigLoader
 
 from schedlab.errors import InputError
 from schedlab_grader.classroom import layout
@@ -88,7 +88,7 @@ def open_course(folder: Path) -> Course:
         )
     layout.require_known_format(root)
     config = Config({"CourseDirectory": {"root": str(root)}})
-    for path in (Path(place, CONFIG_FILE) for place in [*reversed(jupyter_config_path()), root]):
+    for path in (Path(place, CONFIG_FILE) for place in [*jupyter_config_path()[::-1], str(root)]):
         try:
             if path.is_file():
                 config.merge(PyFileConfigLoader(path.name, str(path.parent)).load_config())

@@ -18,7 +18,8 @@ from schedlab_grader.marking.settings import MIB, Settings
 
 # A cluster with its worker, apart from the kernel.
 _CLUSTER_MIB = {"embedded": 800, "kind": 2500}
-_CORES_A_JOB = {"embedded": 1, "kind": 2}
+# Over 1, since a job spends part of its time waiting for its cluster.
+_JOBS_A_CORE = {"embedded": 1.5, "kind": 0.5}
 _DASK_SECONDS = 60
 
 
@@ -44,7 +45,7 @@ def default_jobs(settings: Settings) -> int:
     backend = settings.backend or "embedded"
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     by_memory = _free_memory() // ((_CLUSTER_MIB[backend] + settings.memory_mib) * MIB)
-    return max(1, min((cores or 1) // _CORES_A_JOB[backend], by_memory))
+    return max(1, min(int((cores or 1) * _JOBS_A_CORE[backend]), by_memory))
 
 
 def _follow_the_parent() -> None:

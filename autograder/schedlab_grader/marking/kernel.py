@@ -141,7 +141,7 @@ class Kernel:
                 continue
             frames = socket.recv_multipart(copy=False)
             with suppress(ValueError, KeyError, TypeError, IndexError, RecursionError):
-                parts = self._session.feed_identities(frames, copy=False)[1][1:5]
+                parts: Any = self._session.feed_identities(frames, copy=False)[1][1:5]
                 header, parent, _, content = (
                     dict(json.loads(bytes(part))) if len(part) <= _LARGEST_MESSAGE else None
                     for part in parts
