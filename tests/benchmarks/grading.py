@@ -76,7 +76,9 @@ def time_teach_grade(size, jobs, by_tenths):
                     last = now
             process.wait()
         seconds = time.monotonic() - start
-        assert course.marks() == due, "".join(said)
+        wrong = [student for student, score in course.marks().items() if score != due[student]]
+        records = course.root / "schedlab-marks" / LAB.name
+        assert not wrong, "".join([*said, (records / f"{wrong[0]}.json").read_text()])
         assert "NO SANDBOX" not in "".join(said), "".join(said)
     return seconds / size
 

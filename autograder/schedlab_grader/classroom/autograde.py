@@ -50,7 +50,7 @@ def submissions_of(converter: Any, course: Course) -> list[tuple[str, str]]:
 
 class MarkingExporter(NotebookExporter):
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
+        super().__init__(**options)  # type: ignore[no-untyped-call]
         self._converter = cast(Any, self.parent)
         self._course = Course(self._converter.coursedir, self.config)
         self._assignments: dict[str, LabAssignment] = {}

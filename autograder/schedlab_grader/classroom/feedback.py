@@ -49,7 +49,7 @@ def _labelled(page: str, record: Record) -> str:
 
 class FeedbackExporter(HTMLExporter):
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
+        super().__init__(**options)  # type: ignore[no-untyped-call]
         converter: Any = self.parent
         self._course = course = Course(converter.coursedir, self.config)
         self._labs: dict[str, LabAssignment] = {}
