@@ -3,10 +3,13 @@
 import os
 import shutil
 import subprocess
+from contextlib import suppress
 
 from schedlab.errors import ClusterError
+from schedlab.polling import poll
 
 _ENGINES = ("docker", "podman")
+_REMOVE_SECONDS = 180
 _CLUSTER_LABEL = "io.x-k8s.kind.cluster"
 
 
@@ -46,5 +49,14 @@ def containers(engine: str, name: str, *, stopped_too: bool = False) -> list[str
 
 def remove_containers(engine: str, name: str) -> None:
     """What `kind delete cluster` does, but it also works when the tool cache has gone."""
-    if found := containers(engine, name, stopped_too=True):
-        run(engine, "rm", "--force", "--volumes", *found)
+
+    def are_gone() -> bool:
+        found = containers(engine, name, stopped_too=True)
+        if found:
+            with suppress(ClusterError):
+                run(engine, "rm", "--force", "--volumes", *found)
+        return not found
+
+    # A container that is still being made is listed, but cannot be removed yet.
+    if not poll(are_gone, _REMOVE_SECONDS, slowest=1):
+        raise ClusterError(f"The containers of {name} would not go. Run `schedlab down` again.")
