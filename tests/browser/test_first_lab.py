@@ -1,6 +1,5 @@
 """`schedlab start`, then the first lab worked in the browser as a student would."""
 
-
 import pytest
 from playwright.sync_api import expect
 

@@ -34,7 +34,7 @@ def test_a_lab_has_every_part(lab):
     assert 30 <= int(lab.minutes) <= 45
     for part in ("## Recap", "lab.experiment()", "%%apply", "!kubectl"):
         assert part in lesson + solutions
-    assert re.search(r"cluster\.(core|apps|policy|scheduling)\.", solutions)
+    assert re.search(r"cluster\.(core|apps|policy|scheduling)\.|client\.V1", solutions)
 
 
 @each_lab

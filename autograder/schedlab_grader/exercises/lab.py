@@ -40,9 +40,7 @@ class Lab:
 
         def register(declared: type[T]) -> type[T]:
             name = declared.__name__
-            key = (
-                id or _BETWEEN_WORDS.sub("-", name).lower()
-            )
+            key = id or _BETWEEN_WORDS.sub("-", name).lower()
             instance = declared()
             if not re.fullmatch(r"[a-z0-9-]+", key) or key in self.exercises:
                 raise InputError(f'{name} needs an id of its own, of a-z, 0-9 and -, not "{key}".')

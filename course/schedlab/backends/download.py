@@ -44,7 +44,7 @@ async def _install(scratch: Path, prefixes: dict[str, str]) -> None:
         plans[prefix] = [record for record in records if record.name.normalized not in skipped]
     sizes = {record.file_name: record.size or 0 for plan in plans.values() for record in plan}
     _tell(total=sum(sizes.values()))
-    reporter = _Reporter()
+    reporter = _Reporter()  # type: ignore[abstract]  # The other hooks may stay empty.
     await asyncio.gather(
         *(
             rattler.install(plan, prefix, scratch / "packages", reporter=reporter)

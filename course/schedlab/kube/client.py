@@ -49,6 +49,10 @@ class HomeClient(ApiClient):
 
         return Api(send)
 
+    def as_json(self, value: object) -> Any:
+        """Plain dicts and lists, with any of the client's models inside them spelt out."""
+        return ApiClient.sanitize_for_serialization(self, value)
+
     def follow_home(self) -> None:
         """Take up the home's present cluster, if it is not the one we knew."""
         with self._reloading:

@@ -181,7 +181,7 @@ class Cluster:
             gpus=gpus,
             spec=spec,
         )
-        return self._apply(self.api_client.sanitize_for_serialization(manifest), namespace)
+        return self._apply(self.api_client.as_json(manifest), namespace)
 
     def scale(self, name: str, replicas: int, *, namespace: str = "default") -> Done:
         """Set the replicas of a Deployment, or of `kind/name`."""

@@ -77,7 +77,9 @@ def _steps_of_nodes_and_pods(snapshot: Snapshot, timed: set[str]) -> Iterator[st
         if name_of(node) in NODES and _node_is_changing(node):
             yield f"Kubernetes has not caught up with the state of {name_of(node)}"
     for pod in snapshot.pods:
-        if node_of(pod):
+        if _is_half_deleted(pod):
+            yield f"the pod {name_of(pod)} is being deleted"
+        elif node_of(pod):
             if step := _next_step_on_node(pod, snapshot, uid_of(pod) in timed):
                 yield f"the pod {name_of(pod)} {step}"
         elif _is_the_schedulers(pod) and not condition(pod, "PodScheduled"):
@@ -103,6 +105,12 @@ def _steps_of_controllers(snapshot: Snapshot) -> Iterator[str]:
     for pod in unbound.values():
         if not unmodelled(pod) and (fitting_nodes(pod, snapshot) or could_preempt(pod, snapshot)):
             yield f"the scheduler has not placed the pod {name_of(pod)}"
+
+
+def _is_half_deleted(pod: Obj) -> bool:
+    """The API server's last deletion is two writes, and a busy machine shows the gap."""
+    waits_for = ("deletionGracePeriodSeconds", "finalizers")
+    return is_terminating(pod) and not any(dig(pod, "metadata", key) for key in waits_for)
 
 
 def _is_the_schedulers(pod: Obj) -> bool:
@@ -134,8 +142,8 @@ def _next_step_on_node(pod: Obj, snapshot: Snapshot, is_timed: bool) -> str:
     if node is None or node_of(pod) not in NODES or SILENT in annotations_of(node):
         return ""  # No kubelet is listening.
     if is_terminating(pod):
-        held_by_finalizer = not dig(pod, "metadata", "deletionGracePeriodSeconds")
-        return "" if held_by_finalizer else "is Terminating"
+        # With no grace left, only a finalizer can be holding it.
+        return "is Terminating" if dig(pod, "metadata", "deletionGracePeriodSeconds") else ""
     if is_finished(pod) or is_ready(pod):
         return ""
     if phase_of(pod) == "Pending":
