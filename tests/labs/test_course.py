@@ -54,7 +54,8 @@ def test_the_blank_notebook_runs_to_its_end_unanswered(lab, cluster, tmp_path):
     assert len(tests) == len(lab.exercises)
     for cell in tests:
         assert cell.outputs[-1].data["text/plain"] == "0"
-        assert "Unanswered" in cell.outputs[-1].data["text/html"]
+        said = cell.outputs[-1].data["text/html"].partition("<style")[0]
+        assert "Unanswered" in said, f"{cell.source}: {re.sub('<.*?>', '', said)}"
 
 
 def descendants(widget):

@@ -26,8 +26,10 @@ class OutsideSteps:
         for name in differences(intent(before), now):
             if name in now or name not in expected:
                 self._steps[name] = now.get(name)
-        # Deleting a Deployment's pod, or binding one, changes no wish but is still a step.
-        if (self._scene_pods & _placements(before)) - _placements(self._last) or self._steps:
+        # To delete or bind a workload's pod changes no wish, but is a step all the same. Once a
+        # cell has changed something, though, pods may be moving because of that.
+        was_as_set = intent(before) == self._scene and _placements(before) == self._scene_pods
+        if self._steps or (was_as_set and _placements(self._last) != self._scene_pods):
             self.is_quiet = False
 
     def cell_ends(self) -> None:
