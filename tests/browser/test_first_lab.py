@@ -29,6 +29,8 @@ def test_from_the_start_page_to_a_running_bee(lab):
     expect(page.locator(".jp-RenderedMarkdown table a")).to_have_count(10)
     screenshot(page, "start-page")
     page.get_by_role("link", name="Lab 1: Taints").click()
+    page.wait_for_function("() => jupyterapp.shell.currentWidget.context.path.includes('01-')")
+    page.evaluate("() => [...jupyterapp.shell.widgets('main')][0].dispose()")
     expect(lab.cells.first).to_contain_text("Some nodes should not take just any pod")
     lab.wait_for_kernel()
     expect(lab.run_cell(CELL[OPENING_ID])).to_contain_text("controlplane")

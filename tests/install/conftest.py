@@ -51,7 +51,8 @@ class Account:
             subprocess.run(["chown", "-R", f"{_NOBODY}:{_NOBODY}", self.home], check=True)
         # Root's own Python may be in a folder that others cannot read.
         python = "/usr/bin/python3" if os.geteuid() == 0 else sys.executable
-        self.sh(f"{python} -m venv env; env/bin/pip install -q -c constraints.txt {requirement}")
+        self.sh(f"{python} -m venv env")
+        self.sh(f"env/bin/pip install -q --no-compile -c constraints.txt {requirement}")
         self.sh("rm -rf clone")
 
 

@@ -57,6 +57,9 @@ def _run_jupyterlab(folder: Path, arguments: list[str]) -> int:
         arguments = ["--allow-root", *arguments]
     # So that `schedlab` and this Python are found in terminals, with no environment activated.
     path = os.pathsep.join([os.environ["PATH"], str(Path(sys.executable).parent)])
+    # A login shell would throw that PATH away.
+    terminal = {"shell_command": [os.environ.get("SHELL") or "/bin/sh"]}
+    arguments = [f"--ServerApp.terminado_settings={terminal!r}", *arguments]
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "jupyterlab", "-y", *arguments],
         cwd=folder,

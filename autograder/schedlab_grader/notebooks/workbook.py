@@ -25,7 +25,8 @@ You cannot break anything that matters. Open the first lab, and run its cells fr
 - Every exercise has a **set-up** cell, an **answer** cell and a **check** cell. Run them in that
   order. Run the set-up cell again to start over.
 - Work in one lab at a time: they share the cluster.
-- `kubectl` works in a terminal here (File → New → Terminal), and in a cell as `!kubectl`.
+- In a cell, kubectl is `!kubectl`. In a terminal (File → New → Terminal), type
+  `schedlab kubectl`, which can only ever reach the practice cluster.
 """
 
 
