@@ -1,5 +1,6 @@
 """The docs show only commands that work."""
 
+import getpass
 import inspect
 import re
 import shlex
@@ -24,6 +25,16 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 )
 def test_the_shell_examples_run(own_home, tmp_path, page, shows):
     assert shows in run_documented(DOCS / page, cwd=tmp_path)
+
+
+def test_the_instructors_guide_runs(own_home, tmp_path, monkeypatch):
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "jupyter"))
+    (tmp_path / "class.csv").write_text(f"id,last name\n{getpass.getuser()},Me\nabsent,You\n")
+    run_documented(DOCS / "instructors.md", cwd=tmp_path)
+    marks = (tmp_path / "my-course" / "marks.csv").read_text()
+    assert "Me,,01-taints,0,17,graded" in marks
+    assert "You,,01-taints,,17,missing" in marks
+    assert list((tmp_path / "my-course").glob("feedback/*/01-taints/01-taints.html"))
 
 
 def test_the_python_example_runs(cluster):
