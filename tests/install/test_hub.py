@@ -49,6 +49,8 @@ def free_port():
 
 @pytest.fixture
 def users(account):
+    # First, since it gives the whole folder to the instructor.
+    account.install("wheel")
     names = [f"schedlab-{secrets.token_hex(3)}" for _ in range(2)]
     for name in names:
         subprocess.run(["useradd", "-m", "-d", account.home / name, name], check=True)
@@ -59,8 +61,7 @@ def users(account):
 
 @pytest.fixture
 def hub(account, users):
-    account.install("wheel")
-    account.sh("pip install -q -c constraints.txt jupyterhub")
+    account.sh("pip install -q --no-compile -c constraints.txt jupyterhub")
     npm = ["npm", "install", "--prefix", account.home / "npm", "configurable-http-proxy"]
     subprocess.run(npm, check=True, capture_output=True)
     shared = account.home / "shared"

@@ -1,5 +1,6 @@
 """Where the API server sends `kubectl logs` and `exec`. It says that nothing runs here."""
 
+import json
 import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -17,12 +18,14 @@ class _Handler(BaseHTTPRequestHandler):
     timeout = 10
 
     def do_GET(self) -> None:
-        # The API server passes the text of a 400 on to kubectl.
+        # The API server passes a 400 on. For logs it wraps the text; `exec` gets the body as it is.
+        status = {"apiVersion": "v1", "kind": "Status", "status": "Failure", "message": MESSAGE}
+        body = (json.dumps(status) if "Upgrade" in self.headers else MESSAGE).encode()
         self.send_response(400)
         self.send_header("Content-Type", "text/plain")
-        self.send_header("Content-Length", str(len(MESSAGE)))
+        self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(MESSAGE.encode())
+        self.wfile.write(body)
 
     do_POST = do_GET
 
