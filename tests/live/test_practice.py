@@ -70,6 +70,10 @@ def test_unanswered_then_wrong_then_right(run):
     assert re.search(r"Spray the workers\s+✓ passed", run("lab.progress()"))
 
 
+def test_one_cell_may_hold_the_set_up_the_answer_and_the_check(run):
+    assert "Passed" in run(f"{SETUP}\n{SPRAY}\n{CHECK}")
+
+
 def test_a_step_taken_outside_the_cells_is_pointed_out(run, cluster):
     run(SETUP)
     cluster.taint("node03", "spray=mortein:NoSchedule")

@@ -77,6 +77,8 @@ class PracticeLab(GradedLab):
         self._attempt: Attempt | None = None
         self._outside: OutsideSteps | None = None
         self._scene_token, self._has_own_work = "", False
+        # True until a cell is seen to start, as in a plain script.
+        self._cell_is_own = True
         self._scores = _saved_scores(Path(f"{name}.ipynb"))
         self._progress_view: Any = None
         if _is_run_by_nbgrader():
@@ -93,7 +95,8 @@ class PracticeLab(GradedLab):
         self._end_attempt()
         self._attempt = Attempt(chosen, self._cluster)
         self._outside = OutsideSteps(self._cluster._passive_api, self._attempt.before)
-        self._scene_token, self._has_own_work = secrets.token_hex(8), current_shell() is None
+        # One cell may hold the set-up and the answer together.
+        self._scene_token, self._has_own_work = secrets.token_hex(8), self._cell_is_own
         self._claim_the_cluster()
         return Shown(scene_bundle(chosen, self._attempt.before))
 
@@ -159,15 +162,14 @@ class PracticeLab(GradedLab):
         self._attempt = self._outside = None
 
     def _cell_starts(self, info: Any) -> None:
+        self._cell_is_own = is_own_work(info.raw_cell, self._released)
+        self._has_own_work |= self._cell_is_own
         if self._outside:
             self._outside.cell_starts()
-            self._has_own_work |= is_own_work(info.raw_cell, self._released)
 
     def _cell_ends(self, result: Any) -> None:
         if self._outside:
             self._outside.cell_ends()
-            # A cell may hold the set-up and the answer together.
-            self._has_own_work |= is_own_work(result.info.raw_cell, self._released)
 
 
 def _saved_scores(notebook: Path) -> dict[str, float]:
