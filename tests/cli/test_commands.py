@@ -41,7 +41,7 @@ def test_quick_commands_import_nothing_heavy(cluster, command):
     report = subprocess.run(timed, capture_output=True, text=True, check=True).stderr
     imported = {line.split("|")[-1].strip().split(".")[0] for line in report.splitlines()}
     assert "schedlab" in imported
-    assert not imported & {"kubernetes", "urllib3", "rich", "psutil", "schedlab_grader", "yaml"}
+    assert not imported & {"kubernetes", "urllib3", "rich", "psutil", "schedlab_grader", "typer"}
 
 
 def test_labs_never_overwrites_a_students_work(tmp_path):

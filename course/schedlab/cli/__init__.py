@@ -25,6 +25,11 @@ def main() -> None:
         # Before any parsing: every argument is kubectl's own, `--help` and `--` included.
         if sys.argv[1:2] == ["kubectl"]:
             run_kubectl(sys.argv[2:])
+        if sys.argv[1:] in (["status"], ["status", "--json"]):
+            from schedlab.cli.status import show_status
+
+            show_status(as_json=len(sys.argv) == 3)
+            return
         from schedlab.cli.app import app
 
         app(prog_name="schedlab")

@@ -1,6 +1,5 @@
 """The commands that manage the cluster, and the lazy loading of all others."""
 
-import json
 import shlex
 from importlib import import_module
 from typing import Annotated, Any
@@ -9,8 +8,9 @@ import typer
 from typer.core import TyperGroup
 
 from schedlab.backends.home import Home
-from schedlab.backends.recovery import crash_report, require_running
+from schedlab.backends.recovery import require_running
 from schedlab.cli import run_kubectl, say
+from schedlab.cli.status import show_status
 
 _OWN = {"explain": "schedlab.cli.explain:app", "doctor": "schedlab.cli.doctor:app"}
 
@@ -91,21 +91,7 @@ def reset(backend: BackendOption = None) -> None:
 @app.command()
 def status(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """Say whether the cluster runs, and where its kubeconfig and kubectl are."""
-    home = Home.default()
-    running = home.is_running()
-    facts = {
-        "backend": home.state().get("backend"),
-        "kubeconfig": str(home.kubeconfig),
-        "kubectl": str(home.kubectl),
-    }
-    if report := crash_report(home):
-        say(report)
-    if as_json:
-        print(json.dumps({"running": running} | (facts if running else dict.fromkeys(facts))))
-    elif running:
-        print("The cluster is running.", *(f"{k + ':':12}{v}" for k, v in facts.items()), sep="\n")
-    else:
-        print("No cluster is running. Start one with `schedlab up`.")
+    show_status(as_json)
 
 
 @app.command()

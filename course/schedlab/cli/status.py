@@ -1,0 +1,25 @@
+"""`schedlab status`. It is apart from the other commands so that it can start without typer."""
+
+import json
+
+from schedlab.backends.home import Home
+from schedlab.backends.recovery import crash_report
+from schedlab.cli import say
+
+
+def show_status(as_json: bool) -> None:
+    home = Home.default()
+    running = home.is_running()
+    facts = {
+        "backend": home.state().get("backend"),
+        "kubeconfig": str(home.kubeconfig),
+        "kubectl": str(home.kubectl),
+    }
+    if report := crash_report(home):
+        say(report)
+    if as_json:
+        print(json.dumps({"running": running} | (facts if running else dict.fromkeys(facts))))
+    elif running:
+        print("The cluster is running.", *(f"{k + ':':12}{v}" for k, v in facts.items()), sep="\n")
+    else:
+        print("No cluster is running. Start one with `schedlab up`.")
