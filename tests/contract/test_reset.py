@@ -5,7 +5,7 @@ import pytest
 from schedlab import NODES, WORKERS
 from schedlab.backends import brake
 from schedlab.polling import poll
-from schedlab.rules.objects import condition, labels_of, name_of, namespace_of, node_of
+from schedlab.rules.objects import condition, is_terminating, labels_of, name_of, namespace_of, node_of
 from tests.commands import kubectl
 
 pytestmark = pytest.mark.contract
@@ -35,10 +35,12 @@ spec: {policyName: deny, validationActions: [Deny]}
 def everything(cluster):
     kinds = "nodes,ns,priorityclasses,deploy,ds,pdb,svc,cm,quota,validatingadmissionpolicies"
     snapshot = cluster.snapshot()
+    lasting = (*snapshot.nodes, *snapshot.namespaces, *snapshot.daemonsets, *snapshot.pods)
     return (
         kubectl(cluster, "get", kinds, "-A", "-o", "name").stdout,
         list(cluster.nodes()),
         [labels_of(obj) for obj in (*snapshot.nodes, *snapshot.namespaces)],
+        [name_of(obj) for obj in lasting if is_terminating(obj)],
         [daemon_set["spec"] for daemon_set in snapshot.daemonsets],
         sorted(node_of(pod) for pod in snapshot.pods if name_of(pod).startswith("kube-proxy")),
         [name_of(pod) for pod in snapshot.pods if namespace_of(pod) not in ("kube-system",)],
@@ -72,6 +74,15 @@ def command(text):
     return lambda cluster: kubectl(cluster, *text.split())
 
 
+def half_deleted(*what):
+    def mishap(cluster):
+        held = '{"metadata": {"finalizers": ["example.com/hold"]}}'
+        kubectl(cluster, "patch", *what, "--type=merge", "--patch", held)
+        kubectl(cluster, "delete", *what, "--wait=false")
+
+    return mishap
+
+
 def forbid_pods(cluster):
     cluster.run("early")
     cluster.apply(NO_PODS)
@@ -96,6 +107,8 @@ MISHAPS = {
     "a deleted DaemonSet": command("delete daemonset kube-proxy -n kube-system"),
     "an edited DaemonSet": command("set env daemonset/kube-proxy -n kube-system A=b"),
     "a deleted namespace": command("delete namespace kube-node-lease --wait=false"),
+    "a half-deleted node": half_deleted("node", "node03"),
+    "a half-deleted DaemonSet": half_deleted("daemonset", "kube-proxy", "-n", "kube-system"),
     "a policy that forbids pods": forbid_pods,
     "100,000 replicas": scale_to_100_000,
 }

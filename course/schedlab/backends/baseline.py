@@ -6,6 +6,7 @@ from schedlab.rules.layout import NODES
 from schedlab.rules.objects import Obj, dig, is_ready, is_terminating, name_of, node_of
 from schedlab.rules.taints import AUTOMATIC_PREFIX, taints_of
 
+_PROXY = paths.within(paths.SNAPSHOT["daemonsets"], "kube-system") + "/kube-proxy"
 # Kubernetes keeps these up to date by itself, or a reset treats them specially.
 _SELF_KEPT = {
     "Pod",
@@ -39,9 +40,7 @@ def unready(api: Api) -> str:
             return f"{name} is not Ready"
         if any(taint["key"].startswith(AUTOMATIC_PREFIX) for taint in taints_of(nodes[name])):
             return f"Kubernetes has not lifted its taints from {name}"
-    pods = [pod for pod in api.items(paths.PODS) if is_ready(pod) and not is_terminating(pod)]
-    served = {node_of(pod) for pod in pods if name_of(pod).startswith("kube-proxy-")}
-    if served != set(NODES):
+    if not _proxies_are_in_place(api):
         return "the kube-proxy DaemonSet does not run on every node"
     for deployment in api.items(paths.SNAPSHOT["deployments"]):
         counts = {dig(deployment, "status", key) for key in ("replicas", "updatedReplicas")}
@@ -50,3 +49,15 @@ def unready(api: Api) -> str:
     if not api.find("/api/v1/namespaces/default/serviceaccounts/default"):
         return "the default ServiceAccount does not exist"
     return ""
+
+
+def _proxies_are_in_place(api: Api) -> bool:
+    """One ready pod on each node, and none that is about to be replaced."""
+    daemon_set = api.find(_PROXY) or {}
+    status, generation = daemon_set.get("status", {}), dig(daemon_set, "metadata", "generation")
+    is_current = status.get("observedGeneration") == generation
+    if not is_current or status.get("updatedNumberScheduled") != len(NODES):
+        return False
+    pods = [pod for pod in api.items(paths.PODS) if name_of(pod).startswith("kube-proxy-")]
+    serving = all(is_ready(pod) and not is_terminating(pod) for pod in pods)
+    return serving and sorted(map(node_of, pods)) == sorted(NODES)

@@ -17,6 +17,7 @@ from schedlab.rules.objects import (
     is_cordoned,
     is_mirror,
     is_ready,
+    is_terminating,
     labels_of,
     name_of,
     namespace_of,
@@ -145,6 +146,9 @@ class _Reset:
 
     def _mend(self, path: str, live: Obj, original: Obj) -> bool:
         where = paths.of(live, path)
+        if is_terminating(live):  # A deletion cannot be called off: finish it, then make it anew.
+            self._remove(path, live)
+            return True
         if live["kind"] == "Node":
             return self._mend_node(where, live, original)
         if live["kind"] in ("DaemonSet", "Deployment") and live["spec"] != original["spec"]:
