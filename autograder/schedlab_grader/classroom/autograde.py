@@ -14,7 +14,7 @@ import nbformat
 from nbconvert.exporters import NotebookExporter
 from nbgrader.api import MissingEntry
 from nbgrader.converters import NbGraderException
-from nbgrader.preprocessors import Execute
+from nbgrader.preprocessors import CheckCellMetadata, Execute
 
 from schedlab.errors import SchedlabError
 from schedlab_grader.classroom.assignment import LabAssignment, lab_notebook
@@ -85,8 +85,10 @@ class MarkingExporter(NotebookExporter):
             return super().from_filename(filename, resources, **options)
         if self._converter._sanitizing:
             return self._mark(assignment, student), resources | {"output_extension": ".ipynb"}
+        # The cells have run, and their metadata is the master's, which nbgrader has checked.
+        done = (Execute, CheckCellMetadata)
         self._preprocessors: list[Any] = [
-            step for step in self._preprocessors if not isinstance(step, Execute)
+            step for step in self._preprocessors if not isinstance(step, done)
         ]
         text, resources = super().from_filename(filename, resources, **options)
         self._finish(assignment, student, str(text))

@@ -73,7 +73,7 @@ class Guest:
             "LANG": "C.UTF-8",
             "NBGRADER_EXECUTION": "autograde",
             # On a machine with many cores, idle threads alone would use up the limits.
-            "GOMAXPROCS": "2",
+            "GOMAXPROCS": "1",
             "OPENBLAS_NUM_THREADS": "1",
         }
 

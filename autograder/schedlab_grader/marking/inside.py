@@ -21,6 +21,8 @@ from typing import Any
 
 # Loaded while the cluster boots, and before a file of the student's could stand in for one.
 _PRELOADED = ("schedlab.ui.notebook", "schedlab.ui.board", "schedlab_grader.live")
+# Python's 700 would slow the client's models, which are imported only when a cell needs them.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -73,6 +75,7 @@ def main(plan: dict[str, Any]) -> None:
     app: Any = IPKernelApp.instance(ignore_cwd=True)
     app.initialize(["-f", plan["connection"], "--HistoryManager.enabled=False"])
     gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()
 
     line = socket.socket(fileno=plan["line"])

@@ -108,6 +108,8 @@ class EmbeddedBackend:
         variables = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(self._home.run)}
         if os.uname().machine != "x86_64":
             variables["ETCD_UNSUPPORTED_ARCH"] = "arm64"
+        if self._ledger.entries.get("temporary"):
+            variables |= flags.FRUGAL
         arguments = [f"--{flag}={value}" for flag, value in options.items()]
         self._ledger.spawn(name, [tools.program(name), *arguments], variables)
         self._started.add(name)

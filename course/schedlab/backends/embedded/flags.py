@@ -9,6 +9,10 @@ _PEER = "unix://etcd-peer.sock:1"
 KUBECONFIG = "control-plane.conf"
 SCHEDULER_CONFIG_FILE = "scheduler.json"
 
+# Temporary clusters run several at a time, so CPU time is what limits them. Go spends a quarter
+# of it on handing work between threads and on collecting garbage.
+FRUGAL = {"GOMAXPROCS": "1", "GOGC": "200"}
+
 ETCD = {
     "data-dir": "etcd",
     "listen-client-urls": f"unix://{ETCD_SOCKET}",
