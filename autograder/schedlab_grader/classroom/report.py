@@ -7,6 +7,7 @@ from statistics import mean, median
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from nbgrader.api import Grade, SubmittedAssignment, SubmittedNotebook
 
+from schedlab.explain.wording import some
 from schedlab_grader.classroom.assignment import LabAssignment
 from schedlab_grader.classroom.records import Record, read_record, withheld
 from schedlab_grader.classroom.scores import read_scores
@@ -101,9 +102,8 @@ class Report:
             lines.append(f"Mean score: {mean(self.scores):.1f} of {self.max_score:g}.")
         lines += [f"Not graded: {one.id}. {one.problem}" for one in self.not_graded]
         if self.noted:
-            ids = ", ".join(one.id for one in self.noted[:_NAMES_SHOWN])
-            more = " and others" * (len(self.noted) > _NAMES_SHOWN)
-            lines.append(f"Worth a look: {ids}{more}. See `schedlab teach report {self.name}`.")
+            ids = some((one.id for one in self.noted), _NAMES_SHOWN)
+            lines.append(f"Worth a look: {ids}. See `schedlab teach report {self.name}`.")
         return "\n".join(filter(None, [*lines, self.sandbox_warning()]))
 
     def distribution(self) -> list[tuple[str, int]]:

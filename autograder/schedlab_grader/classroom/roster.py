@@ -7,11 +7,13 @@ from pathlib import Path
 from nbgrader.api import Gradebook, Student
 
 from schedlab.errors import InputError
+from schedlab.explain.wording import some
 from schedlab_grader.classroom.roster_columns import find_columns, find_header, header_score
 from schedlab_grader.classroom.roster_rows import Entry, is_student, read_entry
 from schedlab_grader.classroom.spreadsheets import Row, read_sheets
 
-_MAX_PROBLEMS_SHOWN = 10
+_MOST_SHOWN = 10
+_some = partial(some, most=_MOST_SHOWN)
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ def _table(
     """The header and the rows below it."""
     if sheet is not None and "" not in sheets:
         if sheet not in sheets:
-            raise InputError(f'It has no sheet "{sheet}". Choose from: {_some(tuple(sheets))}.')
+            raise InputError(f'It has no sheet "{sheet}". Choose from: {_some(sheets)}.')
         sheets = {sheet: sheets[sheet]}
     if not any(sheets.values()):
         raise InputError("It is empty. A roster has a header row, then a row for each student.")
@@ -107,7 +109,7 @@ def _table(
             'row such as "student_id,last_name,first_name,email", or give --id-column NAME.'
         )
     if len(headers) > 1:
-        names = _some(tuple(headers))
+        names = _some(headers)
         raise InputError(f"Several sheets look like rosters: {names}. Choose with --sheet NAME.")
     [(name, header)] = headers.items()
     body = [row for row in sheets[name] if row.number > header.number]
@@ -149,7 +151,7 @@ def _loosely(student_id: str) -> str:
 def _refuse(problems: dict[int, str]) -> None:
     if not problems:
         return
-    lines = [f"Row {row}: {problems[row]}" for row in sorted(problems)[:_MAX_PROBLEMS_SHOWN]]
+    lines = [f"Row {row}: {problems[row]}" for row in sorted(problems)[:_MOST_SHOWN]]
     if len(problems) > len(lines):
         lines.append(f"{len(problems) - len(lines)} more rows have problems.")
     raise InputError("\n  ".join(["Mend these rows, then import it again.", *lines]))
@@ -172,9 +174,3 @@ def _write(
     if gradebook.authenticator:
         for student_id in students:
             gradebook.authenticator.add_student_to_course(student_id, gradebook.course_id)
-
-
-def _some(items: tuple[object, ...]) -> str:
-    shown = ", ".join(map(str, items[:_MAX_PROBLEMS_SHOWN]))
-    more = len(items) - _MAX_PROBLEMS_SHOWN
-    return f"{shown} and {more} more" if more > 0 else shown

@@ -1,1 +1,8 @@
 """The `start`, `labs`, `check` and `teach` commands, added to `schedlab` by entry point."""
+
+import re
+
+
+def printable(text: str) -> str:
+    """A student's text must not steer the terminal."""
+    return re.sub(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)

@@ -1,7 +1,6 @@
 """`schedlab check`."""
 
 import json
-import re
 import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +10,7 @@ import typer
 from schedlab.cli import say
 from schedlab.cli.app import BackendOption
 from schedlab.errors import ClusterError, InputError
+from schedlab_grader.cli import printable
 
 if TYPE_CHECKING:
     from schedlab_grader.marking.marks import Marks
@@ -18,11 +18,6 @@ if TYPE_CHECKING:
     from schedlab_grader.notebooks.source import LabSource
 
 app = typer.Typer()
-
-
-def printable(text: str) -> str:
-    """A student's text must not steer the terminal."""
-    return re.sub(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
 
 
 def _lab_of(path: Path, handed: "HandedNotebook") -> "LabSource":

@@ -9,7 +9,7 @@ import typer
 from schedlab.cli import say
 from schedlab.cli.app import BackendOption
 from schedlab.errors import ClusterError, InputError, did_you_mean
-from schedlab_grader.cli.check import printable
+from schedlab_grader.cli import printable
 
 if TYPE_CHECKING:
     from schedlab_grader.classroom.assignment import LabAssignment

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from schedlab.explain import Explanation
-from schedlab.explain.wording import listed
+from schedlab.explain.wording import counted, listed
 from schedlab.kube.cluster import Cluster
 from schedlab.rules.layout import NODES
 from schedlab.rules.objects import Obj, condition, is_terminating, name_of, namespace_of
@@ -70,7 +70,7 @@ class Expect:
         subject = self._subject("Deployment", self.now.deployments, name, namespace)
         if replicas is not None:
             has = subject.object["spec"]["replicas"]
-            expected = f"{name} should ask for {replicas} replica{'s' * (replicas != 1)}"
+            expected = f"{name} should ask for {counted(replicas, 'replica')}"
             self.that(has == replicas, expected, f"it asks for {has}")
         return subject
 

@@ -6,14 +6,14 @@ from typing import Literal, Self
 
 from schedlab.errors import ClusterError
 from schedlab.explain import Verdict, fitting_nodes, reason_lines, verdicts
-from schedlab.explain.wording import listed
-from schedlab.kube.rollouts import is_active
-from schedlab.kube.syntax import parse_taint
+from schedlab.explain.wording import counted, listed
 from schedlab.rules.layout import WORKERS
 from schedlab.rules.objects import (
+    DEFAULT_SCHEDULER,
     Obj,
     condition,
     dig,
+    is_active,
     is_pinned,
     is_ready,
     labels_of,
@@ -21,15 +21,15 @@ from schedlab.rules.objects import (
     namespace_of,
     node_of,
     phase_of,
+    scheduler_of,
     status_of,
     template_pod,
     uid_of,
 )
-from schedlab.rules.ports import host_ports
 from schedlab.rules.snapshot import Snapshot, find
-from schedlab.rules.taints import tolerates
+from schedlab_grader.exercises.intent import written_fields
 from schedlab_grader.exercises.scoring import Scorecard, as_list
-from schedlab_grader.exercises.what_if import Texts, altered, supposition
+from schedlab_grader.exercises.what_if import Texts, altered, supposition, wildcard_at_work
 
 PlacedBy = Literal["scheduler", "nodeName", "binding", "anyone"]
 
@@ -45,8 +45,6 @@ _CAUSES = {
 # These depend on the node alone, so they still tell whether the scheduler could have chosen it.
 _LASTING = ("NodeUnschedulable", "TaintToleration", "NodeAffinity")
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff")
-# The server fills these in from other fields, or at random.
-_DERIVED = ("priority", "preemptionPolicy", "volumes")
 
 
 class PodsExpectation:
@@ -180,13 +178,13 @@ class PodsExpectation:
         return original
 
     def _edited_fields(self, free: Texts) -> list[str]:
-        had, has = _fields(self._original()), _fields(self.object)
+        had, has = written_fields(self._original()), written_fields(self.object)
         return [key for key in had | has if had.get(key) != has.get(key) and key not in free]
 
     def _should(self, state: str, count: int | None) -> str:
         if self._is_pod:
             return f"{self._name} should be {state}"
-        amount = "Every pod" if count is None else f"{count} pod{'s' * (count != 1)}"
+        amount = "Every pod" if count is None else counted(count, "pod")
         return f"{amount} of {self._name} should be {state}"
 
     def _are_enough(self, pods: list[Obj], count: int | None) -> bool:
@@ -206,8 +204,8 @@ class PodsExpectation:
         for pod in self.pods or self._all:
             if phase_of(pod) == "Failed":
                 return str(dig(pod, "status", "message", default=""))
-            if not node_of(pod) and pod["spec"]["schedulerName"] != "default-scheduler":
-                return f"It waits for the scheduler {pod['spec']['schedulerName']} to bind it."
+            if not node_of(pod) and scheduler_of(pod) != DEFAULT_SCHEDULER:
+                return f"It waits for the scheduler {scheduler_of(pod)} to bind it."
             if not node_of(pod):
                 return _lines(verdicts(pod, self._now))
         failures = (condition(rs, "ReplicaFailure") for rs in self._now.replicasets_of(self.object))
@@ -226,8 +224,8 @@ class PodsExpectation:
         expected = f"{who} should choose the node for {self._name}"
         if is_pinned(pod):
             self._card.require(False, expected, "its spec names one with nodeName")
-        if (pod["spec"]["schedulerName"] == "default-scheduler") != (placed_by == "scheduler"):
-            self._card.require(False, expected, f"it asks for {pod['spec']['schedulerName']}")
+        if (scheduler_of(pod) == DEFAULT_SCHEDULER) != (placed_by == "scheduler"):
+            self._card.require(False, expected, f"it asks for {scheduler_of(pod)}")
         judged = [verdicts(pod, moment).get(node_of(pod)) for moment in (self._before, self._now)]
         if placed_by == "scheduler" and all(set(_plugins(one)) & set(_LASTING) for one in judged):
             self._card.require(
@@ -253,7 +251,7 @@ class PodsExpectation:
             f"{self._name} should {'' if should_fit else 'not '}fit {places}"
             + supposition(tainted, labelled),
             f"its spec {'keeps it off' if should_fit else 'would let it onto'} {listed(wrong)}",
-            _lines(wrong) if should_fit else _permissions(self.spec, tainted),
+            _lines(wrong) if should_fit else wildcard_at_work(self.spec, tainted),
         )
         return self
 
@@ -275,30 +273,3 @@ def _describe(pod: Obj) -> str:
 
 def _plugins(verdict: Verdict | None) -> list[str]:
     return [reason.plugin for reason in verdict.reasons] if verdict else []
-
-
-def _permissions(spec: Obj, tainted: Texts) -> str:
-    """Which wildcard lets a supposed taint through."""
-    added = [parse_taint(text).as_taint() for text in as_list(tainted) if not text.endswith("-")]
-    for toleration in spec.get("tolerations", []):
-        if any(tolerates(toleration, taint) for taint in added):
-            if not toleration.get("key"):
-                return "A toleration with no key tolerates every taint."
-            if toleration.get("operator") == "Exists":
-                return f"A toleration with Exists tolerates every value of {toleration['key']}."
-            if not toleration.get("effect"):
-                return "A toleration with no effect tolerates every effect."
-    return ""
-
-
-def _fields(subject: Obj) -> Obj:
-    """What a person writes about a pod or workload. Names and images play no part in scheduling."""
-    pod = template_pod(subject)
-    fields = {key: value for key, value in pod["spec"].items() if key not in _DERIVED}
-    containers = fields.pop("containers")
-    fields["resources"] = [container.get("resources") for container in containers]
-    fields["ports"] = host_ports(pod)
-    if subject["kind"] == "Pod" and not is_pinned(subject):
-        fields.pop("nodeName", None)
-    outer = {key: subject["spec"].get(key) for key in ("replicas", "strategy")}
-    return fields | outer | {"labels": labels_of(pod)}

@@ -9,14 +9,19 @@ from schedlab.rules.objects import (
     controller_of,
     dig,
     is_cordoned,
+    is_pinned,
     labels_of,
     name_of,
+    template_pod,
     uid_of,
 )
+from schedlab.rules.ports import host_ports
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import AUTOMATIC_PREFIX, format_taint, taints_of
 
 ASPECTS = ("taints", "labels", "cordon", "gpus", "silence")
+# The server fills these in from other fields, or at random.
+_DERIVED = ("priority", "preemptionPolicy", "volumes")
 
 
 def own_taints(node: Obj) -> set[str]:
@@ -35,6 +40,19 @@ def node_facts(node: Obj, aspects: Collection[str] = ASPECTS) -> set[str]:
         "silence": {"a silenced kubelet"} if SILENT in annotations_of(node) else set(),
     }
     return set().union(*(facts[aspect] for aspect in aspects))
+
+
+def written_fields(subject: Obj) -> Obj:
+    """What a person writes about a pod or workload. Names and images play no part in scheduling."""
+    pod = template_pod(subject)
+    fields = {key: value for key, value in pod["spec"].items() if key not in _DERIVED}
+    containers = fields.pop("containers")
+    fields["resources"] = [container.get("resources") for container in containers]
+    fields["ports"] = host_ports(pod)
+    if subject["kind"] == "Pod" and not is_pinned(subject):
+        fields.pop("nodeName", None)
+    outer = {key: subject["spec"].get(key) for key in ("replicas", "strategy")}
+    return fields | outer | {"labels": labels_of(pod)}
 
 
 def intent(snapshot: Snapshot) -> dict[str, object]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from schedlab.explain.wording import counted
 from schedlab.rules.snapshot import Snapshot
 
 
@@ -48,7 +49,7 @@ class Result:
         partly = self.outcome is Outcome.FAILED and self.score > 0
         words = {Outcome.PASSED: "Passed", Outcome.UNANSWERED: "Unanswered"}
         state = "Partly right" if partly else words.get(self.outcome, "Not right")
-        return f"{state}: {self.score:g} of {points_text(self.max_score)}"
+        return f"{state}: {self.score:g} of {counted(self.max_score, 'point')}"
 
     def text(self) -> str:
         lines = [self.headline]
@@ -56,7 +57,3 @@ class Result:
             lines.append(f"{'✓' if finding.holds else '✗'} {finding.sentence}")
             lines += [f"  {line}" for line in finding.why.splitlines()]
         return "\n".join([*lines, *self.notes])
-
-
-def points_text(points: float) -> str:
-    return f"{points:g} point{'' if points == 1 else 's'}"

@@ -8,7 +8,7 @@ from schedlab.explain.wording import listed
 from schedlab.kube.syntax import parse_labels, parse_taint
 from schedlab.rules.objects import Obj, labels_of, name_of
 from schedlab.rules.snapshot import Snapshot
-from schedlab.rules.taints import taints_of
+from schedlab.rules.taints import taints_of, tolerates
 from schedlab_grader.exercises.scoring import as_list
 
 Texts = str | Iterable[str]
@@ -43,3 +43,17 @@ def supposition(tainted: Texts, labelled: Texts) -> str:
         for text in as_list(texts)
     ]
     return f" with {listed(phrases)}" if phrases else ""
+
+
+def wildcard_at_work(spec: Obj, tainted: Texts) -> str:
+    """Which wildcard lets a supposed taint through."""
+    added = [parse_taint(text).as_taint() for text in as_list(tainted) if not text.endswith("-")]
+    for toleration in spec.get("tolerations", []):
+        if any(tolerates(toleration, taint) for taint in added):
+            if not toleration.get("key"):
+                return "A toleration with no key tolerates every taint."
+            if toleration.get("operator") == "Exists":
+                return f"A toleration with Exists tolerates every value of {toleration['key']}."
+            if not toleration.get("effect"):
+                return "A toleration with no effect tolerates every effect."
+    return ""

@@ -15,7 +15,7 @@ from schedlab.errors import InputError, SchedlabError, did_you_mean
 from schedlab.explain.wording import listed
 from schedlab.kube.tables import Done
 from schedlab.rules.objects import dig
-from schedlab.ui.notebook import current_shell, on_event
+from schedlab.ui.notebook import current_shell, is_run_by_nbgrader, on_event
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Outcome, Result
@@ -55,10 +55,6 @@ class NoMarks(SchedlabError):
     """nbgrader's Validate shows a test cell's error, but not its value."""
 
 
-def _is_run_by_nbgrader() -> bool:
-    return bool(os.environ.get("NBGRADER_EXECUTION"))
-
-
 def _move_to_a_private_cluster() -> None:
     """Validate runs beside the live notebook, whose cluster it must not reset."""
     home = Home.default()
@@ -81,7 +77,7 @@ class PracticeLab(GradedLab):
         self._cell_is_own = True
         self._scores = _saved_scores(Path(f"{name}.ipynb"))
         self._progress_view: Any = None
-        if _is_run_by_nbgrader():
+        if is_run_by_nbgrader():
             _move_to_a_private_cluster()
         if PracticeLab._open:
             PracticeLab._open._end_attempt()
@@ -108,7 +104,7 @@ class PracticeLab(GradedLab):
             self._scores[chosen.id] = result.score
             if self._progress_view:
                 self._progress_view.update(self._progress())
-        if _is_run_by_nbgrader() and not result.score:
+        if is_run_by_nbgrader() and not result.score:
             raise NoMarks(result.text())
         # Saved with the notebook, so that progress outlasts the kernel.
         saved: dict[str, object] = {"schedlab": {"score": result.score}} if is_tried else {}
@@ -117,7 +113,7 @@ class PracticeLab(GradedLab):
     def experiment(self) -> object:
         if not (self._source.folder / "experiment.py").exists():
             return Done("This lab has no experiment.")
-        if _is_run_by_nbgrader():
+        if is_run_by_nbgrader():
             return super().experiment()
         return self._source.module("experiment").build(self._cluster)
 

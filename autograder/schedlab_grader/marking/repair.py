@@ -9,6 +9,7 @@ from difflib import SequenceMatcher
 from nbformat import NotebookNode, from_dict
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
+from schedlab.explain.wording import some
 from schedlab_grader.marking.cleaning import inert_markdown
 from schedlab_grader.marking.submission import HandedCell, HandedNotebook, Unreadable
 from schedlab_grader.notebooks.build import step_of
@@ -43,17 +44,13 @@ def repair(handed: HandedNotebook, master: NotebookNode) -> tuple[NotebookNode, 
     cells = work.rebuild()
     for number, cell in enumerate(cells):
         cell.id = f"cell-{number}"
-    notes = [f"{what}: {_some(ids)}." for what, ids in work.damage.items()]
+    notes = [
+        f"{what}: {some(dict.fromkeys(ids), _IDS_SHOWN)}." for what, ids in work.damage.items()
+    ]
     if handed.kernel and handed.kernel != master.metadata.kernelspec.name:
         notes.append(f'The kernel had been changed to "{handed.kernel[:60]}", and was put back.')
     frame = {"metadata": deepcopy(master.metadata), "nbformat": 4, "nbformat_minor": 5}
     return from_dict(frame | {"cells": cells}), notes
-
-
-def _some(ids: list[str]) -> str:
-    unique = list(dict.fromkeys(ids))
-    more = len(unique) - _IDS_SHOWN
-    return ", ".join(unique[:_IDS_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 class _Repair:

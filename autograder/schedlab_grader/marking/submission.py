@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from schedlab.errors import InputError
+from schedlab.rules.objects import dig
 from schedlab_grader.marking.settings import MIB
 from schedlab_grader.notebooks.build import FORMAT
 
@@ -85,12 +86,6 @@ def read_submission(notebook: Path, limit_mib: int) -> Submission:
         raise Unreadable(f"Cannot read {error.filename}: {error.strerror}.") from error
 
 
-def _at(value: object, *keys: str) -> object:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
 def as_text(value: object) -> str:
     """A notebook's text, which may be a list of lines, without what UTF-8 cannot hold."""
     lines = value if isinstance(value, list) else [value]
@@ -99,7 +94,7 @@ def as_text(value: object) -> str:
 
 
 def require_known_format(metadata: object) -> None:
-    stored = _at(metadata, "schedlab", "format")
+    stored = dig(metadata, "schedlab", "format")
     if isinstance(stored, int | float) and stored > FORMAT:
         raise Unreadable(
             f"The notebook is in format {stored}, from a newer schedlab. This one reads format "
@@ -121,7 +116,7 @@ def parse_notebook(data: bytes) -> HandedNotebook:
     except (ValueError, RecursionError) as error:
         cause = f"it is not JSON ({error})" if data.strip() else "it is empty"
         raise Unreadable(f"The notebook cannot be read: {cause}.") from None
-    listed = _at(notebook, "cells")
+    listed = dig(notebook, "cells")
     if not isinstance(listed, list):
         raise Unreadable("The notebook cannot be read: it has no list of cells.")
     if len(listed) > _MAX_CELLS:
@@ -131,8 +126,8 @@ def parse_notebook(data: bytes) -> HandedNotebook:
     if sum(len(cell.source) for cell in cells) > _MAX_SOURCE_CHARACTERS:
         raise Unreadable(f"The cells hold over {_MAX_SOURCE_CHARACTERS:,} characters, the limit.")
     opened = re.search(r"""open_lab\(["']([\w-]+)""", "\n".join(cell.source for cell in cells))
-    lab = as_text(_at(notebook, "metadata", "schedlab", "lab")) or (opened[1] if opened else "")
-    return HandedNotebook(cells, as_text(_at(notebook, "metadata", "kernelspec", "name")), lab)
+    lab = as_text(dig(notebook, "metadata", "schedlab", "lab")) or (opened[1] if opened else "")
+    return HandedNotebook(cells, as_text(dig(notebook, "metadata", "kernelspec", "name")), lab)
 
 
 def _cell(cell: dict[str, Any]) -> HandedCell:
@@ -141,6 +136,6 @@ def _cell(cell: dict[str, Any]) -> HandedCell:
         kind=as_text(cell.get("cell_type")),
         source=as_text(cell.get("source")),
         id=as_text(cell.get("id")),
-        grade_id=as_text(_at(cell, "metadata", "nbgrader", "grade_id")),
+        grade_id=as_text(dig(cell, "metadata", "nbgrader", "grade_id")),
         attachments=attachments if isinstance(attachments, dict) else {},
     )

@@ -12,8 +12,8 @@ from nbformat import NotebookNode, from_dict
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from schedlab.errors import InputError
+from schedlab.explain.wording import counted
 from schedlab_grader.exercises.lab import Exercise
-from schedlab_grader.exercises.results import points_text
 from schedlab_grader.notebooks.source import LabSource
 
 # Stored in each notebook, as metadata.schedlab.format.
@@ -60,7 +60,7 @@ def _step(cell: NotebookNode, exercise: Exercise, role: str, **more: str) -> Not
 
 
 def _exercise_start(exercise: Exercise, number: int, task: str) -> list[NotebookNode]:
-    heading = f"### Exercise {number}: {exercise.title} ({points_text(exercise.points)})"
+    heading = f"### Exercise {number}: {exercise.title} ({counted(exercise.points, 'point')})"
     setup = new_code_cell(f'lab.setup("{exercise.id}")')
     return [
         _graded(new_markdown_cell(heading), f"{exercise.id}-heading"),

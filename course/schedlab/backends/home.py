@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 if sys.platform != "win32":
     import fcntl
 
+NOT_RUNNING = "No cluster is running. Start one with `schedlab up`."
+
 
 def read_json(path: Path) -> dict[str, Any]:
     """The file's object, or an empty one if a crash left it missing or cut short."""
@@ -133,7 +135,7 @@ class Home:
         from schedlab.api import Api
 
         if not (state := self.state()):
-            raise ClusterError("No cluster is running. Start one with `schedlab up`.")
+            raise ClusterError(NOT_RUNNING)
         return Api.direct(state["server"], state["token"], self.tls_files())
 
     def variables(self) -> dict[str, str]:

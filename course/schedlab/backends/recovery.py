@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from schedlab.backends.home import Home, read_json
+from schedlab.backends.home import NOT_RUNNING, Home, read_json
 from schedlab.errors import ClusterError
 
 
@@ -19,7 +19,7 @@ def require_running(home: Home, say: Callable[[str], None]) -> None:
     if home.is_running():
         return
     if not home.has_crashed() and not home.is_supervised():
-        raise ClusterError("No cluster is running. Start one with `schedlab up`.")
+        raise ClusterError(NOT_RUNNING)
     from schedlab.backends.lifecycle import up
 
     up(home, say=say)

@@ -2,7 +2,7 @@
 
 import json
 
-from schedlab.backends.home import Home
+from schedlab.backends.home import NOT_RUNNING, Home
 from schedlab.backends.recovery import crash_report
 from schedlab.cli import say
 
@@ -22,4 +22,4 @@ def show_status(as_json: bool) -> None:
     elif running:
         print("The cluster is running.", *(f"{k + ':':12}{v}" for k, v in facts.items()), sep="\n")
     else:
-        print("No cluster is running. Start one with `schedlab up`.")
+        print(NOT_RUNNING)

@@ -3,11 +3,18 @@
 import re
 
 from schedlab.explain.wording import counted, listed
-from schedlab.rules.objects import Obj, dig, is_pinned, name_of, namespace_of, node_of
+from schedlab.rules.objects import (
+    DEFAULT_SCHEDULER,
+    Obj,
+    is_pinned,
+    name_of,
+    namespace_of,
+    node_of,
+    scheduler_of,
+)
 
 Scores = dict[str, dict[str, int]]
 
-DEFAULT_SCHEDULER = "default-scheduler"
 # What earns points with each plugin, in the order in which charts show them.
 MEANINGS = {
     "TaintToleration": "fewer PreferNoSchedule taints",
@@ -20,10 +27,6 @@ MEANINGS = {
 }
 _SCORE = re.compile(r'"Plugin scored node for pod".* plugin="(\w+)" node="([^"]+)" score=(-?\d+)')
 _FAILED = ('"Unable to schedule pod', '"Error scheduling pod')
-
-
-def scheduler_of(pod: Obj) -> str:
-    return str(dig(pod, "spec", "schedulerName", default=DEFAULT_SCHEDULER))
 
 
 def was_scheduled(pod: Obj) -> bool:

@@ -2,7 +2,14 @@
 
 from collections.abc import Iterable
 
-from schedlab.rules.objects import Obj, controller_of, labels_of, name_of, namespace_of
+from schedlab.rules.layout import HOSTNAME
+from schedlab.rules.objects import (
+    Obj,
+    controller_of,
+    name_of,
+    namespace_of,
+    workload_name,
+)
 from schedlab.rules.requests import is_extended
 
 
@@ -15,8 +22,14 @@ def quoted(words: Iterable[str], joiner: str = "or") -> str:
     return listed((f'"{word}"' for word in words), joiner)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
+def some(items: Iterable[object], most: int) -> str:
+    """The first few, and how many more there are."""
+    words = list(map(str, items))
+    return ", ".join(words[:most]) + (f" and {len(words) - most} more" if words[most:] else "")
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:.12g} {noun}{'' if count == 1 else 's'}"
 
 
 def quantity(resource: str, amount: int) -> str:
@@ -51,6 +64,11 @@ def selector_text(selector: Obj | None) -> str:
     return listed(parts) or "any labels"
 
 
+def holds(topology_key: str, value: str) -> str:
+    """The start of a reason about the pods in a node's domain."""
+    return "Holds" if topology_key == HOSTNAME else f"Is in {topology_key}={value}, which holds"
+
+
 def who(pod: Obj) -> str:
     """A pod, named by its workload if it has one, so that replicas read alike."""
     namespace = namespace_of(pod)
@@ -58,5 +76,4 @@ def who(pod: Obj) -> str:
     owner = controller_of(pod)
     if not owner or owner["kind"] == "Node":
         return f"the pod {name_of(pod)}{where}"
-    workload = owner["name"].removesuffix(f"-{labels_of(pod).get('pod-template-hash')}")
-    return f"a pod of {workload}{where}"
+    return f"a pod of {workload_name(pod)}{where}"

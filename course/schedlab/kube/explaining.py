@@ -20,16 +20,15 @@ from schedlab.explain.stories import (
 from schedlab.explain.stories.evidence import title_of
 from schedlab.kube.apply import dry_run
 from schedlab.kube.manifests import read_manifest
+from schedlab.kube.manifests.reader import SUFFIXES
 from schedlab.kube.settle import settle
 from schedlab.rules.objects import Obj, controller_of, dig, name_of, namespace_of, uid_of
-from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.snapshot import PODS_AND_WORKLOADS, Snapshot
 
 if TYPE_CHECKING:
     from schedlab.kube.cluster import Cluster
 
-_KINDS = ("Pod", "Deployment", "DaemonSet", "StatefulSet", "ReplicaSet")
 _REFERENCE = re.compile(r"[^\s:{]*")
-_FILE_SUFFIXES = (".yaml", ".yml", ".json")
 # A pod made a moment ago has no story yet. A busy cluster is explained as it stands.
 _SETTLE_SECONDS = 2
 
@@ -44,7 +43,7 @@ def explain(cluster: Cluster, target: object, namespace: str = "default") -> Exp
 
 
 def _is_reference(text: str) -> bool:
-    return bool(_REFERENCE.fullmatch(text)) and not text.lower().endswith(_FILE_SUFFIXES)
+    return bool(_REFERENCE.fullmatch(text)) and not text.lower().endswith(SUFFIXES)
 
 
 def _read_from_cluster(cluster: Cluster, target: object) -> Obj | None:
@@ -59,12 +58,12 @@ def _read_from_cluster(cluster: Cluster, target: object) -> Obj | None:
 
 def _explain_reference(cluster: Cluster, reference: str, namespace: str) -> Explanation:
     target = cluster._kinds.for_reference(reference, namespace)
-    if target.resource.kind not in _KINDS:
+    if target.resource.kind not in PODS_AND_WORKLOADS:
         raise InputError(
             f'Cannot explain a {target.resource.kind}. Name a pod or "deployment/web".'
         )
     # A bare name may be a workload's too.
-    kinds = (target.resource.kind,) if "/" in reference else _KINDS
+    kinds = (target.resource.kind,) if "/" in reference else PODS_AND_WORKLOADS
     snapshot = settle(cluster._api, _SETTLE_SECONDS).snapshot
     evidence = Evidence(
         snapshot,
@@ -99,7 +98,9 @@ def _advice(name: str, namespace: str, candidates: list[Obj], snapshot: Snapshot
 
 def _explain_manifest(cluster: Cluster, source: object, namespace: str) -> Explanation:
     documents = [
-        found for found in read_manifest(source) if found.body.get("kind") in (*_KINDS, "Job")
+        found
+        for found in read_manifest(source)
+        if found.body.get("kind") in (*PODS_AND_WORKLOADS, "Job")
     ]
     if not documents:
         raise InputError("This manifest has no pod to explain. Give a Pod or a Deployment.")

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from schedlab.api import Api, Refused
+from schedlab.api import Api, Refused, paths
 from schedlab.errors import InputError, SchedlabError, did_you_mean
 from schedlab.kube.manifests.document import (
     Document,
@@ -75,9 +75,9 @@ def refusal(error: Refused, document: Document, api: Api) -> InputError:
 def _missing_object(error: Refused, document: Document, api: Api) -> list[Problem]:
     path: FieldPath
     if found := re.search(r'namespaces "(.*)" not found', str(error)):
-        kind, collection, path = "Namespace", "/api/v1/namespaces", ("metadata", "namespace")
+        kind, collection, path = "Namespace", paths.NAMESPACES, ("metadata", "namespace")
     elif found := re.search(r"no PriorityClass with name (.*) was found", str(error)):
-        kind, collection = "PriorityClass", "/apis/scheduling.k8s.io/v1/priorityclasses"
+        kind, collection = "PriorityClass", paths.PRIORITY_CLASSES
         path = (*POD_SPEC_PATHS.get(document.body["kind"], ()), "priorityClassName")
     else:
         return []

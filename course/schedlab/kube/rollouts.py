@@ -7,7 +7,7 @@ from schedlab.rules.objects import (
     Obj,
     condition,
     dig,
-    is_finished,
+    is_active,
     is_ready,
     is_terminating,
     labels_of,
@@ -17,10 +17,6 @@ from schedlab.rules.objects import (
 )
 from schedlab.rules.selectors import node_is_selected, selects
 from schedlab.rules.snapshot import Snapshot
-
-
-def is_active(pod: Obj) -> bool:
-    return not is_finished(pod) and not is_terminating(pod)
 
 
 def _count(obj: Obj, field: str) -> int:

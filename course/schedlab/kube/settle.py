@@ -11,16 +11,18 @@ from typing import NamedTuple
 
 from schedlab.api import Api
 from schedlab.explain import could_preempt, fitting_nodes, unmodelled
-from schedlab.kube.rollouts import is_active, is_at_work
+from schedlab.kube.rollouts import is_at_work
 from schedlab.kube.snapshots import completed, nodes_and_pods, take_snapshot
 from schedlab.polling import poll
 from schedlab.rules.layout import NODES, SILENT
 from schedlab.rules.objects import (
+    DEFAULT_SCHEDULER,
     Obj,
     annotations_of,
     condition,
     controller_of,
     dig,
+    is_active,
     is_cordoned,
     is_finished,
     is_ready,
@@ -28,6 +30,7 @@ from schedlab.rules.objects import (
     name_of,
     node_of,
     phase_of,
+    scheduler_of,
     status_of,
     uid_of,
 )
@@ -114,8 +117,7 @@ def _is_half_deleted(pod: Obj) -> bool:
 
 
 def _is_the_schedulers(pod: Obj) -> bool:
-    spec = pod["spec"]
-    ours = spec.get("schedulerName") == "default-scheduler" and not spec.get("schedulingGates")
+    ours = scheduler_of(pod) == DEFAULT_SCHEDULER and not pod["spec"].get("schedulingGates")
     return ours and is_active(pod)
 
 

@@ -3,13 +3,11 @@
 from schedlab.api import Api
 from schedlab.errors import InputError, did_you_mean
 from schedlab.kube.kinds import Target
-from schedlab.kube.rollouts import is_active
 from schedlab.kube.settle import settle
-from schedlab.rules.objects import Obj, dig, is_ready, phase_of, status_of
-from schedlab.rules.snapshot import find
+from schedlab.rules.objects import Obj, dig, is_active, is_ready, phase_of, status_of
+from schedlab.rules.snapshot import PODS_AND_WORKLOADS, find
 
 STATES = ("Running", "Pending", "Failed", "Gone")
-_KINDS = ("Pod", "Deployment", "DaemonSet", "StatefulSet", "ReplicaSet")
 
 
 def wait_for(api: Api, target: Target, state: str, timeout: float) -> bool:
@@ -17,7 +15,7 @@ def wait_for(api: Api, target: Target, state: str, timeout: float) -> bool:
     if state not in STATES:
         guess = did_you_mean(str(state), STATES)
         raise InputError(f'Cannot wait for "{state}".{guess} Use one of: {", ".join(STATES)}.')
-    if target.resource.kind not in _KINDS:
+    if target.resource.kind not in PODS_AND_WORKLOADS:
         raise InputError(f"Cannot wait for a {target.resource.kind}. Call wait() with no name.")
     snapshot = settle(api, timeout, timers=timeout if state == "Gone" else 0).snapshot
     everything = [*snapshot.pods, *snapshot.workloads]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from schedlab.rules.objects import Obj
 from schedlab.rules.ports import port_clashes
-from schedlab.rules.requests import allocatable, is_extended, shortages
+from schedlab.rules.requests import kubelet_shortages
 from schedlab.rules.selectors import node_is_selected
 from schedlab.rules.taints import untolerated
 
@@ -23,14 +23,12 @@ def _predicate(name: str, text: str) -> Rejection:
 
 def rejection(pod: Obj, node: Obj, neighbours: list[Obj]) -> Rejection | None:
     """The first reason to refuse the pod, in the kubelet's order and words."""
-    listed = allocatable(node)
-    for short in shortages(pod, node, neighbours):
-        if short.resource in listed or not is_extended(short.resource):
-            return Rejection(
-                f"OutOf{short.resource}",
-                f"Node didn't have enough resource: {short.resource}, "
-                f"requested: {short.requested}, used: {short.used}, capacity: {short.capacity}",
-            )
+    for short in kubelet_shortages(pod, node, neighbours):
+        return Rejection(
+            f"OutOf{short.resource}",
+            f"Node didn't have enough resource: {short.resource}, "
+            f"requested: {short.requested}, used: {short.used}, capacity: {short.capacity}",
+        )
     if not node_is_selected(pod, node):
         return _predicate("NodeAffinity", "node(s) didn't match Pod's node affinity/selector")
     if port_clashes(pod, neighbours):

@@ -5,6 +5,8 @@ from typing import Any
 
 Obj = dict[str, Any]
 
+DEFAULT_SCHEDULER = "default-scheduler"
+
 
 def dig(obj: Any, *path: str, default: Any = None) -> Any:
     """The value at `path`, or `default` where any step is missing or null."""
@@ -76,6 +78,20 @@ def phase_of(pod: Obj) -> str:
 def is_finished(pod: Obj) -> bool:
     """A finished pod holds nothing on its node, and the scheduler does not count it."""
     return phase_of(pod) in ("Succeeded", "Failed")
+
+
+def is_active(pod: Obj) -> bool:
+    return not is_finished(pod) and not is_terminating(pod)
+
+
+def scheduler_of(pod: Obj) -> str:
+    return str(dig(pod, "spec", "schedulerName", default=DEFAULT_SCHEDULER))
+
+
+def workload_name(pod: Obj) -> str:
+    """The name of the pod's controller, a Deployment's and not its ReplicaSet's, or nothing."""
+    owner = str(controller_of(pod).get("name", ""))
+    return owner.removesuffix(f"-{labels_of(pod).get('pod-template-hash')}")
 
 
 def is_mirror(pod: Obj) -> bool:

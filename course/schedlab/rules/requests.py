@@ -92,3 +92,12 @@ def shortages(pod: Obj, node: Obj, neighbours: Sequence[Obj]) -> list[Shortage]:
         for resource in (*_BUILT_IN, *sorted(wanted.keys() - set(_BUILT_IN)))
         if wanted[resource] and wanted[resource] > capacity[resource] - used[resource]
     ]
+
+
+def kubelet_shortages(pod: Obj, node: Obj, neighbours: Sequence[Obj]) -> list[Shortage]:
+    """A kubelet overlooks an extended resource that its node does not list."""
+    return [
+        shortage
+        for shortage in shortages(pod, node, neighbours)
+        if shortage.resource in allocatable(node) or not is_extended(shortage.resource)
+    ]

@@ -5,6 +5,9 @@ from collections.abc import Mapping
 
 from schedlab.rules.objects import Obj, dig, labels_of, name_of
 
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+
 
 def as_integer(text: str) -> int | None:
     """The number that Go reads from `text`: 64 bits, ASCII digits and an optional sign."""
@@ -59,9 +62,7 @@ def term_holds(term: Obj, node: Obj) -> bool:
 
 def required_terms(pod: Obj) -> list[Obj] | None:
     """The terms of the pod's required node affinity, or None where it has none."""
-    required = dig(
-        pod, "spec", "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution"
-    )
+    required = dig(pod, "spec", "affinity", "nodeAffinity", REQUIRED)
     return None if required is None else list(required.get("nodeSelectorTerms") or [])
 
 

@@ -12,6 +12,8 @@ from schedlab.rules.objects import (
     uid_of,
 )
 
+PODS_AND_WORKLOADS = ("Pod", "Deployment", "DaemonSet", "StatefulSet", "ReplicaSet")
+
 
 @dataclass(frozen=True)
 class Snapshot:

@@ -1,14 +1,14 @@
 """An explanation as static HTML, for notebooks, the board and graded feedback. It has no script."""
 
 from functools import cache
-from importlib.resources import files
 from typing import NamedTuple
 
-from jinja2 import Environment, StrictUndefined, Template
+from jinja2 import Template
 
 from schedlab.explain import Explanation, grouped
 from schedlab.explain.explanation import fit_phrase
 from schedlab.explain.scores import MEANINGS, Scores, scoring_plugins, totals, winners
+from schedlab.ui.assets import asset, template
 
 # In percent of the longest bar. The table under the chart has every number.
 _ROOM_FOR_SCORE = 14
@@ -85,9 +85,4 @@ def _bars(scores: Scores, series: list[_Series]) -> dict[str, list[_Segment]]:
 
 @cache
 def _template() -> Template:
-    folder = files("schedlab.ui")
-    html, css = ((folder / f"explanation.{kind}").read_text("utf-8") for kind in ("html", "css"))
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    return environment.from_string(html, globals={"css": css})
+    return template("explanation.html", css=asset("explanation.css"))

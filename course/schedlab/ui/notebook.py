@@ -25,6 +25,10 @@ def is_grading() -> bool:
     return bool(os.environ.get(GRADING))
 
 
+def is_run_by_nbgrader() -> bool:
+    return bool(os.environ.get("NBGRADER_EXECUTION"))
+
+
 def current_shell() -> Any:
     """The running IPython shell, or None, without importing IPython to find out."""
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None

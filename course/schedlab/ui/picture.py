@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from functools import cache
-from importlib.resources import files
 
-from jinja2 import Environment, StrictUndefined, Template
+from jinja2 import Template
 
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import CORDON_TAINT, format_taint
+from schedlab.ui.assets import asset, template
 from schedlab.ui.picture_cards import SYMBOLS, Cards, cards_of, split_crowds
 
 # The most pods that one card shows.
@@ -44,21 +44,10 @@ def live_cards_html(
 @cache
 def picture_css() -> str:
     # It is saved in the notebook once for every picture.
-    return " ".join(_read("picture.css").split())
-
-
-def _read(name: str) -> str:
-    return (files("schedlab.ui") / name).read_text("utf-8")
+    return " ".join(asset("picture.css").split())
 
 
 @cache
 def _template() -> Template:
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    helpers = {
-        "symbols": SYMBOLS,
-        "split_crowds": split_crowds,
-        "cordon_taint": format_taint(CORDON_TAINT),
-    }
-    return environment.from_string(_read("picture.html"), globals=helpers)
+    cordon = format_taint(CORDON_TAINT)
+    return template("picture.html", symbols=SYMBOLS, split_crowds=split_crowds, cordon_taint=cordon)

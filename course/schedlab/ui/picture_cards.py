@@ -19,6 +19,7 @@ from schedlab.rules.objects import (
     phase_of,
     status_of,
     uid_of,
+    workload_name,
 )
 from schedlab.rules.requests import allocatable, requests_of
 from schedlab.rules.snapshot import Snapshot
@@ -154,7 +155,7 @@ def _chip(pod: Obj, node: Obj | None) -> PodChip:
         name=name_of(pod),
         namespace=namespace_of(pod),
         short_name=_short_name(pod),
-        family=_family(pod),
+        family=workload_name(pod),
         status=status_of(pod),
         state=state,
         grace=seconds_until_eviction(pod, node) if node and may_be_evicted else None,
@@ -167,11 +168,6 @@ def _state(pod: Obj) -> str:
     if is_terminating(pod):
         return "leaving"
     return "running" if status_of(pod) == "Running" else "waiting"
-
-
-def _family(pod: Obj) -> str:
-    owner = str(controller_of(pod).get("name", ""))
-    return owner.removesuffix(f"-{labels_of(pod).get('pod-template-hash')}")
 
 
 def _short_name(pod: Obj) -> str:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from schedlab.explain.attempt import Attempt
 from schedlab.explain.fixes.edit import Cost, Edit, replaced, without
-from schedlab.explain.plugins.inter_pod_affinity import KINDS, REQUIRED, misspelt_label
-from schedlab.explain.plugins.node_affinity import PREFERRED, nearest_key
+from schedlab.explain.plugins.inter_pod_affinity import KINDS, misspelt_label
+from schedlab.explain.plugins.node_affinity import nearest_key
 from schedlab.rules.objects import Obj, dig, labels_of, namespace_of
-from schedlab.rules.selectors import selects
+from schedlab.rules.selectors import PREFERRED, REQUIRED, selects
 
 
 def spread(attempt: Attempt, node: Obj) -> Iterator[Edit]:

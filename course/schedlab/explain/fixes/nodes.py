@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from schedlab.errors import closest
 from schedlab.explain.attempt import Attempt
 from schedlab.explain.fixes.edit import Cost, Edit, replaced, without
-from schedlab.explain.plugins.inter_pod_affinity import REQUIRED
 from schedlab.explain.plugins.node_affinity import nearest_key
 from schedlab.explain.plugins.taint_toleration import blocking_taints, nearest_toleration
 from schedlab.explain.wording import expression_text
 from schedlab.rules.layout import CONTROL_PLANE_KEY
 from schedlab.rules.objects import Obj, dig, labels_of, name_of, node_of
-from schedlab.rules.selectors import as_integer, expression_holds, required_terms
+from schedlab.rules.selectors import REQUIRED, as_integer, expression_holds, required_terms
 from schedlab.rules.taints import (
     AUTOMATIC_PREFIX,
     CORDON_TAINT,

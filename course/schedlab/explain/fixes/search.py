@@ -7,10 +7,17 @@ from schedlab.explain.attempt import Attempt
 from schedlab.explain.filtering import fitting_nodes, reasons_against, unmodelled
 from schedlab.explain.fixes import neighbours, nodes, room
 from schedlab.explain.fixes.edit import Cost, Edit, replaced
-from schedlab.explain.scores import DEFAULT_SCHEDULER, scheduler_of
 from schedlab.explain.verdict import Reason
 from schedlab.rules.layout import CONTROL_PLANE_KEY
-from schedlab.rules.objects import Obj, dig, is_pinned, labels_of, name_of
+from schedlab.rules.objects import (
+    DEFAULT_SCHEDULER,
+    Obj,
+    dig,
+    is_pinned,
+    labels_of,
+    name_of,
+    scheduler_of,
+)
 from schedlab.rules.snapshot import Snapshot
 
 _EDITS_BY_PLUGIN: dict[str, Callable[[Attempt, Obj], Iterator[Edit]]] = {

@@ -8,13 +8,11 @@ from schedlab.explain.admission import selector_of
 from schedlab.explain.attempt import Attempt, NodeFilter
 from schedlab.explain.plugins.node_affinity import missing_key_hint
 from schedlab.explain.verdict import Reason
-from schedlab.explain.wording import listed, selector_text, who
-from schedlab.rules.layout import HOSTNAME
+from schedlab.explain.wording import holds, listed, selector_text, who
 from schedlab.rules.objects import Obj, dig, labels_of, name_of, namespace_of, node_of
-from schedlab.rules.selectors import selects
+from schedlab.rules.selectors import REQUIRED, selects
 
 PLUGIN = "InterPodAffinity"
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 KINDS = ("podAffinity", "podAntiAffinity")
 _NO_COMPANY = "node(s) didn't match pod affinity rules"
 _BAD_COMPANY = "node(s) didn't match pod anti-affinity rules"
@@ -84,7 +82,7 @@ def _affinity(attempt: Attempt) -> NodeFilter:
                 yield Reason(PLUGIN, message + missing_key_hint(term.key, attempt), _NO_COMPANY)
             elif domain not in with_company and not is_first:
                 wanted = dict.fromkeys(selector_text(each.selector) for each in terms)
-                message = f"{_holds(domain)} no pod with {listed(wanted)}."
+                message = f"{holds(*domain)} no pod with {listed(wanted)}."
                 message += f" Your pod affinity needs one.{_absence_hint(term, terms, attempt)}"
                 yield Reason(PLUGIN, message, _NO_COMPANY)
 
@@ -100,7 +98,7 @@ def _anti_affinity(attempt: Attempt) -> NodeFilter:
     def judge(node: Obj) -> Iterator[Reason]:
         for term, domains in avoided:
             if (domain := term.domain_of(node)) and domain in domains:
-                message = f"{_holds(domain)} a pod with {selector_text(term.selector)}."
+                message = f"{holds(*domain)} a pod with {selector_text(term.selector)}."
                 yield Reason(PLUGIN, f"{message} Your anti-affinity rules that out.", _BAD_COMPANY)
 
     return judge
@@ -120,7 +118,7 @@ def _others_anti_affinity(attempt: Attempt) -> NodeFilter:
 
     def judge(node: Obj) -> Iterator[Reason]:
         messages = (
-            f"{_holds(domain)} {who(other)}. That pod's own anti-affinity keeps out pods with "
+            f"{holds(*domain)} {who(other)}. That pod's own anti-affinity keeps out pods with "
             f"{selector_text(term.selector)}, such as yours."
             for domain, other, term in objectors
             if term.domain_of(node) == domain
@@ -129,11 +127,6 @@ def _others_anti_affinity(attempt: Attempt) -> NodeFilter:
             yield Reason(PLUGIN, message, _UNWELCOME)
 
     return judge
-
-
-def _holds(domain: Domain) -> str:
-    key, value = domain
-    return "Holds" if key == HOSTNAME else f"Is in {key}={value}, which holds"
 
 
 def _absence_hint(term: _Term, terms: list[_Term], attempt: Attempt) -> str:

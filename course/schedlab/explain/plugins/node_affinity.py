@@ -8,10 +8,15 @@ from schedlab.explain.attempt import Attempt, NodeFilter
 from schedlab.explain.verdict import Reason
 from schedlab.explain.wording import listed, quoted
 from schedlab.rules.objects import Obj, dig, is_pinned, labels_of, name_of
-from schedlab.rules.selectors import as_integer, expression_holds, required_terms, term_holds
+from schedlab.rules.selectors import (
+    PREFERRED,
+    as_integer,
+    expression_holds,
+    required_terms,
+    term_holds,
+)
 
 PLUGIN = "NodeAffinity"
-PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _MISMATCH = "node(s) didn't match Pod's node affinity/selector"
 
 

@@ -7,28 +7,29 @@ from schedlab.explain.attempt import Attempt, NodeFilter
 from schedlab.explain.verdict import Reason
 from schedlab.explain.wording import counted, listed, quantity, who
 from schedlab.rules.objects import Obj, dig, is_terminating, node_of
-from schedlab.rules.requests import Shortage, allocatable, is_extended, requests_of, shortages
+from schedlab.rules.requests import (
+    Shortage,
+    allocatable,
+    kubelet_shortages,
+    requests_of,
+    shortages,
+)
 
 PLUGIN = "NodeResourcesFit"
 
 
-def prepare(attempt: Attempt) -> NodeFilter:
+def prepare(attempt: Attempt, *, by_kubelet: bool = False) -> NodeFilter:
+    find = kubelet_shortages if by_kubelet else shortages
+
     def judge(node: Obj) -> Iterator[Reason]:
-        for shortage in shortages(attempt.pod, node, attempt.pods_on(node)):
+        for shortage in find(attempt.pod, node, attempt.pods_on(node)):
             yield _reason(shortage, node, attempt)
 
     return judge
 
 
 def prepare_for_kubelet(attempt: Attempt) -> NodeFilter:
-    """A kubelet overlooks an extended resource that its node does not list."""
-
-    def judge(node: Obj) -> Iterator[Reason]:
-        for shortage in shortages(attempt.pod, node, attempt.pods_on(node)):
-            if shortage.resource in allocatable(node) or not is_extended(shortage.resource):
-                yield _reason(shortage, node, attempt)
-
-    return judge
+    return prepare(attempt, by_kubelet=True)
 
 
 def _reason(shortage: Shortage, node: Obj, attempt: Attempt) -> Reason:

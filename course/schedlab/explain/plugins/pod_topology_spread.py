@@ -7,8 +7,7 @@ from schedlab.explain.admission import selector_of
 from schedlab.explain.attempt import Attempt, NodeFilter
 from schedlab.explain.plugins.node_affinity import missing_key_hint
 from schedlab.explain.verdict import Reason
-from schedlab.explain.wording import counted, listed, selector_text
-from schedlab.rules.layout import HOSTNAME
+from schedlab.explain.wording import counted, holds, listed, selector_text
 from schedlab.rules.objects import Obj, dig, is_terminating, labels_of, namespace_of, node_of
 from schedlab.rules.selectors import node_is_selected, selects
 from schedlab.rules.taints import untolerated
@@ -94,7 +93,7 @@ def _count(constraint: Obj, nodes: list[Obj], attempt: Attempt) -> _Spread:
 
 def _describe(spread: _Spread, domain: str) -> str:
     pods = f"{counted(spread.counts[domain], 'pod')} with {selector_text(spread.selector)}"
-    where = "Holds" if spread.key == HOSTNAME else f"Is in {spread.key}={domain}, which holds"
+    where = holds(spread.key, domain)
     skew = (
         f"With your pod the skew would be {spread.skew_in(domain)}, "
         f"and maxSkew is {spread.constraint['maxSkew']}."

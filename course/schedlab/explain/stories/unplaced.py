@@ -5,10 +5,18 @@ from schedlab.explain.attempt import may_preempt, nominated_node, priority_of
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.filtering import nodes_freed_by_eviction, unmodelled, verdicts
 from schedlab.explain.fixes import fix_yaml, smallest_fix
-from schedlab.explain.scores import DEFAULT_SCHEDULER, scheduler_of
 from schedlab.explain.stories.evidence import Evidence, title_of
 from schedlab.explain.wording import listed, quoted
-from schedlab.rules.objects import Obj, condition, dig, is_pinned, name_of, node_of
+from schedlab.rules.objects import (
+    DEFAULT_SCHEDULER,
+    Obj,
+    condition,
+    dig,
+    is_pinned,
+    name_of,
+    node_of,
+    scheduler_of,
+)
 from schedlab.rules.selectors import required_terms
 from schedlab.rules.snapshot import Snapshot
 

@@ -20,7 +20,7 @@ from schedlab.kube.manifests.kinds import API_VERSIONS
 from schedlab.kube.manifests.parser import parse
 from schedlab.kube.manifests.python_objects import is_model, to_body
 
-_SUFFIXES = (".yaml", ".yml", ".json")
+SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def read_manifest(source: object, *, first_line: int = 1) -> list[Document]:
@@ -55,7 +55,7 @@ def _read(source: object, first_line: int) -> list[Document]:
 
 def _names_a_file(text: str) -> bool:
     name = text.strip()
-    return name.lower().endswith(_SUFFIXES) and not any(s in name for s in ("\n", ": ", "# "))
+    return name.lower().endswith(SUFFIXES) and not any(s in name for s in ("\n", ": ", "# "))
 
 
 def _read_file(path: Path) -> bytes:

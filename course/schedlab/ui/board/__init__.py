@@ -1,11 +1,10 @@
 """The board: a live view of the cluster, with controls."""
 
-import os
 from pathlib import Path
 from typing import Protocol
 
 from schedlab.kube.cluster import Cluster
-from schedlab.ui.notebook import is_grading
+from schedlab.ui.notebook import is_grading, is_run_by_nbgrader
 from schedlab.ui.picture import picture_html
 
 __all__ = ["board"]
@@ -40,7 +39,7 @@ def board(cluster: Cluster) -> _Board:
 
     It follows the cluster until you `close()` it or draw another. In grading it is a picture.
     """
-    if is_grading() or os.environ.get("NBGRADER_EXECUTION"):
+    if is_grading() or is_run_by_nbgrader():
         return _Picture(cluster)
     from schedlab.ui.board.live import LiveBoard
 

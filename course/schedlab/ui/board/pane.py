@@ -5,13 +5,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from functools import cache
-from importlib.resources import files
 from typing import Any
 
 import anywidget
 import traitlets
-from jinja2 import Environment, StrictUndefined
 
+from schedlab.ui.assets import asset, template
 from schedlab.ui.picture import picture_css
 
 Click = dict[str, str]
@@ -23,10 +22,6 @@ _TOKEN = re.compile(
 )
 
 
-def _read(name: str) -> str:
-    return (files("schedlab.ui.board") / name).read_text("utf-8")
-
-
 def _tokens(code: str) -> Iterator[tuple[str | None, str]]:
     return ((token.lastgroup, token[0]) for token in _TOKEN.finditer(code))
 
@@ -34,15 +29,12 @@ def _tokens(code: str) -> Iterator[tuple[str | None, str]]:
 @cache
 def panels() -> Any:
     """The macros of panels.html. Each escapes the text that it is given."""
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    return environment.from_string(_read("panels.html"), globals={"tokens": _tokens}).module
+    return template("board/panels.html", tokens=_tokens).module
 
 
 class Pane(anywidget.AnyWidget):
-    _esm = _read("pane.js")
-    _css = "\n".join([picture_css(), _read("board.css"), _read("controls.css")])
+    _esm = asset("board/pane.js")
+    _css = "\n".join([picture_css(), asset("board/board.css"), asset("board/controls.css")])
 
     html = traitlets.Unicode().tag(sync=True)
 
