@@ -37,7 +37,9 @@ test-hub: dev
 bench: dev
 	.venv/bin/python -m tests.benchmarks.cluster $(ARGS)
 
+# A sandboxed kernel cannot write bytecode, and would compile our source at every start.
 dev: .venv/.dev
+	.venv/bin/python -m compileall -q course autograder
 	.venv/bin/schedlab install
 	.venv/bin/schedlab install --backend kind
 

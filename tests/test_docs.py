@@ -1,5 +1,7 @@
 """The docs show only commands that work."""
 
+import ast
+import csv
 import getpass
 import inspect
 import re
@@ -7,13 +9,15 @@ import shlex
 import subprocess
 import sys
 
+import openpyxl
 import pytest
 import typer
 
 import schedlab
 import schedlab_grader
 from schedlab.cli.app import app
-from tests.commands import DOCS, ROOT, run_documented
+from tests.classroom.courses import Course
+from tests.commands import DOCS, ROOT, run, run_documented
 
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -71,3 +75,43 @@ def test_the_reference_lists_the_whole_public_surface():
     members = [name for cls in classes for name, _ in inspect.getmembers(cls) if name[0] != "_"]
     for name in (*schedlab.__all__, *schedlab_grader.__all__, *members):
         assert re.search(rf"[`.]{name}\b", text), name
+
+
+def test_the_shipped_labs_import_only_what_is_listed():
+    """Instructors copy them, and the copies must outlast an upgrade."""
+    rows = dict(re.findall(r"(?m)^\| `(\w+)` \| (.*)", (DOCS / "writing-labs.md").read_text()))
+    imported = {
+        (node.module, alias.name)
+        for path in ROOT.glob("labs/*/*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.ImportFrom) and re.match(r"schedlab\w*\.", node.module)
+        for alias in node.names
+    }
+    assert imported
+    for module, name in imported:
+        listed = rows.get(module.removeprefix("schedlab.rules."), "")
+        assert re.search(rf"`{name}\b", listed), f"{module}.{name}"
+
+
+def test_the_roster_page_runs(tmp_path):
+    page = DOCS / "roster-and-export.md"
+    roster, export = re.findall(r"(?ms)^```csv\n(.*?)^```$", page.read_text())
+    workbook = openpyxl.Workbook()
+    for row in csv.reader(roster.splitlines()):
+        workbook.active.append(row)
+    course = Course.new(tmp_path / "course", "01-taints")
+    course.nbgrader("generate_assignment")
+    workbook.save(course.root / "class.xlsx")
+    run_documented(page, cwd=course.root)
+    header, first = (course.root / "marks.csv").read_text().splitlines()
+    assert export.startswith(f"{header}\n{first.removesuffix(',,17,missing')},12.5,17,graded")
+
+
+def test_the_explainers_example_is_what_it_prints(cluster):
+    (shown,) = re.findall(r"(?ms)^```console\n(.*?)^```$", (DOCS / "explainer.md").read_text())
+    command, text = shown.removeprefix("$ ").split("\n", 1)
+    cluster.taint(schedlab.WORKERS, "spray=mortein:NoSchedule")
+    cluster.run("bee", tolerations=["spray=mortien:NoSchedule"])
+    cluster.wait()
+    pattern = re.escape(text).replace(re.escape("..."), ".*")
+    assert re.fullmatch(pattern, run(*command.split()).stdout)
