@@ -116,7 +116,8 @@ def many_resets(cluster, count):
         cluster.wait()
         cluster.reset()
         if done % max(1, count // 5) == 0:
-            print(f"after {done} resets: {resident_mib(cluster._home)} MiB resident", flush=True)
+            sizes = {k: p.memory_info().rss >> 20 for k, p in processes(cluster._home).items()}
+            print(f"after {done} resets: {sum(sizes.values())} MiB resident, {sizes}", flush=True)
 
 
 def main():
