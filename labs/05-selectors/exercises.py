@@ -104,7 +104,7 @@ class RedisFindsItsNode:
 
     hints = [
         "`nodeSelector` goes inside `spec`. It lines up with `containers`.",
-        "It is a map, not a list: no dash, and a colon where the label has `=`.",
+        "It is not a list, so it has no dash. Write a colon where the label has `=`.",
     ]
     explanation = """
         The pod says what it needs, not where to go. If `node02` is replaced tomorrow, you give
@@ -159,7 +159,7 @@ class TwoKeysInQuotes:
     ]
     explanation = """
         Each key made the list shorter, and only `node02` has both. The quotes belong to YAML,
-        not to the label: they say "this is text". On the command line you did not need them.
+        not to the label: they say "this is text". On the command line you do not need them.
     """
 
     def scene(self, cluster: Cluster) -> None:
@@ -207,7 +207,8 @@ class WhatTheKubeletRefuses:
     explanation = """
         The kubelet let two pods in and rejected two. A rejected pod is **Failed**, not Pending:
         it has a node already, so nobody looks for another. It stays Failed even if you add the
-        missing label later.
+        missing label later. In the picture, `NodeAffinity` and `OutOfcpu` are the kubelet's
+        reasons.
     """
     reasons = {
         "ant": "Only the scheduler looks at a NoSchedule taint.",

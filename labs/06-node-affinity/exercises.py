@@ -85,7 +85,7 @@ class BetweenGenerations:
     """Between two generations"""
 
     hints = [
-        "A range is two conditions: more than one number, and less than another.",
+        "A range is two conditions: above a lower limit, and below an upper limit.",
         "An equal number passes neither `Gt` nor `Lt`. Would your rule let 8 and 11 in?",
     ]
     explanation = """
@@ -178,9 +178,9 @@ class AddUpTheWeights:
         "The best sum becomes 200 points. What share of the best sum does `node03` have?",
     ]
     explanation = """
-        The sums are 50, 80 and 40, so two small wishes beat the biggest one. 80 became 200 points,
-        and half of that sum became half of those points. Run `cluster.explain("render")` to see
-        the whole table.
+        The sums are 50, 80 and 40, so two small wishes beat the biggest one. 80 became 200 points.
+        40 is half of 80, so `node03` got 100. Run `cluster.explain("render")` to see the whole
+        table.
     """
 
     def scene(self, cluster: Cluster) -> None:
@@ -214,9 +214,9 @@ class RequiredOrPreferred:
         "For each pod, list the nodes that pass the filter. Only those get a score.",
     ]
     explanation = """
-        The two rules are not joined by OR. Required filters, and preferred ranks what is left.
-        `node03` was dropped before any points were given, so a weight of 100 could not bring it
-        back, even when no other node was left.
+        The two rules are not joined by OR. The required rule filters, and the preferred rule ranks
+        what is left. `node03` was dropped before any points were given. A weight of 100 could not
+        bring it back, even for `robin`, which had no other node.
     """
 
     def scene(self, cluster: Cluster) -> None:

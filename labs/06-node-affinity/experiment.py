@@ -47,7 +47,7 @@ def build(cluster: Cluster) -> widgets.Widget:
         return cluster.explain(POD)
 
     experiment = Experiment(cluster, scene=start)
-    look = {"style": {"description_width": "11em"}, "layout": {"width": "32em"}}
+    look = {"style": {"description_width": "12em"}, "layout": {"width": "33em"}}
     sliders = {label: widgets.IntSlider(description=f"Prefer {label}", **look) for label in WEIGHTS}
     options = [("nothing", ""), *((label, label) for label in (*WEIGHTS, "disk=nvme"))]
     required = widgets.Dropdown(description="Require", options=options, **look)

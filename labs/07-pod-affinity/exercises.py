@@ -263,8 +263,8 @@ class TheDrummerHasNoRules:
     def check(self, expect: Expect) -> None:
         took = workers_that_took(expect, "drummer")
         why = (
-            f"Only {' and '.join(took)} took a drummer. The rule of sleeper binds new pods too, "
-            "and it covers the whole zone."
+            f"Only {' and '.join(took)} took a drummer. The rule of sleeper applies to new pods "
+            "too, and it covers the whole zone."
         )
         expect.answer("nodes", set(took), why)
 
@@ -274,13 +274,13 @@ class TheRuleThatDidNothing:
     """The rule that did nothing"""
 
     hints = [
-        "A rule has two parts that can miss: which pods, and which node label. Test each one.",
+        "A rule has two parts that can be wrong: which pods, and which node label. Test both.",
         "Compare the rule with `!kubectl label nodes node01 --list`, letter by letter.",
     ]
     explanation = """
-        No node has the label `kubernetes.io/hostName`, with a capital N. So no two nodes were in
-        the same place, not even a node and itself, and the rule never said no. Test each
-        anti-affinity rule once: ask for one replica too many, and see that it waits.
+        No node has the label `kubernetes.io/hostName`, with a capital N. So no two pods were in
+        the same place, not even two on one node, and the rule never said no. Test each hard
+        anti-affinity once: ask for one replica too many, and see that it waits.
     """
 
     def scene(self, cluster: Cluster) -> None:
@@ -327,8 +327,8 @@ class FreeTheRollout:
     ]
     explanation = """
         With `maxUnavailable: 1`, an old pod leaves first. That frees a node for a new pod, and so
-        on, three times. The price is two replicas instead of three, for a short time. A spare
-        node or a soft rule would also have worked, if you had been allowed one.
+        on, three times. The price is two replicas instead of three, for a short time. In a real
+        cluster, a spare node also ends the deadlock.
     """
 
     def scene(self, cluster: Cluster) -> None:
