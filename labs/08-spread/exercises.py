@@ -105,8 +105,9 @@ def expect_even(
         tally = Counter(domain[node] for node in layout)
         counts = {place: tally[place] for place in domain.values()}
         if max(counts.values()) - min(counts.values()) > 1:
-            shown = ", ".join(f"{place} {count}" for place, count in counts.items())
-            expect.that(False, expected, f"the scheduler could choose {shown}", why)
+            shown = ", ".join(f"{count} in {place}" for place, count in counts.items())
+            found = f"the first {len(layout)} pods could be placed with {shown}"
+            expect.that(False, expected, found, why)
     expect.that(True, expected, "")
 
 
@@ -233,7 +234,7 @@ class StuckAtThree:
     ]
     explanation = """
         With `controlplane` out of the count, the emptiest domain is a worker, and it can fill
-        up. A larger `maxSkew` would only have moved the wall: with 2, you are stuck at six.
+        up. A larger `maxSkew` only delays the problem: with 2, you are stuck at six.
     """
 
     def scene(self, cluster: Cluster) -> None:
@@ -317,7 +318,7 @@ class InvisibleZone:
     ]
     explanation = """
         `zone` and `topology.kubernetes.io/zone` are different keys, so the rule saw one zone,
-        and one zone is always even. The right label moved nothing. Only new pods meet the rule.
+        and one zone is always even. The right label moved nothing: the rule places only new pods.
     """
 
     def scene(self, cluster: Cluster) -> None:
@@ -346,7 +347,7 @@ class InsistOnTwoZones:
 
     hints = [
         "How many zones must exist before the emptiest one is counted as it really is?",
-        "Patch the rule that `vault` already has. In the client, the field is `min_domains`.",
+        "Write the zone rule of `vault` with its four usual fields, and add one more.",
     ]
     explanation = """
         With fewer than two zones, the emptiest counts as 0, so east may hold one pod. Three
