@@ -113,7 +113,7 @@ class LimitBecomesRequest:
 
     hints = [
         "Run `!kubectl describe pod renderer`, and compare Limits with Requests.",
-        "There are two things to mend: the limit has no unit, and the request is not written.",
+        "There are two things to mend. How many CPUs is `4000`? And what is the request now?",
     ]
     explanation = """
         The limit was copied into the missing request, so the pod asked for 4000 whole CPUs.
@@ -149,8 +149,8 @@ class UrgentMakesRoom:
         "The pod needs a GPU, and `priorityClassName` in its `spec`.",
     ]
     explanation = """
-        The scheduler removed one pod, because one was enough. That pod had no Deployment, so it
-        is gone for good. `cluster.events()` shows its `Preempted` event.
+        The scheduler removed one pod, because one was enough. That pod had no Deployment, so
+        nothing replaces it. `cluster.events()` shows its `Preempted` event.
     """
 
     def scene(self, cluster: Cluster) -> None:
@@ -207,8 +207,9 @@ class PoliteButFirst:
         "If `long-job` has already been preempted, run the set-up cell again.",
     ]
     explanation = """
-        `report` outranks `queued`, but `long-job` keeps its hours of work. This suits jobs that
-        are important and not urgent. A polite pod can still be preempted by a higher one.
+        `report` is ahead of `queued` in the queue, but `long-job` keeps its hours of work. This
+        suits jobs that are important and not urgent. A polite pod can still be preempted by a
+        higher one.
     """
 
     def scene(self, cluster: Cluster) -> None:
@@ -291,7 +292,7 @@ class PriorityIsNoKey:
 
     hints = [
         'Start with `cluster.explain("inference")`. After your first repair, ask again.',
-        "`!kubectl get priorityclasses` lists the classes. Which one do the batch pods use?",
+        "Compare `!kubectl get priorityclasses` with Priority in `!kubectl describe pod batch-1`.",
     ]
     explanation = """
         Preemption removes pods. It cannot remove a taint, so no priority would have helped
