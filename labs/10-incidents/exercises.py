@@ -73,13 +73,13 @@ class WhoSaidNo:
     """Who said no?"""
 
     hints = [
-        "Start with `!kubectl get deployments,pods -o wide`. Is there a pod? Has it a node?",
+        "Start with `!kubectl get deployments,pods -o wide`. Is there a pod? Is it on a node?",
         "Two pods are Pending. `!kubectl events` shows which of them a scheduler has looked at.",
     ]
     explanation = """
         `alpha` names a node that its own selector rules out. `bravo` names a missing
         PriorityClass. `charlie` asks for a scheduler that is not running. `delta` wants a label
-        that no node has. Only the last of the four is about the scheduler's rules.
+        that no node has. So the scheduler refused only one of the four.
     """
 
     def scene(self, cluster: Cluster) -> None:
@@ -105,8 +105,8 @@ class SilentPager:
     ]
     explanation = """
         The API server accepted the Deployment, and then refused each of its pods. That refusal
-        is an event of the ReplicaSet, where few people look. No pod at all means that the
-        scheduler is innocent.
+        is an event of the ReplicaSet, where few people look. If there is no pod at all, the
+        scheduler is not the cause.
     """
 
     def scene(self, cluster: Cluster) -> None:
@@ -186,7 +186,7 @@ class PodThatCameBack:
         "`keeper` does need a toleration. For which taint, exactly?",
     ]
     explanation = """
-        `operator: Exists` with no key tolerates every taint, and a cordon is a taint. Somebody
+        `operator: Exists` with no key tolerates every taint, even the taint of a cordon. Somebody
         added it to get past `team=maps`, and opened every other door too. Tolerate only what
         you mean.
     """
@@ -335,13 +335,13 @@ class YourOwnScheduler:
         "minus those of the pods in `pods_on(node)`.",
     ]
     explanation = """
-        Find the waiting pods, filter the nodes, choose one, bind: you have written a scheduler.
-        You needed no rule for the cordon, because it is also a taint. And you left two pods
-        Pending, which is what a good scheduler does when the honest answer is "nowhere".
+        Five pods are bound to nodes that pass all three rules. Two fit nowhere, so they stay
+        Pending. The cordon on `node01` needs no rule of its own, because it also puts a taint on
+        the node. Find the waiting pods, filter the nodes, choose one, bind: that is a scheduler.
     """
 
     def scene(self, cluster: Cluster) -> None:
-        # Without any one filter, some pod that must wait gets a node. So luck cannot pass.
+        # Without any one filter, some pod that must wait gets a node.
         cluster.set_gpus(["node01", "node02"], 2)
         cluster.label(["node01", "node02"], "disk=ssd")
         cluster.label("node03", "disk=hdd")

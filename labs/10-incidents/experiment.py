@@ -10,6 +10,7 @@ from schedlab import WORKERS, Cluster
 from schedlab_grader import Experiment
 
 RACK = "example.com/rack"
+RACKS = dict(zip(WORKERS, "abc", strict=True))
 TAINT = "repairs=tonight:NoSchedule"
 SPREAD = {
     "maxSkew": 1,
@@ -46,8 +47,8 @@ def faults_of(cluster: Cluster) -> dict[str, Fault]:
         ),
         "Mend its rack label": Fault(
             "had its rack under the wrong key",
-            lambda node: label(node, f"{RACK}-", f"example.org/rack={node[-1]}"),
-            lambda node: label(node, f"{RACK}={node[-1]}", "example.org/rack-"),
+            lambda node: label(node, f"{RACK}-", f"example.org/rack={RACKS[node]}"),
+            lambda node: label(node, f"{RACK}={RACKS[node]}", "example.org/rack-"),
         ),
         "Give it a GPU": Fault(
             "had lost its GPU",
@@ -70,7 +71,7 @@ def build(cluster: Cluster) -> widgets.Widget:
         tries.clear()
         cluster.set_gpus(WORKERS, 1)
         for worker in WORKERS:
-            cluster.label(worker, "disk=ssd", f"{RACK}={worker[-1]}")
+            cluster.label(worker, "disk=ssd", f"{RACK}={RACKS[worker]}")
         unmended[:] = random.sample([(n, r) for n in WORKERS for r in faults], level.value)
         for worker, name in unmended:
             faults[name].cause(worker)
@@ -91,7 +92,7 @@ def build(cluster: Cluster) -> widgets.Widget:
         choice = (node.value, repair.value)
         tries.append(choice in unmended)
         if not tries[-1]:
-            return f"That was not wrong with {node.value}. {status()} Look at the evidence again."
+            return f"{node.value} does not have that fault. {status()} Look at the evidence again."
         unmended.remove(choice)
         faults[repair.value].repair(node.value)
         found = f"Right: {node.value} {faults[repair.value].story}. {status()}"
