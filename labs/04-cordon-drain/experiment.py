@@ -3,7 +3,7 @@
 import ipywidgets as widgets
 from kubernetes.client import ApiException, V1Eviction, V1ObjectMeta
 
-from schedlab import Cluster
+from schedlab import Cluster, InputError
 from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import is_cordoned
 from schedlab_grader import Experiment
@@ -53,13 +53,13 @@ def evict(cluster: Cluster, name: str) -> str:
     for pod in cluster.pods():
         if pod["name"] not in before:
             return f"{name} is gone. Its Deployment made {pod['name']}, on {pod['node']}."
-    return f"{name} is gone for good. It had no controller to make another."
+    return f"{name} is gone for ever. It had no controller to make another."
 
 
 def build(cluster: Cluster) -> widgets.Widget:
     daemons, empty_dir, force = (
-        widgets.Checkbox(description=flag, indent=False, layout={"width": "15em"})
-        for flag in ("--ignore-daemonsets", "--delete-emptydir-data", "--force")
+        widgets.Checkbox(description=f"{flag}=True", indent=False, layout={"width": "17em"})
+        for flag in ("ignore_daemonsets", "delete_emptydir_data", "force")
     )
     is_inspected = False
 
@@ -80,21 +80,18 @@ def build(cluster: Cluster) -> widgets.Widget:
 
     def inspect() -> str:
         nonlocal is_inspected
-        objections = [
-            f"  ✗ {why}: needs {box.description}"
-            for box, why in (
-                (daemons, "logs and kube-proxy belong to DaemonSets"),
-                (empty_dir, "thumbs would lose its emptyDir" * bool(leaving("app=thumbs"))),
-                (force, "sketch has no controller" * bool(leaving("run=sketch"))),
+        try:
+            cluster.drain(
+                NODE,
+                ignore_daemonsets=daemons.value,
+                delete_emptydir_data=empty_dir.value,
+                force=force.value,
+                dry_run=True,
             )
-            if why and not box.value
-        ]
-        is_inspected = not objections
-        verdict = "The drain stops, and evicts nothing." if objections else "No objections."
-        return "\n".join([f"2. INSPECT. {verdict}", *objections])
-
-    def leaving(selector: str = "app!=logs") -> list[str]:
-        return [pod["name"] for pod in cluster.pods(selector) if pod["node"] == NODE]
+        except InputError as objections:
+            return f"2. INSPECT. {objections}"
+        is_inspected = True
+        return "2. INSPECT. No objections."
 
     def step() -> str:
         nonlocal is_inspected
@@ -104,9 +101,9 @@ def build(cluster: Cluster) -> widgets.Widget:
             return f"1. CORDON. {NODE} takes no new pods. Its own are still running."
         if not is_inspected:
             return inspect()
-        if names := leaving():
-            return f"3. EVICT. {evict(cluster, names[0])}"
-        return f"4. DONE. Only DaemonSet pods are left on {NODE}. It stays cordoned."
+        if leaving := [pod["name"] for pod in cluster.pods("app!=logs") if pod["node"] == NODE]:
+            return f"3. EVICT. {evict(cluster, leaving[0])}"
+        return f"4. WAIT. Done: only DaemonSet pods are left on {NODE}. It stays cordoned."
 
     def uncordon() -> str:
         cluster.uncordon(NODE)
