@@ -152,7 +152,7 @@ class OpenTheControlPlane:
     explanation = """
         You did not touch `mosquito`. The scheduler saw the node change and tried it again.
         Nothing but an ordinary taint protects the control plane. Leave it on in a real cluster,
-        or a hungry pod can starve Kubernetes itself.
+        or a busy pod can take the CPU and memory that Kubernetes itself needs.
     """
 
     def scene(self, cluster: Cluster) -> None:
@@ -244,7 +244,7 @@ class MendTheWasp:
         "Compare the key, the value and the effect with the taint's, letter by letter.",
     ]
     explanation = """
-        Kubernetes accepts a toleration for a taint that no node has, so a slip of the pen gives
+        Kubernetes accepts a toleration for a taint that no node has, so a spelling mistake gives
         no error. The pod just waits. When a pod with a toleration is Pending, compare the two
         first.
     """

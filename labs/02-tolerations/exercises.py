@@ -21,7 +21,7 @@ class SixTolerations:
 
     hints = [
         "Take one pod at a time, and ask the three questions of the diagram in order.",
-        "An empty key or effect matches anything. An empty value does not, unless with `Exists`.",
+        "An empty key or effect matches anything. To match any value, a toleration needs `Exists`.",
     ]
     explanation = """
         Four pods got in, and only `ant` spells out the key, the value and the effect. So the
@@ -104,8 +104,9 @@ class WatchEveryNode:
     explanation = """
         At first you had one pod and none Pending: a DaemonSet silently skips a node that it
         cannot use. A toleration that says only `operator: Exists` matches every taint. That is
-        right for an agent that belongs on every node, and `kube-proxy` has it. It is wrong for an
-        ordinary app, which could then land on the control plane, or on a node closed for repair.
+        right for an agent that belongs on every node, such as Kubernetes' own network agent,
+        `kube-proxy`. It is wrong for an ordinary app, which could then land on the control plane,
+        or on a node closed for repair.
     """
 
     def scene(self, cluster: Cluster) -> None:
@@ -223,8 +224,8 @@ class WhereTolerantPodsGo:
         "The scheduler likes to spread a Deployment. Does anything here tell it not to?",
     ]
     explanation = """
-        The toleration added `node01` to the possible nodes. It took no node away, and it earned
-        `node01` no favour. The scheduler then spread the six pods as usual.
+        The toleration added `node01` to the possible nodes. It took no node away, and it did not
+        make `node01` more attractive. The scheduler then spread the six pods as usual.
     """
 
     def scene(self, cluster: Cluster) -> None:

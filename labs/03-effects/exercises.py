@@ -51,7 +51,7 @@ class TheSprayArrives:
         "Read the names of the effects closely. Which is about running, not about scheduling?",
     ]
     explanation = """
-        `NoSchedule` did not eject `ant`, and it never will. The scheduler decides once, and it
+        `NoSchedule` did not evict `ant`, and it never will. The scheduler decides once, and it
         does not come back to a pod that has a node. Only `NoExecute` removes a running pod.
     """
     residents = {
@@ -146,12 +146,12 @@ class ClearTheHotNode:
 
     hints = [
         "One effect acts on pods that are already running.",
-        "`sensor` stays only if it tolerates your taint. Read its key and value with "
-        "`!kubectl describe pod sensor`.",
+        "`sensor` stays only if it tolerates your taint. Run the set-up cell, and read its "
+        "tolerations with `!kubectl describe pod sensor`. Skip the `node.kubernetes.io` keys.",
     ]
     explanation = """
         One taint did two jobs. It evicted the `web` pods, and it kept their replacements off
-        `node02`. The replacements have new names, because the Deployment made them afresh.
+        `node02`. The replacements have new names, because they are new pods.
         `sensor` tolerates the taint, so it noticed nothing.
     """
 
@@ -260,9 +260,9 @@ class PullThePlug:
     ]
     explanation = """
         There is no cloud here, and the taints still came. Kubernetes' own controller manager
-        wrote them. Now run `cluster.pods()`. `hasty` has a new pod on another worker. Its old
-        pod is stuck in Terminating, because a silent node cannot confirm that it has stopped.
-        `patient` still says Running, and it will wait on the dead node for five minutes.
+        wrote them. `hasty` tolerates them for only 2 seconds, so it has a new pod on another
+        worker. Its old pod is stuck in Terminating, because a silent node cannot confirm that it
+        has stopped. `patient` still says Running, and it will wait there for five minutes.
     """
 
     def scene(self, cluster: Cluster) -> None:
@@ -282,7 +282,7 @@ class PullThePlug:
         expect.nodes("node02").unchanged(apart_from="silence")
         with expect.part(1):
             key = next(taint["key"] for taint in taints_of(node) if taint["effect"] == "NoExecute")
-            why = "Give the whole key. A node that says nothing is not one that says it is ill."
+            why = "Give the whole key, as your cell prints it: everything before the colon."
             expect.answer("key", key, why)
         with expect.part(2):
             writer = next(

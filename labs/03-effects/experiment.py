@@ -19,7 +19,7 @@ def chart(residents: dict[str, str], left: dict[str, float], elapsed: float) -> 
     for name, description in residents.items():
         bar = "■" * round(left.get(name, elapsed) * BLOCKS_A_SECOND)
         fate = f"✗ evicted after {left[name]:.1f} s" if name in left else "still here"
-        lines.append(f"{name:9}{description:20}|{bar} {fate}")
+        lines.append(f"{name:11}{description:20}|{bar} {fate}")
     return "\n".join(lines)
 
 

@@ -77,7 +77,7 @@ def expect_evictions_only(expect: Expect, app: str) -> None:
         causes <= {"eviction"},
         f"Pods of {app} should leave only through the Eviction API",
         "one was evicted by a taint" if "taint" in causes else "one was deleted directly",
-        "Only an eviction asks the budget first.",
+        "A drain uses this API. A delete or a taint does not. Run the set-up cell, and try again.",
     )
 
 
@@ -183,7 +183,7 @@ class FirstDrain:
     explanation = """
         `logs` is still on `node01`. Evicting it would be useless, because its DaemonSet would
         put a new pod straight back. Nearly every cluster has a DaemonSet, so nearly every drain
-        needs this flag.
+        needs `--ignore-daemonsets`.
     """
 
     def scene(self, cluster: Cluster) -> None:
@@ -280,7 +280,7 @@ class BudgetForTheShop:
         "Three pods, and one may be away. Say either how many must stay or how many may go.",
     ]
     explanation = """
-        `!kubectl get pdb` shows ALLOWED DISRUPTIONS: 1. After an eviction that falls to 0, and
+        `!kubectl get pdb` shows ALLOWED DISRUPTIONS: 1. An eviction takes that number to 0, and
         it returns to 1 when the new pod is ready. Always look at that column. A budget whose
         selector matches nothing gives no error, and protects nothing.
     """
@@ -343,7 +343,7 @@ class TheEndlessDrain:
 
     hints = [
         "Look at `!kubectl get pdb`. How many pods must stay, and how many are there?",
-        "You may not ask for less. So give the budget a pod to spare, on another node.",
+        "The budget must stay as it is. So give it a pod to spare, on another node.",
     ]
     explanation = """
         One replica and `minAvailable: 1` allow no eviction, ever. The budget was telling the
@@ -381,7 +381,7 @@ class PatchEveryWorker:
     ]
     explanation = """
         The check replayed every change, and `shop` never had fewer than two ready pods. Cluster
-        upgrades work in just this way. Now look at the board: the last node that you patched is
+        upgrades work in just this way. Now look at the picture: the last node that you patched is
         empty. `kubectl rollout restart deployment shop` makes new pods, which can use it.
     """
 
