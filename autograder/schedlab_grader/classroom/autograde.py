@@ -5,12 +5,12 @@ renamed, unreadable or too large. Autograde exports each notebook twice, first t
 then to run and score it. For a lab, the first pass marks it and the second only scores it.
 """
 
+import json
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-import nbformat
 from nbconvert.exporters import NotebookExporter
 from nbgrader.api import MissingEntry
 from nbgrader.converters import NbGraderException
@@ -90,6 +90,7 @@ class MarkingExporter(NotebookExporter):
         self._preprocessors: list[Any] = [
             step for step in self._preprocessors if not isinstance(step, done)
         ]
+        self.optimistic_validation = True  # Once, and not after every step.
         text, resources = super().from_filename(filename, resources, **options)
         self._finish(assignment, student, str(text))
         return text, resources
@@ -110,7 +111,7 @@ class MarkingExporter(NotebookExporter):
         if marks.notebook is None:
             write_record(assignment, student, self._record)
             raise NbGraderException(f"Not graded. {marks.problem}")
-        return str(nbformat.writes(marks.notebook))
+        return json.dumps(marks.notebook)  # The second pass validates it and lays it out.
 
     def _finish(self, assignment: LabAssignment, student: str, text: str) -> None:
         # The notebook is kept, so that an instructor can mark these few by hand.

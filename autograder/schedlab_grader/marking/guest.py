@@ -74,6 +74,7 @@ class Guest:
             "NBGRADER_EXECUTION": "autograde",
             # On a machine with many cores, idle threads alone would use up the limits.
             "GOMAXPROCS": "1",
+            "GOGC": "400",  # kubectl ends too soon for its garbage to matter.
             "OPENBLAS_NUM_THREADS": "1",
         }
 

@@ -21,6 +21,7 @@ from typing import Any
 
 # Loaded while the cluster boots, and before a file of the student's could stand in for one.
 _PRELOADED = ("schedlab.ui.notebook", "schedlab.ui.board", "schedlab_grader.live")
+_NOT_NEEDED = ("debugpy", "jedi")
 # Python's 700 would slow the client's models, which are imported only when a cell needs them.
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -63,6 +64,8 @@ def _end_with_the_grader(line: socket.socket) -> None:
 def main(plan: dict[str, Any]) -> None:
     _limit(plan)
     gc.disable()  # Imports make many objects and little garbage.
+    # Nobody debugs or completes code here, and None makes an optional import fail at once.
+    sys.modules.update(dict.fromkeys(_NOT_NEEDED))  # type: ignore[arg-type]
     from ipykernel.kernelapp import IPKernelApp
 
     for name in _PRELOADED:

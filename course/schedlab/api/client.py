@@ -152,9 +152,10 @@ class Api:
                     raise
         raise ClusterError(f"Something keeps rewriting {path}. Run `schedlab reset`.")
 
-    def is_ready(self) -> bool:
+    def is_ready(self, *, apart_from: str = "") -> bool:
+        query = {"exclude": apart_from} if apart_from else None
         with suppress(ClusterError, Refused):
-            return _read(self.open("GET", "/readyz", timeout=5)) == b"ok"
+            return _read(self.open("GET", "/readyz", query=query, timeout=5)) == b"ok"
         return False
 
 

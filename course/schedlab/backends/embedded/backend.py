@@ -5,6 +5,7 @@ import os
 import socket
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from schedlab.api import Api, Refused, paths
 from schedlab.backends import access, tools
@@ -21,6 +22,8 @@ from schedlab.rules.objects import Obj
 
 _START_SECONDS = 120
 _PORT_ATTEMPTS = 5
+# It sleeps for a second before it begins. We use that second to start the scheduler and nodes.
+_SLOW_HOOK = "poststarthook/scheduling/bootstrap-system-priority-classes"
 
 # Stands in for the DaemonSets of a real cluster, so that a drain meets one on every node.
 _DAEMON_SET: Obj = {
@@ -70,13 +73,15 @@ class EmbeddedBackend:
         kubeconfig = access.kubeconfig_text(self._home, self.server, self.token)
         write_private(folder / flags.KUBECONFIG, kubeconfig)
         write_private(folder / flags.SCHEDULER_CONFIG_FILE, json.dumps(flags.SCHEDULER_CONFIG))
-        self._run("kube-controller-manager", flags.CONTROLLER_MANAGER)
         self._run("kube-scheduler", flags.SCHEDULER)
         self._await("kube-apiserver", lambda: api.find(f"{paths.NAMESPACES}/kube-node-lease"))
         Agent(api, endpoint.serve(folder / "ca.crt", folder / "server.key")).start()
         # Made here, or the DaemonSet's first pods would be refused and wait out a back-off.
         self._await("kube-apiserver", lambda: _add_account(api, "kube-system"))
         api.post(paths.within(paths.SNAPSHOT["daemonsets"], "kube-system"), _DAEMON_SET)
+        # Last: it would ask whether the API server is ready only once a second.
+        self._await("kube-apiserver", api.is_ready)
+        self._run("kube-controller-manager", flags.CONTROLLER_MANAGER)
         return api
 
     def check(self) -> None:
@@ -94,7 +99,7 @@ class EmbeddedBackend:
             api = Api.direct(self.server, self.token, self._home.tls_files())
             self._run("kube-apiserver", options | {"secure-port": str(port)})
             try:
-                self._await("kube-apiserver", api.is_ready)
+                self._await("kube-apiserver", partial(api.is_ready, apart_from=_SLOW_HOOK))
                 break
             except ClusterError as error:
                 # Another program can take the port between our choosing it and its use.

@@ -32,6 +32,7 @@ ETCD = {
 API_SERVER = {
     "etcd-servers": f"unix://{ETCD_SOCKET}",
     "etcd-compaction-interval": "30s",
+    "etcd-count-metric-poll-period": "0",  # Only metrics use the counts.
     "bind-address": "127.0.0.1",
     "advertise-address": "127.0.0.1",
     "endpoint-reconciler-type": "none",
@@ -97,6 +98,8 @@ CONTROLLER_MANAGER = CONTROLLER_FLAGS | {
     "kubeconfig": KUBECONFIG,
     "secure-port": "0",
     "controllers": ",".join(f"{name}-controller" for name in _CONTROLLERS),
+    # Our etcd cannot stream a list, so each would be asked for twice.
+    "feature-gates": "WatchListClient=false",
     # The default is a system folder, which it would try to create.
     "flex-volume-plugin-dir": "volume-plugins",
 }
