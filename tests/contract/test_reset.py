@@ -5,7 +5,14 @@ import pytest
 from schedlab import NODES, WORKERS
 from schedlab.backends import brake
 from schedlab.polling import poll
-from schedlab.rules.objects import condition, is_terminating, labels_of, name_of, namespace_of, node_of
+from schedlab.rules.objects import (
+    condition,
+    is_terminating,
+    labels_of,
+    name_of,
+    namespace_of,
+    node_of,
+)
 from tests.commands import kubectl
 
 pytestmark = pytest.mark.contract

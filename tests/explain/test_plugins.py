@@ -202,7 +202,7 @@ CASES = {
         "a nominee is no company": (
             pod(affinity=near(term())), [node(), nominated("a", labels=WEB)], "is Pending too"),
         "anti-affinity": (
-            pod(affinity=apart(term())), [node(), web_on("a")], "Your anti-affinity rules"),
+            pod(affinity=apart(term())), [node(), web_on("a")], "Your anti-affinity forbids"),
         "anti-affinity with no label": (
             pod(affinity=apart(term(key=ZONE))), [node(), web_on("a")], ""),
         "mismatchLabelKeys": (

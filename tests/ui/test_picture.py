@@ -64,7 +64,7 @@ def test_the_cap_keeps_the_unusual_pod():
     pods.append(pod("zebra", "node01", status={"phase": "Failed", "reason": "OutOfcpu"}))
     [line] = lines([node("node01")], pods)
     assert line.startswith("node01 — ✗ zebra OutOfcpu ● web…000 Running")
-    assert line.endswith("+97 more")
+    assert line.endswith("+93 more")
 
 
 def test_a_timed_toleration_shows_how_long_the_pod_may_stay():

@@ -246,12 +246,13 @@ class PodsExpectation:
         judged = verdicts(template_pod(self.object), stage)
         wrong = {name: judged[name] for name in names if judged[name].fits != should_fit}
         places = listed(names, "and" if should_fit else "or")
+        supposing = supposition(names, tainted, labelled)
+        reasons = "In that imagined cluster:\n" * bool(supposing) + _lines(wrong)
         self._card.require(
             not wrong,
-            f"{self._name} should {'' if should_fit else 'not '}fit {places}"
-            + supposition(tainted, labelled),
+            f"{self._name} should {'' if should_fit else 'not '}fit {places}{supposing}",
             f"its spec {'keeps it off' if should_fit else 'would let it onto'} {listed(wrong)}",
-            _lines(wrong) if should_fit else wildcard_at_work(self.spec, tainted),
+            reasons if should_fit else wildcard_at_work(self.spec, tainted),
         )
         return self
 

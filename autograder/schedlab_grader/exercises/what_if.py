@@ -35,14 +35,14 @@ def altered(
     )
 
 
-def supposition(tainted: Texts, labelled: Texts) -> str:
-    """The alteration in words, to follow the names of nodes."""
+def supposition(nodes: list[str], tainted: Texts, labelled: Texts) -> str:
+    """The alteration in words, to follow the names of these nodes."""
     phrases = [
-        f"no {noun} {text[:-1]}" if text.endswith("-") else f"the {noun} {text}"
+        f"lost the {noun} {text[:-1]}" if text.endswith("-") else f"the {noun} {text}"
         for noun, texts in (("taint", tainted), ("label", labelled))
         for text in as_list(texts)
     ]
-    return f" with {listed(phrases)}" if phrases else ""
+    return f" if {'they' if nodes[1:] else 'it'} had {listed(phrases)}" if phrases else ""
 
 
 def wildcard_at_work(spec: Obj, tainted: Texts) -> str:

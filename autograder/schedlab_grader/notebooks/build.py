@@ -35,8 +35,12 @@ schedlab.board(cluster)"""
 _CLOSING = """\
 ## Your progress
 
-Only what your cells do is marked. To see your marks as an instructor would, save this notebook
-and run `schedlab check {name}.ipynb` in a terminal, in this notebook's folder."""
+Only what your cells do is marked. To see your marks as an instructor would, save this notebook.
+Then run this in a terminal, in the notebook's folder:
+
+```text
+schedlab check {name}.ipynb
+```"""
 
 
 def opening_code(lab: LabSource) -> str:

@@ -64,7 +64,10 @@ def _apply_one(api: Api, target: Target, body: Obj) -> list[str]:
     ):
         delete(api, target, live)
         return _create(
-            api, target, wanted, "replaced: most of a pod is fixed, so this is a new one"
+            api,
+            target,
+            wanted,
+            "replaced: most fields of a pod cannot change, so this is a new one",
         )
     updated = api.patch(target.path, _changes(previous, wanted, target.resource.kind))
     same = version_of(updated) == version_of(live)

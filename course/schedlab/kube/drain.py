@@ -19,7 +19,7 @@ from schedlab.rules.objects import (
 
 _DAEMON = "DaemonSet-managed pods (pass ignore_daemonsets=True to leave them where they are)"
 _EMPTY_DIR = "pods with emptyDir data (pass delete_emptydir_data=True to lose that data)"
-_BARE = "pods that no controller would make again (pass force=True to lose them for good)"
+_BARE = "pods that no controller would make again (pass force=True to lose them for ever)"
 
 
 @dataclass(frozen=True)

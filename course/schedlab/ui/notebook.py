@@ -15,6 +15,7 @@ from schedlab.explain import Explanation
 from schedlab.kube.client import tell
 from schedlab.kube.cluster import Cluster
 from schedlab.ui.client_errors import shorten_client_errors
+from schedlab.ui.client_models import fold_client_models
 
 # Set by a grader in the kernels that it runs. The cluster is then the grader's to start and stop,
 # and widgets become pictures. It never affects a mark.
@@ -75,6 +76,7 @@ def _attach(shell: Any, cluster: Cluster) -> None:
 
     shell.register_magic_function(apply, "cell")
     shorten_client_errors(shell)
+    fold_client_models(shell)
     shell.display_formatter.formatters["text/html"].for_type(Explanation, _explanation_html)
     if not is_grading():
         _recover_before_each_cell(shell, cluster._home)

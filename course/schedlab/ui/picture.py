@@ -11,7 +11,7 @@ from schedlab.ui.assets import asset, template
 from schedlab.ui.picture_cards import SYMBOLS, Cards, cards_of, split_crowds
 
 # The most pods that one card shows.
-_PICTURE_PODS = 4
+_PICTURE_PODS = 8
 _LIVE_PODS = 400
 
 

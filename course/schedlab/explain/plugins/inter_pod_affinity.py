@@ -99,7 +99,7 @@ def _anti_affinity(attempt: Attempt) -> NodeFilter:
         for term, domains in avoided:
             if (domain := term.domain_of(node)) and domain in domains:
                 message = f"{holds(*domain)} a pod with {selector_text(term.selector)}."
-                yield Reason(PLUGIN, f"{message} Your anti-affinity rules that out.", _BAD_COMPANY)
+                yield Reason(PLUGIN, f"{message} Your anti-affinity forbids that.", _BAD_COMPANY)
 
     return judge
 

@@ -8,6 +8,7 @@ from schedlab.explain.attempt import Attempt, NodeFilter
 from schedlab.explain.plugins.node_affinity import missing_key_hint
 from schedlab.explain.verdict import Reason
 from schedlab.explain.wording import counted, holds, listed, selector_text
+from schedlab.rules.layout import HOSTNAME
 from schedlab.rules.objects import Obj, dig, is_terminating, labels_of, namespace_of, node_of
 from schedlab.rules.selectors import node_is_selected, selects
 from schedlab.rules.taints import untolerated
@@ -105,7 +106,8 @@ def _describe(spread: _Spread, domain: str) -> str:
         )
     emptiest = sorted(name for name, count in spread.counts.items() if count == spread.lowest)
     has = "has" if len(emptiest) == 1 else "have"
-    message = f"{where} {pods}, while {listed(emptiest)} {has} {spread.lowest}. {skew}"
+    names = listed(name if spread.key == HOSTNAME else f'"{name}"' for name in emptiest)
+    message = f"{where} {pods}, while {names} {has} {spread.lowest}. {skew}"
     if spread.closed.issuperset(emptiest):
-        message += f" Taints keep your pod out of {listed(emptiest)}, but tainted nodes count."
+        message += f" Taints keep your pod out of {names}, but tainted nodes count."
     return message
