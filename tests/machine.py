@@ -1,8 +1,10 @@
 """Looking at, and standing in for, what a cluster does to the machine."""
 
 import json
+import os
 import shlex
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -13,13 +15,21 @@ from schedlab.backends.ledger import has_ended
 
 def processes(home):
     """The running cluster's processes, by name."""
-    ids = json.loads(home.ledger_file.read_text())["processes"]
-    return {name: psutil.Process(pid) for name, pid in ids.items() if psutil.pid_exists(pid)}
+    found = {}
+    for name, pid in json.loads(home.ledger_file.read_text())["processes"].items():
+        with suppress(psutil.NoSuchProcess):
+            found[name] = psutil.Process(pid)
+    return found
 
 
 def leftovers(home):
     """Every file in the home, and every process that works in it."""
-    found = [str(path) for path in home.root.rglob("*")]
+    # A stopping cluster removes folders meanwhile. os.walk passes over those, where rglob raises.
+    found = [
+        str(Path(parent, name))
+        for parent, folders, files in os.walk(home.root)
+        for name in folders + files
+    ]
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             if process.cwd().startswith(str(home.root)) and not has_ended(process):

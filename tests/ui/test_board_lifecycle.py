@@ -13,20 +13,21 @@ PATIENCE_SECONDS = 60
 
 
 def threads():
-    return [thread.name for thread in threading.enumerate() if thread.name.startswith("schedlab-")]
+    return {thread for thread in threading.enumerate() if thread.name.startswith("schedlab-")}
 
 
 def test_a_new_board_replaces_the_old_and_close_leaves_nothing(cluster):
-    before, widgets_before = len(threads()), set(open_widgets)
+    # An earlier test's threads may still be ending, so they are told apart and not counted.
+    others, widgets_before = threads(), set(open_widgets)
     schedlab.board(cluster)
-    with_one = len(threads())
-    assert with_one > before
+    of_one = len(threads() - others)
+    assert of_one
     schedlab.board(cluster)
     board = schedlab.board(cluster)
-    assert poll(lambda: len(threads()) == with_one, PATIENCE_SECONDS), threads()
+    assert poll(lambda: len(threads() - others) == of_one, PATIENCE_SECONDS), threads()
     board.close()
     board.close()
-    assert poll(lambda: len(threads()) == before, PATIENCE_SECONDS), threads()
+    assert poll(lambda: threads() <= others, PATIENCE_SECONDS), threads()
     assert set(open_widgets) == widgets_before
 
 
