@@ -4,6 +4,7 @@ import pytest
 
 from schedlab import WORKERS
 from schedlab.explain.scores import read_scores, why_chosen
+from schedlab.polling import poll
 from schedlab.rules.layout import HOSTNAME
 from tests.explain.builders import PREFERRED, expression, placed, pod
 
@@ -63,6 +64,21 @@ def test_a_pod_bound_by_hand_has_no_scores(cluster):
     cluster._api.post("/api/v1/namespaces/default/pods/p/binding", binding)
     cluster.wait("p")
     assert cluster.explain("p").headline.endswith("has no record of this choice.")
+
+
+def test_recent_scores_outlast_the_trimming_of_a_long_log(cluster, shared_home):
+    log = shared_home.log("kube-scheduler")
+
+    def grow_to(mib):
+        with log.open("ab") as file:
+            file.write(b"filler\n" * ((mib * 2**20 - log.stat().st_size) // 7))
+
+    grow_to(19)
+    scores = explained(cluster, preferring(node02=1)).scores
+    grow_to(21)
+    assert poll(lambda: log.stat().st_size < 19 * 2**20, 60)
+    assert cluster.explain("p").scores == scores != {}
+    assert explained(cluster, preferring(node03=1)).scores["node03"]["NodeAffinity"] == 200
 
 
 def test_a_log_that_no_longer_reaches_back():

@@ -27,7 +27,7 @@ from schedlab.polling import poll
 
 _TICK_SECONDS = 0.2
 _READY_SECONDS = 180
-_MAX_LOG_BYTES = 20 * 2**20
+_KEPT_LOG_BYTES = 10 * 2**20  # As far back as the explainer reads.
 _LOW_DISK_BYTES = 100 * 2**20
 
 
@@ -71,9 +71,17 @@ def _watch(home: Home, backend: Backend, owner: psutil.Process | None) -> None:
     while home.state_file.exists() and not (owner and has_ended(owner)):
         backend.check()
         with suppress(FileNotFoundError):
-            if home.log("kube-scheduler").stat().st_size > _MAX_LOG_BYTES:
-                os.truncate(home.log("kube-scheduler"), 0)
+            _trim(home.log("kube-scheduler"))
         time.sleep(_TICK_SECONDS)
+
+
+def _trim(log: Path) -> None:
+    """Drop a long log's older half. In place, since its writer and a sandbox hold this file."""
+    if log.stat().st_size > 2 * _KEPT_LOG_BYTES:
+        with log.open("rb") as newer, log.open("r+b") as front:
+            newer.seek(-_KEPT_LOG_BYTES, os.SEEK_END)
+            shutil.copyfileobj(newer, front)
+            front.truncate()
 
 
 def _describe(home: Home, error: Exception) -> str:
