@@ -1,8 +1,6 @@
 """One submission's cluster and kernel. Either is replaced when the student has broken it."""
 
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -23,15 +21,6 @@ from schedlab_grader.marking.sandbox import sandbox_problem
 from schedlab_grader.marking.settings import MIB, Settings
 
 _REPLAY = "__import__('importlib').import_module('schedlab_grader.marking.inside').replay"
-
-
-@contextmanager
-def private_folder() -> Iterator[Path]:
-    """Once a cluster runs in it, this folder goes even if we are killed."""
-    # The path of a Unix socket must fit in about 100 bytes.
-    parent = None if len(tempfile.gettempdir().encode()) < 60 else "/tmp"
-    with tempfile.TemporaryDirectory(prefix="schedlab-", dir=parent) as folder:
-        yield Path(folder).resolve()
 
 
 class Desk:

@@ -11,12 +11,13 @@ from dataclasses import replace
 from nbformat import NotebookNode
 from nbformat.v4 import new_output
 
+from schedlab.backends.lifecycle import private_folder
 from schedlab.errors import ClusterError, InputError, SchedlabError
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Outcome
 from schedlab_grader.exercises.views import Bundle, progress_bundle, result_bundle, scene_bundle
-from schedlab_grader.marking.desk import Desk, private_folder
+from schedlab_grader.marking.desk import Desk
 from schedlab_grader.marking.guest import write_files
 from schedlab_grader.marking.marks import VERSION, ExerciseMark, Job, Marks
 from schedlab_grader.marking.repair import grade_id, is_answer, is_graded, is_restored, repair

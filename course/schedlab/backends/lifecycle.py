@@ -82,10 +82,19 @@ def down(home: Home) -> bool:
 
 
 @contextmanager
+def private_folder() -> Iterator[Path]:
+    """Once a temporary cluster runs in it, this folder goes even if we are killed."""
+    # The path of a Unix socket must fit in about 100 bytes.
+    parent = None if len(tempfile.gettempdir().encode()) < 60 else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="schedlab-", dir=parent) as folder:
+        yield Path(folder).resolve()
+
+
+@contextmanager
 def private_home(backend: str | None = None) -> Iterator[Home]:
     """A fresh cluster that is nobody else's, and is gone afterwards even if we are killed."""
-    with tempfile.TemporaryDirectory(prefix="schedlab-") as folder:
-        home = Home(Path(folder))
+    with private_folder() as folder:
+        home = Home(folder)
         try:
             up(home, backend, temporary=True)
             yield home

@@ -21,7 +21,7 @@ NodeFilter = Callable[[Obj], Iterator[Reason]]
 
 
 @dataclass(frozen=True)
-class Attempt:
+class SchedulingAttempt:
     pod: Obj
     snapshot: Snapshot
     # By node name, and never including `pod` itself.
@@ -30,7 +30,7 @@ class Attempt:
     nominees: dict[str, list[Obj]]
 
     @classmethod
-    def of(cls, pod: Obj, snapshot: Snapshot) -> "Attempt":
+    def of(cls, pod: Obj, snapshot: Snapshot) -> "SchedulingAttempt":
         residents: dict[str, list[Obj]] = {name_of(node): [] for node in snapshot.nodes}
         nominees: dict[str, list[Obj]] = {}
         uid, priority = uid_of(pod), priority_of(pod, snapshot)
@@ -50,7 +50,7 @@ class Attempt:
     def pods_on(self, node: Obj) -> list[Obj]:
         return self.residents[name_of(node)]
 
-    def with_pods_on(self, node: Obj, pods: list[Obj]) -> "Attempt":
+    def with_pods_on(self, node: Obj, pods: list[Obj]) -> "SchedulingAttempt":
         return replace(self, residents=self.residents | {name_of(node): pods})
 
     def node_label_keys(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Which nodes the DaemonSet controller gives a pod. It asks less than the scheduler does."""
 
 from schedlab.explain.admission import with_spec
-from schedlab.explain.attempt import Attempt
+from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.plugins import node_affinity, node_name, taint_toleration
 from schedlab.explain.verdict import Verdict
 from schedlab.rules.objects import Obj, dig, name_of, template_pod
@@ -33,7 +33,7 @@ def daemon_pod(daemonset: Obj) -> Obj:
 
 def daemon_verdicts(daemonset: Obj, snapshot: Snapshot) -> dict[str, Verdict]:
     """For each node, why the controller would make no new pod for it."""
-    attempt = Attempt.of(daemon_pod(daemonset), snapshot)
+    attempt = SchedulingAttempt.of(daemon_pod(daemonset), snapshot)
     filters = [
         node_name.prepare(attempt),
         taint_toleration.prepare(attempt),

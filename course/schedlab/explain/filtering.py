@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 from schedlab.explain.admission import with_default_tolerations
-from schedlab.explain.attempt import Attempt, NodeFilter, may_preempt, priority_of
+from schedlab.explain.attempt import NodeFilter, SchedulingAttempt, may_preempt, priority_of
 from schedlab.explain.plugins import (
     inter_pod_affinity,
     node_affinity,
@@ -19,7 +19,7 @@ from schedlab.explain.verdict import Reason, Verdict
 from schedlab.rules.objects import Obj, dig, is_pinned, name_of, node_of
 from schedlab.rules.snapshot import Snapshot
 
-Plugin = Callable[[Attempt], NodeFilter]
+Plugin = Callable[[SchedulingAttempt], NodeFilter]
 
 _SCHEDULER: tuple[Plugin, ...] = (
     node_affinity.prefilter,
@@ -65,7 +65,7 @@ def nodes_freed_by_eviction(pod: Obj, snapshot: Snapshot) -> list[str]:
     """The nodes that hold pods of lower priority, and would fit the pod without them."""
     if is_pinned(pod):
         return []
-    attempt = Attempt.of(with_default_tolerations(pod), snapshot)
+    attempt = SchedulingAttempt.of(with_default_tolerations(pod), snapshot)
     priority = priority_of(pod, snapshot)
     freed = []
     for node in snapshot.nodes:
@@ -95,7 +95,7 @@ def unmodelled(pod: Obj) -> list[str]:
 def _objections(
     pod: Obj, snapshot: Snapshot, only: str | None = None
 ) -> Iterator[tuple[str, Iterator[Reason]]]:
-    attempt = Attempt.of(with_default_tolerations(pod), snapshot)
+    attempt = SchedulingAttempt.of(with_default_tolerations(pod), snapshot)
     scheduler = _scheduler_filter(attempt)
     pinned_to = node_of(pod) if is_pinned(pod) else None
     for node in snapshot.nodes:
@@ -105,12 +105,12 @@ def _objections(
         yield name_of(node), judge(node)
 
 
-def _combined(plugins: Iterable[Plugin], attempt: Attempt) -> NodeFilter:
+def _combined(plugins: Iterable[Plugin], attempt: SchedulingAttempt) -> NodeFilter:
     filters = [plugin(attempt) for plugin in plugins]
     return lambda node: chain.from_iterable(node_filter(node) for node_filter in filters)
 
 
-def _scheduler_filter(attempt: Attempt) -> NodeFilter:
+def _scheduler_filter(attempt: SchedulingAttempt) -> NodeFilter:
     as_it_is = _combined(_SCHEDULER, attempt)
 
     def judge(node: Obj) -> Iterator[Reason]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from schedlab.explain.attempt import Attempt
+from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.fixes.edit import Cost, Edit, replaced, without
 from schedlab.explain.plugins.inter_pod_affinity import KINDS, misspelt_label
 from schedlab.explain.plugins.node_affinity import nearest_key
@@ -10,7 +10,7 @@ from schedlab.rules.objects import Obj, dig, labels_of, namespace_of
 from schedlab.rules.selectors import PREFERRED, REQUIRED, selects
 
 
-def spread(attempt: Attempt, node: Obj) -> Iterator[Edit]:
+def spread(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     constraints = dig(attempt.pod, "spec", "topologySpreadConstraints", default=[])
     for constraint in constraints:
         for cost, summary, new in _other_constraints(constraint, attempt):
@@ -18,7 +18,9 @@ def spread(attempt: Attempt, node: Obj) -> Iterator[Edit]:
             yield Edit(cost, summary, {"topologySpreadConstraints": changed})
 
 
-def _other_constraints(constraint: Obj, attempt: Attempt) -> Iterator[tuple[Cost, str, Obj]]:
+def _other_constraints(
+    constraint: Obj, attempt: SchedulingAttempt
+) -> Iterator[tuple[Cost, str, Obj]]:
     yield from _corrected_key(constraint, attempt)
     honouring = constraint | {"nodeTaintsPolicy": "Honor"}
     yield Cost.SLIP, "Leave tainted nodes out of the spread.", honouring
@@ -30,7 +32,7 @@ def _other_constraints(constraint: Obj, attempt: Attempt) -> Iterator[tuple[Cost
     yield Cost.SURRENDER, "Make the spread a preference.", soft
 
 
-def pod_affinity(attempt: Attempt, node: Obj) -> Iterator[Edit]:
+def pod_affinity(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     affinity = dig(attempt.pod, "spec", "affinity", default={})
     for kind in KINDS:
         rules = affinity.get(kind) or {}
@@ -46,7 +48,7 @@ def pod_affinity(attempt: Attempt, node: Obj) -> Iterator[Edit]:
             yield Edit(Cost.SURRENDER, summary, {"affinity": affinity | {kind: soft}})
 
 
-def _other_terms(term: Obj, attempt: Attempt) -> Iterator[tuple[Cost, str, Obj]]:
+def _other_terms(term: Obj, attempt: SchedulingAttempt) -> Iterator[tuple[Cost, str, Obj]]:
     yield from _corrected_key(term, attempt)
     selector = term.get("labelSelector")
     placed = [pod for pods in attempt.residents.values() for pod in pods]
@@ -60,7 +62,7 @@ def _other_terms(term: Obj, attempt: Attempt) -> Iterator[tuple[Cost, str, Obj]]
             yield Cost.SLIP, f"Look for pods with {'='.join(meant)}.", mended
 
 
-def _corrected_key(rule: Obj, attempt: Attempt) -> Iterator[tuple[Cost, str, Obj]]:
+def _corrected_key(rule: Obj, attempt: SchedulingAttempt) -> Iterator[tuple[Cost, str, Obj]]:
     keys = attempt.node_label_keys()
     if rule["topologyKey"] not in keys and (key := nearest_key(rule["topologyKey"], keys)):
         yield Cost.SLIP, f"Use the topologyKey {key}.", rule | {"topologyKey": key}

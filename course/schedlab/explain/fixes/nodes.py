@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from schedlab.errors import closest
-from schedlab.explain.attempt import Attempt
+from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.fixes.edit import Cost, Edit, replaced, without
 from schedlab.explain.plugins.node_affinity import nearest_key
 from schedlab.explain.plugins.taint_toleration import blocking_taints, nearest_toleration
@@ -21,13 +21,13 @@ from schedlab.rules.taints import (
 )
 
 
-def uncordon(attempt: Attempt, node: Obj) -> Iterator[Edit]:
+def uncordon(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     taints = [taint for taint in taints_of(node) if taint["key"] != CORDON_TAINT["key"]]
     opened = node | {"spec": without(node["spec"], "unschedulable") | {"taints": taints}}
     yield Edit(Cost.ADDITION, f"Run: kubectl uncordon {name_of(node)}", node=opened)
 
 
-def node_name(attempt: Attempt, node: Obj) -> Iterator[Edit]:
+def node_name(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     wanted = node_of(attempt.pod)
     if wanted not in attempt.residents and closest(wanted, attempt.residents) == name_of(node):
         yield Edit(Cost.SLIP, "Correct nodeName.", {"nodeName": name_of(node)})
@@ -36,7 +36,7 @@ def node_name(attempt: Attempt, node: Obj) -> Iterator[Edit]:
     )
 
 
-def tolerations(attempt: Attempt, node: Obj) -> Iterator[Edit]:
+def tolerations(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     own = tolerations_of(attempt.pod)
     all_taints = [taint for other in attempt.nodes for taint in taints_of(other)]
     for taint in blocking_taints(attempt.pod, node):
@@ -56,12 +56,12 @@ def tolerations(attempt: Attempt, node: Obj) -> Iterator[Edit]:
             yield Edit(cost, f"Tolerate {format_taint(taint)}.", {"tolerations": [*own, right]})
 
 
-def node_labels(attempt: Attempt, node: Obj) -> Iterator[Edit]:
+def node_labels(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     yield from _node_selector(attempt, node)
     yield from _node_affinity(attempt, node)
 
 
-def _node_selector(attempt: Attempt, node: Obj) -> Iterator[Edit]:
+def _node_selector(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     selector = dig(attempt.pod, "spec", "nodeSelector", default={})
     for key, value in selector.items():
         if labels_of(node).get(key) == value:
@@ -78,7 +78,7 @@ def _node_selector(attempt: Attempt, node: Obj) -> Iterator[Edit]:
         )
 
 
-def _node_affinity(attempt: Attempt, node: Obj) -> Iterator[Edit]:
+def _node_affinity(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     terms = required_terms(attempt.pod)
     if terms is None:
         return
@@ -115,7 +115,7 @@ def _labelling(expression: Obj, node: Obj) -> Iterator[Edit]:
         yield Edit(Cost.COMPROMISE, command, node=labelled)
 
 
-def _corrected(expression: Obj, node: Obj, attempt: Attempt) -> Obj | None:
+def _corrected(expression: Obj, node: Obj, attempt: SchedulingAttempt) -> Obj | None:
     """What the author probably meant, if the expression matches no node and nearly this one."""
     if any(expression_holds(expression, labels_of(other)) for other in attempt.nodes):
         return None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from schedlab.errors import closest
-from schedlab.explain.attempt import Attempt
+from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.fixes.edit import Cost, Edit, without
 from schedlab.explain.wording import quantity
 from schedlab.rules.objects import Obj, dig
@@ -14,7 +14,7 @@ CONTAINER_FIELDS = ("initContainers", "containers")
 _MEBIBYTE = 1024**2
 
 
-def host_ports(attempt: Attempt, node: Obj) -> Iterator[Edit]:
+def host_ports(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     taken = {port.number for port, _ in port_clashes(attempt.pod, attempt.pods_on(node))}
 
     def release(container: Obj) -> Obj:
@@ -27,7 +27,7 @@ def host_ports(attempt: Attempt, node: Obj) -> Iterator[Edit]:
     yield Edit(Cost.SURRENDER, "Do without the hostPort.", _each_container(attempt.pod, release))
 
 
-def requests(attempt: Attempt, node: Obj) -> Iterator[Edit]:
+def requests(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     pod = attempt.pod
     offered = sorted({name for other in attempt.nodes for name in +allocatable(other)})
     for resource, requested, used, capacity in shortages(pod, node, attempt.pods_on(node)):

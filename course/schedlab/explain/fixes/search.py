@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 
-from schedlab.explain.attempt import Attempt
+from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.filtering import fitting_nodes, reasons_against, unmodelled
 from schedlab.explain.fixes import neighbours, nodes, room
 from schedlab.explain.fixes.edit import Cost, Edit, replaced
@@ -20,7 +20,7 @@ from schedlab.rules.objects import (
 )
 from schedlab.rules.snapshot import Snapshot
 
-_EDITS_BY_PLUGIN: dict[str, Callable[[Attempt, Obj], Iterator[Edit]]] = {
+_EDITS_BY_PLUGIN: dict[str, Callable[[SchedulingAttempt, Obj], Iterator[Edit]]] = {
     "NodeUnschedulable": nodes.uncordon,
     "NodeName": nodes.node_name,
     "TaintToleration": nodes.tolerations,
@@ -103,6 +103,6 @@ def _one_step(name: str, fix: Fix, reasons: list[Reason]) -> Fix | None:
         return sum(reason.plugin == plugin for reason in found)
 
     node = next(node for node in fix.snapshot.nodes if name_of(node) == name)
-    edits = _EDITS_BY_PLUGIN[plugin](Attempt.of(fix.pod, fix.snapshot), node)
+    edits = _EDITS_BY_PLUGIN[plugin](SchedulingAttempt.of(fix.pod, fix.snapshot), node)
     tried = map(fix.then, sorted(edits, key=lambda edit: edit.cost))
     return next((t for t in tried if objections(t.reasons_on(name)) < objections(reasons)), None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from schedlab.errors import closest
 from schedlab.explain.admission import selector_of
-from schedlab.explain.attempt import Attempt, NodeFilter
+from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.plugins.node_affinity import missing_key_hint
 from schedlab.explain.verdict import Reason
 from schedlab.explain.wording import holds, listed, selector_text, who
@@ -36,19 +36,19 @@ class _Term:
         return None if value is None else (self.key, value)
 
 
-def prepare(attempt: Attempt) -> NodeFilter:
+def prepare(attempt: SchedulingAttempt) -> NodeFilter:
     filters = [_affinity(attempt), _anti_affinity(attempt), _others_anti_affinity(attempt)]
     return lambda node: (reason for node_filter in filters for reason in node_filter(node))
 
 
-def _terms(pod: Obj, kind: str, attempt: Attempt) -> list[_Term]:
+def _terms(pod: Obj, kind: str, attempt: SchedulingAttempt) -> list[_Term]:
     return [
         _Term(term["topologyKey"], selector_of(term, pod), _namespaces(term, pod, attempt))
         for term in dig(pod, "spec", "affinity", kind, REQUIRED, default=[])
     ]
 
 
-def _namespaces(term: Obj, owner: Obj, attempt: Attempt) -> frozenset[str]:
+def _namespaces(term: Obj, owner: Obj, attempt: SchedulingAttempt) -> frozenset[str]:
     named, selector = term.get("namespaces") or [], term.get("namespaceSelector")
     if selector is None:
         return frozenset(named or [namespace_of(owner)])
@@ -57,11 +57,11 @@ def _namespaces(term: Obj, owner: Obj, attempt: Attempt) -> frozenset[str]:
     return frozenset([*named, *(name for name in labels if selects(selector, labels[name]))])
 
 
-def _placed(attempt: Attempt) -> Iterator[tuple[Obj, Obj]]:
+def _placed(attempt: SchedulingAttempt) -> Iterator[tuple[Obj, Obj]]:
     return ((other, node) for node in attempt.nodes for other in attempt.pods_on(node))
 
 
-def _affinity(attempt: Attempt) -> NodeFilter:
+def _affinity(attempt: SchedulingAttempt) -> NodeFilter:
     terms = _terms(attempt.pod, "podAffinity", attempt)
     # One and the same pod must match all the terms.
     with_company = {
@@ -89,7 +89,7 @@ def _affinity(attempt: Attempt) -> NodeFilter:
     return judge
 
 
-def _anti_affinity(attempt: Attempt) -> NodeFilter:
+def _anti_affinity(attempt: SchedulingAttempt) -> NodeFilter:
     avoided = [
         (term, {term.domain_of(node) for other, node in _placed(attempt) if term.matches(other)})
         for term in _terms(attempt.pod, "podAntiAffinity", attempt)
@@ -104,7 +104,7 @@ def _anti_affinity(attempt: Attempt) -> NodeFilter:
     return judge
 
 
-def _others_anti_affinity(attempt: Attempt) -> NodeFilter:
+def _others_anti_affinity(attempt: SchedulingAttempt) -> NodeFilter:
     objectors = [
         (domain, other, term)
         for other, node in _placed(attempt)
@@ -129,7 +129,7 @@ def _others_anti_affinity(attempt: Attempt) -> NodeFilter:
     return judge
 
 
-def _absence_hint(term: _Term, terms: list[_Term], attempt: Attempt) -> str:
+def _absence_hint(term: _Term, terms: list[_Term], attempt: SchedulingAttempt) -> str:
     """Why no node at all has the company that the term asks for, if that is so."""
     if term.selector is None:
         return " The term has no labelSelector, so it matches no pod."

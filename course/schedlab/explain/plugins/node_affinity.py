@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from schedlab.errors import closest, did_you_mean
-from schedlab.explain.attempt import Attempt, NodeFilter
+from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.verdict import Reason
 from schedlab.explain.wording import listed, quoted
 from schedlab.rules.objects import Obj, dig, is_pinned, labels_of, name_of
@@ -20,7 +20,7 @@ PLUGIN = "NodeAffinity"
 _MISMATCH = "node(s) didn't match Pod's node affinity/selector"
 
 
-def prefilter(attempt: Attempt) -> NodeFilter:
+def prefilter(attempt: SchedulingAttempt) -> NodeFilter:
     """Where every term names nodes, the scheduler drops the others before any filter runs."""
     names = _named_nodes(attempt.pod)
 
@@ -39,7 +39,7 @@ def prefilter(attempt: Attempt) -> NodeFilter:
     return judge
 
 
-def prepare(attempt: Attempt) -> NodeFilter:
+def prepare(attempt: SchedulingAttempt) -> NodeFilter:
     names = _named_nodes(attempt.pod)
 
     def judge(node: Obj) -> Iterator[Reason]:
@@ -50,7 +50,7 @@ def prepare(attempt: Attempt) -> NodeFilter:
     return judge
 
 
-def prepare_for_kubelet(attempt: Attempt) -> NodeFilter:
+def prepare_for_kubelet(attempt: SchedulingAttempt) -> NodeFilter:
     """The same rules with no prefilter, as a kubelet and the DaemonSet controller apply them."""
 
     def judge(node: Obj) -> Iterator[Reason]:
@@ -84,7 +84,7 @@ def _named_nodes(pod: Obj) -> set[str] | None:
     return names
 
 
-def _selector_reasons(node: Obj, attempt: Attempt) -> Iterator[Reason]:
+def _selector_reasons(node: Obj, attempt: SchedulingAttempt) -> Iterator[Reason]:
     labels = labels_of(node)
     for key, value in dig(attempt.pod, "spec", "nodeSelector", default={}).items():
         if labels.get(key) != value:
@@ -92,7 +92,7 @@ def _selector_reasons(node: Obj, attempt: Attempt) -> Iterator[Reason]:
             yield Reason(PLUGIN, _mismatch(expression, node, attempt, "nodeSelector"), _MISMATCH)
 
 
-def _affinity_reasons(node: Obj, attempt: Attempt) -> Iterator[Reason]:
+def _affinity_reasons(node: Obj, attempt: SchedulingAttempt) -> Iterator[Reason]:
     terms = required_terms(attempt.pod)
     if terms is None or any(term_holds(term, node) for term in terms):
         return
@@ -107,7 +107,7 @@ def _affinity_reasons(node: Obj, attempt: Attempt) -> Iterator[Reason]:
         yield from reasons
 
 
-def _faults(term: Obj, node: Obj, attempt: Attempt, rule: str) -> Iterator[str]:
+def _faults(term: Obj, node: Obj, attempt: SchedulingAttempt, rule: str) -> Iterator[str]:
     expressions, fields = term.get("matchExpressions") or [], term.get("matchFields") or []
     if not expressions and not fields:
         yield f"Is ruled out: your {rule} is empty, and an empty term matches no node."
@@ -132,7 +132,7 @@ def _contradicted_key(term: Obj) -> str | None:
     return next((key for key, values in allowed.items() if not values), None)
 
 
-def _mismatch(expression: Obj, node: Obj, attempt: Attempt, rule: str) -> str:
+def _mismatch(expression: Obj, node: Obj, attempt: SchedulingAttempt, rule: str) -> str:
     key, operator = expression["key"], expression["operator"]
     values = [str(value) for value in expression.get("values") or []]
     value = labels_of(node).get(key)
@@ -163,7 +163,7 @@ def _mismatch(expression: Obj, node: Obj, attempt: Attempt, rule: str) -> str:
     return f"{has}, but your {rule} asks for {wanted}.{hint}"
 
 
-def _key_hint(key: str, attempt: Attempt) -> str:
+def _key_hint(key: str, attempt: SchedulingAttempt) -> str:
     if any(key in labels_of(node) for node in attempt.nodes):
         return ""
     if any(taint["key"] == key for n in attempt.nodes for taint in dig(n, "spec", "taints") or []):
@@ -171,7 +171,7 @@ def _key_hint(key: str, attempt: Attempt) -> str:
     return missing_key_hint(key, attempt)
 
 
-def missing_key_hint(key: str, attempt: Attempt) -> str:
+def missing_key_hint(key: str, attempt: SchedulingAttempt) -> str:
     """Sentences, with a leading space, for a label key that no node has. Otherwise nothing."""
     keys = attempt.node_label_keys()
     if key in keys:
@@ -187,7 +187,7 @@ def nearest_key(key: str, keys: list[str]) -> str | None:
     return closest(key, alike) or next(iter(alike), None)
 
 
-def _value_hint(key: str, value: str, wanted: list[str], attempt: Attempt) -> str:
+def _value_hint(key: str, value: str, wanted: list[str], attempt: SchedulingAttempt) -> str:
     if not value:
         return f" An empty value is not {quoted(wanted)}."
     if any(labels_of(node).get(key) in wanted for node in attempt.nodes):

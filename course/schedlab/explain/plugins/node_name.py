@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from schedlab.errors import did_you_mean
-from schedlab.explain.attempt import Attempt, NodeFilter
+from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.verdict import Reason
 from schedlab.rules.objects import Obj, is_pinned, name_of, node_of
 
 PLUGIN = "NodeName"
 
 
-def prepare(attempt: Attempt) -> NodeFilter:
+def prepare(attempt: SchedulingAttempt) -> NodeFilter:
     wanted = node_of(attempt.pod) if is_pinned(attempt.pod) else ""
 
     def judge(node: Obj) -> Iterator[Reason]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from schedlab.explain.attempt import Attempt, NodeFilter
+from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.verdict import Reason
 from schedlab.explain.wording import who
 from schedlab.rules.objects import Obj, node_of
@@ -12,7 +12,7 @@ PLUGIN = "NodePorts"
 _TAKEN = "node(s) didn't have free ports for the requested pod ports"
 
 
-def prepare(attempt: Attempt) -> NodeFilter:
+def prepare(attempt: SchedulingAttempt) -> NodeFilter:
     def judge(node: Obj) -> Iterator[Reason]:
         messages = (
             f"Has host port {port.number}/{port.protocol} "

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from schedlab.errors import did_you_mean
-from schedlab.explain.attempt import Attempt, NodeFilter
+from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.verdict import Reason
 from schedlab.explain.wording import counted, listed, quantity, who
 from schedlab.rules.objects import Obj, dig, is_terminating, node_of
@@ -18,7 +18,7 @@ from schedlab.rules.requests import (
 PLUGIN = "NodeResourcesFit"
 
 
-def prepare(attempt: Attempt, *, by_kubelet: bool = False) -> NodeFilter:
+def prepare(attempt: SchedulingAttempt, *, by_kubelet: bool = False) -> NodeFilter:
     find = kubelet_shortages if by_kubelet else shortages
 
     def judge(node: Obj) -> Iterator[Reason]:
@@ -28,11 +28,11 @@ def prepare(attempt: Attempt, *, by_kubelet: bool = False) -> NodeFilter:
     return judge
 
 
-def prepare_for_kubelet(attempt: Attempt) -> NodeFilter:
+def prepare_for_kubelet(attempt: SchedulingAttempt) -> NodeFilter:
     return prepare(attempt, by_kubelet=True)
 
 
-def _reason(shortage: Shortage, node: Obj, attempt: Attempt) -> Reason:
+def _reason(shortage: Shortage, node: Obj, attempt: SchedulingAttempt) -> Reason:
     resource = shortage.resource
     says = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
     message = _describe(shortage, attempt)
@@ -41,7 +41,7 @@ def _reason(shortage: Shortage, node: Obj, attempt: Attempt) -> Reason:
     return Reason(PLUGIN, message, says)
 
 
-def _describe(shortage: Shortage, attempt: Attempt) -> str:
+def _describe(shortage: Shortage, attempt: SchedulingAttempt) -> str:
     resource = shortage.resource
     if resource == "pods":
         return f"Is full, at the limit of {counted(shortage.capacity, 'pod')}."

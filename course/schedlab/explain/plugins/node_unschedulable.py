@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from schedlab.explain.attempt import Attempt, NodeFilter
+from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.verdict import Reason
 from schedlab.rules.objects import Obj, is_cordoned
 from schedlab.rules.taints import CORDON_TAINT, tolerates, tolerations_of
@@ -10,7 +10,7 @@ from schedlab.rules.taints import CORDON_TAINT, tolerates, tolerations_of
 PLUGIN = "NodeUnschedulable"
 
 
-def prepare(attempt: Attempt) -> NodeFilter:
+def prepare(attempt: SchedulingAttempt) -> NodeFilter:
     exempt = any(tolerates(toleration, CORDON_TAINT) for toleration in tolerations_of(attempt.pod))
 
     def judge(node: Obj) -> Iterator[Reason]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from schedlab.explain.admission import selector_of
-from schedlab.explain.attempt import Attempt, NodeFilter
+from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.plugins.node_affinity import missing_key_hint
 from schedlab.explain.verdict import Reason
 from schedlab.explain.wording import counted, holds, listed, selector_text
@@ -44,7 +44,7 @@ class _Spread:
         return self.counts.get(domain, 0) + self.counts_itself - self.lowest
 
 
-def prepare(attempt: Attempt) -> NodeFilter:
+def prepare(attempt: SchedulingAttempt) -> NodeFilter:
     constraints = [
         constraint
         for constraint in dig(attempt.pod, "spec", "topologySpreadConstraints", default=[])
@@ -68,7 +68,7 @@ def prepare(attempt: Attempt) -> NodeFilter:
     return judge
 
 
-def _count(constraint: Obj, nodes: list[Obj], attempt: Attempt) -> _Spread:
+def _count(constraint: Obj, nodes: list[Obj], attempt: SchedulingAttempt) -> _Spread:
     pod, namespace = attempt.pod, namespace_of(attempt.pod)
     selector = selector_of(constraint, pod)
     # Here alone, an empty selector counts no placed pods. It does count nominated ones.

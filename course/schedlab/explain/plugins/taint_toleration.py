@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from schedlab.errors import closest
-from schedlab.explain.attempt import Attempt, NodeFilter
+from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.verdict import Reason
 from schedlab.rules.objects import Obj, is_cordoned
 from schedlab.rules.taints import (
@@ -25,7 +25,7 @@ _SET_BY_KUBERNETES = {
 }
 
 
-def prepare(attempt: Attempt, effects: Iterable[str] = BLOCKING_EFFECTS) -> NodeFilter:
+def prepare(attempt: SchedulingAttempt, effects: Iterable[str] = BLOCKING_EFFECTS) -> NodeFilter:
     def judge(node: Obj) -> Iterator[Reason]:
         for taint in blocking_taints(attempt.pod, node, effects):
             message = f"Has the taint {format_taint(taint)}. {_hint(taint, attempt)}".rstrip()
@@ -34,7 +34,7 @@ def prepare(attempt: Attempt, effects: Iterable[str] = BLOCKING_EFFECTS) -> Node
     return judge
 
 
-def prepare_for_kubelet(attempt: Attempt) -> NodeFilter:
+def prepare_for_kubelet(attempt: SchedulingAttempt) -> NodeFilter:
     return prepare(attempt, ["NoExecute"])
 
 
@@ -66,7 +66,7 @@ def nearest_toleration(taint: Obj, pod: Obj, nodes: list[Obj]) -> Obj | None:
     return min(filter(is_near, tolerations_of(pod)), key=distance, default=None)
 
 
-def _hint(taint: Obj, attempt: Attempt) -> str:
+def _hint(taint: Obj, attempt: SchedulingAttempt) -> str:
     if taint["key"] in _SET_BY_KUBERNETES:
         return _SET_BY_KUBERNETES[taint["key"]]
     toleration = nearest_toleration(taint, attempt.pod, attempt.nodes)
