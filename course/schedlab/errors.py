@@ -16,7 +16,14 @@ class InputError(SchedlabError):
 
 
 class ClusterError(SchedlabError):
-    """The cluster or its tools are not working. It says nothing about anyone's answer."""
+    """The cluster or its tools are not working. It says nothing about anyone's answer.
+
+    `advice` is the next step for the owner of a practice cluster. A grader reports only `cause`.
+    """
+
+    def __init__(self, cause: str, advice: str = "") -> None:
+        super().__init__(f"{cause} {advice}" if advice else cause)
+        self.cause = cause
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:

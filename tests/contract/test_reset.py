@@ -3,9 +3,13 @@
 import pytest
 
 from schedlab import NODES, WORKERS
+from schedlab.api import paths
+from schedlab.api.discovery import discover
 from schedlab.backends import brake
+from schedlab.kube.drift import content
 from schedlab.polling import poll
 from schedlab.rules.objects import (
+    annotations_of,
     condition,
     is_terminating,
     labels_of,
@@ -108,6 +112,104 @@ def scale_to_100_000(cluster):
     assert len(cluster.snapshot().pods) < 5 * brake.MAX_PODS
 
 
+# One of each sort of kind. The pods and policies of this file cover the rest.
+LITTER = """
+{apiVersion: v1, kind: Namespace, metadata: {name: side}}
+---
+{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: slow}, provisioner: a.b/c}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: held, namespace: side, finalizers: [example.com/hold]}
+---
+{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: shut}, spec: {}}
+---
+{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: mine, namespace: kube-system}}
+---
+{apiVersion: v1, kind: Endpoints, metadata: {name: mine}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {ports: [{port: 80}]}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: node04}}
+---
+apiVersion: v1
+kind: Event
+metadata: {name: mine, namespace: kube-public}
+involvedObject: {namespace: kube-public}
+---
+apiVersion: v1
+kind: LimitRange
+metadata: {name: big}
+spec: {limits: [{type: Container, default: {cpu: "999"}}]}
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata: {name: mine}
+spec: {priorityLevelConfiguration: {name: catch-all}}
+---
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata: {name: v1.mine.example.com}
+spec: {group: mine.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: jars.example.com}
+spec:
+  group: example.com
+  scope: Cluster
+  names: {kind: Jar, plural: jars}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+"""
+EDITS = {
+    "/api/v1/namespaces/default/serviceaccounts/default": {"imagePullSecrets": [{"name": "a"}]},
+    "/api/v1/namespaces/default": {"metadata": {"annotations": {"a.kubernetes.io/b": "c"}}},
+    "/api/v1/nodes/node01": {"metadata": {"annotations": {"a.kubernetes.io/b": "c"}}},
+    "/api/v1/nodes/node02/status": {"status": {"conditions": [{"type": "Odd", "status": "True"}]}},
+    f"{paths.PRIORITY_CLASSES}/system-node-critical": {"description": "mine"},
+    f"{paths.within(paths.LEASES, 'kube-node-lease')}/node01": {"metadata": {"labels": {"a": "b"}}},
+}
+
+
+def every_object(cluster):
+    """By kind and name. Of what Kubernetes keeps rewriting, only the labels."""
+    found = {}
+    for resource in discover(cluster._api):
+        if {"list", "delete"} <= set(resource.verbs):
+            for obj in cluster._api.items(resource.collection):
+                key = (obj["kind"], namespace_of(obj), name_of(obj))
+                is_steady = obj["kind"] not in ("Lease", "Endpoints", "EndpointSlice")
+                details = (content(obj), annotations_of(obj)) if is_steady else ()
+                found[key] = (labels_of(obj), *details)
+    return found
+
+
+def test_no_object_and_no_edit_of_any_kind_survives(cluster):
+    before, api = every_object(cluster), cluster._api
+    cluster.apply(LITTER)
+    assert poll(lambda: api.find("/apis/example.com/v1/jars"), 30)
+    jar = {"name": "honey", "finalizers": ["example.com/hold"]}
+    api.post(
+        "/apis/example.com/v1/jars",
+        {"apiVersion": "example.com/v1", "kind": "Jar", "metadata": jar},
+    )
+    for path, patch in EDITS.items():
+        api.patch(path, patch, "application/strategic-merge-patch+json")
+    proxy = next(pod for pod in cluster.snapshot().pods if name_of(pod).startswith("kube-proxy"))
+    api.patch(paths.of(proxy), {"metadata": {"labels": {"app": "mine"}}})
+
+    cluster.reset()
+
+    after = every_object(cluster)
+    new = [key for key in after if after[key] != before.get(key)]
+    # The pod that was edited has been replaced, and Kubernetes reports on that.
+    assert [key for key in new if key[0] not in ("Pod", "Event")] == []
+    assert ("Event", "kube-public", "mine") not in after
+    assert ("Pod", "kube-system", name_of(proxy)) not in after
+    assert {key[0] for key in before.keys() - after.keys()} <= {"Pod", "Event", "Lease"}
+    assert not condition(cluster.snapshot().node("node02"), "Odd")
+
+
 MISHAPS = {
     "ordinary work": ordinary_work,
     "a deleted node": command("delete node node02"),
@@ -126,6 +228,8 @@ def test_reset_undoes(cluster, mishap):
     before = everything(cluster)
     mishap(cluster)
     cluster.reset()
+    cluster.run("at-once")  # No deleted rule may still be in force.
+    cluster.delete("at-once", force=True)
     assert everything(cluster) == before
     assert "default" in kubectl(cluster, "get", "serviceaccounts").stdout
     cluster.untaint("controlplane", "node-role.kubernetes.io/control-plane")

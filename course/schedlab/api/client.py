@@ -31,10 +31,8 @@ class Refused(InputError):
 
 
 class Unreachable(ClusterError):
-    def __init__(self, cause: object) -> None:
-        super().__init__(
-            f"The cluster does not answer ({cause}). Run `schedlab up` to bring it back."
-        )
+    def __init__(self, cause: object, advice: str = "Run `schedlab up` to bring it back.") -> None:
+        super().__init__(f"The cluster does not answer ({cause}).", advice)
 
 
 class Api:
@@ -150,7 +148,7 @@ class Api:
             except Refused as error:
                 if error.code != 409:
                     raise
-        raise ClusterError(f"Something keeps rewriting {path}. Run `schedlab reset`.")
+        raise ClusterError(f"Something keeps rewriting {path}.", "Run `schedlab reset`.")
 
     def is_ready(self, *, apart_from: str = "") -> bool:
         query = {"exclude": apart_from} if apart_from else None

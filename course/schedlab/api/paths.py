@@ -9,6 +9,7 @@ PODS = "/api/v1/pods"
 EVENTS = "/api/v1/events"
 NAMESPACES = "/api/v1/namespaces"
 PRIORITY_CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"
+LEASES = "/apis/coordination.k8s.io/v1/leases"
 ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 
 # Snapshot's fields, each with its collection.

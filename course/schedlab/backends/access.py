@@ -27,17 +27,23 @@ def kubeconfig_text(home: Home, server: str, token: str) -> str:
     return json.dumps(config, indent=2)
 
 
+def _kubeconfig_file(home: Home) -> Path:
+    """A sandbox has a link here, to a folder in which kubectl can write the file and its lock."""
+    return home.kubeconfig.readlink() if home.kubeconfig.is_symlink() else home.kubeconfig
+
+
 def restore_kubeconfig(home: Home) -> None:
     """Undo `kubectl config` edits, such as a changed default namespace."""
     state = home.state()
     text = kubeconfig_text(home, state["server"], state["token"])
     if not home.kubeconfig.exists() or home.kubeconfig.read_bytes() != text.encode():
-        write_private(home.kubeconfig, text)
+        write_private(_kubeconfig_file(home), text)
 
 
 def write_kubectl(home: Home, program: Path) -> None:
     """Pin kubectl to this cluster, and keep it out of ~/.kube: no config, kuberc or cache."""
-    cache, config = shlex.quote(str(home.run / "kubectl-cache")), shlex.quote(str(home.kubeconfig))
+    cache = shlex.quote(str(home.run / "kubectl-cache"))
+    config = shlex.quote(str(_kubeconfig_file(home)))
     script = (
         "#!/bin/sh\n"
         f"export KUBERC=off KUBECACHEDIR={cache} KUBECONFIG={config}\n"

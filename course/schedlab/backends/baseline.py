@@ -7,20 +7,8 @@ from schedlab.rules.objects import Obj, dig, is_ready, is_terminating, name_of, 
 from schedlab.rules.taints import AUTOMATIC_PREFIX, taints_of
 
 _PROXY = paths.within(paths.SNAPSHOT["daemonsets"], "kube-system") + "/kube-proxy"
-# Kubernetes keeps these up to date by itself, or a reset treats them specially.
-_SELF_KEPT = {
-    "Pod",
-    "Event",
-    "Lease",
-    "Endpoints",
-    "EndpointSlice",
-    "CSINode",
-    "IPAddress",
-    "CertificateSigningRequest",
-    "FlowSchema",
-    "PriorityLevelConfiguration",
-    "APIService",
-}
+# A reset clears these without looking at how they began.
+_SHORT_LIVED = ("Pod", "Event")
 
 
 def capture(api: Api) -> Obj:
@@ -28,7 +16,7 @@ def capture(api: Api) -> Obj:
     return {
         resource.collection: api.items(resource.collection)
         for resource in discover(api)
-        if resource.kind not in _SELF_KEPT and {"list", "create", "delete"} <= set(resource.verbs)
+        if resource.kind not in _SHORT_LIVED and {"list", "create", "delete"} <= set(resource.verbs)
     }
 
 

@@ -84,6 +84,11 @@ class Home:
         return self.run / "baseline.json"
 
     @property
+    def audit_position_file(self) -> Path:
+        """How much of the audit log the last reset has dealt with."""
+        return self.run / "audit-position.json"
+
+    @property
     def scene_file(self) -> Path:
         """Names the exercise that the cluster is set up for. A reset removes it."""
         return self.run / "scene"

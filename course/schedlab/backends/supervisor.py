@@ -17,7 +17,7 @@ from types import FrameType
 
 import psutil
 
-from schedlab.backends import access, baseline, tools
+from schedlab.backends import access, audit, baseline, tools
 from schedlab.backends.brake import Brake
 from schedlab.backends.home import Home, write_private
 from schedlab.backends.ledger import Ledger, has_ended
@@ -57,11 +57,12 @@ def _start(home: Home, ledger: Ledger) -> Backend:
 
     if not poll(can_run_pods, _READY_SECONDS, slowest=0.04):
         raise ClusterError(f"After {_READY_SECONDS} s, {baseline.unready(api)}.")
+    audit.start_here(home)
     write_private(home.baseline_file, json.dumps(baseline.capture(api)))
     write_private(home.kubeconfig, access.kubeconfig_text(home, backend.server, backend.token))
     access.write_kubectl(home, tools.program("kubectl"))
     Brake(api).start()
-    state = {key: ledger.entries[key] for key in ("id", "backend")}
+    state = {key: ledger.entries[key] for key in ("id", "backend", "temporary")}
     login = {"server": backend.server, "token": backend.token}
     write_private(home.state_file, json.dumps(state | login))
     return backend

@@ -32,7 +32,7 @@ class HomeClient(ApiClient):
     def __init__(self, home: Home, *, revives: bool) -> None:
         super().__init__(Configuration(host="https://127.0.0.1:0"))
         self._home, self._revives = home, revives
-        self._state_stamp = 0
+        self._state_stamp, self._is_temporary = 0, False
         self._login: dict[str, str] = {}
         self._reloading = threading.Lock()
         self.around_write: AroundWrite = lambda method, path: nullcontext()
@@ -59,7 +59,7 @@ class HomeClient(ApiClient):
             try:
                 stamp = self._home.state_file.stat().st_mtime_ns
             except OSError:
-                raise Unreachable("it is not running") from None
+                raise self._unreachable("it is not running") from None
             if stamp == self._state_stamp or not (state := self._home.state()):
                 return
             files = {option: str(path) for option, path in self._home.tls_files().items()}
@@ -71,7 +71,11 @@ class HomeClient(ApiClient):
             configuration.connection_pool_maxsize = 16
             self._login = {"Authorization": f"Bearer {state['token']}"} if state["token"] else {}
             self.configuration, self.rest_client = configuration, RESTClientObject(configuration)
-            self._state_stamp = stamp
+            self._state_stamp, self._is_temporary = stamp, bool(state.get("temporary"))
+
+    def _unreachable(self, cause: str) -> Unreachable:
+        # No command brings back the cluster of a grader.
+        return Unreachable(cause, advice="") if self._is_temporary else Unreachable(cause)
 
     def call_api(
         self,
@@ -98,7 +102,7 @@ class HomeClient(ApiClient):
                         method, self.configuration.host + path, headers, body, post_params, timeout
                     )
                 except (urllib3.exceptions.HTTPError, OSError, ApiException) as error:
-                    raise Unreachable(type(error).__name__) from error
+                    raise self._unreachable(type(error).__name__) from error
             return reply
 
         try:

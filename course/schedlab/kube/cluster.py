@@ -215,7 +215,7 @@ class Cluster:
         """
         if name is None:
             if unfinished := settle(self._api, timeout).unfinished:
-                raise ClusterError(f"After {timeout:g} s, {unfinished}. Try `cluster.reset()`.")
+                raise ClusterError(f"After {timeout:g} s, {unfinished}.", "Try `cluster.reset()`.")
             return Done("The cluster has settled.")
         target = self._kinds.for_reference(name, namespace)
         if wait_for(self._api, target, state, timeout):

@@ -4,85 +4,104 @@ from contextlib import suppress
 
 from schedlab.api import Api, Refused, Unreachable, paths
 from schedlab.backends.access import restore_kubeconfig
+from schedlab.backends.audit import AuditLog
 from schedlab.backends.baseline import unready
 from schedlab.backends.home import Home, read_json
 from schedlab.errors import ClusterError
+from schedlab.kube import admission, drift
 from schedlab.polling import poll
 from schedlab.rules.layout import NODES, SYSTEM_NAMESPACES
 from schedlab.rules.objects import (
     Obj,
-    annotations_of,
     controller_of,
     dig,
-    is_cordoned,
     is_mirror,
     is_ready,
     is_terminating,
-    labels_of,
     name_of,
     namespace_of,
     node_of,
 )
-from schedlab.rules.taints import taints_of
 
 _TIMEOUT_SECONDS = 180
+_START_ANEW = "Run `schedlab down`, then `schedlab up`."
 _REPLICA_SETS = paths.SNAPSHOT["replicasets"]
-# Admission rules could block the other deletions, and owners would replace what they own.
-_FIRST = ("/admissionregistration", "/deployments", "/cronjobs")
-# Over a third of all kinds, none of which can sway an exercise. A scene's reset skips them.
-_IDLE_GROUPS = tuple(f"/apis/{group}." for group in ("networking", "rbac", "resource", "storage"))
+# These could block the other deletions, and owners would replace what they own.
+_FIRST = ("/admissionregistration", "/apiregistration", "/deployments", "/cronjobs")
 # A controller must run these before the object can go; any other finalizer is dropped.
 _NEEDED_FINALIZERS = {"customresourcecleanup.apiextensions.k8s.io"}
 # Kubernetes makes these in every namespace, at once.
 _AUTOMATIC = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")}
+# Kubernetes makes and updates these as it runs. One that a user has written is simply deleted.
+_SELF_KEPT = {
+    "CertificateSigningRequest",
+    "CSINode",
+    "Endpoints",
+    "EndpointSlice",
+    "IPAddress",
+    "Lease",
+}
 
 
 def _key(obj: Obj) -> tuple[str, str]:
     return namespace_of(obj), name_of(obj)
 
 
-def reset(api: Api, home: Home, *, for_a_scene: bool = False) -> None:
+def _turn(path: str) -> tuple[bool, bool]:
+    return path == paths.NAMESPACES, not any(part in path for part in _FIRST)
+
+
+def reset(api: Api, home: Home) -> None:
     # First, so that a cluster which has gone is noticed before its files are read.
     api.get("/version")
-    with suppress(OSError):  # A sandbox sees these files read-only.
+    with suppress(OSError):  # A sandbox sees this folder read-only.
         home.scene_file.unlink(missing_ok=True)
+    with suppress(OSError):
         restore_kubeconfig(home)
-    baseline = {
-        path: objects
-        for path, objects in read_json(home.baseline_file).items()
-        if not (for_a_scene and path.startswith(_IDLE_GROUPS))
-    }
-    work = _Reset(api, baseline, home.state().get("backend") == "kind")
+    log = AuditLog(home)
+    work = _Reset(api, read_json(home.baseline_file), log, home.state().get("backend") == "kind")
     if not poll(work.is_done, _TIMEOUT_SECONDS):
-        raise ClusterError(
-            f"The reset did not finish: {work.obstacle}. Run `schedlab down`, then `schedlab up`."
-        )
-    api.delete(paths.within(paths.EVENTS, "default"))
+        raise ClusterError(f"The reset did not finish: {work.obstacle}.", _START_ANEW)
+    log.save_position()
+    elsewhere = api.items(paths.EVENTS, fieldSelector="metadata.namespace!=default")
+    for namespace in {"default", *map(namespace_of, elsewhere)}:
+        api.delete(paths.within(paths.EVENTS, namespace))
 
 
 class _Reset:
     """Makes passes over the cluster until one finds nothing to undo."""
 
-    def __init__(self, api: Api, baseline: dict[str, list[Obj]], real_kubelets: bool) -> None:
+    def __init__(
+        self, api: Api, baseline: dict[str, list[Obj]], log: AuditLog, real_kubelets: bool
+    ) -> None:
         if not baseline:
-            raise ClusterError("The cluster's files are damaged. Run `schedlab down`, then `up`.")
-        self._api, self._baseline = api, baseline
+            raise ClusterError("The cluster's files are damaged.", _START_ANEW)
+        self._api, self._baseline, self._log = api, baseline, log
         # A real kubelet counts a pod's ports and GPUs until it has really stopped the pod.
         self._grace = 1 if real_kubelets else 0
-        self._dirty = sorted(baseline, key=lambda path: not any(part in path for part in _FIRST))
+        self._dirty: list[str] = []
         self._system_owners = {
             _key(obj) for path in paths.SNAPSHOT.values() for obj in baseline.get(path, [])
         }
+        # Once each: a controller may rightly rewrite one, as it does an aggregated ClusterRole.
+        self._put_back: set[str] = set()
+        self._occupied_namespaces: set[str] = set()
+        self._had_policies = False
         self.obstacle = ""
 
     def is_done(self) -> bool:
-        dirty = [path for path in self._dirty if self._attempt(path)]
+        self._occupied_namespaces.clear()
+        due = dict.fromkeys([*self._dirty, *self._log.written(list(self._baseline))])
+        dirty = [path for path in sorted(due, key=_turn) if self._attempt(path)]
         pods_remain = self._attempt(paths.PODS)
         if dirty or pods_remain:
             # These can change behind us, while controllers finish what they had begun.
-            self._dirty = list(dict.fromkeys([*dirty, _REPLICA_SETS, paths.NODES]))
+            self._dirty = [*dirty, _REPLICA_SETS, paths.NODES]
             return False
-        self.obstacle = unready(self._api)
+        if self._had_policies:
+            admission.await_policies(self._api)
+            self._had_policies = False
+        self.obstacle = unready(self._api) or admission.pod_obstacle(self._api)
         return not self.obstacle
 
     def _attempt(self, path: str) -> bool:
@@ -100,12 +119,12 @@ class _Reset:
         return changed
 
     def _restore(self, path: str) -> bool:
-        original = {_key(obj): obj for obj in self._baseline[path]}
+        original = {_key(obj): obj for obj in self._baseline[path] if obj["kind"] not in _SELF_KEPT}
         changed = False
         for live in self._api.items(path):
             if _key(live) in original:
                 changed |= self._mend(path, live, original.pop(_key(live)))
-            elif (live["kind"], name_of(live)) not in _AUTOMATIC and not self._is_system(live):
+            elif not self._may_stay(path, live):
                 self._remove(path, live)
                 changed = True
         for lost in original.values():
@@ -115,7 +134,19 @@ class _Reset:
                 changed = True
         return changed
 
-    def _is_system(self, obj: Obj) -> bool:
+    def _may_stay(self, path: str, obj: Obj) -> bool:
+        """Whether Kubernetes would have made this object in a cluster that nobody had touched."""
+        if drift.has_users_writes(obj):
+            return False
+        if obj["kind"] in _SELF_KEPT:
+            return bool(drift.managers_of(obj))
+        if (obj["kind"], name_of(obj)) in _AUTOMATIC:
+            return True
+        # The history of an edit to a system workload.
+        if obj["kind"] == "ControllerRevision":
+            return any(obj.get("data") == known.get("data") for known in self._baseline[path])
+        if obj["kind"] == "ReplicaSet" and not obj["spec"].get("replicas"):
+            return False
         owner = (namespace_of(obj), controller_of(obj).get("name"))
         return namespace_of(obj) in SYSTEM_NAMESPACES and (
             is_mirror(obj) or owner in self._system_owners
@@ -123,20 +154,35 @@ class _Reset:
 
     def _remove(self, path: str, obj: Obj, grace: int = 0) -> None:
         where = paths.of(obj, path)
+        self._occupied_namespaces.add(namespace_of(obj))
+        self._had_policies |= path in (admission.POLICIES, admission.BINDINGS)
         finalizers = dig(obj, "metadata", "finalizers", default=[])
         if set(finalizers) - _NEEDED_FINALIZERS:
-            self._api.patch(where, {"metadata": {"finalizers": None}})
+            needed = sorted(_NEEDED_FINALIZERS.intersection(finalizers))
+            self._api.patch(where, {"metadata": {"finalizers": needed or None}})
         self._api.delete(where, {"gracePeriodSeconds": grace, "propagationPolicy": "Background"})
         if obj["kind"] == "Namespace":
             self._finish_namespace(name_of(obj))
+        if obj["kind"] == "CustomResourceDefinition":
+            self._remove_custom_objects(obj)
+
+    def _remove_custom_objects(self, definition: Obj) -> None:
+        """Kubernetes deletes them too, but would wait for ever on their finalizers."""
+        spec = definition["spec"]
+        for version in spec["versions"]:
+            path = f"/apis/{spec['group']}/{version['name']}/{spec['names']['plural']}"
+            for obj in dig(self._api.find(path), "items", default=[]):
+                self._remove(path, obj)
 
     def _finish_namespace(self, name: str) -> None:
         """Kubernetes would wait 5 s. We empty the namespace ourselves, so it can go now."""
         for path in (paths.EVENTS, "/api/v1/serviceaccounts", "/api/v1/configmaps"):
             self._api.delete(paths.within(path, name))
-        if not self._api.items(paths.within(paths.PODS, name)):
-            namespace = self._api.get(f"{paths.NAMESPACES}/{name}")
-            self._api.put(f"{paths.NAMESPACES}/{name}/finalize", namespace | {"spec": {}})
+        # An object that outlived its namespace could no longer be rid of a finalizer.
+        if name in self._occupied_namespaces or self._api.items(paths.within(paths.PODS, name)):
+            return
+        namespace = self._api.get(f"{paths.NAMESPACES}/{name}")
+        self._api.put(f"{paths.NAMESPACES}/{name}/finalize", namespace | {"spec": {}})
 
     def _recreate(self, path: str, obj: Obj) -> None:
         kept = ("name", "namespace", "labels", "annotations")
@@ -151,38 +197,36 @@ class _Reset:
             return True
         if live["kind"] == "Node":
             return self._mend_node(where, live, original)
-        if live["kind"] in ("DaemonSet", "Deployment") and live["spec"] != original["spec"]:
-            self._api.put(where, live | {"spec": original["spec"]})
-            return True
-        if live["kind"] == "Namespace" and labels_of(live) != labels_of(original):
-            labels = _undo(labels_of(live), labels_of(original))
-            self._api.patch(where, {"metadata": {"labels": labels}})
-            return True
-        return False
+        if controller_of(original) or where in self._put_back:
+            return False
+        patch = drift.metadata_patch(live, original)
+        is_edited = drift.content(live) != drift.content(original)
+        if is_edited:
+            self._replace(path, live, original)
+        if patch:
+            self._api.patch(where, patch)
+        if patch or is_edited:
+            self._put_back.add(where)
+        return bool(patch) or is_edited
+
+    def _replace(self, path: str, live: Obj, original: Obj) -> None:
+        body = drift.content(original) | {"metadata": live["metadata"]}
+        try:
+            self._api.put(paths.of(live, path), body)
+        except Refused as error:
+            if error.reason != "Invalid":
+                raise
+            self._remove(path, live)  # The field cannot be changed, so the object is made anew.
 
     def _mend_node(self, where: str, live: Obj, original: Obj) -> bool:
-        added = annotations_of(live).keys() - annotations_of(original).keys()
-        annotations = {key: None for key in added if "kubernetes.io/" not in key}
-        labels = _undo(labels_of(live), labels_of(original))
-        # Until a silenced node is heard from again, Kubernetes would only put its taints back.
-        retaint = is_ready(live) and taints_of(live) != taints_of(original)
-        changed = bool(annotations or labels or retaint or is_cordoned(live))
-        if changed:
-            spec: Obj = {"unschedulable": None}
-            spec |= {"taints": taints_of(original)} if retaint else {}
-            metadata = {"labels": labels, "annotations": annotations}
-            self._api.patch(where, {"metadata": metadata, "spec": spec})
-        resources = {
-            part: undo
-            for part in ("capacity", "allocatable")
-            if (undo := _undo(dig(live, "status", part, default={}), original["status"][part]))
-        }
-        if resources:
-            self._api.patch(f"{where}/status", {"status": resources})
-        return changed or bool(resources) or not is_ready(live)
+        if patch := drift.node_patch(live, original):
+            self._api.patch(where, patch)
+        if status := drift.node_status_patch(live, original):
+            self._api.patch(f"{where}/status", status)
+        return bool(patch or status) or not is_ready(live)
 
     def _clear_pods(self) -> bool:
-        pods = [pod for pod in self._api.items(paths.PODS) if not self._is_system(pod)]
+        pods = [pod for pod in self._api.items(paths.PODS) if not self._may_stay(paths.PODS, pod)]
         ordinary = False
         for pod in pods:
             grace = self._grace if node_of(pod) in NODES else 0
@@ -195,8 +239,3 @@ class _Reset:
             options = {"gracePeriodSeconds": self._grace}
             self._api.delete(paths.within(paths.PODS, "default"), options)
         return bool(pods)
-
-
-def _undo(now: Obj, original: Obj) -> Obj:
-    """The merge patch that turns one flat map back into another."""
-    return {key: original.get(key) for key in now | original if now.get(key) != original.get(key)}

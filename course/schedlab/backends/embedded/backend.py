@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 
 from schedlab.api import Api, Refused, paths
-from schedlab.backends import access, tools
+from schedlab.backends import access, audit, tools
 from schedlab.backends.embedded import flags
 from schedlab.backends.embedded.credentials import write_credentials
 from schedlab.backends.home import Home, write_private
@@ -90,6 +90,7 @@ class EmbeddedBackend:
 
     def _start_api_server(self) -> Api:
         options = dict(flags.API_SERVER)
+        write_private(self._home.run / flags.AUDIT_POLICY_FILE, json.dumps(audit.policy()))
         if self._ledger.entries.get("temporary"):  # It may serve a sandboxed submission.
             write_private(self._home.run / flags.NO_EGRESS_FILE, json.dumps(flags.NO_EGRESS))
             options["egress-selector-config-file"] = flags.NO_EGRESS_FILE

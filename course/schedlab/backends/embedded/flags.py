@@ -1,5 +1,6 @@
 """How each control-plane program is run. Paths are relative to the cluster's private folder."""
 
+from schedlab.backends import audit
 from schedlab.backends.protocol import CONTROLLER_FLAGS, SCHEDULER_CLIENT, SCHEDULER_FLAGS
 
 # etcd reads a socket's name as host:port. On a TCP port, any user could own the cluster.
@@ -8,6 +9,7 @@ _PEER = "unix://etcd-peer.sock:1"
 # The programs' own kubeconfig: students may edit theirs.
 KUBECONFIG = "control-plane.conf"
 SCHEDULER_CONFIG_FILE = "scheduler.json"
+AUDIT_POLICY_FILE = "audit-policy.json"
 
 # Temporary clusters run several at a time, so CPU time is what limits them. Go spends a quarter
 # of it on handing work between threads and on collecting garbage.
@@ -53,6 +55,10 @@ API_SERVER = {
     # With this on, `kubectl exec` shows "unknown error" in place of the node agent's answer.
     "feature-gates": "TranslateStreamCloseWebsocketRequests=false",
     "delete-collection-workers": "8",
+    "audit-policy-file": AUDIT_POLICY_FILE,
+    "audit-log-path": "audit.log",
+    "audit-log-maxsize": str(2 * audit.MAX_MIB),
+    "audit-log-maxbackup": "1",
 }
 
 # With webhooks and proxies, a client can make the API server call any address. This sends all
