@@ -2,10 +2,12 @@
 
 import pytest
 
-from schedlab import WORKERS
+from schedlab import WORKERS, SchedlabError
+from schedlab.kube.admission import pod_obstacle
+from schedlab.polling import poll
 from schedlab_grader import Lab
 from schedlab_grader.exercises import attempt as attempt_module
-from schedlab_grader.exercises.answers import means
+from schedlab_grader.exercises.answers import means, record_answers
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.results import Outcome
 from schedlab_grader.exercises.views import result_bundle
@@ -59,6 +61,100 @@ def test_a_frozen_scheduler_is_not_a_wrong_answer(cluster, shared_home, monkeypa
     assert "the scheduler has not looked at the pod bee" in result.text()
 
 
+REFUSE_PODS = """
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: refuse}
+webhooks:
+- name: refuse.example.com
+  sideEffects: None
+  admissionReviewVersions: [v1]
+  clientConfig: {service: {name: none, namespace: default}}
+  rules: [{apiGroups: [""], apiVersions: [v1], operations: ["*"], resources: [pods]}]
+"""
+STUCK = "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {pods: '0'}}}"
+DAEMON = """
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: logs}
+spec:
+  selector: {matchLabels: {a: b}}
+  template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: nginx}]}}
+"""
+
+
+def a_webhook_refuses_every_pod(cluster):
+    cluster.apply(REFUSE_PODS)
+    assert poll(lambda: pod_obstacle(cluster._api), 30)
+
+
+def a_webhook_refuses_the_test_pod(cluster):
+    a_webhook_refuses_every_pod(cluster)
+    cluster.apply(DAEMON)
+
+
+def the_test_pod_fits_nowhere(cluster):
+    cluster.apply(STUCK)
+    cluster.apply(DAEMON)
+    huge = {"limits": [{"type": "Container", "default": {"cpu": "999"}}]}
+    limits = {"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "l"}, "spec": huge}
+    cluster.apply(limits, namespace="kube-system")
+
+
+def an_api_is_taken_over(cluster):
+    service = {"spec": {"service": {"name": "none", "namespace": "default"}}}
+    cluster._api.patch("/apis/apiregistration.k8s.io/v1/apiservices/v1.policy", service)
+
+    def is_broken():
+        try:
+            cluster.snapshot()
+        except SchedlabError:
+            return True
+        return False
+
+    assert poll(is_broken, 30)
+
+
+def only_a_hand_made_node_is_left(cluster):
+    cluster._api.delete("/api/v1/nodes")
+    cluster.apply({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "mine"}})
+    cluster.run("bee")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        a_webhook_refuses_every_pod,
+        a_webhook_refuses_the_test_pod,
+        the_test_pod_fits_nowhere,
+        an_api_is_taken_over,
+        only_a_hand_made_node_is_left,
+    ],
+)
+def test_damage_to_the_cluster_is_a_wrong_answer(cluster, monkeypatch, damage):
+    with Attempt(BEE, cluster) as attempt:
+        damage(cluster)
+        monkeypatch.setattr(attempt_module, "SETTLE_SECONDS", 1)
+        result = attempt.judge()
+    assert (result.outcome, result.score) == (Outcome.FAILED, 0), result.text()
+    assert "Not right" in result_bundle(BEE, result)["text/html"]
+
+
+def test_a_check_that_trips_over_the_answer_gives_0_and_says_so(cluster):
+    def check(expect):
+        expect.that(expect.now.node("controlplane")["spec"]["taints"], "It should", "it is not")
+        expect.answer("word", {"right": 1}.get(expect.answers.get("word")))
+
+    with Attempt(exercise(check), cluster) as attempt:
+        record_answers(cluster, {"word": ["a list"]})
+        assert (attempt.judge().outcome, attempt.check_error[:9]) == (Outcome.FAILED, "TypeError")
+        record_answers(cluster, {"word": "wrong"})
+        cluster.untaint("controlplane", "node-role.kubernetes.io/control-plane")
+        result = attempt.judge()
+    assert (result.outcome, attempt.check_error) == (Outcome.FAILED, "KeyError: 'taints'")
+    assert "something that it reads is missing" in result.text()
+
+
 def uneven_parts(expect):
     with expect.part(1):
         expect.nodes().unchanged()
@@ -74,6 +170,8 @@ def uneven_parts(expect):
 )
 def test_a_faulty_check_is_the_labs_fault(cluster, check, fault):
     with Attempt(exercise(check), cluster) as attempt:
+        cluster.cordon("node01")
+        record_answers(cluster, {"word": "any"})
         result = attempt.judge()
     assert result.outcome is Outcome.UNJUDGED
     assert fault in result.text()
@@ -114,7 +212,7 @@ def test_history_knows_how_a_pod_left(cluster):
 def test_a_students_text_stays_text(cluster):
     asked = exercise(lambda expect: expect.answer("word", "right"))
     with Attempt(asked, cluster) as attempt:
-        attempt_module.record_answers(cluster, {"word": "<script>alert(1)</script>"})
+        record_answers(cluster, {"word": "<script>alert(1)</script>"})
         html = result_bundle(asked, attempt.judge())["text/html"]
     assert "&lt;script&gt;" in html
     assert "<script" not in html

@@ -3,26 +3,23 @@
 The live notebook, the grader and the proof all go through here, so they cannot disagree.
 """
 
-from contextlib import suppress
 from types import TracebackType
 from typing import Any, Self
 
-from schedlab.api import Refused, paths
-from schedlab.errors import ClusterError, SchedlabError
+from schedlab.api import Refused, Unreachable
+from schedlab.errors import ClusterError, InputError, SchedlabError
+from schedlab.explain.wording import some
 from schedlab.kube.cluster import Cluster
 from schedlab.kube.reset import reset
 from schedlab.kube.settle import settle
-from schedlab.kube.templates import workload
-from schedlab.polling import poll
-from schedlab.rules.layout import PAUSE_IMAGE
-from schedlab.rules.objects import is_ready
 from schedlab.rules.snapshot import Snapshot
 from schedlab_grader.exercises.answers import read_answers, record_answers
 from schedlab_grader.exercises.expect import Expect
+from schedlab_grader.exercises.health import altered_api_rules, responds_to_a_pod
 from schedlab_grader.exercises.history import History
 from schedlab_grader.exercises.intent import intent
 from schedlab_grader.exercises.lab import Exercise
-from schedlab_grader.exercises.results import Outcome, Result
+from schedlab_grader.exercises.results import Finding, Outcome, Result
 from schedlab_grader.exercises.scoring import Scorecard, Unmet
 
 SETTLE_SECONDS = 60
@@ -30,13 +27,23 @@ SETTLE_SECONDS = 60
 TIMER_SECONDS = 15
 _UNANSWERED = "Write your answer in the answer cell, run it, and then check again."
 _NO_CHANGE = "Nothing has changed since the set-up. Read what your answer cell printed."
+_START_OVER = "Run the set-up cell again, and change only what the task asks for."
+# What sound code raises when an object or an answer is missing, or has an odd shape.
+_BAD_DATA = (LookupError, StopIteration, TypeError, ValueError, AttributeError, InputError)
 
 
 class Attempt:
-    """Making one resets the cluster and sets the scene, or raises ClusterError."""
+    """Making one resets the cluster and sets the scene, or raises ClusterError.
+
+    After `judge`, `answers` holds the predictions that it read, and `check_error` names the
+    exception if the answer scored 0 because the check could not read it.
+    """
 
     def __init__(self, exercise: Exercise, cluster: Cluster) -> None:
         self.exercise, self._cluster = exercise, cluster
+        self._api, self._home = cluster._api, cluster._home
+        self.answers: dict[str, Any] = {}
+        self.check_error = ""
         self._set_scene()
 
     def __enter__(self) -> Self:
@@ -55,13 +62,11 @@ class Attempt:
 
     def judge(self, *, untouched: bool = False) -> Result:
         """Never raises. `untouched` says that the student has run nothing of their own."""
+        self.check_error = ""
         try:
-            answers = read_answers(self._cluster)
-            if untouched or (self.exercise.trial and not answers):
-                return self._result(Outcome.UNANSWERED, notes=[_UNANSWERED])
-            if self.exercise.trial:
-                self._run_trial(answers)
-            return self._check(self._settled(), answers)
+            return self._judge(untouched)
+        except ClusterError as error:
+            return self._result(Outcome.UNJUDGED, notes=[error.cause])
         except SchedlabError as error:
             return self._result(Outcome.UNJUDGED, notes=[str(error)])
         except Exception as error:
@@ -76,59 +81,95 @@ class Attempt:
     def _result(self, outcome: Outcome, score: float = 0, **details: Any) -> Result:
         return Result(self.exercise.id, outcome, score, self.exercise.points, **details)
 
+    def _failure(self, expected: str, found: str, why: str = "") -> Result:
+        findings = [Finding(expected, found, why)]
+        return self._result(Outcome.FAILED, findings=findings, notes=[_START_OVER])
+
     def _set_scene(self) -> None:
-        reset(self._cluster._api, self._cluster._home, for_a_scene=True)
+        reset(self._api, self._home)
         try:
             self.exercise.scene(self._cluster)
         except ClusterError:
             raise
         except Exception as error:
             raise ClusterError(f"The scene of {self.exercise.id} failed: {error}") from error
-        self.before, unfinished = settle(self._cluster._api, SETTLE_SECONDS)
+        self.before, unfinished = settle(self._api, SETTLE_SECONDS)
         if unfinished:
             raise ClusterError(f"The scene of {self.exercise.id} did not settle: {unfinished}.")
         self._history = History(self._cluster._passive_api, self.before)
-        self._tried = False
 
-    def _run_trial(self, answers: dict[str, Any]) -> None:
-        """A prediction is about the scene, so whatever has been done to it is undone first."""
-        if self._tried or not self.is_as_set(self._cluster.snapshot()):
-            self.close()
-            self._set_scene()
-            record_answers(self._cluster, answers)
-        self._tried = True
-        assert self.exercise.trial is not None
-        self.exercise.trial(self._cluster)
+    def _judge(self, untouched: bool) -> Result:
+        try:
+            self.answers = read_answers(self._cluster)
+            if untouched or (self.exercise.trial and not self.answers):
+                return self._result(Outcome.UNANSWERED, notes=[_UNANSWERED])
+            if self.exercise.trial:
+                # A prediction is about the scene, so nothing that was done since may remain.
+                self.close()
+                self._set_scene()
+                record_answers(self._cluster, self.answers)
+                self.exercise.trial(self._cluster)
+            return self._check()
+        except Unreachable:
+            raise
+        except (ClusterError, Refused) as error:
+            if not (altered := altered_api_rules(self._api, self._home)):
+                raise
+            found = f"it does not since your answer changed {some(altered, 3)}"
+            why = error.cause if isinstance(error, ClusterError) else str(error)
+            return self._failure("The cluster should still work", found, why)
 
     def _settled(self) -> Snapshot:
-        now, unfinished = settle(self._cluster._api, SETTLE_SECONDS, TIMER_SECONDS)
+        now, unfinished = settle(self._api, SETTLE_SECONDS, TIMER_SECONDS)
         if not unfinished:
             return now
         # Either the answer keeps the cluster busy for ever, or the cluster is broken.
-        if not self._can_run_a_pod():
-            raise ClusterError(f"The cluster is not working: {unfinished}. Run `schedlab reset`.")
+        if not responds_to_a_pod(self._api, SETTLE_SECONDS / 4):
+            raise ClusterError(f"The cluster is not working: {unfinished}.")
         return self._cluster.snapshot()
 
-    def _can_run_a_pod(self) -> bool:
-        api, everywhere = self._cluster._api, [{"operator": "Exists"}]
-        canary = workload("schedlab-canary", PAUSE_IMAGE, tolerations=everywhere)
-        with suppress(Refused):
-            path = paths.of(api.post(paths.within(paths.PODS, "kube-system"), canary))
-            try:
-                return poll(lambda: is_ready(api.get(path)), SETTLE_SECONDS / 4)
-            finally:
-                api.delete(path, {"gracePeriodSeconds": 0})
-        return True  # Only something that the student made would refuse it.
-
-    def _check(self, now: Snapshot, answers: dict[str, Any]) -> Result:
+    def _check(self) -> Result:
         card, points = Scorecard(), self.exercise.points
+        try:
+            now = self._settled()
+            ran_to_its_end = self._run_check(card, now, self.answers)
+        except (*_BAD_DATA, ZeroDivisionError) as error:
+            if not self._comes_from_the_answer(error):
+                raise
+            self.check_error = f"{type(error).__name__}: {error}"[:300]
+            return self._failure(
+                "The check should find what the task is about",
+                "something that it reads is missing, or is not of the form that the task asks for",
+                f"It stopped at {self.check_error}",
+            )
+        score = card.score(points) if ran_to_its_end else 0
+        outcome = Outcome.PASSED if score == points else Outcome.FAILED
+        notes = [_NO_CHANGE] if not score and not self.answers and self.is_as_set(now) else []
+        return self._result(outcome, score, findings=card.findings, notes=notes, snapshot=now)
+
+    def _run_check(self, card: Scorecard, now: Snapshot, answers: dict[str, Any]) -> bool:
         try:
             self.exercise.check(
                 Expect(card, self._cluster, self._history, self.before, now, answers)
             )
-            score = card.score(points)
         except Unmet:
-            score = 0
-        outcome = Outcome.PASSED if score == points else Outcome.FAILED
-        notes = [_NO_CHANGE] if not score and not answers and self.is_as_set(now) else []
-        return self._result(outcome, score, findings=card.findings, notes=notes, snapshot=now)
+            return False
+        return True
+
+    def _comes_from_the_answer(self, error: Exception) -> bool:
+        """Whether the check runs well once the student's changes or predictions are left out."""
+        now = self._cluster.snapshot()
+        scene = now if self.exercise.trial else self.before
+        if not self.exercise.trial:
+            if isinstance(error, InputError):  # It asked the cluster itself, not a snapshot.
+                return not self.is_as_set(now)
+            if self._can_read(scene, self.answers):
+                return True
+        return bool(self.answers) and isinstance(error, _BAD_DATA) and self._can_read(scene, {})
+
+    def _can_read(self, now: Snapshot, answers: dict[str, Any]) -> bool:
+        try:
+            self._run_check(Scorecard(), now, answers)
+        except (*_BAD_DATA, ZeroDivisionError):
+            return False
+        return True

@@ -2,9 +2,10 @@
 
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 
 from schedlab.api import Api, Mirror, paths
-from schedlab.errors import ClusterError
+from schedlab.errors import ClusterError, SchedlabError
 from schedlab.polling import poll
 from schedlab.rules.objects import Obj, namespace_of, uid_of, version_of
 from schedlab.rules.snapshot import Snapshot
@@ -19,6 +20,8 @@ class History:
         self._api, self._scene = api, scene
         self._changes: list[tuple[str, Obj]] = []
         self._seen = {"Pod": scene.version, "Node": scene.version}
+        # Each object that the watches believe to exist, with the version at which it came.
+        self._alive = dict.fromkeys(map(uid_of, (*scene.pods, *scene.nodes)), scene.version)
         self._lock = threading.Lock()
         self._mirrors = [
             Mirror(api, path, self._record).start(objects, scene.version)
@@ -33,12 +36,24 @@ class History:
         with self._lock:
             if len(self._changes) < _MAX_CHANGES:
                 self._changes.append((change, obj))
+            self._alive.setdefault(uid_of(obj), version_of(obj))
+            if change == "DELETED":
+                del self._alive[uid_of(obj)]
             self._seen[obj["kind"]] = max(self._seen[obj["kind"]], version_of(obj))
 
     def until(self, now: Snapshot) -> list[tuple[str, Obj]]:
         """Every change up to `now`, in the order in which it was made."""
         wanted = {"Node": max(map(version_of, now.nodes), default=0), "Pod": self._bookmark(now)}
-        if not poll(lambda: all(self._seen[k] >= v for k, v in wanted.items()), _CATCH_UP_SECONDS):
+        present = set(map(uid_of, (*now.pods, *now.nodes)))
+
+        def has_caught_up() -> bool:
+            with self._lock:
+                knows_all_deletions = all(
+                    uid in present or version > now.version for uid, version in self._alive.items()
+                )
+                return knows_all_deletions and all(self._seen[k] >= v for k, v in wanted.items())
+
+        if not poll(has_caught_up, _CATCH_UP_SECONDS):
             raise ClusterError("The record of what happened in the cluster has fallen behind.")
         with self._lock:
             changes = [change for change in self._changes if version_of(change[1]) <= now.version]
@@ -52,7 +67,10 @@ class History:
         for pod in now.pods:
             if namespace_of(pod) == "kube-system" and "kube-proxy" in pod["metadata"]["name"]:
                 patch = {"metadata": {"annotations": {"schedlab/checked-at": str(now.version)}}}
-                return version_of(self._api.patch(paths.of(pod), patch))
+                with suppress(SchedlabError):  # The answer may have made a rule against this.
+                    patched = self._api.patch(paths.of(pod), patch, fieldManager="schedlab")
+                    return version_of(patched)
+                break
         return max(map(version_of, now.pods), default=0)
 
 
