@@ -31,8 +31,8 @@ def sources(notebook):
 
 
 def duplicate(notebook):
-    add_before(notebook, "bee", deepcopy(cell_of(notebook, "bee-setup")))
-    add_before(notebook, "bee-answer", deepcopy(cell_of(notebook, "bee")))
+    add_before(notebook, "bee", deepcopy(cell_of(notebook, "bee-task")))
+    add_before(notebook, "bee-answer", deepcopy(cell_of(notebook, "progress")))
 
 
 def delete(notebook):
@@ -61,7 +61,7 @@ def change_kernel(notebook):
 @pytest.mark.parametrize(
     ("damage", "note"),
     [
-        (duplicate, "Duplicated cells were counted once: bee, bee-setup."),
+        (duplicate, "Duplicated cells were counted once: progress, bee-task."),
         (delete, "Deleted cells were put back: open-lab, spray, bee-heading"),
         (retype, "wrong type were changed back: bee-answer, bee."),
         (edit, "Edited locked cells were put back: bee-setup, bee."),
@@ -101,6 +101,19 @@ def test_tags_roles_points_and_outputs_are_dropped():
     assert result.cells[place_of(result, "count") - 1].metadata == {}
 
 
+@pytest.mark.parametrize("is_pasted", [True, False])
+def test_a_second_set_up_or_check_runs_where_the_student_put_it(is_pasted):
+    notebook = answered(RIGHT)
+    setup, check = (deepcopy(cell_of(notebook, key)) for key in ("bee-setup", "bee"))
+    setup.id, check.id = "pasted-1", "pasted-2"
+    again = (check, setup) if is_pasted else (check.source, setup.source)
+    add_before(notebook, "bee", *again, "second_try = True")
+    result, notes = repaired(notebook)
+    assert (sources(result), notes) == (sources(notebook), "")
+    assert place_of(result, "bee-setup") < place_of(result, "bee-answer")
+    assert sources(result).index("second_try = True") == place_of(result, "bee") - 1
+
+
 def test_a_copy_of_an_answer_cell_keeps_its_code():
     notebook = answered(RIGHT)
     copy = deepcopy(cell_of(notebook, "bee-answer"))
@@ -122,12 +135,16 @@ def test_work_stays_between_its_set_up_and_its_test_when_the_whole_frame_is_dele
 
 
 def test_a_notebook_that_lost_all_metadata_is_matched_by_its_text():
-    cells = [{"cell_type": c.cell_type, "source": c.source} for c in answered(RIGHT).cells]
-    result, _ = repaired({"cells": cells})
-    for key, code in RIGHT.items():
-        assert (
-            place_of(result, f"{key}-setup") < sources(result).index(code) < place_of(result, key)
-        )
+    notebook = answered(RIGHT)
+    add_before(notebook, "count-answer", "x = 1")
+    add_before(notebook, "bee", 'lab.setup("bee")', 'cluster.run("hornet")')
+    cells = [{"cell_type": c.cell_type, "source": c.source} for c in notebook.cells]
+    result, notes = repaired({"cells": cells})
+    assert (sources(result), notes) == (sources(notebook), "")
+    for key in ("spray", "count"):
+        assert cell_of(result, f"{key}-answer").source == RIGHT[key]
+    del cells[place_of(notebook, "spray-answer")]
+    assert repaired({"cells": cells})[1] == "Deleted cells were put back: spray-answer."
 
 
 @given(st.lists(st.integers(0, len(MASTER.cells) - 1), max_size=40))

@@ -11,18 +11,13 @@ from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from schedlab.explain.wording import some
 from schedlab_grader.marking.cleaning import inert_markdown
+from schedlab_grader.marking.matching import claims
+from schedlab_grader.marking.matching import grade_id as grade_id
+from schedlab_grader.marking.matching import is_answer as is_answer
 from schedlab_grader.marking.submission import HandedCell, HandedNotebook, Unreadable
 from schedlab_grader.notebooks.build import step_of
 
 _IDS_SHOWN = 6
-
-
-def grade_id(cell: NotebookNode) -> str:
-    return str(cell.metadata.get("nbgrader", {}).get("grade_id", ""))
-
-
-def is_answer(cell: NotebookNode) -> bool:
-    return bool(cell.metadata.get("nbgrader", {}).get("solution"))
 
 
 def is_graded(cell: NotebookNode) -> bool:
@@ -57,19 +52,7 @@ class _Repair:
     def __init__(self, handed: list[HandedCell], master: list[NotebookNode]) -> None:
         self._handed, self._master = handed, master
         self.damage: dict[str, list[str]] = {}
-        by_grade_id = {grade_id(c): place for place, c in enumerate(master) if grade_id(c)}
-        by_id = {c.get("id"): place for place, c in enumerate(master)}
-        sources = [cell.source.strip() for cell in master]
-        by_source = {
-            source: place
-            for place, source in enumerate(sources)
-            if source and sources.count(source) == 1 and not is_answer(master[place])
-        }
-        # For each handed-in cell, the place in the master that it seems to come from.
-        self.claims = [
-            by_grade_id.get(cell.grade_id, by_source.get(cell.source.strip(), by_id.get(cell.id)))
-            for cell in handed
-        ]
+        self.claims = claims(handed, master)
 
     def rebuild(self) -> list[NotebookNode]:
         matcher = SequenceMatcher(None, self.claims, range(len(self._master)), autojunk=False)
@@ -104,6 +87,8 @@ class _Repair:
     def _own(self, index: int) -> list[NotebookNode]:
         cell, claim = self._handed[index], self.claims[index]
         if claim is not None and grade_id(original := self._master[claim]):
+            if step_of(original)[0] in ("setup", "test") and cell.kind == "code":
+                return [_plain(cell)]  # It runs in the live notebook, so it does here too.
             self._note("Duplicated cells were counted once", claim)
             if cell.source.strip() == original.source.strip():
                 return []
