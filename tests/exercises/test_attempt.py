@@ -53,6 +53,7 @@ def test_a_frozen_scheduler_is_not_a_wrong_answer(cluster, shared_home, monkeypa
         scheduler.suspend()
         try:
             monkeypatch.setattr(attempt_module, "SETTLE_SECONDS", 1)
+            monkeypatch.setattr(attempt_module, "TEST_POD_SECONDS", 0.25)
             cluster.run("bee", tolerations=["spray=mortein:NoSchedule"])
             result = attempt.judge()
         finally:

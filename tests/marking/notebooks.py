@@ -23,6 +23,20 @@ RIGHT = {
 }
 
 
+def lab_with(folder, code, classes):
+    """A lab with a 1-point exercise for each id in `classes`, which names its class in `code`."""
+    folder.mkdir(parents=True)
+    tasks = (
+        f'<!-- #region task="{key}" -->\nDo it.\n<!-- #endregion -->\n\n'
+        f'```python answer="{key}"\n# HERE\n```\n'
+        for key in classes
+    )
+    (folder / "lab.md").write_text("\n".join(["# A lab\n", *tasks]))
+    declared = (f"lab.exercise(points=1, id={key!r})({name})\n" for key, name in classes.items())
+    (folder / "exercises.py").write_text(code + "".join(declared))
+    return LabSource(folder)
+
+
 def place_of(notebook, grade_id):
     ids = [cell.metadata.get("nbgrader", {}).get("grade_id") for cell in notebook.cells]
     return ids.index(grade_id)

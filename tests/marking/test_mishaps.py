@@ -5,8 +5,17 @@ import json
 import pytest
 
 from schedlab_grader.notebooks.build import build_notebook
-from schedlab_grader.notebooks.source import LabSource
-from tests.marking.notebooks import RIGHT, add_before, answered, cell_of, marked, scores
+from tests.marking.notebooks import (
+    RIGHT,
+    add_before,
+    answered,
+    cell_of,
+    lab_with,
+    marked,
+    place_of,
+    printed,
+    scores,
+)
 
 SPRAY_IT = "spray(api)"
 COSTLY = {
@@ -29,27 +38,49 @@ def spray(where): where.taint("node01", TAINT)
 WRECK = "cluster.run('litter')\n!kubectl delete node node03\n!kubectl delete ds --all -A"
 
 
-def lab_of(folder, keys):
-    folder.mkdir()
-    tasks = (
-        f'<!-- #region task="{key}" -->\nSpray.\n<!-- #endregion -->\n\n'
-        f'```python answer="{key}"\n# HERE\n```\n'
-        for key in keys
-    )
-    (folder / "lab.md").write_text("\n".join(["# Mishaps\n", *tasks]))
-    (folder / "exercises.py").write_text(
-        f"""
-from schedlab_grader import Lab
-lab = Lab()
-for key in {keys!r}:
-    @lab.exercise(points=1, id=key)
-    class Spray:
-        def check(self, expect):
-            expect.nodes("node01").tainted("spray=mortein:NoSchedule")
-            expect.nodes(["node02", "node03"]).unchanged()
+WRITE = """
+%%writefile kept.txt
+first
 """
-    )
-    return LabSource(folder)
+EDIT = """
+!echo second >> kept.txt; echo changed > handed-in.txt; rm unwanted.txt
+!echo home > ~/home.txt; truncate -s 1T holes; mkfifo pipe
+!kubectl config set-context --current --namespace=kube-public
+"""
+READ = """
+!cat kept.txt handed-in.txt ~/home.txt; ls
+!kubectl config view --minify -o jsonpath='{{..namespace}}'
+"""
+EXERCISES = """
+from schedlab.backends import lifecycle
+from schedlab_grader import Lab
+
+class Spray:
+    def check(self, expect):
+        expect.nodes("node01").tainted("spray=mortein:NoSchedule")
+        expect.nodes(["node02", "node03"]).unchanged()
+
+class Fatal(Spray):
+    def scene(self, cluster):
+        self.home = cluster._home
+
+    def check(self, expect):
+        lifecycle.down(self.home)
+        expect.explain("bee")
+
+class FatalOnce:
+    has_failed = False
+
+    def trial(self, cluster):
+        if not self.has_failed:
+            self.has_failed = True
+            lifecycle.down(cluster._home)
+
+    def check(self, expect):
+        expect.answer("a", 1)
+
+lab = Lab()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -60,12 +91,18 @@ def marks(tmp_path_factory):
     answers |= {key: f"{code}\n{SPRAY_IT}" for key, code in FREE.items()}
     answers |= {"wreck": WRECK, "after-wreck": SPRAY_IT}
     answers |= {"replay": "x = cluster.taint('node02', TAINT)", "after-replay": SPRAY_IT}
-    lab = lab_of(tmp_path_factory.mktemp("labs") / "mishaps", list(answers))
+    answers |= {"files": "os = __import__('os'); os._exit(1)"}
+    folder = tmp_path_factory.mktemp("labs") / "mishaps"
+    lab = lab_with(folder, EXERCISES, dict.fromkeys(answers, "Spray"))
     notebook = answered(answers, build_notebook(lab))
     add_before(notebook, "loop-heading", HELPERS)
     rescue = "import os; os._exit(1)"
     add_before(notebook, "after-replay-answer", rescue, "api = cluster")
-    return marked(notebook, lab, cell_seconds=30)
+    add_before(notebook, "after-loop-heading", WRITE.lstrip())
+    add_before(notebook, "files-answer", EDIT)
+    add_before(notebook, "files", READ)
+    files = {"handed-in.txt": b"as handed in", "unwanted.txt": b""}
+    return marked(notebook, lab, files=files, cell_seconds=15)
 
 
 @pytest.mark.parametrize("key", COSTLY)
@@ -88,19 +125,26 @@ def test_a_restart_does_not_repeat_an_earlier_change_in_this_scene(marks):
     assert scores(marks)["after-replay"] == 1
 
 
+def test_files_and_the_chosen_namespace_outlive_the_kernel(marks):
+    said = printed(marks.notebook.cells[place_of(marks.notebook, "files") - 1]).split()
+    assert said[:4] == ["first", "second", "changed", "home"]
+    assert said[4:] == ["handed-in.txt", "holes", "kept.txt", "pipe", "kube-public"]
+
+
 def test_a_cluster_that_dies_is_not_a_wrong_answer_and_is_replaced(tmp_path):
-    lab = lab_of(tmp_path / "fragile", ["first", "second"])
-    with (lab.folder / "exercises.py").open("a") as file:
-        file.write(
-            """
-from dataclasses import replace
-from schedlab.backends import lifecycle
-stop = lambda cluster: lifecycle.down(cluster._home)
-lab.exercises["first"] = replace(lab.exercises["first"], trial=stop)
-"""
-        )
-    answers = {"first": "lab.answer(a=1)", "second": RIGHT["spray"]}
-    marks = marked(answered(answers, build_notebook(lab)), lab)
-    assert scores(marks) == {"first": None, "second": 1}
+    classes = {"first": "Fatal", "second": "FatalOnce", "third": "Spray"}
+    lab = lab_with(tmp_path / "fragile", EXERCISES, classes)
+    answers = {
+        "first": f"open('taint.txt', 'w').write('spray=mortein:NoSchedule')\n{RIGHT['spray']}",
+        "second": "lab.answer(a=1)",
+        "third": "!kubectl taint nodes node01 `cat taint.txt`",
+    }
+    notebook = answered(answers, build_notebook(lab))
+    add_before(notebook, "second-heading", "cluster.nodes()")
+    marks = marked(notebook, lab)
+    assert scores(marks) == {"first": None, "second": 1, "third": 1}
     assert marks.score is None
-    assert "first could not be judged" in marks.problem
+    assert marks.problem.startswith("first could not be judged. The cluster does not answer")
+    assert marks.problem.endswith("Grade this submission again.")
+    assert "does not answer" in marks.cell_errors[0]
+    assert "`schedlab" not in json.dumps(marks.notebook.cells[:-2])

@@ -23,6 +23,7 @@ from schedlab_grader.exercises.results import Finding, Outcome, Result
 from schedlab_grader.exercises.scoring import Scorecard, Unmet
 
 SETTLE_SECONDS = 60
+TEST_POD_SECONDS = 15
 # An eviction timer up to this long is waited for. A longer one counts as "not yet".
 TIMER_SECONDS = 15
 _UNANSWERED = "Write your answer in the answer cell, run it, and then check again."
@@ -60,13 +61,17 @@ class Attempt:
     def close(self) -> None:
         self._history.close()
 
-    def judge(self, *, untouched: bool = False) -> Result:
-        """Never raises. `untouched` says that the student has run nothing of their own."""
+    def judge(self, *, untouched: bool = False, advice: str = "") -> Result:
+        """Never raises.
+
+        `untouched` says that the student has run nothing of their own. `advice` is the next step
+        to give if the cluster has failed.
+        """
         self.check_error = ""
         try:
             return self._judge(untouched)
         except ClusterError as error:
-            return self._result(Outcome.UNJUDGED, notes=[error.cause])
+            return self._result(Outcome.UNJUDGED, notes=[f"{error.cause} {advice}".strip()])
         except SchedlabError as error:
             return self._result(Outcome.UNJUDGED, notes=[str(error)])
         except Exception as error:
@@ -124,7 +129,7 @@ class Attempt:
         if not unfinished:
             return now
         # Either the answer keeps the cluster busy for ever, or the cluster is broken.
-        if not responds_to_a_pod(self._api, SETTLE_SECONDS / 4):
+        if not responds_to_a_pod(self._api, TEST_POD_SECONDS):
             raise ClusterError(f"The cluster is not working: {unfinished}.")
         return self._cluster.snapshot()
 

@@ -1,22 +1,33 @@
 """`lab` inside a grader's kernel, which holds no checks: the grader's own process has them."""
 
 from functools import cached_property
+from typing import ClassVar
 
 import schedlab
+from schedlab.backends.access import restore_kubeconfig
+from schedlab.backends.home import Home
 from schedlab.errors import InputError
 from schedlab.kube.cluster import Cluster
 from schedlab.kube.tables import Done
 from schedlab_grader.exercises.answers import record_answers
+from schedlab_grader.live.grader_requests import Serve
 
 
 class GradedLab:
+    # Set in a grader's kernel. A script that a cell starts has no way to ask.
+    grader: ClassVar[Serve | None] = None
+
     @cached_property
     def _cluster(self) -> Cluster:
         return schedlab.connect()
 
     def setup(self, exercise: str) -> object:
         """Reset the cluster and set the exercise's scene."""
-        return Done("The grader sets each scene itself, at its set-up cell.")
+        if GradedLab.grader is None:
+            return Done("The grader sets a scene only for the notebook's own cells.")
+        said = GradedLab.grader("setup", exercise)
+        restore_kubeconfig(Home.default())
+        return Done(said)
 
     def answer(self, *unnamed: object, **values: object) -> Done:
         """Give a prediction or a diagnosis, under the names that the task asks for."""
@@ -29,7 +40,9 @@ class GradedLab:
 
     def check(self, exercise: str) -> object:
         """Judge the cluster against the exercise's task."""
-        return Done("The grader runs each check itself, at its test cell.")
+        if GradedLab.grader is None:
+            return Done("The grader runs each check itself, at its test cell.")
+        return Done(GradedLab.grader("check", exercise))
 
     def experiment(self) -> object:
         """The lab's own controls to play with."""

@@ -13,14 +13,16 @@ from schedlab.errors import ClusterError, SchedlabError
 from schedlab.kube.cluster import Cluster
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.lab import Exercise
+from schedlab_grader.live.grader_requests import Serve
 from schedlab_grader.marking.cleaning import Outputs
 from schedlab_grader.marking.guest import Guest
+from schedlab_grader.marking.kept_files import close_folders
 from schedlab_grader.marking.kernel import Kernel, Mishap
 from schedlab_grader.marking.kernel_process import START_SECONDS
 from schedlab_grader.marking.sandbox import sandbox_problem
 from schedlab_grader.marking.settings import MIB, Settings
 
-_REPLAY = "__import__('importlib').import_module('schedlab_grader.marking.inside').replay"
+_INSIDE = "__import__('importlib').import_module('schedlab_grader.marking.inside')"
 
 
 class Desk:
@@ -31,6 +33,7 @@ class Desk:
         self._backend = choose_backend(settings.backend)
         self._guest = Guest(folder / "guest", hidden, 2 * settings.submission_mib)
         self._kernel: Kernel | None = None
+        self._folders: list[int] = []
         self._outputs = Outputs()
         # Each cell so far, and whether it ran without harm.
         self._history: list[tuple[str, bool]] = []
@@ -45,7 +48,11 @@ class Desk:
         try:
             self._stop_kernel()
         finally:
+            self._keep([])
             lifecycle.down(self._home)
+
+    def replace_cluster(self) -> None:
+        self._start(with_new_cluster=True)
 
     def set_scene(self, exercise: Exercise) -> Attempt:
         """Whatever earlier cells did, the exercise begins with a sound kernel and cluster."""
@@ -54,13 +61,15 @@ class Desk:
         try:
             return self._set_scene(exercise)
         except SchedlabError:
-            self._start(with_new_cluster=True)
+            self.replace_cluster()
             return self._set_scene(exercise)
 
-    def run(self, code: str, *, is_secret: bool) -> tuple[list[NotebookNode], Mishap | None]:
+    def run(
+        self, code: str, serve: Serve, *, is_secret: bool
+    ) -> tuple[list[NotebookNode], Mishap | None]:
         kernel = self._living_kernel()
         seconds = self._settings.cell_seconds
-        mishap = kernel.run(code, seconds, self._outputs, history=not is_secret)
+        mishap = kernel.run(code, seconds, self._outputs, history=not is_secret, serve=serve)
         is_bloated = kernel.process.usage()[0] > self._settings.memory_mib * MIB / 2
         if not is_secret:
             self._history.append((code, not mishap and not is_bloated))
@@ -75,7 +84,14 @@ class Desk:
             # These may change the cluster, which is harmless only now, just before a reset.
             self._replay(with_calls=True)
             self._lacks_values = False
-        return Attempt(exercise, self._cluster)
+        self._restore_login()
+        return Attempt(exercise, self.cluster)
+
+    def _restore_login(self) -> None:
+        code, seconds = f"{_INSIDE}.restore_login()", self._settings.cell_seconds
+        if self._living_kernel().run(code, seconds, Outputs(), history=False):
+            self._stop_kernel()
+            self._living_kernel().run(code, seconds, Outputs(), history=False)
 
     def _living_kernel(self) -> Kernel:
         if not (self._kernel and self._kernel.process.is_alive()):
@@ -85,14 +101,18 @@ class Desk:
 
     def _start(self, *, with_new_cluster: bool) -> None:
         self._stop_kernel()
-        self._kernel = Kernel(self._guest, self._settings, is_sandboxed=not sandbox_problem())
+        self._kernel = Kernel(self._guest, self._settings, not sandbox_problem(), self._folders)
         if with_new_cluster:
             lifecycle.down(self._home)
             lifecycle.up(self._home, self._backend, temporary=True)
             self._guest.admit_to(self._home)
-            self._cluster = Cluster(self._home)
+            self.cluster = Cluster(self._home)
             self._server = urlsplit(self._home.state()["server"])
-        self._kernel.connect((str(self._server.hostname), int(self._server.port or 443)))
+        try:
+            self._kernel.connect((str(self._server.hostname), int(self._server.port or 443)))
+        finally:
+            if self._kernel.process.folders:
+                self._keep(self._kernel.process.folders)
         outputs = Outputs()
         self._kernel.run(self._opening, START_SECONDS, outputs, history=False)
         for output in outputs.of_cell:
@@ -104,12 +124,16 @@ class Desk:
 
     def _replay(self, *, with_calls: bool) -> None:
         assert self._kernel is not None
-        code = f"{_REPLAY}({self._history!r}, {with_calls})"
+        code = f"{_INSIDE}.replay({self._history!r}, {with_calls})"
         if self._kernel.run(code, self._settings.cell_seconds, Outputs(), history=False):
             # The harm was in a definition, or needed several cells. Do with less.
             had_values = any(was_harmless for _, was_harmless in self._history)
             self._history = [(source, False) for source, _ in self._history] if had_values else []
             self._start(with_new_cluster=False)
+
+    def _keep(self, folders: list[int]) -> None:
+        close_folders(self._folders)
+        self._folders = folders
 
     def _stop_kernel(self) -> None:
         kernel, self._kernel = self._kernel, None

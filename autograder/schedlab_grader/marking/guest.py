@@ -49,14 +49,17 @@ class Guest:
     def furnish(self, files: Mapping[str, bytes]) -> None:
         write_files(self.files, files)
         (self.home.run / "kubectl-cache").mkdir(parents=True)
+        # The kernel writes its own, where `kubectl config` can edit it.
+        self.home.kubeconfig.symlink_to(self.root / "kubeconfig")
         access.write_kubectl(self.home, tools.program("kubectl"))
 
     def admit_to(self, cluster: Home) -> None:
         """Hand over what a client needs. etcd's socket and the server's keys stay behind."""
-        copied = [cluster.kubeconfig, cluster.baseline_file, *cluster.tls_files().values()]
-        for path in (*copied, cluster.state_file):
+        copied = [cluster.baseline_file, cluster.audit_position_file, *cluster.tls_files().values()]
+        for path in (*filter(Path.exists, copied), cluster.state_file):
             shutil.copy(path, self.home.run)
-        for path in filter(Path.exists, (cluster.log("kube-scheduler"), cluster.alive_file)):
+        followed = (cluster.log("kube-scheduler"), cluster.log("audit"), cluster.alive_file)
+        for path in filter(Path.exists, followed):
             (self.home.run / path.name).unlink(missing_ok=True)
             (self.home.run / path.name).hardlink_to(path)
 

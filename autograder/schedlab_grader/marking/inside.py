@@ -19,6 +19,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from schedlab.backends.access import restore_kubeconfig
+from schedlab.backends.home import Home
+from schedlab_grader.marking import kept_files
+
 # Loaded while the cluster boots, and before a file of the student's could stand in for one.
 _PRELOADED = ("schedlab.ui.notebook", "schedlab.ui.board", "schedlab_grader.live")
 _NOT_NEEDED = ("debugpy", "jedi")
@@ -32,14 +36,18 @@ def replay(cells: list[tuple[str, bool]], with_calls: bool) -> None:
     shell: Any = sys.modules["IPython"].get_ipython()
     for source, was_harmless in cells:
         with suppress(Exception):
-            if source.lstrip().startswith("%%writefile"):
-                shell.run_cell(source, silent=True)
             for statement in ast.parse(shell.transform_cell(source)).body:
                 calls = any(isinstance(node, ast.Call) for node in ast.walk(statement))
                 is_value = isinstance(statement, ast.Assign | ast.AnnAssign) and was_harmless
                 if isinstance(statement, _DEFINITIONS) or (is_value and (with_calls or not calls)):
                     with suppress(Exception):
                         exec(compile(ast.Module([statement], []), "<cell>", "exec"), shell.user_ns)
+
+
+def restore_login() -> None:
+    """A set-up undoes `kubectl config` edits, but the grader cannot reach the kernel's copy."""
+    with suppress(OSError):
+        restore_kubeconfig(Home.default())
 
 
 def _limit(plan: dict[str, Any]) -> None:
@@ -68,10 +76,16 @@ def main(plan: dict[str, Any]) -> None:
     sys.modules.update(dict.fromkeys(_NOT_NEEDED))  # type: ignore[arg-type]
     from ipykernel.kernelapp import IPKernelApp
 
+    from schedlab_grader.live.graded import GradedLab
+    from schedlab_grader.live.grader_requests import Requester
+
     for name in _PRELOADED:
         import_module(name)
-    shutil.copytree(plan["files"], plan["folder"], dirs_exist_ok=True)
-    os.chdir(plan["folder"])
+    folder, earlier = Path(plan["folder"]), plan["earlier_folders"]
+    if not earlier and not os.path.lexists(folder):
+        shutil.copytree(plan["files"], folder)
+    folder.mkdir(exist_ok=True)
+    os.chdir(folder)
     sys.path.append(plan["folder"])
     # The grader reads this only to learn why a start failed.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
@@ -81,11 +95,21 @@ def main(plan: dict[str, Any]) -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()
 
+    # Only now, so that no file of the student's can configure the kernel or fill its folders.
+    if earlier:
+        kept_files.copy_files(earlier, folder)
+        kept_files.close_folders(earlier)
+    GradedLab.grader = Requester(socket.socket(fileno=plan["requests"])).ask
+
     line = socket.socket(fileno=plan["line"])
     host, port = json.loads(line.recv(1024))
     if plan["is_sandboxed"]:
+        folders = kept_files.open_folders(folder)
         with socket.create_server((host, port)) as listener:
-            socket.send_fds(line, [b"."], [listener.fileno()])
+            socket.send_fds(line, [b"."], [listener.fileno(), *folders])
+        kept_files.close_folders(folders)
+    if not os.path.lexists(Home.default().kubeconfig.readlink()):
+        restore_login()
     threading.Thread(target=_end_with_the_grader, args=[line], daemon=True).start()
     app.start()
 

@@ -16,6 +16,7 @@ import zmq
 from jupyter_client.session import Session
 
 from schedlab.polling import poll
+from schedlab_grader.live.grader_requests import Serve, answer_request
 from schedlab_grader.marking.cleaning import Outputs, error_output
 from schedlab_grader.marking.guest import Guest
 from schedlab_grader.marking.kernel_process import START_SECONDS, KernelProcess
@@ -36,10 +37,16 @@ class Mishap:
     is_fatal: bool = True
 
 
+def _ignore(verb: str, exercise: str) -> str:
+    return "The grader does this only while it runs the notebook's own cells."
+
+
 class Kernel:
     """It starts loading at once. `connect` finishes the start, once there is a cluster."""
 
-    def __init__(self, guest: Guest, settings: Settings, is_sandboxed: bool) -> None:
+    def __init__(
+        self, guest: Guest, settings: Settings, is_sandboxed: bool, earlier_folders: list[int]
+    ) -> None:
         self._folder, key = guest.sockets, secrets.token_hex(16)
         shutil.rmtree(self._folder, ignore_errors=True)
         self._folder.mkdir()
@@ -50,7 +57,8 @@ class Kernel:
         self._context = zmq.Context()
         self._sockets: dict[str, zmq.Socket[bytes]] = {}
         self._poller = zmq.Poller()
-        self.process = KernelProcess(guest, connection, settings, is_sandboxed)
+        self.process = KernelProcess(guest, connection, settings, is_sandboxed, earlier_folders)
+        self._has_a_request = False
 
     def connect(self, api_server: tuple[str, int]) -> None:
         self.process.connect_to(api_server)
@@ -60,6 +68,7 @@ class Kernel:
             socket.connect(f"ipc://{self._folder}/s-{_PORTS[name]}")
             self._poller.register(socket, zmq.POLLIN)
         self._sockets["iopub"].subscribe(b"")
+        self._poller.register(self.process.requests.fileno(), zmq.POLLIN)
         silent = set(self._sockets)
 
         def all_have_answered() -> bool:
@@ -77,7 +86,9 @@ class Kernel:
         self.process.stop()
         self._context.destroy(linger=0)
 
-    def run(self, code: str, seconds: float, outputs: Outputs, *, history: bool) -> Mishap | None:
+    def run(
+        self, code: str, seconds: float, outputs: Outputs, *, history: bool, serve: Serve = _ignore
+    ) -> Mishap | None:
         request = self._send(
             "shell",
             "execute_request",
@@ -88,11 +99,11 @@ class Kernel:
             stop_on_error=False,
         )
         outputs.start_cell()
-        reply = self._await(request, seconds, outputs)
+        reply = self._await(request, seconds, outputs, serve)
         mishap = None
         if reply is None and self.process.is_alive():
             self._send("control", "interrupt_request")
-            is_stuck = self._await(request, _GRACE_SECONDS, outputs) is None
+            is_stuck = self._await(request, _GRACE_SECONDS, outputs, _ignore) is None
             mishap = Mishap("TimeLimit", f"The cell was stopped after {seconds:g} s.", is_stuck)
         elif reply is None:
             mishap = Mishap("KernelDied", self.process.cause_of_death)
@@ -107,11 +118,19 @@ class Kernel:
             outputs.of_cell = [error_output(mishap.name, mishap.message), *kept]
         return mishap
 
-    def _await(self, request: str, seconds: float, outputs: Outputs) -> dict[str, Any] | None:
+    def _await(
+        self, request: str, seconds: float, outputs: Outputs, serve: Serve
+    ) -> dict[str, Any] | None:
         """The reply, once its output has come too. Nothing if time ran out or the kernel died."""
         reply, is_idle, deadline = None, False, time.monotonic() + seconds
         while not (reply is not None and is_idle) and time.monotonic() < deadline:
             messages = list(self._receive())
+            if self._has_a_request:
+                asked_at = time.monotonic()
+                answer_request(self.process.requests, serve)
+                deadline += (
+                    time.monotonic() - asked_at
+                )  # Scenes and checks are not the cell's time.
             if not messages and not self.process.is_alive():
                 break
             for _, parent, kind, content in messages:
@@ -136,6 +155,7 @@ class Kernel:
     def _receive(self) -> Iterator[tuple[str, str, str, dict[str, Any] | None]]:
         """Channel, request, kind and content. A huge content is not even parsed."""
         ready = dict(self._poller.poll(_TICK_MILLISECONDS))
+        self._has_a_request = self.process.requests.fileno() in ready
         for channel, socket in self._sockets.items():
             if socket not in ready:
                 continue

@@ -14,6 +14,7 @@ import psutil
 
 from schedlab.errors import ClusterError
 from schedlab_grader.marking.guest import Guest
+from schedlab_grader.marking.kept_files import FOLDER_COUNT
 from schedlab_grader.marking.relay import Relay
 from schedlab_grader.marking.settings import MIB, Settings
 
@@ -22,25 +23,39 @@ _WATCH_SECONDS = 0.5
 
 
 class KernelProcess:
+    """It starts with the files in `earlier_folders`, the `folders` of the kernel before it.
+
+    Whoever takes `folders` closes them. `requests` is where its cells ask for scenes.
+    """
+
     def __init__(
-        self, guest: Guest, connection: Path, settings: Settings, is_sandboxed: bool
+        self,
+        guest: Guest,
+        connection: Path,
+        settings: Settings,
+        is_sandboxed: bool,
+        earlier_folders: list[int],
     ) -> None:
         self._settings, self._is_sandboxed = settings, is_sandboxed
         self._relay: Relay | None = None
         self._has_stopped = threading.Event()
         self.cause_of_death = "The kernel died."
         self._line, far_end = socket.socketpair()
+        self.requests, asking_end = socket.socketpair(type=socket.SOCK_DGRAM)
+        self.folders: list[int] = []
         plan = {
             "connection": str(connection),
             "files": str(guest.files),
             "folder": str(guest.working_folder),
             "line": far_end.fileno(),
+            "requests": asking_end.fileno(),
+            "earlier_folders": earlier_folders,
             "is_sandboxed": is_sandboxed,
             "memory": settings.memory_mib * MIB,
             "processes": settings.processes,
         }
         python = [sys.executable, "-P", "-m", "schedlab_grader.marking.inside", json.dumps(plan)]
-        with far_end:
+        with far_end, asking_end:
             self._process = subprocess.Popen(
                 [*(guest.sandbox() if is_sandboxed else []), *python],
                 env=guest.environment(),
@@ -48,7 +63,7 @@ class KernelProcess:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
-                pass_fds=[far_end.fileno()],
+                pass_fds=[far_end.fileno(), asking_end.fileno(), *earlier_folders],
                 start_new_session=True,
             )
         threading.Thread(target=self._watch, daemon=True).start()
@@ -58,8 +73,9 @@ class KernelProcess:
         try:
             self._line.sendall(json.dumps(api_server).encode())
             if self._is_sandboxed:
-                (listener,) = socket.recv_fds(self._line, 1, 1)[1]
-                os.set_inheritable(listener, False)
+                listener, *self.folders = socket.recv_fds(self._line, 1, 1 + FOLDER_COUNT)[1]
+                for descriptor in (listener, *self.folders):
+                    os.set_inheritable(descriptor, False)
                 self._relay = Relay(socket.socket(fileno=listener), api_server)
         except (OSError, ValueError):
             raise self.failed_start() from None
@@ -88,6 +104,7 @@ class KernelProcess:
         if self._relay:
             self._relay.close()
         self._line.close()
+        self.requests.close()
         if self._process.stderr:
             self._process.stderr.close()
 

@@ -13,7 +13,6 @@ from nbformat.v4 import new_output
 
 from schedlab.backends.lifecycle import private_folder
 from schedlab.errors import ClusterError, InputError, SchedlabError
-from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Outcome
 from schedlab_grader.exercises.views import Bundle, progress_bundle, result_bundle, scene_bundle
@@ -22,16 +21,22 @@ from schedlab_grader.marking.guest import write_files
 from schedlab_grader.marking.marks import VERSION, ExerciseMark, Job, Marks
 from schedlab_grader.marking.repair import grade_id, is_answer, is_graded, is_restored, repair
 from schedlab_grader.marking.sandbox import sandbox_problem
+from schedlab_grader.marking.scenes import Scenes
 from schedlab_grader.marking.submission import parse_notebook
 from schedlab_grader.notebooks.build import is_own_work, opening_code, step_of
 from schedlab_grader.notebooks.source import LabSource
 
 
-def mark(job: Job) -> Marks:
-    """Whatever goes wrong is reported in `problem`. Threads may call this side by side."""
+def mark(job: Job, advice: str = "Grade this submission again.") -> Marks:
+    """Whatever goes wrong is reported in `problem`. Threads may call this side by side.
+
+    `advice` is the next step to give when the cluster fails. That cluster is gone by then.
+    """
     marks = Marks(notes=list(job.submission.notes))
     try:
-        _mark(job, marks)
+        _mark(job, marks, advice)
+    except ClusterError as error:
+        return Marks(notes=marks.notes, problem=f"{error.cause} {advice}")
     except SchedlabError as error:
         return Marks(notes=marks.notes, problem=str(error))
     except Exception as error:
@@ -54,22 +59,22 @@ def require_matching(master: NotebookNode, lab: LabSource) -> None:
         )
 
 
-def _mark(job: Job, marks: Marks) -> None:
+def _mark(job: Job, marks: Marks, advice: str) -> None:
     if job.version != VERSION:
-        raise ClusterError(f"The worker has schedlab {VERSION}. Install {job.version} there.")
+        raise InputError(f"The worker has schedlab {VERSION}. Install {job.version} there.")
     notebook, repairs = repair(parse_notebook(job.submission.notebook), job.master)
     marks.notes += repairs
     marks.sandbox_problem = sandbox_problem()
     if marks.sandbox_problem and job.settings.require_sandbox:
-        raise ClusterError(f"A sandbox is required, but {marks.sandbox_problem}.")
+        raise InputError(f"A sandbox is required, but {marks.sandbox_problem}.")
     with private_folder() as folder:
         lab = LabSource(folder / "labs" / job.master.metadata.schedlab.lab)
         write_files(lab.folder, job.lab_files)
         require_matching(job.master, lab)
         with closing(Desk(folder, opening_code(lab), job.settings, job.hidden)) as desk:
             desk.open(job.submission.files)
-            with closing(_Run(job, lab, desk, marks)) as run:
-                run.through(notebook)
+            with closing(Scenes(lab.exercises, desk, marks.notes, advice)) as scenes:
+                _Run(job, lab, desk, scenes, marks).through(notebook)
     marks.notebook = notebook
 
 
@@ -78,20 +83,19 @@ def _show(cell: NotebookNode, bundle: Bundle) -> None:
 
 
 class _Run:
-    def __init__(self, job: Job, lab: LabSource, desk: Desk, marks: Marks) -> None:
-        self._job, self._desk, self._marks = job, desk, marks
+    def __init__(self, job: Job, lab: LabSource, desk: Desk, scenes: Scenes, marks: Marks) -> None:
+        self._job, self._desk, self._scenes, self._marks = job, desk, scenes, marks
         self._exercises = lab.exercises
-        self._attempt: Attempt | None = None
-        self._is_untouched = True
+        # Only the student's cells count: a check is slow when an answer keeps the cluster busy.
+        self._seconds_used = 0.0
         # As the instructor has weighted them.
         self._judged: list[Exercise] = []
 
     def through(self, notebook: NotebookNode) -> None:
         seconds = self._job.settings.notebook_seconds
-        deadline = time.monotonic() + seconds
         cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
         for number, cell in enumerate(cells, 1):
-            if time.monotonic() > deadline:
+            if self._seconds_used > seconds:
                 raise InputError(f"The notebook ran past the limit of {seconds} s.")
             role, key = step_of(cell)
             if role == "setup":
@@ -108,21 +112,19 @@ class _Run:
                 if "execution_count" in counted:
                     counted.execution_count = number
 
-    def close(self) -> None:
-        if self._attempt:
-            self._attempt.close()
-        self._attempt = None
-
     def _set_up(self, cell: NotebookNode, exercise: Exercise) -> None:
-        self._attempt, self._is_untouched = self._desk.set_scene(exercise), True
-        _show(cell, scene_bundle(exercise, self._attempt.before))
+        _show(cell, scene_bundle(exercise, self._scenes.begin(exercise).before))
 
     def _run(self, cell: NotebookNode, number: int) -> None:
         is_instructors_test = is_graded(cell) and not is_answer(cell)
-        cell.outputs, mishap = self._desk.run(cell.source, is_secret=is_instructors_test)
-        self._is_untouched &= not is_own_work(cell.source, self._job.master)
+        scenes, start = self._scenes, time.monotonic()
+        cell.outputs, mishap = self._desk.run(
+            cell.source, scenes.serve, is_secret=is_instructors_test
+        )
+        self._seconds_used += time.monotonic() - start
+        scenes.is_untouched &= not is_own_work(cell.source, self._job.master)
         where = f"Code cell {number}"
-        where += f" (in {self._attempt.exercise.id})" if self._attempt else ""
+        where += f" (in {scenes.exercise.id})" if scenes.exercise else ""
         if mishap:
             self._marks.notes.append(f"{where}: {mishap.message}")
         for output in cell.outputs:
@@ -130,11 +132,8 @@ class _Run:
                 self._marks.cell_errors.append(f"{where}: {output.ename}: {output.evalue}")
 
     def _judge(self, cell: NotebookNode) -> None:
-        assert self._attempt is not None
-        result = self._attempt.judge(untouched=self._is_untouched)
-        points = cell.metadata.nbgrader.points
-        exercise = replace(self._attempt.exercise, points=points)
-        self.close()
+        result, points = self._scenes.end(), cell.metadata.nbgrader.points
+        exercise = replace(self._exercises[result.id], points=points)
         score = min(points, round(result.score / result.max_score * points, 6))
         result = replace(result, score=score, max_score=points)
         _show(cell, result_bundle(exercise, result, hints=False))
