@@ -2,7 +2,7 @@
 
 import re
 from contextlib import ExitStack
-from html import unescape
+from functools import partial
 
 import pytest
 from jupyter_client.manager import run_kernel
@@ -11,35 +11,20 @@ from schedlab import WORKERS
 from schedlab.polling import poll
 from schedlab_grader.notebooks.build import opening_code
 from schedlab_grader.notebooks.source import find_lab
+from tests.live.kernels import run_cell
 from tests.machine import processes
 
 SPRAY = 'cluster.taint(WORKERS, "spray=mortein:NoSchedule")'
 SETUP, CHECK = 'lab.setup("spray-the-workers")', 'lab.check("spray-the-workers")'
 
 
-def shown_by(message):
-    content = message["content"]
-    data = content.get("data", {})
-    html = re.sub(r"(?s)<style.*?</style>|<[^>]+>", "", data.get("text/html", ""))
-    plain = data.get("text/plain", "") + content.get("text", "")
-    return unescape(html) + plain + "\n".join(content.get("traceback", []))
-
-
 @pytest.fixture(scope="module")
 def kernels(shared_home, tmp_path_factory):
     """Two kernels, each as a function from a cell's code to all that the cell shows."""
 
-    def runner(kernel):
-        def run(code):
-            messages = []
-            kernel.execute_interactive(code, output_hook=messages.append, timeout=300)
-            return "".join(map(shown_by, messages))
-
-        return run
-
     folder = tmp_path_factory.mktemp("lab")
     with ExitStack() as stack:
-        yield [runner(stack.enter_context(run_kernel(cwd=folder))) for _ in range(2)]
+        yield [partial(run_cell, stack.enter_context(run_kernel(cwd=folder))) for _ in range(2)]
 
 
 def opened(run):
@@ -128,6 +113,19 @@ def test_a_prediction_can_be_changed_and_checked_again(run):
     assert "Not right" in run('lab.check("one-dash")')
     run('lab.answer(taints_left=" 2 ")')
     assert "Passed" in run('lab.check("one-dash")')
+
+
+def test_a_leftover_of_a_corrected_patch_is_named(kernels, cluster):
+    run, lab = kernels[0], find_lab("08-spread")
+    run(opening_code(lab).removesuffix("schedlab.board(cluster)"))
+    right, cell = lab.solution("zones-and-hosts"), "zones-and-hosts-answer"
+    run('lab.setup("zones-and-hosts")', "zones-and-hosts-setup")
+    run(right.replace("hostname", "hostName"), cell)
+    run(right, cell)
+    said = run('lab.check("zones-and-hosts")', "zones-and-hosts")
+    assert "Not right" in said
+    assert re.search(r"has changed since left .*kubernetes.io/hostName.* Deployment shop", said)
+    assert "Run the set-up cell again" in said
 
 
 POD = "apiVersion: v1\nkind: Pod\nmetadata: {name: p}\nspec:\n  containers: [{name: c, image: i}]\n"

@@ -10,6 +10,17 @@ from schedlab_grader.notebooks.workbook import write_lab
 from tests.commands import run, schedlab
 from tests.marking.notebooks import RIGHT, TINY, answered, as_bytes, half_right
 
+IN_TWO_PARTS = """
+del lab.exercises["count"]
+
+@lab.exercise(points=4)
+class Count:
+    def check(self, expect):
+        for key in "ab":
+            with expect.part(2):
+                expect.answer(key, 1)
+"""
+
 
 @pytest.fixture
 def path(tmp_path):
@@ -68,12 +79,17 @@ def test_a_cluster_that_cannot_start_gives_no_score(path, tmp_path):
     assert "disk on fire" in done.stderr
 
 
-def test_validate_uses_a_private_cluster(path, cluster):
+def test_validate_uses_a_private_cluster_and_says_what_is_missing(path, cluster):
     cluster.run("mine")
-    nbformat.write(answered(RIGHT | {"bee": "cluster.run('bee')"}), path)
+    answers = {"spray": RIGHT["spray"], "bee": "cluster.run('bee')", "count": "lab.answer(a=1)"}
+    nbformat.write(answered(answers), path)
+    with (path.parent / "labs" / "tiny" / "exercises.py").open("a") as file:
+        file.write(IN_TWO_PARTS)
     said = run("nbgrader", "validate", path.name, "--Execute.timeout=300", cwd=path.parent).stdout
-    assert "VALIDATION FAILED ON 1 CELL" in said
+    assert "VALIDATION FAILED ON 2 CELL" in said
     assert "bee should be Running" in said
+    assert "Partly right: 2 of 4 points" in said
+    assert "lab.answer should be given b" in said
     cluster.wait("mine")
 
 

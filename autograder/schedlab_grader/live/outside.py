@@ -13,31 +13,31 @@ from schedlab_grader.exercises.intent import differences, intent
 
 class OutsideSteps:
     def __init__(self, api: Api, scene: Snapshot) -> None:
-        self._api, self._last = api, scene
+        self._api, self.snapshot = api, scene
         self._scene, self._scene_pods = intent(scene), _placements(scene)
         # Each thing last changed outside a cell, with the form it was left in.
         self._steps: dict[str, object] = {}
         self.is_quiet = True
 
     def cell_starts(self) -> None:
-        before = self._last
+        before = self.snapshot
         self.cell_ends()
-        now, expected = intent(self._last), _on_their_way_out(before)
+        now, expected = intent(self.snapshot), _on_their_way_out(before)
         for name in differences(intent(before), now):
             if name in now or name not in expected:
                 self._steps[name] = now.get(name)
         # To delete or bind a workload's pod changes no wish, but is a step all the same. Once a
         # cell has changed something, though, pods may be moving because of that.
         was_as_set = intent(before) == self._scene and _placements(before) == self._scene_pods
-        if self._steps or (was_as_set and _placements(self._last) != self._scene_pods):
+        if self._steps or (was_as_set and _placements(self.snapshot) != self._scene_pods):
             self.is_quiet = False
 
     def cell_ends(self) -> None:
         with suppress(SchedlabError):
-            self._last = take_snapshot(self._api)
+            self.snapshot = take_snapshot(self._api)
 
     def still_in_effect(self) -> list[str]:
-        now = intent(self._last)
+        now = intent(self.snapshot)
         return [
             name if form else f"removing {name}"
             for name, form in self._steps.items()

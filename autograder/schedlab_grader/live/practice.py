@@ -12,17 +12,23 @@ from IPython.display import display
 from schedlab.backends import lifecycle
 from schedlab.backends.home import Home, read_json, write_private
 from schedlab.errors import InputError, SchedlabError, did_you_mean
-from schedlab.explain.wording import listed
 from schedlab.kube.tables import Done
 from schedlab.rules.objects import dig
-from schedlab.ui.notebook import current_shell, is_run_by_nbgrader, on_event
+from schedlab.ui.notebook import (
+    current_shell,
+    is_run_by_nbgrader,
+    is_validating,
+    on_event,
+    session_notebook,
+)
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Outcome, Result
 from schedlab_grader.exercises.views import Bundle, progress_bundle, result_bundle, scene_bundle
 from schedlab_grader.live.graded import GradedLab
-from schedlab_grader.live.outside import OutsideSteps
-from schedlab_grader.notebooks.build import build_notebook, is_own_work
+from schedlab_grader.live.runs import Runs
+from schedlab_grader.live.watcher import Watcher
+from schedlab_grader.notebooks.build import build_notebook
 from schedlab_grader.notebooks.source import find_lab
 
 _NOT_SET = (
@@ -30,11 +36,8 @@ _NOT_SET = (
     "another set-up cell or a reset has run since. Run this exercise's set-up cell, then your "
     "answer, then this check."
 )
-_OUTSIDE = (
-    "⚠ This may not pass when it is marked. The board or a terminal did this: {steps}. "
-    "Marking runs only your cells, so put each step that you need into the answer cell. "
-    "Then run the set-up, the answer and this check again."
-)
+_WAS_RESET = "Your cell reset the cluster, which also removed the scene. Start over with lab.setup."
+_TRY_AGAIN = "Run the set-up cell again. If that fails too, run `schedlab down` first."
 _PRIVATE = "schedlab-private-"
 
 
@@ -71,14 +74,17 @@ class PracticeLab(GradedLab):
         self._source = find_lab(name, near=Path.cwd())
         self._released = build_notebook(self._source)
         self._attempt: Attempt | None = None
-        self._outside: OutsideSteps | None = None
-        self._scene_token, self._has_own_work = "", False
-        # True until a cell is seen to start, as in a plain script.
-        self._cell_is_own = True
+        self._scene_token, self._cluster_id, self._was_reset = "", "", False
+        self._held_the_scene = False
+        notebook = session_notebook() or Path(f"{name}.ipynb")
+        # The kernel's variables outlast a rerun of the first cell, so what is known of them does.
+        runs = PracticeLab._open._watcher.runs if PracticeLab._open else Runs()
+        self._watcher: Watcher = Watcher(notebook, self._released, runs)
         self._scores = _saved_scores(Path(f"{name}.ipynb"))
         self._progress_view: Any = None
         if is_run_by_nbgrader():
             _move_to_a_private_cluster()
+        self._home = Home.default()
         if PracticeLab._open:
             PracticeLab._open._end_attempt()
         PracticeLab._open = self
@@ -90,9 +96,9 @@ class PracticeLab(GradedLab):
         chosen = self._exercise(exercise)
         self._end_attempt()
         self._attempt = Attempt(chosen, self._cluster)
-        self._outside = OutsideSteps(self._cluster._passive_api, self._attempt.before)
-        # One cell may hold the set-up and the answer together.
-        self._scene_token, self._has_own_work = secrets.token_hex(8), self._cell_is_own
+        self._watcher.watch(self._attempt, self._home)
+        self._scene_token, self._cluster_id = secrets.token_hex(8), self._running_cluster()
+        self._held_the_scene, self._was_reset = True, False
         self._claim_the_cluster()
         return Shown(scene_bundle(chosen, self._attempt.before))
 
@@ -104,7 +110,9 @@ class PracticeLab(GradedLab):
             self._scores[chosen.id] = result.score
             if self._progress_view:
                 self._progress_view.update(self._progress())
-        if is_run_by_nbgrader() and not result.score:
+        # Outside Validate, nbgrader would take an error for 0, and lose the partial credit.
+        is_short = result.score < result.max_score if is_validating() else not result.score
+        if is_run_by_nbgrader() and is_short:
             raise NoMarks(result.text())
         # Saved with the notebook, so that progress outlasts the kernel.
         saved: dict[str, object] = {"schedlab": {"score": result.score}} if is_tried else {}
@@ -129,43 +137,53 @@ class PracticeLab(GradedLab):
             raise InputError(f'This lab has no exercise "{key}".{did_you_mean(key, exercises)}')
         return exercises[key]
 
+    def _running_cluster(self) -> str:
+        return str(self._home.state().get("id"))
+
     def _claim_the_cluster(self) -> None:
-        write_private(self._cluster._home.scene_file, self._scene_token)
+        write_private(self._home.scene_file, self._scene_token)
 
     def _holds_the_scene(self) -> bool:
-        marker = self._cluster._home.scene_file
+        marker = self._home.scene_file
         return marker.exists() and marker.read_text() == self._scene_token
+
+    def _catch_up(self) -> None:
+        self._watcher.catch_up()
+        is_same_cluster = self._running_cluster() == self._cluster_id
+        has_reset = self._held_the_scene and is_same_cluster and not self._home.scene_file.exists()
+        # To marking, a reset in an answer is one more thing that the answer does.
+        if has_reset and self._watcher.cell_is_part_of_the_answer():
+            self._was_reset = True
+            self._claim_the_cluster()
 
     def _judge(self, exercise: Exercise) -> Result:
         not_set = Result(exercise.id, Outcome.UNJUDGED, 0, exercise.points, notes=[_NOT_SET])
-        attempt, outside = self._attempt, self._outside
-        if not (attempt and outside and attempt.exercise is exercise and self._holds_the_scene()):
+        self._catch_up()
+        attempt = self._attempt
+        if not (attempt and attempt.exercise is exercise and self._holds_the_scene()):
             return not_set
-        steps, cluster_id = outside.still_in_effect(), self._cluster._home.state().get("id")
-        is_untouched = not self._has_own_work and outside.is_quiet
-        result = attempt.judge(untouched=is_untouched)
-        if self._cluster._home.state().get("id") != cluster_id:
+        result = attempt.judge(untouched=self._watcher.is_untouched, advice=_TRY_AGAIN)
+        if self._running_cluster() != self._cluster_id:
             return not_set
-        self._claim_the_cluster()  # A trial may have set the scene again.
-        if result.score and not exercise.trial and (steps or not self._has_own_work):
-            note = _OUTSIDE.format(steps=listed(steps[:6]) if steps else "all of it")
-            return replace(result, notes=[*result.notes, note])
-        return result
+        self._claim_the_cluster()  # A trial has set the scene again.
+        notes = [*result.notes, *self._watcher.warnings(result)]
+        if self._was_reset and result.outcome is Outcome.FAILED and not exercise.trial:
+            notes.append(_WAS_RESET)
+        return replace(result, notes=notes)
 
     def _end_attempt(self) -> None:
         if self._attempt:
             self._attempt.close()
-        self._attempt = self._outside = None
+        self._attempt, self._held_the_scene = None, False
+        self._watcher.stop()
 
     def _cell_starts(self, info: Any) -> None:
-        self._cell_is_own = is_own_work(info.raw_cell, self._released)
-        self._has_own_work |= self._cell_is_own
-        if self._outside:
-            self._outside.cell_starts()
+        self._held_the_scene = bool(self._attempt) and self._holds_the_scene()
+        self._watcher.cell_starts(info)
 
     def _cell_ends(self, result: Any) -> None:
-        if self._outside:
-            self._outside.cell_ends()
+        self._catch_up()
+        self._watcher.runs.finish()
 
 
 def _saved_scores(notebook: Path) -> dict[str, float]:

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from kubernetes.client.api_client import ApiClient
@@ -14,6 +15,7 @@ from schedlab.errors import InputError, SchedlabError
 from schedlab.explain import Explanation
 from schedlab.kube.client import tell
 from schedlab.kube.cluster import Cluster
+from schedlab.rules.objects import dig
 from schedlab.ui.client_errors import shorten_client_errors
 from schedlab.ui.client_models import fold_client_models
 
@@ -28,6 +30,23 @@ def is_grading() -> bool:
 
 def is_run_by_nbgrader() -> bool:
     return bool(os.environ.get("NBGRADER_EXECUTION"))
+
+
+def is_validating() -> bool:
+    return os.environ.get("NBGRADER_EXECUTION") == "validate"
+
+
+def session_notebook() -> Path | None:
+    """The file that Jupyter started this kernel for, if it is still there."""
+    path = Path(os.environ.get("JPY_SESSION_NAME", ""))
+    return path if path.suffix == ".ipynb" and path.is_file() else None
+
+
+def deleted_cells() -> list[str]:
+    """The ids of the cells deleted since the last run. JupyterLab sends them with each request."""
+    request = getattr(current_shell(), "parent_header", None)
+    deleted = dig(request, "metadata", "deletedCells")
+    return list(map(str, deleted)) if isinstance(deleted, list) else []
 
 
 def current_shell() -> Any:
