@@ -13,7 +13,7 @@ from schedlab.errors import ClusterError, InputError
 from schedlab_grader.cli import printable
 
 if TYPE_CHECKING:
-    from schedlab_grader.marking.marks import Marks
+    from schedlab_grader.marking.marks import ExerciseMark, Marks
     from schedlab_grader.marking.submission import HandedNotebook
     from schedlab_grader.notebooks.source import LabSource
 
@@ -38,26 +38,34 @@ def _lab_of(path: Path, handed: "HandedNotebook") -> "LabSource":
 
 
 def _text(marks: "Marks") -> str:
+    from schedlab_grader.exercises.points import score_text
+    from schedlab_grader.exercises.results import State
+
     lines = []
     for exercise in marks.exercises:
         headline, *details = exercise.feedback.splitlines()
-        sign = {"passed": "✓", "failed": "✗", "unanswered": "○"}.get(exercise.outcome, "⚠")
-        lines.append(f"{sign} {exercise.title} ({exercise.id}). {headline}")
-        if sign in "✗⚠":
+        state = State.of_outcome(exercise.outcome, exercise.score)
+        lines.append(f"{state.sign} {exercise.title} ({exercise.id}). {headline}")
+        if state not in (State.PASSED, State.UNANSWERED):
             lines += [f"    {line}" for line in details if not line.startswith("✓")]
     for title, items in (("Cells that raised errors", marks.cell_errors), ("Notes", marks.notes)):
         lines += ["", f"{title}:", *(textwrap.indent(i, "  ") for i in items)] if items else []
-    total = (
-        "Not graded" if marks.score is None else f"{marks.score:g} of {marks.max_score:g} points"
-    )
+    total = "Not graded"
+    if marks.score is not None:
+        total = f"{score_text(marks.score)} of {score_text(marks.max_score)} points"
     return printable("\n".join([*lines, "", f"{total}."]))
 
 
 def _json(marks: "Marks") -> str:
-    keys = ("id", "score", "max_score", "outcome")
-    exercises = [{key: getattr(exercise, key) for key in keys} for exercise in marks.exercises]
-    totals = {"score": marks.score, "max_score": marks.max_score, "exercises": exercises}
-    return json.dumps(totals | {"errors": marks.cell_errors, "notes": marks.notes})
+    from schedlab_grader.exercises.points import rounded
+
+    def scores(of: "Marks | ExerciseMark") -> dict[str, object]:
+        score = None if of.score is None else rounded(of.score)
+        return {"score": score, "max_score": rounded(of.max_score)}
+
+    exercises = [{"id": one.id, **scores(one), "outcome": one.outcome} for one in marks.exercises]
+    details = {"exercises": exercises, "errors": marks.cell_errors, "notes": marks.notes}
+    return json.dumps(scores(marks) | details)
 
 
 @app.command()

@@ -1,10 +1,10 @@
 """What a check found."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import Enum, StrEnum
 
-from schedlab.explain.wording import counted
 from schedlab.rules.snapshot import Snapshot
+from schedlab_grader.exercises.points import points_text, rounded, score_text
 
 
 class Outcome(StrEnum):
@@ -13,6 +13,42 @@ class Outcome(StrEnum):
     UNANSWERED = "unanswered"
     # The cluster or the check broke. This says nothing about the answer.
     UNJUDGED = "could not be judged"
+
+
+class State(Enum):
+    """How a score is shown. Unlike the stored outcome, it tells partly right from wrong."""
+
+    PASSED = "Passed", "✓", "#2e9e5b"
+    PARTLY = "Partly right", "◐", "#b87800"
+    WRONG = "Not right", "✗", "#d9534f"
+    UNANSWERED = "Unanswered", "○", "#8a8f98"
+    UNJUDGED = "Could not be judged", "⚠", "#d08700"
+    UNMARKED = "Not marked yet", "○", "#8a8f98"
+
+    def __init__(self, words: str, sign: str, colour: str) -> None:
+        self.words, self.sign, self.colour = words, sign, colour
+
+    @classmethod
+    def of_outcome(cls, outcome: str, score: float | None) -> "State":
+        if outcome == Outcome.FAILED:
+            return cls.PARTLY if score else cls.WRONG
+        return cls[Outcome(outcome).name]
+
+    @classmethod
+    def of_score(cls, score: float, max_score: float) -> "State":
+        if rounded(score) >= rounded(max_score):
+            return cls.PASSED
+        return cls.PARTLY if score > 0 else cls.WRONG
+
+    @property
+    def unmet_sign(self) -> str:
+        """For an expectation that failed. In a partly right answer it is a box left to tick."""
+        return "☐" if self is State.PARTLY else "✗"
+
+    def headline(self, score: float, max_score: float) -> str:
+        if self is State.UNJUDGED:
+            return self.words
+        return f"{self.words}: {score_text(score)} of {points_text(max_score)}"
 
 
 @dataclass(frozen=True)
@@ -43,17 +79,16 @@ class Result:
     snapshot: Snapshot | None = None
 
     @property
+    def state(self) -> State:
+        return State.of_outcome(self.outcome, self.score)
+
+    @property
     def headline(self) -> str:
-        if self.outcome is Outcome.UNJUDGED:
-            return "Could not be judged"
-        partly = self.outcome is Outcome.FAILED and self.score > 0
-        words = {Outcome.PASSED: "Passed", Outcome.UNANSWERED: "Unanswered"}
-        state = "Partly right" if partly else words.get(self.outcome, "Not right")
-        return f"{state}: {self.score:g} of {counted(self.max_score, 'point')}"
+        return self.state.headline(self.score, self.max_score)
 
     def text(self) -> str:
         lines = [self.headline]
         for finding in self.findings:
-            lines.append(f"{'✓' if finding.holds else '✗'} {finding.sentence}")
+            lines.append(f"{'✓' if finding.holds else self.state.unmet_sign} {finding.sentence}")
             lines += [f"  {line}" for line in finding.why.splitlines()]
         return "\n".join([*lines, *self.notes])

@@ -1,6 +1,7 @@
 """Scenes and results as static HTML, for a notebook and for nbgrader's feedback alike."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
 
 from jinja2 import Environment, PackageLoader
@@ -10,9 +11,21 @@ from markupsafe import Markup
 from schedlab.rules.snapshot import Snapshot
 from schedlab.ui.picture import picture_html
 from schedlab_grader.exercises.lab import Exercise
-from schedlab_grader.exercises.results import Outcome, Result
+from schedlab_grader.exercises.points import score_text
+from schedlab_grader.exercises.results import Outcome, Result, State
 
 Bundle = dict[str, str]
+
+
+@dataclass(frozen=True)
+class ProgressRow:
+    # None for a question that the instructor added to the lab.
+    number: int | None
+    title: str
+    state: State
+    score: float
+    points: float
+    remark: str = ""
 
 
 @cache
@@ -22,11 +35,13 @@ def _templates() -> Environment:
     markdown = MarkdownIt("commonmark", {"html": False})
     environment.filters["markdown"] = lambda text: Markup(markdown.render(text))
     environment.filters["picture"] = lambda snapshot: Markup(picture_html(snapshot))
+    environment.filters["score"] = score_text
     return environment
 
 
 def _render(template: str, **values: object) -> str:
-    return _templates().get_template(f"{template}.html").render(Outcome=Outcome, **values)
+    page = _templates().get_template(f"{template}.html")
+    return page.render(Outcome=Outcome, State=State, **values)
 
 
 def scene_bundle(exercise: Exercise, scene: Snapshot) -> Bundle:
@@ -38,13 +53,27 @@ def scene_bundle(exercise: Exercise, scene: Snapshot) -> Bundle:
 
 def result_bundle(exercise: Exercise, result: Result, *, hints: bool = True) -> Bundle:
     """A test cell's value. nbgrader reads the score from its plain text, and people the HTML."""
-    html = _render("result", exercise=exercise, result=result, hints=exercise.hints * hints)
-    return {"text/plain": f"{result.score:g}", "text/html": html}
+    html = _render(
+        "result", exercise=exercise, result=result, hints=exercise.hints if hints else []
+    )
+    # Not rounded, since this becomes the score in the gradebook.
+    return {"text/plain": str(result.score).removesuffix(".0"), "text/html": html}
 
 
-def progress_bundle(exercises: list[Exercise], scores: Mapping[str, float]) -> Bundle:
-    """`scores` holds the exercises that have been tried."""
-    earned = sum(scores.get(exercise.id, 0) for exercise in exercises)
-    total = sum(exercise.points for exercise in exercises)
-    html = _render("progress", exercises=exercises, scores=scores, earned=earned, total=total)
-    return {"text/plain": f"{earned:g} of {total:g} points", "text/html": html}
+def progress_bundle(
+    exercises: list[Exercise], scores: Mapping[str, float], numbers: Mapping[str, int] | None = None
+) -> Bundle:
+    """`scores` holds the exercises that have been tried, and `numbers` those of their headings."""
+    rows = []
+    for position, exercise in enumerate(exercises, 1):
+        number, score = (numbers or {}).get(exercise.id, position), scores.get(exercise.id)
+        state = State.UNANSWERED if score is None else State.of_score(score, exercise.points)
+        rows.append(ProgressRow(number, exercise.title, state, score or 0, exercise.points))
+    return table_bundle(rows)
+
+
+def table_bundle(rows: list[ProgressRow], penalty: float = 0, lateness: str = "") -> Bundle:
+    earned = max(0, sum(row.score for row in rows) - penalty)
+    total = f"{score_text(earned)} of {score_text(sum(row.points for row in rows))} points"
+    html = _render("progress", rows=rows, total=total, penalty=penalty, lateness=lateness)
+    return {"text/plain": total, "text/html": html}

@@ -12,8 +12,8 @@ from nbformat import NotebookNode, from_dict
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from schedlab.errors import InputError
-from schedlab.explain.wording import counted
 from schedlab_grader.exercises.lab import Exercise
+from schedlab_grader.exercises.points import points_text
 from schedlab_grader.notebooks.source import LabSource
 
 # Stored in each notebook, as metadata.schedlab.format.
@@ -64,7 +64,7 @@ def _step(cell: NotebookNode, exercise: Exercise, role: str, **more: str) -> Not
 
 
 def _exercise_start(exercise: Exercise, number: int, task: str) -> list[NotebookNode]:
-    heading = f"### Exercise {number}: {exercise.title} ({counted(exercise.points, 'point')})"
+    heading = f"### Exercise {number}: {exercise.title} ({points_text(exercise.points)})"
     setup = new_code_cell(f'lab.setup("{exercise.id}")')
     return [
         _graded(new_markdown_cell(heading), f"{exercise.id}-heading"),
@@ -116,6 +116,22 @@ def step_of(cell: NotebookNode) -> tuple[str, str]:
     """The cell's role (`setup`, `answer` or `test`) and exercise, or two empty strings."""
     step = cell.metadata.get("schedlab", {})
     return step.get("role", ""), step.get("exercise", "")
+
+
+def headings_of(notebook: NotebookNode) -> dict[str, NotebookNode | None]:
+    """Each exercise's heading cell, in the notebook's order."""
+    cells = {cell.metadata.get("nbgrader", {}).get("grade_id"): cell for cell in notebook.cells}
+    steps = map(step_of, notebook.cells)
+    return {key: cells.get(f"{key}-heading") for role, key in steps if role == "test"}
+
+
+def exercise_numbers(notebook: NotebookNode) -> dict[str, int]:
+    """As the headings have them, which is what students saw. A deleted exercise leaves a gap."""
+    numbers: dict[str, int] = {}
+    for key, heading in headings_of(notebook).items():
+        written = re.match(r"[^\d(:]*(\d+)", heading.source) if heading else None
+        numbers[key] = int(written[1]) if written else max(numbers.values(), default=0) + 1
+    return numbers
 
 
 def _without_comments(source: str) -> list[str]:
