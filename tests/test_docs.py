@@ -104,7 +104,7 @@ def test_the_roster_page_runs(tmp_path):
     workbook.save(course.root / "class.xlsx")
     run_documented(page, cwd=course.root)
     header, first = (course.root / "marks.csv").read_text().splitlines()
-    assert export.startswith(f"{header}\n{first.removesuffix(',,17,missing')},12.5,17,graded")
+    assert export.startswith(f"{header}\n{first.removesuffix(',,17,missing,,,')},12.5,17,graded")
 
 
 def test_the_explainers_example_is_what_it_prints(cluster):

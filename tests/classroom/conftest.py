@@ -1,9 +1,12 @@
 import os
 import shutil
 import sysconfig
+import tarfile
+from pathlib import Path
 
 import pytest
 from nbgrader.api import Gradebook
+from nbgrader.converters import GenerateAssignment
 
 from tests.classroom.courses import Course
 
@@ -33,10 +36,24 @@ def new_course(tmp_path_factory):
 @pytest.fixture(scope="session")
 def generated_course(new_course, tmp_path_factory):
     course = new_course.copy(tmp_path_factory.mktemp("generated") / "course")
-    course.nbgrader("generate_assignment")
+    course.convert(GenerateAssignment)
     return course
 
 
 @pytest.fixture
 def course(generated_course, tmp_path):
     return generated_course.copy(tmp_path / "my course")
+
+
+@pytest.fixture
+def old_course(tmp_path):
+    """A course as the first release graded it, with that release's export in marks.csv.
+
+    `tiny` has an essay of 3 points, is due at 12:00 UTC, and gives 0 when late. All four students
+    have its 7 automatic points: ann (on time, and 2.5 for the essay), late (by over a day), east
+    (on time at +0530, but given 0) and west (late at -0800, but given 7).
+    `01-taints` keeps exercises 2, 8 and 10, and ann has them right, a third right, and wrong.
+    """
+    with tarfile.open(Path(__file__).parent / "released" / "course-1.tar.xz") as archive:
+        archive.extractall(tmp_path / "old course", filter="data")
+    return Course(tmp_path / "old course")

@@ -2,17 +2,23 @@
 
 import csv
 import io
+import logging
 import os
+import re
 import shutil
 import subprocess
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import nbformat
 from nbgrader.api import Gradebook
+from nbgrader.converters import GenerateAssignment
+from typer.testing import CliRunner
 
 from schedlab.polling import poll
+from schedlab_grader.classroom.course import open_course
+from schedlab_grader.cli import teach
 from tests.commands import BIN, run
 from tests.marking.notebooks import RIGHT, TINY, answered, as_bytes
 
@@ -42,12 +48,28 @@ class Course:
         env = self.environment(**variables)
         return run("schedlab", "teach", *arguments, cwd=self.root, env=env, check=check)
 
+    def call(self, *arguments):
+        """As `teach`, but in this process, which saves the seconds that nbgrader takes to load."""
+        with chdir(self.root):
+            return CliRunner().invoke(teach.app, arguments, catch_exceptions=False)
+
+    def convert(self, converter, student="*", **options):
+        """One of nbgrader's steps, in this process."""
+        course = open_course(self.root)
+        course.folders.assignment_id, course.folders.student_id = self.lab, student
+        log = logging.getLogger("nbgrader under test")
+        converter(course.folders, config=course.config, log=log, **options).start()
+
     def grade(self, *arguments, **options):
         return self.teach("grade", self.lab, *arguments, **options)
 
     def nbgrader(self, command, *arguments, check=True, cwd=None):
         place = {"cwd": cwd or self.root, "env": self.environment()}
         return run("nbgrader", command, self.lab, *arguments, check=check, **place)
+
+    def add_assignment(self, *arguments, check=True):
+        command = "db", "assignment", "add", self.lab, *arguments
+        return run("nbgrader", *command, cwd=self.root, env=self.environment(), check=check)
 
     @contextmanager
     def grading(self, *arguments):
@@ -91,10 +113,40 @@ class Course:
     def gradebook(self):
         return Gradebook(f"sqlite:///{self.root}/gradebook.db", "schedlab")
 
+    def set_due_date(self, text):
+        with open_course(self.root).gradebook() as gradebook:
+            gradebook.update_or_create_assignment(self.lab, duedate=text)
+
+    def mark_by_hand(self, student, cell, **marks):
+        with self.gradebook() as gradebook:
+            grade = gradebook.find_grade(cell, self.lab, self.lab, student)
+            for name, value in marks.items():
+                setattr(grade, name, value)
+            gradebook.db.commit()
+
+    @contextmanager
+    def editing_the_source(self):
+        source = nbformat.read(self.path("source"), 4)
+        yield source
+        nbformat.write(source, self.path("source"))
+        self.convert(GenerateAssignment, force=True)
+
+    def report(self):
+        self.call("report", self.lab)
+        return (self.root / "reports" / f"{self.lab}.html").read_text()
+
+    def rows(self):
+        rows = csv.DictReader(io.StringIO(self.call("export", self.lab).stdout))
+        return {row["student_id"]: row for row in rows}
+
     def marks(self):
         """By student: the score, or the status where the score is empty."""
-        rows = csv.DictReader(io.StringIO(self.teach("export", self.lab).stdout))
-        return {r["student_id"]: float(r["score"]) if r["score"] else r["status"] for r in rows}
+        rows = self.rows().items()
+        return {key: float(row["score"]) if row["score"] else row["status"] for key, row in rows}
+
+
+def text_of(page):
+    return " ".join(re.sub("(?s)<style.*?</style>|<[^>]+>", " ", page).split())
 
 
 def held_worker(gate, process):

@@ -6,6 +6,7 @@ import pytest
 from schedlab.errors import InputError
 from schedlab_grader.classroom.export import export_csv
 from schedlab_grader.classroom.roster import import_roster
+from schedlab_grader.classroom.scores import Standing, read_scores
 
 # nbgrader's add_submission sets this off.
 pytestmark = pytest.mark.filterwarnings("ignore:Object of type <Submitted")
@@ -37,16 +38,21 @@ def auto(score, **more):
     return {"auto_score": score, **more}
 
 
+def export(gradebook, layout="plain", lab=None, not_graded=()):
+    standings = dict.fromkeys(not_graded, Standing("not graded"))
+    return export_csv(read_scores(gradebook, lab).updated(standings), layout)
+
+
 def records(gradebook, **options):
-    return list(csv.DictReader(io.StringIO(export_csv(gradebook, **options))))
+    return list(csv.DictReader(io.StringIO(export(gradebook, **options))))
 
 
 def test_a_row_for_every_student(gradebook):
     submit(gradebook, one=auto(2), two=auto(0.5))
-    assert export_csv(gradebook) == (
-        "student_id,last_name,first_name,assignment,score,max_score,status\n"
-        '007,"Doe, Jr.",민준,lab,2.5,5,graded\n'
-        "bob,,,lab,,5,missing\n"
+    assert export(gradebook) == (
+        "student_id,last_name,first_name,assignment,score,max_score,status,seconds_late,late_penalty,note\n"
+        '007,"Doe, Jr.",민준,lab,2.5,5,graded,,0,\n'
+        "bob,,,lab,,5,missing,,,\n"
     )
 
 
@@ -74,7 +80,7 @@ def test_score_and_status(case, gradebook):
 
 def test_work_known_to_be_ungraded_never_shows_a_score(gradebook):
     submit(gradebook, one=auto(2), two=auto(2))
-    ungraded = [("lab", "007"), ("lab", "bob"), ("lab", "visitor"), ("other", "nobody")]
+    ungraded = [("lab", "007"), ("lab", "bob"), ("lab", "visitor")]
     rows = records(gradebook, not_graded=ungraded)
     assert [(row["student_id"], row["score"], row["status"]) for row in rows] == [
         (student, "", "not graded") for student in ("007", "bob", "visitor")
@@ -87,12 +93,12 @@ def test_one_lab_or_all(gradebook):
     assert [row["assignment"] for row in records(gradebook)] == ["02-next"] * 2 + ["lab"] * 2
     assert [row["assignment"] for row in records(gradebook, lab="lab")] == ["lab"] * 2
     with pytest.raises(InputError, match='Did you mean "02-next"'):
-        export_csv(gradebook, lab="02-nxt")
+        export(gradebook, lab="02-nxt")
 
 
 def test_an_unknown_layout(gradebook):
     with pytest.raises(InputError, match="plain, canvas, moodle"):
-        export_csv(gradebook, "blackboard")
+        export(gradebook, "blackboard")
 
 
 @pytest.mark.parametrize("layout", ["plain", "canvas", "moodle"])
@@ -104,7 +110,7 @@ def test_formulas_are_guarded(layout, formula, gradebook):
 
 def test_canvas(gradebook):
     submit(gradebook, one=auto(2), two=auto(0))
-    assert export_csv(gradebook, "canvas") == (
+    assert export(gradebook, "canvas") == (
         "Student,ID,SIS User ID,SIS Login ID,Section,lab\n"
         "Points Possible,,,,,5\n"
         '"Doe, Jr., 민준",4711,,007,,2\n'
@@ -114,7 +120,7 @@ def test_canvas(gradebook):
 
 def test_moodle(gradebook):
     submit(gradebook, one=auto(0), two=auto(0))
-    assert export_csv(gradebook, "moodle") == (
+    assert export(gradebook, "moodle") == (
         "First name,Last name,ID number,Email address,lab\n"
         '민준,"Doe, Jr.",007,,0\n'
         ",,bob,bob@example.edu,-\n"
@@ -125,5 +131,5 @@ def test_moodle(gradebook):
 def test_an_export_read_back_as_a_roster_changes_nothing(layout, gradebook, tmp_path):
     gradebook.add_student("eve", last_name="=1+1", first_name='E "V" E')
     path = tmp_path / "marks.csv"
-    path.write_text(export_csv(gradebook, layout), encoding="utf-8")
+    path.write_text(export(gradebook, layout), encoding="utf-8")
     assert import_roster(gradebook, path).unchanged == ("007", "bob", "eve")

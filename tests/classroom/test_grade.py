@@ -6,7 +6,9 @@ from datetime import timedelta
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell
+from nbgrader.converters import GenerateAssignment, GenerateFeedback
 
+from tests.classroom.courses import text_of
 from tests.marking.notebooks import RIGHT, add_before, cell_of
 
 HIDDEN_TEST = """\
@@ -20,7 +22,7 @@ tag = "<" + "script>steal()</" + "script>"
 display(HTML(tag), Markdown(tag), SVG(f"<svg>{tag}</svg>"), Javascript("steal" + "()"))
 motto = "a guess"
 """
-LATE = "2030-01-01 13:00:00.000000 UTC"
+LATE = "2030-01-01 05:00:00 -0800"
 
 
 def nbgrader_cell(cell, grade_id, points, *, solution):
@@ -42,11 +44,10 @@ def first_run(new_course, tmp_path_factory):
     nbformat.write(source, course.path("source"))
     course.configure("c.Marking.submission_mib = 1")
     course.configure("c.LateSubmissionPlugin.penalty_method = 'zero'")
-    course.nbgrader("generate_assignment")
+    course.convert(GenerateAssignment)
     (course.root / "class.csv").write_text("id,name\nada,Ada\neve,Eve\ngone,Gus\n")
-    course.teach("roster", "class.csv")
-    with course.gradebook() as gradebook:
-        gradebook.update_or_create_assignment("tiny", duedate="2030-01-01 12:00:00 UTC")
+    course.call("roster", "class.csv")
+    course.set_due_date("2030-01-01 12:00:00 UTC")
 
     ada = course.answered(RIGHT)
     add_before(ada, "motto", "motto = 'open sesame'")
@@ -54,7 +55,7 @@ def first_run(new_course, tmp_path_factory):
     course.hand_in("ada", ada, name="tiny-Copy1.ipynb")
     eve = course.answered(RIGHT | {"bee": "cluster.run('bee')"})
     add_before(eve, "motto", SCRIPTS, new_markdown_cell("<script>steal()</script>"))
-    course.hand_in("eve", eve)
+    course.hand_in("eve", eve, at="2030-01-01 17:00:00 +0530")
     course.hand_in("late", course.answered({"spray": RIGHT["spray"]}), at=LATE)
     course.hand_in(
         "odd", course.answered(RIGHT | {"count": "lab.answer(taints='break the check')"})
@@ -86,12 +87,13 @@ def test_the_summary_gives_each_reason(first_run):
     assert "Not graded: torn. The notebook cannot be read" in done.stdout
     assert re.search("Not graded: vast. .* past the limit of 1 MiB", done.stdout)
     assert "Worth a look: ada." in done.stdout
+    assert "Late: late (1 h, cost 1 point)." in done.stdout
     assert "6/6" in done.stderr
     assert "SANDBOX" not in done.stdout + done.stderr
 
 
 def test_feedback_holds_no_solution_hidden_test_or_script(graded):
-    graded.nbgrader("generate_feedback")
+    graded.convert(GenerateFeedback)
     page = graded.path("feedback", "eve", ".html").read_text()
     assert "This cell has hidden tests" in page
     assert "&lt;script&gt;steal()" in page
@@ -103,10 +105,9 @@ def test_feedback_holds_no_solution_hidden_test_or_script(graded):
 
 
 def test_the_report_is_one_offline_page(graded):
-    graded.teach("report", "tiny")
-    page = (graded.root / "reports" / "tiny.html").read_text()
-    text = " ".join(re.sub("<[^>]+>", " ", page).split())
-    assert "3 graded 3 not graded 1 missing 16.7 mean, of 61" in text
+    page = graded.report()
+    text = text_of(page)
+    assert "3 graded 3 not graded 1 missing 16.6667 mean, of 61" in text
     assert "2 0–9% 10–19%" in text
     assert "1 70–79%" in text
     assert "1. Spray a node 1 100% 3 2. A bee 32 33% 1 1 1" in text
@@ -128,7 +129,8 @@ def test_only_what_changed_is_regraded_and_manual_marks_stay(graded):
     assert graded.marks()["ada"] == "not graded"
 
     said = graded.grade(check=False).stderr
-    assert set(re.findall(r"\d/\d (\w+):", said)) == {"ada", "late", "torn", "vast"}
+    assert set(re.findall(r"\d/\d (\w+):", said)) == {"ada", "torn", "vast"}
+    assert "1 with only their lateness to update" in said
     marks = graded.marks()
     assert (marks["ada"], marks["late"], marks["odd"], marks["eve"]) == (14.5, 1, 35, 5)
     with graded.gradebook() as gradebook:
@@ -140,6 +142,26 @@ def test_a_changed_check_regrades_and_a_failed_regrade_leaves_no_old_score(grade
     checks.write_text(checks.read_text().replace("cluster.taint(WORKERS, SPRAY)", "1 / 0"))
     done = graded.grade("--student", "eve", check=False)
     assert "Not graded: eve. The scene of bee failed" in done.stdout
-    assert (graded.marks()["eve"], graded.marks()["ada"]) == ("not graded", 45)
+    assert "Not graded: ada, late, odd. The lab's checks or files have changed" in done.stdout
+    assert (graded.marks()["eve"], graded.marks()["ada"]) == ("not graded", "not graded")
     with graded.gradebook() as gradebook:
         assert gradebook.find_grade("spray", "tiny", "tiny", "eve").auto_score is None
+        assert gradebook.find_submission("tiny", "ada").score == 45
+
+
+def test_changed_points_void_the_scores_and_a_changed_limit_does_not(graded):
+    graded.configure("c.Marking.cell_seconds = 80")
+    assert graded.marks()["ada"] == 45
+    assert "before a change to schedlab, the limits" in graded.rows()["ada"]["note"]
+
+    with graded.editing_the_source() as source:
+        cell_of(source, "bee").metadata.nbgrader.points = 2
+    assert graded.marks()["ada"] == "not graded"
+    assert "The points or the test cells have changed" in graded.rows()["ada"]["note"]
+
+
+def test_a_changed_rule_is_applied_without_marking_again(graded):
+    graded.configure("c.LateSubmissionPlugin.penalty_method = 'none'")
+    assert (graded.marks()["late"], graded.marks()["ada"]) == ("not graded", 45)
+    assert "0 to grade" in graded.call("grade", "tiny", "--student", "late").stderr
+    assert (graded.marks()["late"], graded.rows()["late"]["note"]) == (1, "")

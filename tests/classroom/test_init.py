@@ -1,9 +1,11 @@
 import os
+import re
 import shutil
 
 import nbformat
 import pytest
 
+from schedlab.errors import InputError
 from schedlab_grader.notebooks.build import build_notebook
 from schedlab_grader.notebooks.source import all_labs
 from tests.commands import schedlab
@@ -37,7 +39,7 @@ def test_a_second_run_adds_new_labs_and_overwrites_nothing(course):
 
 def test_a_roster_comes_back_in_utf_8_whatever_the_locale(course):
     (course.root / "class.csv").write_bytes("학번;Name\n007;김민준\n".encode("cp949"))
-    said = course.teach("roster", "class.csv", "--id-column", "학번", "--encoding", "cp949").stdout
+    said = course.call("roster", "class.csv", "--id-column", "학번", "--encoding", "cp949").stdout
     assert said.startswith("1 added")
     exported = course.teach("export", "--layout", "moodle", PYTHONIOENCODING="ascii").stdout
     assert "김민준,007" in exported
@@ -57,11 +59,12 @@ def test_a_roster_comes_back_in_utf_8_whatever_the_locale(course):
 )
 def test_a_mistake_gets_a_sentence(course, name, text, command, says):
     (course.root / name).write_text(text)
-    done = course.teach(*command.split(), check=False)
-    assert done.returncode == 2
-    assert says in done.stderr
+    with pytest.raises(InputError, match=re.escape(says)):
+        course.call(*command.split())
 
 
 def test_outside_a_course_nothing_is_made(tmp_path):
-    assert "teach init" in schedlab("teach", "export", cwd=tmp_path, check=False).stderr
+    done = schedlab("teach", "export", cwd=tmp_path, check=False)
+    assert done.returncode == 2
+    assert "teach init" in done.stderr
     assert not list(tmp_path.iterdir())

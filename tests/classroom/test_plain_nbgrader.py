@@ -5,6 +5,7 @@ import re
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
+from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback, NbGraderException
 
 from schedlab_grader.notebooks.build import KERNEL
 from schedlab_grader.notebooks.source import find_lab
@@ -54,16 +55,16 @@ def test_the_gradebook_has_exact_scores_and_a_redefined_check_gains_nothing(cycl
 def test_a_student_fetches_what_was_expected_what_happened_and_a_picture(cycle):
     (path,) = (cycle.root.parent / "half").glob("01-taints/feedback/*/01-taints.html")
     page = path.read_text()
-    assert "(Score: 8.0 / 17.0)" in page
+    assert "(Score: 8 / 17)" in page
     assert re.search(r"wasp should be Running[^<]*, but it is Pending", page)
     assert "mortien" in page.split("wasp should be Running")[1]
     assert 'aria-label="node02"' in page
-    assert ">Mend the wasp</a> (Score: 0.0 / 2.0)" in page
+    assert ">Mend the wasp</a> (Score: 0 / 2)" in page
     assert "Hint 1" not in page
 
 
 def test_teach_grade_accepts_what_nbgrader_has_graded(cycle):
-    assert "0 to grade, 3 unchanged" in cycle.grade().stderr
+    assert "0 to grade, 3 unchanged" in cycle.call("grade", cycle.lab).stderr
 
 
 def test_damaged_work_neither_stops_the_batch_nor_keeps_an_old_score(course):
@@ -76,7 +77,8 @@ def test_damaged_work_neither_stops_the_batch_nor_keeps_an_old_score(course):
     assert course.marks() == {"ann": "not graded", "bob": 7}
 
     course.hand_in("bob", b"my essay", name="essay.txt")
-    course.nbgrader("autograde", "--force", check=False)
+    with pytest.raises(NbGraderException):
+        course.convert(Autograde, force=True)
     with course.gradebook() as gradebook:
         grades = gradebook.find_submission_notebook("tiny", "tiny", "bob").grades
         assert [grade.auto_score for grade in grades] == [None] * 3
@@ -91,12 +93,20 @@ def test_an_assignment_that_is_no_lab_is_graded_as_ever(course):
     nbformat.write(
         new_notebook(cells=[test], metadata={"kernelspec": KERNEL}), course.path("source")
     )
-    course.nbgrader("generate_assignment")
+    course.convert(GenerateAssignment)
     course.hand_in("ann", course.answered({}))
-    course.nbgrader("autograde")
-    course.nbgrader("generate_feedback")
+    course.convert(Autograde)
+    course.convert(GenerateFeedback)
     assert course.marks() == {"ann": 3}
     assert course.path("feedback", "ann", ".html").exists()
+
+    course.configure("c.LateSubmissionPlugin.penalty_method = 'zero'")
+    course.set_due_date("2030-01-01 10:00:00 +0530")
+    assert course.marks() == {"ann": "not graded"}
+    assert "Run `nbgrader autograde essay`" in course.rows()["ann"]["note"]
+    course.convert(Autograde)
+    assert course.marks() == {"ann": 0}
+    assert not course.path("feedback", "ann", ".html").exists()
 
 
 def test_the_stock_executor_scores_rightly_on_a_private_cluster(course, cluster):

@@ -11,6 +11,7 @@ import pytest
 from schedlab.backends import tools
 from schedlab.backends.home import read_json
 from schedlab.backends.ledger import has_ended
+from schedlab.errors import InputError
 from schedlab.polling import poll
 from schedlab_grader.classroom import workers
 from schedlab_grader.marking.settings import Settings
@@ -27,7 +28,8 @@ def test_it_resumes_with_nothing_lost_or_counted_twice(course, tmp_path, how):
     with course.grading("--jobs", "1") as process:
         _, folder = held_worker(tmp_path / "gate", process)
         assert poll(lambda: read_json(record).get("autograded"), PATIENCE_SECONDS)
-        assert "being graded already" in course.grade(check=False).stderr
+        with pytest.raises(InputError, match="being graded already"):
+            course.call("grade", "tiny")
         family = psutil.Process(process.pid).children(recursive=True)
         if how == "killed":
             process.kill()

@@ -1,10 +1,11 @@
 """An assignment that holds a lab: its master notebook, and the job for each submission."""
 
-import hashlib
 import json
+import os
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import nbformat
 from nbformat import NotebookNode
@@ -15,6 +16,8 @@ from schedlab.backends.home import read_json
 from schedlab.errors import InputError, did_you_mean
 from schedlab_grader.classroom.config import settings_in
 from schedlab_grader.classroom.course import Course
+from schedlab_grader.classroom.digests import files_digest, tests_digest
+from schedlab_grader.classroom.times import TIMESTAMP_FILE
 from schedlab_grader.marking.mark import require_matching
 from schedlab_grader.marking.marks import VERSION, Job, files_of_lab
 from schedlab_grader.marking.repair import grade_id, is_answer
@@ -27,7 +30,7 @@ from schedlab_grader.marking.submission import (
     read_submission,
     require_known_format,
 )
-from schedlab_grader.notebooks.source import LabSource, find_lab
+from schedlab_grader.notebooks.source import LabSource, find_lab, shipped_folder
 
 
 def lab_notebook(course: Course, assignment: str) -> str:
@@ -54,6 +57,7 @@ class LabAssignment:
         self.settings: Settings = replace(
             settings, backend=choose_backend(backend or settings.backend)
         )
+        self._bases: dict[str, set[str]] = {}
 
     def path(self, step: str, student: str = ".") -> Path:
         return self.course.folder(step, self.name, student) / f"{self.notebook}.ipynb"
@@ -79,9 +83,13 @@ class LabAssignment:
     def require_sound(self) -> None:
         require_matching(self.master, self._lab)
 
+    @property
+    def lab_name(self) -> str:
+        return str(self.master.metadata.schedlab.lab)
+
     @cached_property
     def _lab(self) -> LabSource:
-        return find_lab(self.master.metadata.schedlab.lab, near=self.course.root)
+        return find_lab(self.lab_name, near=self.course.root)
 
     @cached_property
     def _lab_files(self) -> dict[str, bytes]:
@@ -95,13 +103,42 @@ class LabAssignment:
         return {name: data for name, data in given.items() if name not in theirs}
 
     @cached_property
+    def own_files(self) -> tuple[dict[str, bytes], dict[str, bytes]]:
+        """The instructor's files that a mark depends on: of their own lab, and in `source/`."""
+        is_shipped = self._lab.folder.parent == shipped_folder()
+        checks = {
+            name: data
+            for name, data in self._lab_files.items()
+            if not is_shipped and name not in ("lab.md", "experiment.py")
+        }
+        return checks, self._given_files
+
+    @cached_property
+    def checks(self) -> str:
+        return files_digest(b"", *self.own_files)
+
+    @cached_property
+    def tests(self) -> str:
+        return tests_digest(self.master)
+
+    @cached_property
     def basis(self) -> str:
-        """A digest of all that a mark depends on, apart from the submission."""
-        config = self.course.config
-        late = [config.get(name, {}) for name in ("AssignLatePenalties", "LateSubmissionPlugin")]
+        """A digest of all that the automatic marks depend on, apart from the submission."""
+        return self._basis(VERSION, [{}, {}])
+
+    def bases(self, version: str = VERSION) -> set[str]:
+        """What `basis` is under that version. The first release put the penalty rule in too."""
+        if version not in self._bases:
+            names = "AssignLatePenalties", "LateSubmissionPlugin"
+            now = [self.course.config.get(name, {}) for name in names]
+            rules: list[list[Any]] = [now, [{}, {}], [{}, {"penalty_method": "zero"}]]
+            self._bases[version] = {self._basis(version, rule) for rule in rules}
+        return self._bases[version]
+
+    def _basis(self, version: str, penalty_rule: list[Any]) -> str:
         limits = asdict(self.settings) | {"backend": None}
-        rules = json.dumps([VERSION, self.master, limits, late], sort_keys=True, default=str)
-        return _digest(rules.encode(), self._lab_files, self._given_files)
+        text = json.dumps([version, self.master, limits, penalty_rule], sort_keys=True, default=str)
+        return files_digest(text.encode(), self._lab_files, self._given_files)
 
     def submission(self, student: str) -> Submission:
         expected = self.path("submitted", student)
@@ -112,7 +149,8 @@ class LabAssignment:
             strays = [path for path in strays if self._mentions_the_lab(path)]
         names = ", ".join(str(path.relative_to(expected.parent)) for path in strays[:5])
         if expected in found:
-            chosen, notes = expected, [f"Also handed in, and not marked: {names}."] * bool(strays)
+            chosen = expected
+            notes = [f"Also handed in, and not marked: {names}."] if strays else []
         elif len(strays) == 1:
             chosen, notes = strays[0], [f"The notebook had been renamed to {names}."]
         else:
@@ -121,15 +159,20 @@ class LabAssignment:
         read = read_submission(chosen, self.settings.submission_mib)
         return replace(read, notes=[*notes, *read.notes])
 
-    def work(self, student: str) -> str:
-        """A digest of what the student handed in, and of when."""
+    def work(self, student: str, dated_by: str = "submitted") -> str:
+        """A digest of what the student handed in, with the timestamp in that step's folder."""
         try:
             handed = self.submission(student)
         except Unreadable as error:
-            return _digest(str(error).encode(errors="replace"))
-        stamp = self.path("submitted", student).with_name("timestamp.txt")
-        when = {stamp.name: stamp.read_bytes()[:100]} if stamp.is_file() else {}
-        return _digest(handed.notebook, handed.files, when)
+            return files_digest(str(error).encode(errors="replace"))
+        files = {name: data for name, data in handed.files.items() if name != TIMESTAMP_FILE}
+        stamp = self.path(dated_by, student).with_name(TIMESTAMP_FILE)
+        if not (stamp.is_file() and os.access(stamp, os.R_OK)):
+            return files_digest(handed.notebook, files, {})
+        when = stamp.read_bytes()
+        if TIMESTAMP_FILE in handed.files or dated_by != "submitted":
+            files[TIMESTAMP_FILE] = when
+        return files_digest(handed.notebook, files, {TIMESTAMP_FILE: when[:100]})
 
     def job(self, student: str) -> Job:
         handed = self.submission(student)
@@ -143,8 +186,3 @@ class LabAssignment:
                 return b"open_lab(" in file.read(self.settings.submission_mib * MIB)
         except OSError:
             return False
-
-
-def _digest(data: bytes, *folders: dict[str, bytes]) -> str:
-    parts = [(name, hashlib.sha256(f[name]).hexdigest()) for f in folders for name in sorted(f)]
-    return hashlib.sha256(data + json.dumps(parts).encode()).hexdigest()

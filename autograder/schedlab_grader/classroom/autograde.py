@@ -18,8 +18,12 @@ from nbgrader.preprocessors import CheckCellMetadata, Execute
 
 from schedlab.errors import SchedlabError
 from schedlab_grader.classroom.assignment import LabAssignment, lab_notebook
+from schedlab_grader.classroom.converters import choose, fail_at_the_end, submissions_of
 from schedlab_grader.classroom.course import Course
-from schedlab_grader.classroom.records import UNFINISHED, Record, text_digest, write_record
+from schedlab_grader.classroom.digests import text_digest
+from schedlab_grader.classroom.penalties import update_penalty
+from schedlab_grader.classroom.records import UNFINISHED, Record, write_record
+from schedlab_grader.classroom.reviews import review_submissions
 from schedlab_grader.marking.mark import mark
 from schedlab_grader.marking.marks import Marks
 
@@ -34,20 +38,6 @@ def forget_scores(assignment: LabAssignment, student: str, only: list[str] | Non
         gradebook.db.commit()
 
 
-def submissions_of(converter: Any, course: Course) -> list[tuple[str, str]]:
-    """The assignments and students that the converter was asked for, where they hold a lab."""
-    asked = converter.coursedir
-    return [
-        (name, student)
-        for name in course.assignments()
-        if Path(name).match(asked.assignment_id)
-        and (notebook := lab_notebook(course, name))
-        and Path(notebook).match(asked.notebook_id)
-        for student in course.who_handed_in(name)
-        if Path(student).match(asked.student_id)
-    ]
-
-
 class MarkingExporter(NotebookExporter):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)  # type: ignore[no-untyped-call]
@@ -55,16 +45,36 @@ class MarkingExporter(NotebookExporter):
         self._course = Course(self._converter.coursedir, self.config)
         self._assignments: dict[str, LabAssignment] = {}
         self._record = Record("")
-        self._expect_notebooks()
+        self._prepare()
 
-    def _expect_notebooks(self) -> None:
-        """Autograde has listed the files that exist. A lab's is wanted even if it does not."""
-        for name, student in submissions_of(self._converter, self._course):
-            if name not in self._assignments:
+    def _prepare(self) -> None:
+        """Autograde skips what it has graded before, even where that score no longer holds."""
+        choices, refusals = {}, []
+        for name, students in submissions_of(self._converter, self._course).items():
+            notebook = lab_notebook(self._course, name)
+            if notebook and Path(notebook).match(self._converter.coursedir.notebook_id):
                 self._assignments[name] = LabAssignment(self._course, name)
-            folder = self._converter._format_source(name, student)
+                self._expect_notebooks(self._assignments[name], students)
+            lab = self._assignments.get(name)
+            for student, review in review_submissions(self._course, name, students).items():
+                if review.bad_time:
+                    choices[name, student] = False
+                    refusals.append(f"Not graded: {student}. {review.bad_time.reason}")
+                elif lab and review.needs_only_a_penalty and not self._converter.force:
+                    update_penalty(lab, student, review)
+                    self.log.info("Updated the lateness of %s for %s.", student, name)
+                elif review.lateness or (review.marks and review.marks.voids_score):
+                    choices[name, student] = True
+                    self._course.remove_feedback(name, student)
+        choose(self._converter, choices)
+        fail_at_the_end(self._converter, refusals)
+
+    def _expect_notebooks(self, lab: LabAssignment, students: list[str]) -> None:
+        """Autograde has listed the files that exist. A lab's is wanted even if it does not."""
+        for student in students:
+            folder = self._converter._format_source(lab.name, student)
             listed = self._converter.assignments.setdefault(folder, [])
-            expected = str(Path(folder, f"{self._assignments[name].notebook}.ipynb"))
+            expected = str(Path(folder, f"{lab.notebook}.ipynb"))
             if expected not in listed:
                 listed.append(expected)
 
@@ -96,6 +106,7 @@ class MarkingExporter(NotebookExporter):
         return text, resources
 
     def _mark(self, assignment: LabAssignment, student: str) -> str:
+        self._course.remove_feedback(assignment.name, student)
         work, marks = self._marks(assignment, student)
         self._record = Record(
             work,
@@ -119,6 +130,17 @@ class MarkingExporter(NotebookExporter):
             forget_scores(assignment, student, unjudged)
             self.log.error("%s is not graded: %r", student, self._record.problem)
         with self._course.gradebook() as gradebook:
-            late = gradebook.find_submission(assignment.name, student).total_seconds_late
-        record = replace(self._record, basis=assignment.basis, autograded=text_digest(text))
-        write_record(assignment, student, replace(record, seconds_late=late))
+            stored = gradebook.find_submission_notebook(
+                assignment.notebook, assignment.name, student
+            )
+            record = replace(
+                self._record,
+                basis=assignment.basis,
+                tests=assignment.tests,
+                checks=assignment.checks,
+                autograded=text_digest(text),
+                seconds_late=stored.assignment.total_seconds_late,
+                score=stored.score,
+                penalty=stored.late_submission_penalty or 0,
+            )
+        write_record(assignment, student, record)

@@ -10,11 +10,13 @@ from traitlets.config import Config, Configurable
 
 from schedlab.backends.choice import PROGRAMS
 from schedlab.errors import InputError, did_you_mean
+from schedlab_grader.classroom.nbgrader_times import replace_time_readers
 from schedlab_grader.marking.settings import Settings
 
 
 def configure(c: Config) -> None:
-    """Make nbgrader release, grade and give feedback on labs. Other notebooks are as before."""
+    """Make nbgrader release, grade and give feedback on labs, and read all times rightly."""
+    replace_time_readers(c)
     c.GenerateAssignment.preprocessors = [
         _RestoreStarters if step is ClearSolutions else step
         for step in GenerateAssignment.preprocessors.default()

@@ -5,9 +5,11 @@ import json
 import logging
 import os
 import re
+import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from importlib.resources import files
 from pathlib import Path
 
@@ -21,6 +23,8 @@ from traitlets.config.loader import Config, PyFileConfigLoader
 
 from schedlab.errors import InputError
 from schedlab_grader.classroom import layout
+from schedlab_grader.classroom.nbgrader_times import home_zone, replace_time_readers
+from schedlab_grader.classroom.times import read_timestamp
 from schedlab_grader.notebooks.source import all_labs
 from schedlab_grader.notebooks.workbook import write_lab, write_new
 
@@ -31,6 +35,7 @@ class Course:
     def __init__(self, folders: CourseDirectory, config: Config) -> None:
         self.folders, self.config, self.root = folders, config, Path(folders.root)
         layout.require_known_format(self.root)
+        replace_time_readers(config)
 
     def folder(self, step: str, assignment: str, student: str = ".") -> Path:
         """`step` is source, release, submitted, autograded or feedback."""
@@ -50,6 +55,16 @@ class Course:
     def who_handed_in(self, assignment: str) -> list[str]:
         excluded = self.folders.student_id_exclude.split(",")
         return [s for s in self._matches("submitted", assignment, "*") if s not in excluded]
+
+    def handed_in_at(self, assignment: str, student: str) -> datetime | None:
+        folder = self.folder("submitted", assignment, student)
+        return read_timestamp(folder, self.root, home_zone(self.config))
+
+    def remove_feedback(self, assignment: str, student: str) -> None:
+        """For pages whose score no longer holds, which `release_feedback` would still send."""
+        folder = self.folder("feedback", assignment, student)
+        for notebook in self.folder("release", assignment).glob("*.ipynb"):
+            (folder / f"{notebook.stem}.html").unlink(missing_ok=True)
 
     def private_paths(self) -> tuple[Path, ...]:
         """What no kernel may see, wherever the instructor has put it."""
@@ -87,6 +102,8 @@ def open_course(folder: Path) -> Course:
             "Go to one, or make one with `schedlab teach init DIR`."
         )
     layout.require_known_format(root)
+    if str(root) not in sys.path:
+        sys.path.append(str(root))  # nbgrader looks here too, for a late-penalty plugin.
     config = Config({"CourseDirectory": {"root": str(root)}})
     for path in (Path(place, CONFIG_FILE) for place in [*jupyter_config_path()[::-1], str(root)]):
         try:

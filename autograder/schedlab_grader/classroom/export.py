@@ -2,39 +2,41 @@
 
 import csv
 import io
+import math
 import unicodedata
-from collections.abc import Callable, Collection, Iterator
-
-from nbgrader.api import Gradebook
+from collections.abc import Callable, Iterator
 
 from schedlab.errors import InputError
-from schedlab_grader.classroom.scores import Scores, read_scores
+from schedlab_grader.classroom.scores import Scores
+from schedlab_grader.exercises.points import score_text
 
 _Rows = Iterator[list[str]]
 
 
-def export_csv(
-    gradebook: Gradebook,
-    layout: str = "plain",
-    lab: str | None = None,
-    not_graded: Collection[tuple[str, str]] = (),
-) -> str:
-    """`not_graded` holds (assignment, student id) for handed-in work that has no valid marks."""
+def export_csv(scores: Scores, layout: str = "plain") -> str:
     if layout not in LAYOUTS:
         raise InputError(f'There is no layout "{layout}". Choose from: {", ".join(LAYOUTS)}.')
     text = io.StringIO()
-    rows = LAYOUTS[layout](read_scores(gradebook, lab, not_graded))
-    csv.writer(text, lineterminator="\n").writerows(rows)
+    csv.writer(text, lineterminator="\n").writerows(LAYOUTS[layout](scores))
     return text.getvalue()
 
 
 def _plain(scores: Scores) -> _Rows:
-    yield ["student_id", "last_name", "first_name", "assignment", "score", "max_score", "status"]
+    marks = ["score", "max_score", "status", "seconds_late", "late_penalty", "note"]
+    yield ["student_id", "last_name", "first_name", "assignment", *marks]
     for assignment, max_score in scores.max_scores.items():
         for student in scores.students:
             standing = scores.standing(assignment, student.id)
-            who = _guarded(student.id, student.last_name, student.first_name, assignment)
-            yield [*who, _number(standing.score), _number(max_score), standing.status]
+            seconds = standing.seconds_late
+            yield [
+                *_guarded(student.id, student.last_name, student.first_name, assignment),
+                _number(standing.score),
+                _number(max_score),
+                standing.status,
+                "" if seconds is None else str(math.ceil(seconds)),
+                _number(standing.penalty),
+                *_guarded(standing.note),
+            ]
 
 
 def _canvas(scores: Scores) -> _Rows:
@@ -67,7 +69,7 @@ def _marks(scores: Scores, student_id: str) -> list[str]:
 
 
 def _number(value: float | None) -> str:
-    return "" if value is None else f"{value:.4f}".rstrip("0").rstrip(".")
+    return "" if value is None else score_text(value)
 
 
 def _guarded(*texts: str | None) -> list[str]:

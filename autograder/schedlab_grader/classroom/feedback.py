@@ -1,21 +1,29 @@
-"""nbgrader's feedback page, without hidden tests, and never with a score that is not one.
+"""nbgrader's feedback page, without hidden tests, and with the gradebook's current marks alone.
 
 A student's own text and output were made inert when they were marked.
 """
 
 from copy import deepcopy
 from html import escape
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 from nbconvert.exporters import HTMLExporter
 from nbformat import NotebookNode
 from nbformat.v4 import new_output
 
 from schedlab_grader.classroom.assignment import LabAssignment, lab_notebook
+from schedlab_grader.classroom.converters import choose, submissions_of
 from schedlab_grader.classroom.course import Course
-from schedlab_grader.classroom.records import Record, read_record, withheld
-from schedlab_grader.classroom.scores import read_scores
+from schedlab_grader.classroom.digests import text_digest
+from schedlab_grader.classroom.feedback_marks import FeedbackMarks, read_feedback_marks, show_marks
+from schedlab_grader.classroom.notices import warnings_about
+from schedlab_grader.classroom.records import read_record
+from schedlab_grader.classroom.reviews import current_scores
+from schedlab_grader.classroom.times import TIMESTAMP_FILE, timestamp_text
+from schedlab_grader.exercises.points import score_text
 from schedlab_grader.marking.repair import is_graded
+from schedlab_grader.notebooks.build import exercise_numbers
 
 _STYLE = """<style>
 .anchor-link, .output_prompt { display: none; }
@@ -25,7 +33,8 @@ _STYLE = """<style>
 .text_cell { margin-top: 12px; }
 .rendered_html :is(th, td) { padding: 3px 10px; border-bottom: 1px solid #ddd; }
 .nbgrader_cell { margin-bottom: 6px; }
-</style></head>"""
+#toc li:not([value]) { list-style: disc; }
+</style>"""
 
 
 def _without_hidden_parts(cell: NotebookNode) -> None:
@@ -37,40 +46,90 @@ def _without_hidden_parts(cell: NotebookNode) -> None:
         cell.outputs = [new_output("stream", name="stdout", text=text)]
 
 
-def _labelled(page: str, record: Record) -> str:
+def _labelled(page: str, marks: FeedbackMarks, numbers: dict[str, int]) -> str:
     """nbgrader's contents list every exercise as "Test cell", and number comments among them."""
-    for exercise in record.exercises:
+    for exercise in marks.record.exercises:
         link = f'<a href="#{exercise.id}">'
-        page = page.replace(f"{link}Test cell<", f"{link}{escape(exercise.title)}<", 1)
+        labelled = f'<li value="{numbers[exercise.id]}">{link}{escape(exercise.title)}<'
+        page = page.replace(f"<li>{link}Test cell<", labelled, 1)
         page = page.replace(f'<li><a href="#comment-{exercise.id}-answer">Comment</a></li>', "", 1)
-    notes = "".join(f"<p>⚠ {escape(note)}</p>" for note in record.notes)
-    return page.replace("</ol>", f"</ol>{notes}", 1).replace("</head>", _STYLE, 1)
+    notes = "".join(f"<p>⚠ {escape(note)}</p>" for note in marks.record.notes)
+    page = page.replace("</ol>", f"</ol>{notes}", 1)
+    return page.replace("</head>", f"{_stamp(marks)}{_STYLE}</head>", 1)
+
+
+def _stamp(marks: FeedbackMarks) -> str:
+    """Tells a page that shows these marks from one that was made before they changed."""
+    return f'<meta name="schedlab-marks" content="{text_digest(ascii(marks))}">'
 
 
 class FeedbackExporter(HTMLExporter):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)  # type: ignore[no-untyped-call]
-        converter: Any = self.parent
-        self._course = course = Course(converter.coursedir, self.config)
-        self._labs: dict[str, LabAssignment] = {}
-        for name in course.assignments():
-            folders = {converter._format_source(name, s): s for s in course.who_handed_in(name)}
-            if folders.keys() & converter.assignments.keys() and lab_notebook(course, name):
-                self._labs[name] = LabAssignment(course, name)
-                with course.gradebook() as gradebook:
-                    scores = read_scores(gradebook, name, withheld(course, name))
-                for folder, student in folders.items():
-                    has_score = scores.standing(name, student).status == "graded"
-                    if not has_score and converter.assignments.pop(folder, None):
-                        self.log.warning("No feedback for %s: %s is not graded.", student, name)
+        converter = cast(Any, self.parent)
+        self._course = Course(converter.coursedir, self.config)
+        # By notebook, assignment and student.
+        self._marks: dict[tuple[str, str, str], FeedbackMarks] = {}
+        self._choices: dict[tuple[str, str], bool] = {}
+        for name, students in submissions_of(converter, self._course).items():
+            folders = {converter._format_source(name, student): student for student in students}
+            if graded := [folders[folder] for folder in folders if folder in converter.assignments]:
+                self._prepare(name, graded)
+        choose(converter, self._choices)
+        # nbgrader's template passes every score, and nothing else, through `round`.
+        self.filters = {**self.filters, "round": lambda score, places: score_text(score)}
+
+    def _prepare(self, name: str, students: list[str]) -> None:
+        scores = current_scores(self._course, name, students)
+        lab = LabAssignment(self._course, name) if lab_notebook(self._course, name) else None
+        for warning in warnings_about(scores, name):
+            self.log.warning("%s", warning)
+        with self._course.gradebook() as gradebook:
+            for student in students:
+                standing = scores.standing(name, student)
+                if standing.status != "graded":
+                    self._withdraw(name, student)
+                elif lab and (record := read_record(lab, student)):
+                    names, seconds = (lab.notebook, name, student), standing.seconds_late or 0
+                    marks = read_feedback_marks(gradebook, names, record, seconds)
+                    page = lab.path("feedback", student).with_suffix(".html")
+                    is_current = page.is_file() and _stamp(marks).encode() in page.read_bytes()
+                    self._marks[names] = marks
+                    if not is_current:
+                        self._choices[name, student] = True
+                elif not any(self._course.folder("feedback", name, student).glob("*.html")):
+                    self._choices[name, student] = True
+
+    def _withdraw(self, name: str, student: str) -> None:
+        self.log.warning("No feedback for %s: %s is not graded.", student, name)
+        self._choices[name, student] = False
+        self._course.remove_feedback(name, student)
+
+    def _preprocess(self, nb: NotebookNode, resources: Any) -> tuple[NotebookNode, Any]:
+        """A mark that was lowered after its penalty would take nbgrader's total below 0."""
+        nb, resources = super()._preprocess(nb, resources)  # type: ignore[no-untyped-call]
+        shown = resources["nbgrader"]
+        if shown.get("score", 0) < 0:
+            shown["late_penalty"] = max(0, shown["late_penalty"] + shown["score"])
+            shown["score"] = 0
+        return nb, resources
 
     def from_notebook_node(  # type: ignore[override]
         self, nb: NotebookNode, resources: Any = None, **options: Any
     ) -> tuple[str, dict[str, Any]]:
         nb, names = deepcopy(nb), resources["nbgrader"]
+        _recode_timestamp(self._course.folder("feedback", names["assignment"], names["student"]))
         for cell in nb.cells:
             _without_hidden_parts(cell)
+        marks = self._marks.get((names["notebook"], names["assignment"], names["student"]))
+        if marks:
+            show_marks(nb, marks)
         page, resources = super().from_notebook_node(nb, resources, **options)
-        lab = self._labs.get(names["assignment"])
-        record = lab and lab.notebook == names["notebook"] and read_record(lab, names["student"])
-        return _labelled(page, record) if record else page, resources
+        return _labelled(page, marks, exercise_numbers(nb)) if marks else page, resources
+
+
+def _recode_timestamp(folder: Path) -> None:
+    """`release_feedback` reads this copy as UTF-8, and would stop at one that is not."""
+    if (text := timestamp_text(folder)) is not None:
+        (folder / TIMESTAMP_FILE).unlink()
+        (folder / TIMESTAMP_FILE).write_bytes(text.encode())

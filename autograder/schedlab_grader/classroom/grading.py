@@ -4,13 +4,15 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 
 from filelock import FileLock, Timeout
 
 from schedlab.errors import InputError
 from schedlab_grader.classroom import layout
 from schedlab_grader.classroom.assignment import LabAssignment
-from schedlab_grader.classroom.records import read_record, text_digest
+from schedlab_grader.classroom.digests import text_digest
+from schedlab_grader.classroom.reviews import Review, review_submissions
 from schedlab_grader.classroom.scores import read_scores
 from schedlab_grader.classroom.workers import Workers
 from schedlab_grader.classroom.writer import save
@@ -35,27 +37,41 @@ def as_only_writer(assignment: LabAssignment) -> Iterator[None]:
         lock.release()
 
 
-def out_of_date(assignment: LabAssignment, students: list[str]) -> list[str]:
-    """Those whose work, lab, limits or lateness have changed, and those with no score."""
+@dataclass(frozen=True)
+class Plan:
+    to_grade: list[str]
+    # Those whose marks hold, and whose lateness has changed.
+    to_update: dict[str, Review]
+    # Those whose timestamp.txt has to be corrected first.
+    refused: list[str]
+
+
+def plan(assignment: LabAssignment, students: list[str], *, force: bool) -> Plan:
+    reviews = review_submissions(assignment.course, assignment.name, students)
     with assignment.course.gradebook() as gradebook:
         scores = read_scores(gradebook, assignment.name)
-        submissions = gradebook.assignment_submissions(assignment.name)
-        seconds_late = {found.student_id: found.total_seconds_late for found in submissions}
 
-    def is_current(student: str) -> bool:
-        record = read_record(assignment, student)
+    def has_current_marks(student: str) -> bool:
+        review = reviews[student]
         with suppress(OSError, ValueError):
             return (
-                record is not None
+                review.record is not None
+                and review.marks is None
                 and scores.standing(assignment.name, student).status == "graded"
-                and (record.basis, record.work) == (assignment.basis, assignment.work(student))
-                and record.seconds_late == seconds_late[student]
-                and record.autograded
+                and review.record.autograded
                 == text_digest(assignment.path("autograded", student).read_text("utf-8"))
             )
         return False
 
-    return [student for student in students if not is_current(student)]
+    work = Plan([], {}, [])
+    for student, review in reviews.items():
+        if review.bad_time:
+            work.refused.append(student)
+        elif force or not has_current_marks(student):
+            work.to_grade.append(student)
+        elif review.lateness:
+            work.to_update[student] = review
+    return work
 
 
 def grade(

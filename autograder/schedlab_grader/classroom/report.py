@@ -7,24 +7,27 @@ from statistics import mean, median
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from nbgrader.api import Grade, SubmittedAssignment, SubmittedNotebook
 
+from schedlab.errors import InputError
 from schedlab.explain.wording import some
 from schedlab_grader.classroom.assignment import LabAssignment
-from schedlab_grader.classroom.records import Record, read_record, withheld
-from schedlab_grader.classroom.scores import read_scores
+from schedlab_grader.classroom.lateness import due_date, duration_text
+from schedlab_grader.classroom.notices import NAMES_SHOWN, lateness_text, warnings_about
+from schedlab_grader.classroom.records import Record, read_record
+from schedlab_grader.classroom.reviews import current_scores
+from schedlab_grader.classroom.scores import Standing
+from schedlab_grader.exercises.points import score_text
 from schedlab_grader.marking.marks import ExerciseMark
+from schedlab_grader.notebooks.build import exercise_numbers
 
 _BANDS = 10
 _MISTAKES_SHOWN = 3
-_NAMES_SHOWN = 20
 
 
 @dataclass(frozen=True)
 class Handed:
     id: str
     name: str
-    score: float | None
-    # Why it is not graded.
-    problem: str
+    standing: Standing
     record: Record
     needs_manual_marks: bool
 
@@ -38,6 +41,7 @@ class Mistake:
 
 @dataclass(frozen=True)
 class ExerciseRow:
+    number: int
     title: str
     points: float
     outcomes: Counter[str]
@@ -47,10 +51,11 @@ class ExerciseRow:
 class Report:
     def __init__(self, assignment: LabAssignment) -> None:
         self.name = name = assignment.name
-        reasons = withheld(assignment.course, name)
-        self.handed: list[Handed] = []
+        self._assignment = assignment
+        self._scores = scores = current_scores(assignment.course, name)
+        self.max_score = scores.max_scores[name]
         with assignment.course.gradebook() as gradebook:
-            scores = read_scores(gradebook, name, reasons)
+            self.due = due_date(gradebook, name)
             unmarked = (
                 gradebook.db.query(SubmittedAssignment.student_id)
                 .join(SubmittedNotebook, SubmittedNotebook.assignment_id == SubmittedAssignment.id)
@@ -59,30 +64,32 @@ class Report:
                 .filter(Grade.auto_score.is_(None), Grade.manual_score.is_(None))
             )
             waiting = {student for (student,) in unmarked}
-            self.max_score = scores.max_scores[name]
-            self.missing = []
-            for student in scores.students:
-                standing = scores.standing(name, student.id)
-                if standing.status == "missing":
-                    self.missing.append(student.id)
-                    continue
-                record = read_record(assignment, student.id) or Record("")
-                is_graded = standing.status == "graded"
-                problem = reasons.get((name, student.id)) or record.problem or "It has no score."
-                self.handed.append(
-                    Handed(
-                        id=student.id,
-                        name=" ".join(filter(None, (student.first_name, student.last_name))),
-                        score=standing.score,
-                        problem="" if is_graded else problem,
-                        record=record,
-                        needs_manual_marks=is_graded and student.id in waiting,
-                    )
+        self.handed: list[Handed] = []
+        self.missing = []
+        for student in scores.students:
+            standing = scores.standing(name, student.id)
+            if standing.status == "missing":
+                self.missing.append(student.id)
+                continue
+            self.handed.append(
+                Handed(
+                    id=student.id,
+                    name=" ".join(filter(None, (student.first_name, student.last_name))),
+                    standing=standing,
+                    record=read_record(assignment, student.id) or Record(""),
+                    needs_manual_marks=standing.status == "graded" and student.id in waiting,
                 )
-        self.graded = [one for one in self.handed if not one.problem]
-        self.not_graded = [one for one in self.handed if one.problem]
+            )
+        self.graded = [one for one in self.handed if one.standing.status == "graded"]
+        self.not_graded = [one for one in self.handed if one.standing.status != "graded"]
         self.noted = [one for one in self.graded if one.record.notes or one.needs_manual_marks]
-        self.scores = [one.score or 0 for one in self.graded]
+        self.late = [one for one in self.handed if one.standing.seconds_late]
+        self.undated = [one.id for one in self.graded if one.standing.seconds_late is None]
+        self.scores = [one.standing.score or 0 for one in self.graded]
+
+    def out_of_date(self) -> list[str]:
+        """The warnings about scores that are shown all the same."""
+        return warnings_about(self._scores, self.name, ["graded"])
 
     def sandbox_warning(self) -> str:
         reasons = [one.record.sandbox_problem for one in self.handed if one.record.sandbox_problem]
@@ -99,12 +106,27 @@ class Report:
             f"{len(self.missing)} missing."
         ]
         if self.scores:
-            lines.append(f"Mean score: {mean(self.scores):.1f} of {self.max_score:g}.")
-        lines += [f"Not graded: {one.id}. {one.problem}" for one in self.not_graded]
+            average = score_text(mean(self.scores))
+            lines.append(f"Mean score: {average} of {score_text(self.max_score)}.")
+        lines += [*self._lateness(), *warnings_about(self._scores, self.name)]
         if self.noted:
-            ids = some((one.id for one in self.noted), _NAMES_SHOWN)
+            ids = some((one.id for one in self.noted), NAMES_SHOWN)
             lines.append(f"Worth a look: {ids}. See `schedlab teach report {self.name}`.")
         return "\n".join(filter(None, [*lines, self.sandbox_warning()]))
+
+    def _lateness(self) -> list[str]:
+        if self.due is None:
+            return []
+        lines = [f"Due {self.due:%Y-%m-%d %H:%M:%S} UTC: {len(self.late)} late."]
+        if self.late:
+            late = (f"{one.id} ({lateness_text(one.standing)})" for one in self.late)
+            lines.append(f"Late: {some(late, NAMES_SHOWN)}.")
+        if len(self.late) > NAMES_SHOWN:
+            lines.append(f"`schedlab teach report {self.name}` lists them all.")
+        if self.undated:
+            ids = some(self.undated, NAMES_SHOWN)
+            lines.append(f"Counted as on time, with no timestamp.txt to go by: {ids}.")
+        return lines
 
     def distribution(self) -> list[tuple[str, int]]:
         """Students in each tenth of the scale. Full marks have a band of their own."""
@@ -119,15 +141,23 @@ class Report:
             for mark in one.record.exercises:
                 if mark.score is not None:
                     by_id[mark.id].append(mark)
-        return [_row(marks) for marks in by_id.values()]
+        numbers = self._numbers()
+        return [_row(numbers.get(key, n), by_id[key]) for n, key in enumerate(by_id, 1)]
+
+    def _numbers(self) -> dict[str, int]:
+        try:
+            return exercise_numbers(self._assignment.master)
+        except InputError:  # The release is gone, which each score's note says.
+            return {}
 
     def html(self) -> str:
         loader = PackageLoader("schedlab_grader.classroom")
         environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+        environment.filters |= {"score": score_text, "duration": duration_text}
         return environment.get_template("report.html").render(report=self, mean=mean, median=median)
 
 
-def _row(marks: list[ExerciseMark]) -> ExerciseRow:
+def _row(number: int, marks: list[ExerciseMark]) -> ExerciseRow:
     found: dict[str, Counter[str]] = defaultdict(Counter)
     for mark in marks:
         for expected, what in mark.mistakes.items():
@@ -137,4 +167,5 @@ def _row(marks: list[ExerciseMark]) -> ExerciseRow:
     ]
     mistakes.sort(key=lambda mistake: -mistake.students)
     outcomes = Counter("partly" if m.outcome == "failed" and m.score else m.outcome for m in marks)
-    return ExerciseRow(marks[0].title, marks[0].max_score, outcomes, mistakes[:_MISTAKES_SHOWN])
+    shown = mistakes[:_MISTAKES_SHOWN]
+    return ExerciseRow(number, marks[0].title, marks[0].max_score, outcomes, shown)

@@ -1,7 +1,7 @@
 """Each student's standing on each assignment, with "not graded" kept apart from 0."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -22,7 +22,13 @@ Status = Literal["graded", "missing", "not graded"]
 @dataclass(frozen=True)
 class Standing:
     status: Status
+    # After the late penalty.
     score: float | None = None
+    # What lateness took off. Never more than there was to take.
+    penalty: float | None = None
+    seconds_late: float | None = None
+    # Why there is no score, or why it is out of date, and what to do.
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -35,10 +41,17 @@ class Scores:
     def standing(self, assignment: str, student_id: str) -> Standing:
         return self.handed_in.get((assignment, student_id), Standing("missing"))
 
+    def updated(self, standings: Mapping[tuple[str, str], Standing]) -> "Scores":
+        students = {student.id: student for student in self.students}
+        for _, student_id in standings:
+            # Work from someone who is not on the roster must not vanish.
+            students.setdefault(student_id, Student(id=student_id))
+        in_order = [students[student_id] for student_id in sorted(students)]
+        return Scores(in_order, self.max_scores, {**self.handed_in, **standings})
 
-def read_scores(
-    gradebook: Gradebook, lab: str | None = None, not_graded: Collection[tuple[str, str]] = ()
-) -> Scores:
+
+def read_scores(gradebook: Gradebook, lab: str | None = None) -> Scores:
+    """As stored. `current_scores` leaves out those that no longer hold."""
     assignments = {assignment.name: assignment for assignment in gradebook.assignments}
     if lab is not None:
         if lab not in assignments:
@@ -51,14 +64,8 @@ def read_scores(
         for name, assignment in assignments.items()
         for student_id, standing in _standings(gradebook, assignment).items()
     }
-    students = {student.id: student for student in gradebook.students}
-    for name, student_id in not_graded:
-        if name in assignments:
-            handed_in[name, student_id] = Standing("not graded")
-            # Work from someone who is not on the roster must not vanish.
-            students.setdefault(student_id, Student(id=student_id))
     return Scores(
-        students=[students[student_id] for student_id in sorted(students)],
+        students=sorted(gradebook.students, key=lambda student: student.id),
         max_scores={name: assignments[name].max_score for name in sorted(assignments)},
         handed_in=handed_in,
     )
@@ -80,7 +87,7 @@ def _standings(gradebook: Gradebook, assignment: Assignment) -> dict[str, Standi
         SubmittedAssignment.late_submission_penalty,
     ).filter(SubmittedAssignment.assignment_id == assignment.id)
     return {
-        student_id: Standing("graded", max(0.0, score - penalty))
+        student_id: Standing("graded", max(0.0, score - penalty), min(penalty, max(0.0, score)))
         if scored_cells[submission_id] == len(autograded)
         else Standing("not graded")
         for submission_id, student_id, score, penalty in submissions

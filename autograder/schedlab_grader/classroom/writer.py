@@ -34,7 +34,7 @@ class _Errors(logging.Handler):
 
 
 class _MarkedAlready(MarkingExporter):
-    def _expect_notebooks(self) -> None:
+    def _prepare(self) -> None:
         self._assignments = {self._converter.lab.name: self._converter.lab}
 
     def _marks(self, assignment: LabAssignment, student: str) -> tuple[str, Marks]:

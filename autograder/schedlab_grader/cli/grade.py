@@ -13,6 +13,7 @@ from schedlab_grader.cli import printable
 
 if TYPE_CHECKING:
     from schedlab_grader.classroom.assignment import LabAssignment
+    from schedlab_grader.classroom.grading import Plan
     from schedlab_grader.classroom.workers import Workers
     from schedlab_grader.marking.settings import Settings
 
@@ -39,6 +40,16 @@ def _local_workers(settings: "Settings", jobs: int | None) -> "Workers":
             raise ClusterError(f"The course requires a sandbox, but {problem}.")
         say(f"WARNING: students' code will run with NO SANDBOX, as you, because {problem}.")
     return LocalWorkers(jobs or default_jobs(settings))
+
+
+def _plan_text(plan: "Plan", students: int) -> str:
+    unchanged = students - len(plan.to_grade) - len(plan.to_update) - len(plan.refused)
+    parts = [f"{len(plan.to_grade)} to grade", f"{unchanged} unchanged"]
+    if plan.to_update:
+        parts.append(f"{len(plan.to_update)} with only their lateness to update")
+    if plan.refused:
+        parts.append(f"{len(plan.refused)} with a timestamp.txt to correct")
+    return f"{', '.join(parts)}."
 
 
 def _grade_with_progress(
@@ -79,6 +90,7 @@ def grade(
     from schedlab_grader.classroom import grading, writer
     from schedlab_grader.classroom.assignment import LabAssignment
     from schedlab_grader.classroom.course import open_course
+    from schedlab_grader.classroom.penalties import update_penalty
     from schedlab_grader.classroom.report import Report
     from schedlab_grader.classroom.workers import DaskWorkers
 
@@ -94,8 +106,11 @@ def grade(
             writer.generate(assignment)
         assignment.require_sound()
         chosen = sorted(set(student or handed_in))
-        due = chosen if force else grading.out_of_date(assignment, chosen)
-        say(f"{len(due)} to grade, {len(chosen) - len(due)} unchanged.")
+        plan = grading.plan(assignment, chosen, force=force)
+        say(_plan_text(plan, len(chosen)))
+        for late, review in plan.to_update.items():
+            update_penalty(assignment, late, review)
+        due = plan.to_grade
         if due:
             workers = DaskWorkers(dask, jobs) if dask else _local_workers(assignment.settings, jobs)
             try:
@@ -108,4 +123,4 @@ def grade(
     print(printable(report.summary()))
     if due and assignment.settings.backend == "kind":
         print(_ON_KIND)
-    raise typer.Exit(any(one.id in chosen for one in report.not_graded))
+    raise typer.Exit(bool(plan.refused) or any(one.id in chosen for one in report.not_graded))

@@ -7,7 +7,9 @@ from typing import Annotated
 
 import typer
 
+from schedlab.cli import say
 from schedlab.errors import InputError
+from schedlab_grader.cli import printable
 from schedlab_grader.cli.grade import grade
 from schedlab_grader.cli.verify import verify
 
@@ -50,13 +52,14 @@ def export(
     """Print the marks as CSV, with a row for every student."""
     from schedlab_grader.classroom.course import open_course
     from schedlab_grader.classroom.export import export_csv
-    from schedlab_grader.classroom.records import withheld
+    from schedlab_grader.classroom.notices import warnings_about
+    from schedlab_grader.classroom.reviews import current_scores
 
-    course = open_course(Path.cwd())
-    not_graded = withheld(course, lab)
-    with course.gradebook() as gradebook:
-        text = export_csv(gradebook, layout, lab, not_graded)
-    sys.stdout.buffer.write(text.encode(errors="replace"))
+    scores = current_scores(open_course(Path.cwd()), lab)
+    sys.stdout.buffer.write(export_csv(scores, layout).encode(errors="replace"))
+    for name in scores.max_scores:
+        for warning in warnings_about(scores, name):
+            say(printable(f"{name}: {warning}"))
 
 
 @app.command()

@@ -1,0 +1,58 @@
+"""A course that the first release graded keeps its marks, until its instructor changes them."""
+
+import shutil
+
+import pytest
+
+from schedlab_grader.classroom import assignment
+from tests.classroom.courses import Course, text_of
+from tests.marking.notebooks import cell_of
+
+
+def test_it_exports_alike_apart_from_the_misread_times(old_course):
+    before = (old_course.root / "marks.csv").read_text().splitlines()
+    now = old_course.call("export").stdout.splitlines()
+    differing = [old for old, new in zip(before, now, strict=True) if not new.startswith(f"{old},")]
+    assert differing == ["east,,,tiny,0,10,graded", "west,,,tiny,7,10,graded"]
+
+
+def test_corrected_checks_in_a_shipped_lab_leave_the_score_with_a_note(old_course, monkeypatch):
+    monkeypatch.setattr(assignment, "files_of_lab", lambda lab: {"exercises.py": b"corrected"})
+    course = Course(old_course.root, "01-taints")
+    assert course.marks()["ann"] == 1.6667
+    note = "The score is from before a change to schedlab"
+    assert note in course.rows()["ann"]["note"]
+    assert note in course.call("export", "--layout", "canvas").stderr
+    assert note in text_of(course.report())
+
+
+def test_a_changed_limit_or_a_lost_release_leaves_the_score_with_a_note(old_course):
+    old_course.configure("c.Marking.cell_seconds = 80")
+    assert old_course.marks()["ann"] == 9.5
+    assert "the limits" in old_course.rows()["ann"]["note"]
+    shutil.rmtree(old_course.root / "release")
+    assert old_course.marks()["ann"] == 9.5
+    assert "generate_assignment tiny --force" in text_of(old_course.report())
+
+
+@pytest.mark.parametrize("cell", ["bee", "essay"])
+def test_changed_points_void_the_score(old_course, cell):
+    with old_course.editing_the_source() as source:
+        cell_of(source, cell).metadata.nbgrader.points = 9
+    assert old_course.marks()["ann"] == "not graded"
+    assert "The points or the test cells have changed" in old_course.rows()["ann"]["note"]
+
+
+def test_a_reworded_task_does_not(old_course):
+    with old_course.editing_the_source() as source:
+        cell_of(source, "bee-task").source += " Take your time."
+    assert old_course.marks()["ann"] == 9.5
+
+
+def test_a_changed_check_voids_the_score_until_it_is_put_back(old_course):
+    checks = old_course.root / "labs" / "tiny" / "exercises.py"
+    original = checks.read_text()
+    checks.write_text(original.replace('"taints", 1', '"taints", 2'))
+    assert old_course.marks()["ann"] == "not graded"
+    checks.write_text(original)
+    assert old_course.marks()["ann"] == 9.5
