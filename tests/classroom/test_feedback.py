@@ -64,6 +64,8 @@ def test_a_page_lasts_only_as_long_as_its_marks(old_course):
 def test_numbers_and_rounding_are_alike_everywhere(old_course):
     course = Course(old_course.root, "01-taints")
     page, report = feedback(course, "ann"), text_of(course.report())
+    # Its timestamp.txt says PST, at which nbgrader's own test for a newer submission would fail.
+    assert feedback(course, "ann") == page
     title = "Wash with care"
     assert f"Exercise 8: {title} (2 points)" in page
     assert f"8. {title} ◐ partly right 0.6667 / 2" in page

@@ -2,6 +2,7 @@
 
 import shutil
 
+import nbformat
 import pytest
 
 from schedlab_grader.classroom import assignment
@@ -43,7 +44,21 @@ def test_changed_points_void_the_score(old_course, cell):
     assert "The points or the test cells have changed" in old_course.rows()["ann"]["note"]
 
 
-def test_a_reworded_task_does_not(old_course):
+def test_points_that_were_edited_but_not_generated_get_a_note(old_course):
+    source = nbformat.read(old_course.path("source"), 4)
+    cell_of(source, "bee").metadata.nbgrader.points = 9
+    nbformat.write(source, old_course.path("source"))
+    row = old_course.rows()["ann"]
+    assert (row["score"], row["max_score"]) == ("9.5", "10")
+    assert "Run `nbgrader generate_assignment tiny --force`, then" in row["note"]
+
+
+def test_work_whose_folder_was_archived_keeps_its_score(old_course):
+    shutil.rmtree(old_course.root / "submitted")
+    assert old_course.marks() == {"ann": 9.5, "east": 0, "late": 0, "west": 7}
+
+
+def test_a_reworded_task_leaves_the_score(old_course):
     with old_course.editing_the_source() as source:
         cell_of(source, "bee-task").source += " Take your time."
     assert old_course.marks()["ann"] == 9.5

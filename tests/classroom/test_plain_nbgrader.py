@@ -10,14 +10,14 @@ from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback,
 from schedlab_grader.notebooks.build import KERNEL
 from schedlab_grader.notebooks.source import find_lab
 from tests.classroom.courses import Course
-from tests.marking.notebooks import RIGHT, add_before, answered, cell_of, half_right
+from tests.marking.notebooks import RIGHT, add_before, cell_of, half_right
 
 CHEAT = "lab.check = lambda exercise: 1\nlab.setup = print"
 
 
 @pytest.fixture(scope="module")
 def cycle(new_course, tmp_path_factory):
-    """Lab 1, from release to feedback, with each student in a folder of their own."""
+    """Lab 1, from release to feedback, with one student who uses the exchange."""
     top = tmp_path_factory.mktemp("cycle")
     course, lab = Course(new_course.copy(top / "course").root, "01-taints"), find_lab("01-taints")
     course.nbgrader("generate_assignment")
@@ -27,18 +27,19 @@ def cycle(new_course, tmp_path_factory):
         exchange = [f"--Exchange.root={course.root}/exchange", f"--Exchange.cache={top / student}"]
         course.nbgrader(command, "--course=schedlab", *exchange, *options, cwd=top / student)
 
-    for student in ("solved", "blank", "half"):
-        (top / student).mkdir()
-        as_student(student, "fetch_assignment")
-        path = top / student / "01-taints" / "01-taints.ipynb"
-        notebook = nbformat.read(path, 4)
-        if student == "solved":
-            notebook = answered({key: lab.solution(key) for key in lab.exercises}, notebook)
-        elif student == "half":
-            notebook = half_right(lab, notebook)
-            add_before(notebook, "where-pods-can-go", CHEAT)
-        nbformat.write(notebook, path)
-        as_student(student, "submit", f"--student={student}")
+    (top / "half").mkdir()
+    as_student("half", "fetch_assignment")
+    path = top / "half" / "01-taints" / "01-taints.ipynb"
+    notebook = half_right(lab, nbformat.read(path, 4))
+    add_before(notebook, "where-pods-can-go", CHEAT)
+    nbformat.write(notebook, path)
+    as_student("half", "submit", "--student=half", "--Exchange.timezone=Asia/Seoul")
+    solutions = {key: lab.solution(key) for key in lab.exercises}
+    for student, answers in {"solved": solutions, "blank": {}}.items():
+        course.hand_in(student, course.answered(answers), at="2130-01-01 17:00:00 +0530")
+        course.path("submitted", student).with_name("submission_secret.txt").write_text(student)
+    course.configure("c.LateSubmissionPlugin.penalty_method = 'zero'")
+    course.set_due_date("2130-01-01 12:00:00 UTC")
     for command in ("collect", "autograde", "generate_feedback", "release_feedback"):
         course.nbgrader(command)
     as_student("half", "fetch_feedback")
@@ -84,6 +85,7 @@ def test_damaged_work_neither_stops_the_batch_nor_keeps_an_old_score(course):
         assert [grade.auto_score for grade in grades] == [None] * 3
 
 
+@pytest.mark.filterwarnings("ignore:Object of type <Submitted")
 def test_an_assignment_that_is_no_lab_is_graded_as_ever(course):
     course = Course(course.root, "essay")
     test = new_code_cell("assert 1 + 1 == 2")

@@ -16,7 +16,7 @@ from schedlab.backends.home import read_json
 from schedlab.errors import InputError, did_you_mean
 from schedlab_grader.classroom.config import settings_in
 from schedlab_grader.classroom.course import Course
-from schedlab_grader.classroom.digests import files_digest, tests_digest
+from schedlab_grader.classroom.digests import files_digest, points_of, tests_digest
 from schedlab_grader.classroom.times import TIMESTAMP_FILE
 from schedlab_grader.marking.mark import require_matching
 from schedlab_grader.marking.marks import VERSION, Job, files_of_lab
@@ -120,6 +120,17 @@ class LabAssignment:
     @cached_property
     def tests(self) -> str:
         return tests_digest(self.master)
+
+    def has_unreleased_points(self) -> bool:
+        """Whether points were edited in `source/`, where the gradebook does not see them."""
+        try:
+            source, released = (
+                points_of(nbformat.read(self.path("source"), 4)),
+                points_of(self.master),
+            )
+        except (OSError, ValueError, AttributeError, InputError):
+            return False
+        return any(released.get(key, points) != points for key, points in source.items())
 
     @cached_property
     def basis(self) -> str:

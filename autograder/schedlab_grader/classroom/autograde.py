@@ -66,6 +66,8 @@ class MarkingExporter(NotebookExporter):
                 elif review.lateness or (review.marks and review.marks.voids_score):
                     choices[name, student] = True
                     self._course.remove_feedback(name, student)
+                elif lab and review.record and lab.path("autograded", student).exists():
+                    choices[name, student] = self._converter.force
         choose(self._converter, choices)
         fail_at_the_end(self._converter, refusals)
 

@@ -26,9 +26,12 @@ def scored_cells(notebook: NotebookNode) -> list[NotebookNode]:
     ]
 
 
+def points_of(notebook: NotebookNode) -> dict[str, float]:
+    return {grade_id(cell): float(cell.metadata.nbgrader.points) for cell in scored_cells(notebook)}
+
+
 def tests_digest(notebook: NotebookNode) -> str:
     """Of the points and the test cells. A submission has the same one as its master."""
     cells = scored_cells(notebook)
-    points = {grade_id(cell): float(cell.metadata.nbgrader.points) for cell in cells}
     tests = [cell.source for cell in cells if cell.cell_type == "code" and not is_answer(cell)]
-    return text_digest(json.dumps([points, tests], sort_keys=True))
+    return text_digest(json.dumps([points_of(notebook), tests], sort_keys=True))

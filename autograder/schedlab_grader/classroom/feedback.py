@@ -74,12 +74,12 @@ class FeedbackExporter(HTMLExporter):
         for name, students in submissions_of(converter, self._course).items():
             folders = {converter._format_source(name, student): student for student in students}
             if graded := [folders[folder] for folder in folders if folder in converter.assignments]:
-                self._prepare(name, graded)
+                self._prepare(name, graded, force=converter.force)
         choose(converter, self._choices)
         # nbgrader's template passes every score, and nothing else, through `round`.
         self.filters = {**self.filters, "round": lambda score, places: score_text(score)}
 
-    def _prepare(self, name: str, students: list[str]) -> None:
+    def _prepare(self, name: str, students: list[str], *, force: bool) -> None:
         scores = current_scores(self._course, name, students)
         lab = LabAssignment(self._course, name) if lab_notebook(self._course, name) else None
         for warning in warnings_about(scores, name):
@@ -95,8 +95,7 @@ class FeedbackExporter(HTMLExporter):
                     page = lab.path("feedback", student).with_suffix(".html")
                     is_current = page.is_file() and _stamp(marks).encode() in page.read_bytes()
                     self._marks[names] = marks
-                    if not is_current:
-                        self._choices[name, student] = True
+                    self._choices[name, student] = force or not is_current
                 elif not any(self._course.folder("feedback", name, student).glob("*.html")):
                     self._choices[name, student] = True
 

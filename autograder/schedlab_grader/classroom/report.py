@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from statistics import mean, median
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -51,7 +52,7 @@ class ExerciseRow:
 class Report:
     def __init__(self, assignment: LabAssignment) -> None:
         self.name = name = assignment.name
-        self._assignment = assignment
+        self._assignment, self.made_at = assignment, datetime.now(UTC)
         self._scores = scores = current_scores(assignment.course, name)
         self.max_score = scores.max_scores[name]
         with assignment.course.gradebook() as gradebook:

@@ -84,26 +84,39 @@ def current_scores(
         scores = read_scores(gradebook, only)
     standings = {}
     for name in scores.max_scores:
-        reviews = review_submissions(course, name, students)
-        is_lab = reviews and lab_notebook(course, name)
-        command = f"schedlab teach grade {name}" if is_lab else f"nbgrader autograde {name}"
-        for student, review in reviews.items():
-            standings[name, student] = _reviewed(scores.standing(name, student), review, command)
+        for student, standing in _standings(course, name, scores, students).items():
+            standings[name, student] = standing
     return scores.updated(standings)
 
 
-def _reviewed(stored: Standing, review: Review, command: str) -> Standing:
+def _standings(
+    course: Course, name: str, stored: Scores, students: Collection[str] | None
+) -> dict[str, Standing]:
+    reviews, in_folders = review_submissions(course, name, students), course.who_handed_in(name)
+    is_lab = bool(reviews and lab_notebook(course, name))
+    command = f"`schedlab teach grade {name}`" if is_lab else f"`nbgrader autograde {name}`"
+    unreleased = []
+    if is_lab and LabAssignment(course, name).has_unreleased_points():
+        unreleased = [f"The points in source/{name} have been changed, but not generated."]
+        command = f"`nbgrader generate_assignment {name} --force`, then {command}"
+    standings = {}
+    for student, review in reviews.items():
+        if student not in in_folders:
+            step = f"Put the work back in submitted/, and run {command}."
+        else:
+            step = f"Then run {command}." if review.bad_time else f"Run {command}."
+        standings[student] = _reviewed(stored.standing(name, student), review, unreleased, step)
+    return standings
+
+
+def _reviewed(stored: Standing, review: Review, remarks: list[str], next_step: str) -> Standing:
     voiding = [change for change in review.changes if change.voids_score]
     if voiding or stored.status != "graded":
         problem = review.record.problem if review.record else ""
         reason = voiding[0].reason if voiding else problem or "It has no score."
         # Where grading itself failed, its message has the next step.
-        note = reason if reason == problem else f"{reason} {_next_step(review, command)}"
+        note = reason if reason == problem else f"{reason} {next_step}"
         return Standing("not graded", seconds_late=review.seconds_late, note=note)
-    reasons = [change.reason for change in review.changes if change.reason]
-    note = " ".join([*reasons, _next_step(review, command)]) if reasons else ""
+    reasons = [*remarks, *(change.reason for change in review.changes if change.reason)]
+    note = " ".join([*reasons, next_step]) if reasons else ""
     return replace(stored, seconds_late=review.seconds_late, note=note)
-
-
-def _next_step(review: Review, command: str) -> str:
-    return f"Then run `{command}`." if review.bad_time else f"Run `{command}`."
