@@ -10,7 +10,15 @@ from schedlab.explain import Explanation
 from schedlab.explain.wording import counted, listed
 from schedlab.kube.cluster import Cluster
 from schedlab.rules.layout import NODES
-from schedlab.rules.objects import Obj, condition, is_terminating, name_of, namespace_of
+from schedlab.rules.objects import (
+    Obj,
+    condition,
+    dig,
+    is_terminating,
+    name_of,
+    namespace_of,
+    uid_of,
+)
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab_grader.exercises.answers import means
 from schedlab_grader.exercises.expect_nodes import NodesExpectation
@@ -31,6 +39,10 @@ _FATES = {
     "taint": "evicted by a NoExecute taint",
     "preemption": "preempted",
     "deletion": "deleted directly",
+}
+_KEPT = {
+    "priorityclass": ("PriorityClass", "priorityclasses"),
+    "pdb": ("budget", "poddisruptionbudgets"),
 }
 
 
@@ -79,6 +91,26 @@ class Expect:
 
     def nodes(self, names: Texts = NODES) -> NodesExpectation:
         return NodesExpectation(self._card, as_list(names), self.before, self.now)
+
+    def kept(self, *references: str, namespace: str = "default") -> None:
+        """The scene's `priorityclass/NAME` or `pdb/NAME` was not edited, replaced or deleted."""
+        for reference in references:
+            kind, _, name = reference.partition("/")
+            if kind not in _KEPT:
+                raise ValueError(f"kept takes {listed(_KEPT, 'or')} with /NAME, not {reference}")
+            noun, field = _KEPT[kind]
+            where = "default" if kind == "priorityclass" else namespace
+            had, has = (find(getattr(one, field), name, where) for one in (self.before, self.now))
+            if had is None:
+                raise ValueError(f"the scene did not make {reference}")
+            expected = f"The {noun} {name} should be left alone"
+            if has is None or uid_of(has) != uid_of(had):
+                self.that(
+                    False, expected, "it was deleted and made again" if has else "it was deleted"
+                )
+            # The generation tells of a spec that was edited and then put back.
+            parts = (("metadata", "generation"), ("globalDefault",))
+            self.that(all(dig(had, *p) == dig(has, *p) for p in parts), expected, "it was changed")
 
     def gone(self, name: str, *, by: Cause | None = None) -> None:
         """The pod existed and has left; with `by`, in that way."""

@@ -6,6 +6,7 @@ from typing import Self
 from schedlab.explain.wording import listed
 from schedlab.rules.objects import Obj, is_cordoned, labels_of, name_of
 from schedlab.rules.snapshot import Snapshot
+from schedlab_grader.exercises.counterexamples.counterexample import relabelled
 from schedlab_grader.exercises.intent import ASPECTS, node_facts, own_taints
 from schedlab_grader.exercises.scoring import Scorecard, as_list
 from schedlab_grader.exercises.what_if import Texts
@@ -65,20 +66,23 @@ class NodesExpectation:
         faults = {name_of(node): "is cordoned" for node in self._nodes if is_cordoned(node)}
         return self._each("be open to new pods", faults)
 
-    def unchanged(self, *, apart_from: Texts = ()) -> Self:
-        """Each is as the scene left it, apart from aspects such as `taints`, `labels`, `cordon`."""
-        free = as_list(apart_from)
+    def unchanged(self, *, apart_from: Texts = (), apart_from_labels: Texts = ()) -> Self:
+        """Each is as the scene left it, apart from aspects such as `taints`, and some labels."""
+        free, free_labels = as_list(apart_from), dict.fromkeys(as_list(apart_from_labels))
         if unknown := set(free) - set(ASPECTS):
             raise ValueError(f"apart_from takes {listed(ASPECTS, 'or')}, not {listed(unknown)}")
         aspects = [aspect for aspect in ASPECTS if aspect not in free]
 
         def fault(node: Obj) -> str:
-            had = node_facts(self._before.node(name_of(node)) or node, aspects)
-            has = node_facts(node, aspects)
+            had, has = (
+                node_facts(relabelled(state, free_labels), aspects)
+                for state in (self._before.node(name_of(node)) or node, node)
+            )
             changes = (("lost", had - has), ("gained", has - had))
             return " and ".join(
                 f"{verb} {listed(sorted(facts))}" for verb, facts in changes if facts
             )
 
+        free += [f"label {key}" for key in free_labels]
         expected = f"be unchanged apart from the {listed(free)}" if free else "be unchanged"
         return self._each(expected, {name_of(node): fault(node) for node in self._nodes})

@@ -1,13 +1,12 @@
 """Expectations about one pod, or about all the pods of a workload."""
 
 from collections import Counter
-from dataclasses import replace
 from typing import Literal, Self
 
 from schedlab.errors import ClusterError
 from schedlab.explain import Verdict, fitting_nodes, reason_lines, verdicts
 from schedlab.explain.wording import counted, listed
-from schedlab.rules.layout import WORKERS
+from schedlab.rules.layout import PAUSE_IMAGE, WORKERS
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
     Obj,
@@ -17,7 +16,6 @@ from schedlab.rules.objects import (
     is_pinned,
     is_ready,
     labels_of,
-    name_of,
     namespace_of,
     node_of,
     phase_of,
@@ -27,6 +25,7 @@ from schedlab.rules.objects import (
     uid_of,
 )
 from schedlab.rules.snapshot import Snapshot, find
+from schedlab_grader.exercises.expect_rules import RulesExpectation
 from schedlab_grader.exercises.intent import written_fields
 from schedlab_grader.exercises.scoring import Scorecard, as_list
 from schedlab_grader.exercises.what_if import Texts, altered, supposition, wildcard_at_work
@@ -47,15 +46,13 @@ _LASTING = ("NodeUnschedulable", "TaintToleration", "NodeAffinity")
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff")
 
 
-class PodsExpectation:
+class PodsExpectation(RulesExpectation):
     """`object` is the pod or workload, `pods` its living pods, and `spec` its pod spec."""
 
     def __init__(self, card: Scorecard, subject: Obj, before: Snapshot, now: Snapshot) -> None:
-        self._card, self._before, self._now = card, before, now
-        self._name, self._is_pod = name_of(subject), subject["kind"] == "Pod"
-        self.object = subject
-        self.spec: Obj = template_pod(subject)["spec"]
-        self._all = [subject] if self._is_pod else now.pods_of(subject)
+        super().__init__(card, subject, now)
+        self._before = before
+        self.spec: Obj = self._pod["spec"]
         self.pods = [pod for pod in self._all if self._is_pod or is_active(pod)]
 
     def count_by(self, node_label: str) -> Counter[str]:
@@ -67,10 +64,7 @@ class PodsExpectation:
         self, *, on: Texts = (), count: int | None = None, placed_by: PlacedBy = "scheduler"
     ) -> Self:
         """All of the pods are Running, or exactly `count` are; with `on`, only on those nodes."""
-        if any(status_of(pod) in _PULL_FAILURES for pod in self.pods):
-            raise ClusterError(
-                f"The image of {self._name} could not be pulled. Check its name and the network."
-            )
+        self._require_a_network()
         running = [pod for pod in self.pods if _runs(pod)]
         places = as_list(on)
         expected = self._should("Running", count) + (f" on {listed(places, 'or')}" if on else "")
@@ -131,7 +125,8 @@ class PodsExpectation:
             if names
         ]
         places = f"{listed(wanted)}, and no other node" if wanted else "no node"
-        expected = f"{supposing}{', ' * bool(supposing)}{self._name} should fit {places}"
+        expected = f"{self._name} should fit {places}"
+        expected = f"{supposing}, {expected}" if supposing else expected
         self._card.require(not faults, expected, " and ".join(faults), _lines(judged))
         return self
 
@@ -157,14 +152,30 @@ class PodsExpectation:
         self._card.require(not edited, expected, f"its {listed(edited)} changed")
         return self
 
-    def unchanged(self, *, apart_from: Texts = ()) -> Self:
-        """The spec is the scene's, apart from fields such as `tolerations` or `replicas`."""
+    def unchanged(self, *, apart_from: Texts = (), exactly: bool = False) -> Self:
+        """The spec is the scene's, apart from fields such as `tolerations` or `replicas`.
+
+        Only what matters to scheduling is compared, unless `exactly` adds images and the like.
+        """
         free = as_list(apart_from)
         edited = self._edited_fields(free)
+        if exactly and not edited:
+            had = template_pod(self._original())["spec"]
+            edited = [k for k in ("containers", "volumes") if had.get(k) != self.spec.get(k)]
         expected = f"The spec of {self._name} should be unchanged"
         expected += f" apart from {listed(free)}" if free else ""
         self._card.require(not edited, expected, f"its {listed(edited)} changed")
         return self
+
+    def _require_a_network(self) -> None:
+        """An image that is known to exist can fail only through the network."""
+        known = {PAUSE_IMAGE, "nginx", "nginx:latest"}
+        known |= {image for pod in self._before.pods for image in _images(pod)}
+        for pod in self.pods:
+            if status_of(pod) in _PULL_FAILURES and _images(pod) <= known:
+                raise ClusterError(
+                    f"The image of {self._name} could not be pulled. Check the network."
+                )
 
     def _original(self) -> Obj:
         same_kind = [
@@ -204,6 +215,8 @@ class PodsExpectation:
         for pod in self.pods or self._all:
             if phase_of(pod) == "Failed":
                 return str(dig(pod, "status", "message", default=""))
+            if status_of(pod) in _PULL_FAILURES:
+                return f"Check the name of its image: {listed(sorted(_images(pod)))}."
             if not node_of(pod) and scheduler_of(pod) != DEFAULT_SCHEDULER:
                 return f"It waits for the scheduler {scheduler_of(pod)} to bind it."
             if not node_of(pod):
@@ -235,11 +248,6 @@ class PodsExpectation:
                 _lines({node_of(pod): verdicts(pod, self._now)[node_of(pod)]}),
             )
 
-    def _stage(self, given: Snapshot | None, as_extra: bool) -> Snapshot:
-        stage, own = given or self._now, set(map(uid_of, self._all))
-        others = [pod for pod in stage.pods if uid_of(pod) not in own]
-        return stage if as_extra else replace(stage, pods=others)
-
     def _suppose(self, should_fit: bool, nodes: Texts, tainted: Texts, labelled: Texts) -> Self:
         names = as_list(nodes)
         stage = self._stage(altered(self._now, names, tainted, labelled), as_extra=False)
@@ -247,7 +255,7 @@ class PodsExpectation:
         wrong = {name: judged[name] for name in names if judged[name].fits != should_fit}
         places = listed(names, "and" if should_fit else "or")
         supposing = supposition(names, tainted, labelled)
-        reasons = "In that imagined cluster:\n" * bool(supposing) + _lines(wrong)
+        reasons = f"In that imagined cluster:\n{_lines(wrong)}" if supposing else _lines(wrong)
         self._card.require(
             not wrong,
             f"{self._name} should {'' if should_fit else 'not '}fit {places}{supposing}",
@@ -259,6 +267,11 @@ class PodsExpectation:
 
 def _lines(judged: dict[str, Verdict]) -> str:
     return "\n".join(reason_lines(judged))
+
+
+def _images(pod: Obj) -> set[str]:
+    containers = (*pod["spec"]["containers"], *pod["spec"].get("initContainers", []))
+    return {container["image"] for container in containers}
 
 
 def _runs(pod: Obj) -> bool:

@@ -1,5 +1,6 @@
-"""Required pod affinity and anti-affinity: the pod's own, and that of the pods already placed."""
+"""Pod affinity and anti-affinity: the pod's own, and that of the pods already placed."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,7 +11,8 @@ from schedlab.explain.plugins.node_affinity import missing_key_hint
 from schedlab.explain.verdict import Reason
 from schedlab.explain.wording import holds, listed, selector_text, who
 from schedlab.rules.objects import Obj, dig, labels_of, name_of, namespace_of, node_of
-from schedlab.rules.selectors import REQUIRED, selects
+from schedlab.rules.selectors import PREFERRED, REQUIRED, selects
+from schedlab.rules.snapshot import Snapshot
 
 PLUGIN = "InterPodAffinity"
 KINDS = ("podAffinity", "podAntiAffinity")
@@ -41,10 +43,35 @@ def prepare(attempt: SchedulingAttempt) -> NodeFilter:
     return lambda node: (reason for node_filter in filters for reason in node_filter(node))
 
 
+def preference_sums(pod: Obj, snapshot: Snapshot) -> dict[str, int]:
+    """Each node's score from this plugin, before the scheduler scales it."""
+    attempt = SchedulingAttempt.of(pod, snapshot)
+    own = _weighted_terms(pod, attempt)
+    sums: Counter[Domain | None] = Counter()
+    for other, node in _placed(attempt):
+        # A placed pod's required affinity attracts too, with a weight of 1.
+        theirs = [(term, 1) for term in _terms(other, "podAffinity", attempt)]
+        for terms, target in ((own, other), (theirs + _weighted_terms(other, attempt), pod)):
+            for term, weight in terms:
+                if term.matches(target):
+                    sums[term.domain_of(node)] += weight
+    return {name_of(n): sum(sums[label] for label in labels_of(n).items()) for n in attempt.nodes}
+
+
+def _term(term: Obj, pod: Obj, attempt: SchedulingAttempt) -> _Term:
+    return _Term(term["topologyKey"], selector_of(term, pod), _namespaces(term, pod, attempt))
+
+
 def _terms(pod: Obj, kind: str, attempt: SchedulingAttempt) -> list[_Term]:
+    terms = dig(pod, "spec", "affinity", kind, REQUIRED, default=[])
+    return [_term(term, pod, attempt) for term in terms]
+
+
+def _weighted_terms(pod: Obj, attempt: SchedulingAttempt) -> list[tuple[_Term, int]]:
     return [
-        _Term(term["topologyKey"], selector_of(term, pod), _namespaces(term, pod, attempt))
-        for term in dig(pod, "spec", "affinity", kind, REQUIRED, default=[])
+        (_term(wish["podAffinityTerm"], pod, attempt), sign * wish["weight"])
+        for kind, sign in zip(KINDS, (1, -1), strict=True)
+        for wish in dig(pod, "spec", "affinity", kind, PREFERRED, default=[])
     ]
 
 
