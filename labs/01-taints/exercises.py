@@ -15,9 +15,7 @@ def strand_mosquito(cluster: Cluster) -> None:
 
 def expect_resistant(expect: Expect, name: str) -> None:
     expect.nodes().unchanged()
-    insect = expect.pod(name).running(on=WORKERS)
-    insect.would_not_fit(WORKERS, tainted="spray=citronella:NoSchedule")
-    insect.would_fit(WORKERS)
+    expect.pod(name).running().tolerates_only("spray=mortein").would_fit(WORKERS)
 
 
 @lab.exercise(points=1)
@@ -161,6 +159,7 @@ class OpenTheControlPlane:
     def check(self, expect: Expect) -> None:
         expect.nodes(WORKERS).unchanged()
         expect.pod("mosquito").undisturbed().running(on=CONTROL_PLANE)
+        expect.nodes(CONTROL_PLANE).tainted()
 
 
 @lab.exercise(points=1)
@@ -206,6 +205,7 @@ class WashWithCare:
         cluster.taint(WORKERS, SPRAY, MIST, NET)
 
     def check(self, expect: Expect) -> None:
+        expect.nodes(CONTROL_PLANE).unchanged()
         with expect.part(1):
             expect.nodes("node01").tainted(NET)
         with expect.part(1):

@@ -6,7 +6,6 @@ from schedlab_grader import Expect, Lab
 lab = Lab()
 
 BLUE = "app=blue:NoSchedule"
-STRANGER = "stranger=yes:NoSchedule"
 ON_NODE01 = {"kubernetes.io/hostname": "node01"}
 
 
@@ -87,7 +86,7 @@ class AnyColour:
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
-        painter = expect.pod("painter").would_not_fit(WORKERS, tainted=STRANGER)
+        painter = expect.pod("painter").tolerates_only("app")
         painter.fits_only(WORKERS).running(on=WORKERS)
         count = len(written_tolerations(painter.object))
         expect.that(count == 1, "painter should have one toleration", f"it has {count}")
@@ -116,7 +115,7 @@ class WatchEveryNode:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         watcher = expect.daemonset("watcher").would_fit(NODES)
-        watcher.would_fit(NODES, tainted=[STRANGER, "stranger=yes:NoExecute"])
+        watcher.tolerates("*:NoSchedule", "*:NoExecute")
         watcher.running(count=len(NODES))
 
 
@@ -141,7 +140,8 @@ class TwoLocks:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         courier = expect.pod("courier")
-        steering = [field for field in ("nodeSelector", "affinity") if courier.spec.get(field)]
+        fields = ("nodeSelector", "affinity", "topologySpreadConstraints")
+        steering = [field for field in fields if courier.spec.get(field)]
         expect.that(
             not steering, "courier should use tolerations alone", f"it has {' and '.join(steering)}"
         )
@@ -175,8 +175,7 @@ class UnblockPhpApache:
             "it has none",
             "New pods are copied from the template, not from the pods that exist.",
         )
-        php.would_fit(WORKERS).would_not_fit(WORKERS, tainted=BLUE)
-        php.running(on=WORKERS)
+        php.would_fit(WORKERS).tolerates_only("app=php-apache-toleration", key="app").running()
 
 
 @lab.exercise(points=3)
@@ -264,7 +263,7 @@ class KeepBlueAtHome:
         expect.nodes().unchanged()
         expect.deployment("web").undisturbed()
         blue = expect.deployment("blue", replicas=3).fits_only("node01")
-        blue.would_not_fit("node01", tainted=STRANGER).running(on="node01")
+        blue.tolerates_only("app").running(on="node01")
 
 
 @lab.exercise(points=2)
@@ -291,4 +290,10 @@ class TheRetiredKey:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         auditor = expect.pod("auditor").fits_only(CONTROL_PLANE)
-        auditor.would_not_fit(CONTROL_PLANE, tainted=STRANGER).running(on=CONTROL_PLANE)
+        expect.that(
+            all(toleration.get("key") for toleration in tolerations_of(auditor.object)),
+            "Every toleration of auditor should name a key",
+            "one names none",
+            "A toleration with no key tolerates every taint.",
+        )
+        auditor.running(on=CONTROL_PLANE)

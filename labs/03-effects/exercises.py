@@ -11,7 +11,6 @@ lab = Lab()
 
 HOSTNAME = "kubernetes.io/hostname"
 FOG = "spray=fog:NoExecute"
-STRANGER = "stranger=yes:NoExecute"
 UNREACHABLE = "node.kubernetes.io/unreachable"
 NOT_READY = "node.kubernetes.io/not-ready"
 
@@ -95,7 +94,7 @@ class SoftenTheTaint:
 
     def check(self, expect: Expect) -> None:
         expect.nodes([CONTROL_PLANE, "node01", "node02"]).unchanged()
-        render = expect.deployment("render").unchanged()
+        render = expect.deployment("render").unchanged(exactly=True)
         slow = expect.nodes("node03").unchanged(apart_from="taints")
         slow.tainted("disk=slow:PreferNoSchedule")
         render.running(on=WORKERS)
@@ -164,7 +163,10 @@ class ClearTheHotNode:
         expect.nodes([CONTROL_PLANE, "node01", "node03"]).unchanged()
         expect.nodes("node02").unchanged(apart_from="taints")
         expect.pod("sensor").undisturbed().running(on="node02")
-        web = expect.deployment("web").unchanged().running(on=["node01", "node03"])
+        keys = sorted({taint["key"] for taint in taints_of(expect.now.node("node02") or {})})
+        found = f"it has {' and '.join(keys)}"
+        expect.that(len(keys) < 2, "node02 should get no other taint", found)
+        web = expect.deployment("web").unchanged(exactly=True).running(on=["node01", "node03"])
         web.would_not_fit("node02")
         causes = {cause for pod, cause in expect.departures() if name_of(pod).startswith("web-")}
         expect.that(causes == {"taint"}, "A taint should evict the web pods", "you removed them")
@@ -280,6 +282,8 @@ class PullThePlug:
         )
         expect.nodes([CONTROL_PLANE, "node01", "node03"]).unchanged()
         expect.nodes("node02").unchanged(apart_from="silence")
+        for name in ("patient", "hasty"):
+            expect.deployment(name).unchanged()
         with expect.part(1):
             key = next(taint["key"] for taint in taints_of(node) if taint["effect"] == "NoExecute")
             why = "Give the whole key, as your cell prints it: everything before the colon."
@@ -313,8 +317,8 @@ class FailOverFaster:
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
-        shop = expect.deployment("shop").unchanged(apart_from="tolerations").running(on=WORKERS)
-        shop.would_not_fit(WORKERS, tainted=STRANGER)
+        shop = expect.deployment("shop").unchanged(apart_from="tolerations")
+        shop.tolerates_only(NOT_READY, UNREACHABLE).running(on=WORKERS)
         template = shop.object["spec"]["template"]
         for key in (NOT_READY, UNREACHABLE):
             with expect.part(1):
@@ -350,9 +354,9 @@ class TheHourlyRestart:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         db = expect.deployment("db", replicas=1).fits_only("node03")
-        db.would_not_fit("node03", tainted=STRANGER)
+        db.tolerates_only("pool")
         seconds = seconds_until_eviction({"spec": db.spec}, expect.now.node("node03") or {})
-        several = len(db.spec["tolerations"]) > 1
+        several = len(db.spec.get("tolerations", [])) > 1
         why = "When several tolerations match, Kubernetes uses the first." if several else ""
         expect.that(seconds is None, "db should stay on node03 for ever", stay(seconds), why)
         db.running(on="node03")

@@ -13,8 +13,8 @@ from schedlab.rules.objects import (
     node_of,
     uid_of,
 )
-from schedlab.rules.selectors import selects
 from schedlab.rules.snapshot import Snapshot, find
+from schedlab.rules.taints import AUTOMATIC_PREFIX, taints_of
 from schedlab_grader import Expect, Lab
 
 lab = Lab()
@@ -78,16 +78,6 @@ def expect_evictions_only(expect: Expect, app: str) -> None:
         f"Pods of {app} should leave only through the Eviction API",
         "one was evicted by a taint" if "taint" in causes else "one was deleted directly",
         "A drain uses this API. A delete or a taint does not. Run the set-up cell, and try again.",
-    )
-
-
-def expect_budget_kept(expect: Expect, name: str) -> None:
-    had = find(expect.before.poddisruptionbudgets, name) or {}
-    has = find(expect.now.poddisruptionbudgets, name) or {}
-    expect.that(
-        (uid_of(has), has.get("spec")) == (uid_of(had), had["spec"]),
-        f"The budget {name} should be left alone",
-        "it was changed" if has else "it was deleted",
     )
 
 
@@ -194,7 +184,7 @@ class FirstDrain:
     def check(self, expect: Expect) -> None:
         expect_only_node01_closed(expect)
         expect.daemonset("logs").undisturbed()
-        expect.deployment("web").unchanged().running(on=OTHER_WORKERS)
+        expect.deployment("web").unchanged(exactly=True).running(on=OTHER_WORKERS)
         expect_evictions_only(expect, "web")
 
 
@@ -261,7 +251,7 @@ class DrainWithoutLoss:
         expect_only_node01_closed(expect)
         expect.daemonset("logs").undisturbed()
         with expect.part(2):
-            expect.deployment("thumbs").unchanged().running(on=OTHER_WORKERS)
+            expect.deployment("thumbs").unchanged(exactly=True).running(on=OTHER_WORKERS)
             expect_evictions_only(expect, "thumbs")
             stayed = uid_of(expect.now.pod("sketch") or {}) == uid_of(
                 expect.before.pod("sketch") or {}
@@ -292,18 +282,10 @@ class BudgetForTheShop:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         shop = expect.deployment("shop").undisturbed()
-        mailer = expect.deployment("mailer").undisturbed()
+        expect.deployment("mailer").undisturbed()
         made = find(expect.now.poddisruptionbudgets, "shop") or {}
         expect.that(made, "There should be a budget called shop", "there is none")
-        selector = made["spec"].get("selector")
-        expect.that(
-            all(selects(selector, labels_of(pod)) for pod in shop.pods),
-            "The budget should select the pods of shop",
-            "it does not",
-            "A selector looks at the labels of the pods, not at the name of the Deployment.",
-        )
-        too_wide = any(selects(selector, labels_of(pod)) for pod in mailer.pods)
-        expect.that(not too_wide, "The budget should select no other pod", "it selects mailer too")
+        shop.selected_by(made["spec"].get("selector"), of="The budget")
         allowed = made["status"]["disruptionsAllowed"]
         expect.that(allowed == 1, "The budget should allow 1 disruption", f"it allows {allowed}")
 
@@ -331,10 +313,10 @@ class EvictFromPython:
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
-        expect_budget_kept(expect, "vault")
+        expect.kept("pdb/vault")
         expect_evictions_only(expect, "web")
         expect.deployment("vault").undisturbed()
-        expect.deployment("web").unchanged().running(on=OTHER_WORKERS)
+        expect.deployment("web").unchanged(exactly=True).running(on=OTHER_WORKERS)
 
 
 @lab.exercise(points=3)
@@ -358,7 +340,7 @@ class TheEndlessDrain:
         cluster.cordon("node01")
 
     def check(self, expect: Expect) -> None:
-        expect_budget_kept(expect, "login")
+        expect.kept("pdb/login")
         expect_always_available(expect, "login", 1)
         expect.nodes().unchanged()
         login = expect.deployment("login")
@@ -368,7 +350,7 @@ class TheEndlessDrain:
             "one is still there",
             "A drain evicts a pod only if its budget can spare it. Force does not change that.",
         )
-        login.running(on=OTHER_WORKERS)
+        login.running()
 
 
 @lab.exercise(points=4)
@@ -390,15 +372,24 @@ class PatchEveryWorker:
         cluster.apply(budget("shop", 2))
 
     def check(self, expect: Expect) -> None:
-        expect_budget_kept(expect, "shop")
+        expect.kept("pdb/shop")
         expect_evictions_only(expect, "shop")
         expect_always_available(expect, "shop", 2)
         expect.nodes(CONTROL_PLANE).unchanged()
-        expect.nodes(WORKERS).unchanged(apart_from=["labels", "cordon"])
-        expect.deployment("shop").unchanged()
+        expect.nodes(WORKERS).unchanged(apart_from="cordon", apart_from_labels="patched")
+        expect.deployment("shop").unchanged(exactly=True)
         moments = list(expect.moments())
         closed = max(sum(map(is_cordoned, moment.nodes)) for moment in moments)
         expect.that(closed <= 1, "Only one node should be closed at a time", f"{closed} were")
+        added = {
+            taint["key"]
+            for moment in moments
+            for name in WORKERS
+            for taint in taints_of(moment.node(name) or {})
+            if not taint["key"].startswith(AUTOMATIC_PREFIX)
+        }
+        found = f"for a while one had {', '.join(sorted(added))}"
+        expect.that(not added, "The workers should get no taint of yours", found)
         for name in WORKERS:
             with expect.part(1):
                 self.expect_patched_while_empty(expect, moments, name)

@@ -5,17 +5,6 @@ from schedlab_grader import Expect, Lab
 lab = Lab()
 
 
-def expect_other_labels_kept(expect: Expect, *free: str) -> None:
-    """The workers are as the scene left them, apart from the labels with the keys `free`."""
-    expect.nodes(WORKERS).unchanged(apart_from="labels")
-    changed: set[str] = set()
-    for name in WORKERS:
-        had, has = (labels_of(moment.node(name) or {}) for moment in (expect.before, expect.now))
-        changed |= {key for key in had | has if had.get(key) != has.get(key)}
-    strays = ", ".join(sorted(changed - set(free)))
-    expect.that(not strays, "All other labels should stay as they were", f"you changed {strays}")
-
-
 @lab.exercise(points=3)
 class AddChangeRemove:
     """Add, change, remove"""
@@ -35,7 +24,7 @@ class AddChangeRemove:
 
     def check(self, expect: Expect) -> None:
         expect.nodes(CONTROL_PLANE).unchanged()
-        expect_other_labels_kept(expect, "input")
+        expect.nodes(WORKERS).unchanged(apart_from_labels="input")
         for node, label in zip(WORKERS, ("input=test", "input=test", "input-"), strict=True):
             with expect.part(1):
                 expect.nodes(node).labelled(label)
@@ -92,7 +81,7 @@ class RelabelWithTheClient:
 
     def check(self, expect: Expect) -> None:
         expect.nodes([CONTROL_PLANE, "node02"]).unchanged()
-        expect_other_labels_kept(expect, "input", "stage")
+        expect.nodes(["node01", "node03"]).unchanged(apart_from_labels=["input", "stage"])
         for label in ("stage=ready", "input-"):
             with expect.part(1):
                 expect.nodes(["node01", "node03"]).labelled(label)
@@ -118,7 +107,7 @@ class RedisFindsItsNode:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         redis = expect.pod("redis").fits_only("node02").running(on="node02")
-        redis.would_fit(WORKERS, labelled="inmemory=redis")
+        redis.fits_exactly("inmemory=redis")
 
 
 @lab.exercise(points=1)
@@ -170,7 +159,7 @@ class TwoKeysInQuotes:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         indexer = expect.pod("indexer").fits_only("node02").running(on="node02")
-        indexer.would_fit(WORKERS, labelled=["ssd=true", "generation=7"])
+        indexer.fits_exactly("ssd=true,generation=7")
 
 
 @lab.exercise(points=1)
@@ -266,5 +255,4 @@ class UnpinTheReports:
             "The scheduler should choose the nodes for reports",
             "its template still has nodeName",
         )
-        reports.fits_only("node02").running(on="node02")
-        reports.would_fit("node03", labelled="disk=ssd")
+        reports.fits_only("node02").fits_exactly("disk=ssd").running(on="node02")

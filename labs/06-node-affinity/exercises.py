@@ -1,6 +1,5 @@
 from schedlab import WORKERS, Cluster
 from schedlab.rules.objects import Obj, dig, node_of
-from schedlab.rules.selectors import term_holds
 from schedlab_grader import Expect, Lab
 
 lab = Lab()
@@ -22,11 +21,8 @@ def affinity(*terms: Obj, weights: dict[str, int] | None = None) -> Obj:
     return {"affinity": {"nodeAffinity": rules}}
 
 
-def weight_for(expect: Expect, spec: Obj, name: str, *labels: str) -> int:
-    """The sum of the spec's weights that this node would earn, if it were labelled so."""
-    node = expect.what_if(name, labelled=labels).node(name) or {}
-    wishes = dig(spec, "affinity", "nodeAffinity", PREFERRED, default=[])
-    return sum(wish["weight"] for wish in wishes if term_holds(wish["preference"], node))
+def lead(gains: list[int]) -> str:
+    return f"{gains[0]} to {gains[-1]}" if gains[1:] else str(gains[0])
 
 
 @lab.exercise(points=2)
@@ -49,10 +45,7 @@ class EitherFastDisk:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         search = expect.pod("search").fits_only(["node01", "node03"]).running()
-        for disk in ("ssd", "nvme"):
-            search.would_fit(WORKERS, labelled=f"disk={disk}")
-        for label in ("disk=tape", "disk-"):
-            search.would_not_fit(WORKERS, labelled=label)
+        search.fits_exactly("disk in (ssd,nvme)")
 
 
 @lab.exercise(points=2)
@@ -76,8 +69,7 @@ class HasAndHasNot:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         watcher = expect.pod("watcher").fits_only("node02").running(on="node02")
-        watcher.would_fit(WORKERS, labelled=["camera=infrared", "retiring-"])
-        watcher.would_not_fit("node02", labelled="retiring=soon")
+        watcher.fits_exactly("camera,!retiring")
 
 
 @lab.exercise(points=2)
@@ -100,10 +92,7 @@ class BetweenGenerations:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         solver = expect.pod("solver").fits_only("node02").running(on="node02")
-        for generation in (8, 9, 11):
-            solver.would_fit(WORKERS, labelled=f"generation={generation}")
-        for label in ("generation=2", "generation=20", "generation-"):
-            solver.would_not_fit(WORKERS, labelled=label)
+        solver.fits_exactly("generation>7,generation<12")
 
 
 @lab.exercise(points=3)
@@ -129,9 +118,7 @@ class MendTheTerms:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         billing = expect.deployment("billing", replicas=3).fits_only("node03").running(on="node03")
-        billing.would_fit(WORKERS, labelled=["disk=fast", "stage=live"])
-        for label in ("disk=slow", "stage=trial"):
-            billing.would_not_fit("node03", labelled=label)
+        billing.fits_exactly("disk!=slow,stage!=trial")
 
 
 @lab.exercise(points=2)
@@ -155,18 +142,7 @@ class PreferAnSsd:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         pod = expect.pod("thumbnails").fits_only(WORKERS)
-        for node in WORKERS:
-            ssd, *others = (
-                weight_for(expect, pod.spec, node, label)
-                for label in ("disk=ssd", "disk=hdd", "disk-")
-            )
-            expect.that(
-                ssd > max(others),
-                "thumbnails should prefer a worker with disk=ssd",
-                "that label earns a node no extra weight",
-                "A preference that matches no node gives no error. Check its key and its value.",
-            )
-        pod.running(on="node02")
+        pod.fits_exactly().ranks("disk=ssd", above="disk!=ssd").running(on="node02")
 
 
 @lab.exercise(points=2)
@@ -263,29 +239,26 @@ class OneMustTwoWishes:
         expect.nodes().unchanged()
         checkout = expect.pod("checkout").running()
         with expect.part(1):
-            checkout.fits_only(["node01", "node02"])
-            checkout.would_fit(WORKERS, labelled=["stage=live", "disk-", "network-"])
-            checkout.would_not_fit(WORKERS, labelled="stage=trial")
-
-        def gain(node: str, label: str) -> int:
-            bare = (expect, checkout.spec, node, "disk-", "network-")
-            return weight_for(*bare, label) - weight_for(*bare)
-
-        gains = [(gain(node, "disk=ssd"), gain(node, "network=fast")) for node in WORKERS]
+            checkout.fits_only(["node01", "node02"]).fits_exactly("stage!=trial")
+        network = checkout.gains("network=fast", over="network!=fast") or [0]
+        disk = checkout.gains("disk=ssd", over="disk!=ssd") or [0]
         with expect.part(1):
+            wishes = dig(checkout.spec, "affinity", "nodeAffinity", PREFERRED, default=[])
+            is_joined = len(wishes) == 1 and max(network) > 0 and max(disk) > 0
             expect.that(
-                all(min(pair) > 0 for pair in gains),
+                not is_joined,
                 "disk=ssd and network=fast should each earn a node some weight",
                 "at least one of them earns nothing alone",
                 "Expressions in one preference are joined by AND: a node needs all of them.",
             )
+            checkout.ranks("network=fast", above="network!=fast", all_else_equal=True)
+            checkout.ranks("disk=ssd", above="disk!=ssd", all_else_equal=True)
         with expect.part(1):
-            for disk, network in gains:
-                expect.that(
-                    network >= 2 * disk > 0,
-                    "Both should count, and network=fast at least twice as much as disk=ssd",
-                    f"network=fast earns {network} and disk=ssd earns {disk}",
-                )
+            expect.that(
+                min(network) >= 2 * max(disk) and min(disk) > 0,
+                "Both should count, and network=fast at least twice as much as disk=ssd",
+                f"network=fast earns {lead(network)} and disk=ssd earns {lead(disk)}",
+            )
 
 
 @lab.exercise(points=2)
@@ -311,4 +284,4 @@ class FollowTheLabel:
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
-        expect.deployment("archive", replicas=2).unchanged().running(on="node02")
+        expect.deployment("archive", replicas=2).unchanged(exactly=True).running(on="node02")

@@ -1,8 +1,6 @@
-from dataclasses import replace
-
 from schedlab import WORKERS, Cluster
 from schedlab.rules.layout import HOSTNAME, PAUSE_IMAGE, ZONE
-from schedlab.rules.objects import Obj, dig, labels_of, name_of, node_of, template_pod
+from schedlab.rules.objects import Obj, dig, labels_of, node_of, template_pod
 from schedlab.rules.selectors import selects
 from schedlab_grader import Expect, Lab
 
@@ -92,12 +90,7 @@ class CacheBesideTheShop:
         for name in ("blog", "shop"):
             expect.pod(name).undisturbed()
         cache = expect.pod("cache").fits_only("node02").running(on="node02")
-        moved = [
-            pod | {"spec": pod["spec"] | {"nodeName": "node03"}} if name_of(pod) == "shop" else pod
-            for pod in expect.now.pods
-        ]
-        elsewhere = replace(expect.now, pods=moved)
-        cache.fits_only("node03", given=elsewhere, supposing="If shop were on node03")
+        cache.stays_with("shop", by=HOSTNAME)
 
 
 @lab.exercise(points=1)
@@ -148,12 +141,7 @@ class OneOnEachHost:
         expect.pod("blog").undisturbed()
         web = expect.deployment("web", replicas=3)
         expect_apart(expect, "web", HOSTNAME)
-        web.fits_only(WORKERS).running(on=WORKERS)
-        expect.that(
-            not web.could_run_on(as_extra=True),
-            "A fourth replica should find no node",
-            "it could share one with another replica",
-        )
+        web.fits_only(WORKERS).fits_exactly().keeps_apart(by=HOSTNAME).running(on=WORKERS)
 
 
 @lab.exercise(points=2)
@@ -180,7 +168,7 @@ class OneInEachZone:
         expect.nodes().unchanged()
         store = expect.deployment("store", replicas=2)
         expect_apart(expect, "store", ZONE)
-        store.fits_only(WORKERS).running(on=WORKERS)
+        store.fits_only(WORKERS).fits_exactly().keeps_apart(by=ZONE).running(on=WORKERS)
         zones = store.count_by(ZONE)
         expect.that(len(zones) == 2, "Each zone should hold one replica", "one zone holds both")
 
@@ -234,9 +222,9 @@ class ApartIfPossible:
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
-        queue = expect.deployment("queue", replicas=4).running(on=WORKERS)
+        queue = expect.deployment("queue", replicas=4).running()
         expect_apart(expect, "queue", HOSTNAME, soft=True)
-        queue.fits_only(WORKERS)
+        queue.fits_only(WORKERS).fits_exactly().prefers_apart(by=HOSTNAME).scales_to(9)
 
 
 @lab.exercise(points=1)
@@ -291,7 +279,7 @@ class TheRuleThatDidNothing:
         expect.nodes().unchanged()
         ledger = expect.deployment("ledger", replicas=2)
         expect_apart(expect, "ledger", HOSTNAME)
-        ledger.fits_only(WORKERS).running(on=WORKERS)
+        ledger.fits_only(WORKERS).fits_exactly().keeps_apart(by=HOSTNAME).running(on=WORKERS)
         hosts = ledger.count_by(HOSTNAME)
         expect.that(len(hosts) == 2, "The replicas should be on two nodes", "they share one")
 
@@ -349,6 +337,7 @@ class FreeTheRollout:
         expect.that(
             releases == {"two"}, "Every pod should have RELEASE=two", "the new release is missing"
         )
+        rollout.unchanged(apart_from="strategy", exactly=True)
         down = may_be_down(rollout.object["spec"])
         expect.that(down, "The next rollout should finish by itself", "it would be stuck again")
         expect.that(

@@ -1,21 +1,14 @@
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from schedlab import CONTROL_PLANE, WORKERS, Cluster
 from schedlab.rules.layout import HOSTNAME, PAUSE_IMAGE, ZONE
-from schedlab.rules.objects import Obj, labels_of, name_of, node_of, template_pod
-from schedlab.rules.selectors import selects
-from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.objects import Obj, name_of, node_of
 from schedlab_grader import Expect, Lab
 
 lab = Lab()
 
 EAST, WEST = ["node01", "node02"], "node03"
 RULES = ["topologySpreadConstraints", "strategy"]
-# The node of each replica, with "" for one that is Pending.
-Layout = tuple[str, ...]
 
 
 def label_zones(cluster: Cluster) -> None:
@@ -52,63 +45,6 @@ def deploy(cluster: Cluster, name: str, replicas: int, spec: Obj) -> None:
             },
         }
     )
-
-
-def layouts(expect: Expect, name: str, stage: Snapshot, replicas: int) -> Iterator[Layout]:
-    """Every way in which the scheduler could place 1, 2, ... replicas, whatever the scores say."""
-    app = expect.deployment(name)
-    pod = template_pod(app.object)
-
-    def next_nodes(layout: Layout) -> list[str]:
-        placed = [
-            pod
-            | {"metadata": pod["metadata"] | {"name": f"{name}-{n}", "uid": f"{name}-{n}"}}
-            | {"spec": pod["spec"] | {"nodeName": node}}
-            for n, node in enumerate(filter(None, layout))
-        ]
-        return app.could_run_on(given=replace(stage, pods=placed), as_extra=True) or [""]
-
-    found: set[Layout] = {()}
-    for _ in range(replicas):
-        found = {tuple(sorted((*one, node))) for one in found for node in next_nodes(one)}
-        yield from sorted(found)
-
-
-def weakness(pod: Obj, key: str) -> str:
-    """What stands out in the pod's constraint on this key."""
-    rules = [r for r in pod["spec"].get("topologySpreadConstraints", []) if r["topologyKey"] == key]
-    if not rules:
-        return f"No constraint has the topologyKey {key}."
-    if not any(selects(rule.get("labelSelector"), labels_of(pod)) for rule in rules):
-        return "The labelSelector does not match these pods, so none of them is counted."
-    if all(rule["whenUnsatisfiable"] == "ScheduleAnyway" for rule in rules):
-        return "ScheduleAnyway is only a wish. Other scores can outweigh it."
-    skew = min(rule["maxSkew"] for rule in rules)
-    return f"maxSkew is {skew}, which allows that." if skew > 1 else ""
-
-
-def expect_even(
-    expect: Expect, name: str, key: str, replicas: int, stage: Snapshot | None = None
-) -> None:
-    """Good luck is not enough: no choice of the scheduler's may make the spread uneven."""
-    when = "Once west exists, the" if stage else "The"
-    stage = stage or expect.now
-    domain = {name_of(n): labels_of(n).get(key) for n in stage.nodes if name_of(n) in WORKERS}
-    places = "zones" if key == ZONE else "workers"
-    expected = f"{when} pods of {name} should always be even across the {places}"
-    why = weakness(template_pod(expect.deployment(name).object), key)
-    for layout in layouts(expect, name, stage, replicas):
-        if "" in layout:
-            expect.that(False, expected, f"replica {len(layout)} would find no node", why)
-        if CONTROL_PLANE in layout:
-            expect.that(False, expected, f"one could go to {CONTROL_PLANE}")
-        tally = Counter(domain[node] for node in layout)
-        counts = {place: tally[place] for place in domain.values()}
-        if max(counts.values()) - min(counts.values()) > 1:
-            shown = ", ".join(f"{count} in {place}" for place, count in counts.items())
-            found = f"the first {len(layout)} pods could be placed with {shown}"
-            expect.that(False, expected, found, why)
-    expect.that(True, expected, "")
 
 
 @lab.exercise(points=2)
@@ -169,7 +105,7 @@ class SpreadOverZones:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         shop = expect.deployment("shop", replicas=4)
-        expect_even(expect, "shop", ZONE, 6)
+        shop.spreads(by=ZONE, up_to=6)
         shop.running(on=WORKERS)
 
 
@@ -197,8 +133,8 @@ class ZonesAndHosts:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         shop = expect.deployment("shop", replicas=4)
-        expect_even(expect, "shop", ZONE, 4)
-        expect_even(expect, "shop", HOSTNAME, 4)
+        shop.spreads(by=ZONE, up_to=4)
+        shop.spreads(by=HOSTNAME, up_to=4)
         shop.running(on=WORKERS)
 
 
@@ -243,7 +179,7 @@ class StuckAtThree:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         tiles = expect.deployment("tiles", replicas=5)
-        expect_even(expect, "tiles", HOSTNAME, 7)
+        tiles.spreads(by=HOSTNAME, up_to=7)
         tiles.running(on=WORKERS)
 
 
@@ -268,16 +204,15 @@ class BetterUnevenThanDown:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         shop = expect.deployment("shop", replicas=4).unchanged(apart_from=RULES)
-        rules = [
-            r for r in shop.spec.get("topologySpreadConstraints", []) if r["topologyKey"] == ZONE
-        ]
-        soft = [rule for rule in rules if rule["whenUnsatisfiable"] == "ScheduleAnyway"]
-        found = "it is still hard" if rules else "there is no zone rule at all"
-        expect.that(soft, "The zone rule of shop should be soft", found)
-        own = labels_of(template_pod(shop.object))
-        counts_own = any(selects(rule.get("labelSelector"), own) for rule in soft)
-        found = "its labelSelector does not match them"
-        expect.that(counts_own, "The rule should count the pods of shop", found)
+        rules = shop.spec.get("topologySpreadConstraints", [])
+        zonal = [rule for rule in rules if rule["topologyKey"] == ZONE]
+        is_soft = zonal and all(rule["whenUnsatisfiable"] == "ScheduleAnyway" for rule in zonal)
+        found = "it is still hard" if zonal else "there is no zone rule at all"
+        expect.that(is_soft, "The zone rule of shop should be soft", found)
+        expected = "The rest of the spread should stay as it was"
+        expect.that(len(rules) == 1, expected, f"there are now {len(rules)} rules")
+        expect.that(zonal[0]["maxSkew"] == 1, expected, f"maxSkew is now {zonal[0]['maxSkew']}")
+        shop.selected_by(zonal[0].get("labelSelector"), of="The rule")
         shop.running(on=EAST)
 
 
@@ -304,7 +239,7 @@ class RuleThatDoesNothing:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         basket = expect.deployment("basket", replicas=4).unchanged(apart_from=[*RULES, "labels"])
-        expect_even(expect, "basket", ZONE, 4)
+        basket.spreads(by=ZONE, up_to=4)
         basket.running(on=WORKERS)
 
 
@@ -328,7 +263,7 @@ class InvisibleZone:
 
     def check(self, expect: Expect) -> None:
         expect.nodes([CONTROL_PLANE, *EAST]).unchanged()
-        shop = expect.deployment("shop").unchanged()
+        shop = expect.deployment("shop").unchanged(exactly=True)
         with expect.part(1):
             expect.nodes(WEST).labelled(f"{ZONE}=west")
         with expect.part(1):
@@ -362,4 +297,5 @@ class InsistOnTwoZones:
         expect.nodes().unchanged()
         vault = expect.deployment("vault", replicas=4).unchanged(apart_from=RULES)
         vault.running(on=EAST, count=1)
-        expect_even(expect, "vault", ZONE, 4, expect.what_if(WEST, labelled=f"{ZONE}=west"))
+        tomorrow = expect.what_if(WEST, labelled=f"{ZONE}=west")
+        vault.spreads(by=ZONE, up_to=4, given=tomorrow, supposing="Once west exists")

@@ -1,9 +1,10 @@
 from typing import Any
 
-from schedlab import CONTROL_PLANE, WORKERS, Cluster
+from schedlab import CONTROL_PLANE, Cluster
 from schedlab.rules.layout import GPU, PAUSE_IMAGE
 from schedlab.rules.objects import Obj, dig, name_of, node_of
 from schedlab.rules.requests import amount, requests_of
+from schedlab.rules.snapshot import find
 from schedlab_grader import Expect, Lab
 
 lab = Lab()
@@ -30,6 +31,8 @@ def expect_gpus(expect: Expect, name: str, count: int) -> None:
 
 
 def expect_class(expect: Expect, pod: str, name: str, value: int) -> None:
+    made = find(expect.now.priorityclasses, name)
+    expect.that(made, f"There should be a PriorityClass called {name}", "there is none")
     spec = expect.pod(pod).spec
     used = spec.get("priorityClassName")
     found = f"it uses {used}" if used else "it names no class"
@@ -46,10 +49,10 @@ def expect_one_victim(expect: Expect) -> None:
     expect.that(len(causes) == 1, expected, f"it preempted {len(causes)}")
 
 
-def cpu(spec: Obj, field: str) -> int:
-    """The containers' CPU requests or limits, in thousandths of a CPU."""
-    written = (dig(one, "resources", field, "cpu", default=0) for one in spec["containers"])
-    return sum(amount("cpu", quantity) for quantity in written)
+def cpu_limit(spec: Obj) -> int:
+    """The pod's own CPU limit, or else the sum of its containers', in thousandths of a CPU."""
+    parts = [spec] if dig(spec, "resources", "limits", "cpu") else spec["containers"]
+    return sum(amount("cpu", dig(part, "resources", "limits", "cpu", default=0)) for part in parts)
 
 
 @lab.exercise(points=1)
@@ -128,7 +131,7 @@ class LimitBecomesRequest:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         renderer = expect.pod("renderer")
-        limit, request = cpu(renderer.spec, "limits"), cpu(renderer.spec, "requests")
+        limit, request = cpu_limit(renderer.spec), requests_of(renderer.object)["cpu"]
         found = f"its limit is {limit / 1000:g} CPUs" if limit else "it has no CPU limit"
         expect.that(limit == 4000, "renderer should have a limit of 4 CPUs", found)
         expect.that(
@@ -137,7 +140,7 @@ class LimitBecomesRequest:
             f"it requests {request}m",
             "A missing request is filled in from the limit." if request == limit else "",
         )
-        renderer.running(on=WORKERS)
+        renderer.running()
 
 
 @lab.exercise(points=2)
@@ -161,6 +164,7 @@ class UrgentMakesRoom:
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
+        expect.kept("priorityclass/batch")
         expect_gpus(expect, "forecast", 1)
         expect_class(expect, "forecast", "urgent", 1000)
         expect.pod("forecast").running(on="node01")
@@ -220,6 +224,7 @@ class PoliteButFirst:
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
+        expect.kept("priorityclass/batch")
         expect.pod("long-job").undisturbed()
         expect.pod("queued").undisturbed()
         expect_gpus(expect, "report", 1)
@@ -251,8 +256,8 @@ class FenceThePool:
 
     def check(self, expect: Expect) -> None:
         expect.nodes([CONTROL_PLANE, "node01"]).unchanged()
-        expect.nodes(POOL).unchanged(apart_from=["labels", "taints"])
-        web = expect.deployment("web").unchanged()
+        expect.nodes(POOL).unchanged(apart_from="taints", apart_from_labels="dedicated")
+        web = expect.deployment("web").unchanged(exactly=True)
         with expect.part(1):
             expect.nodes(POOL).labelled(SIGN)
         with expect.part(1):
@@ -282,8 +287,7 @@ class JoinThePool:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         loader = expect.deployment("loader", replicas=2).fits_only(POOL).running(on=POOL)
-        loader.would_fit("node01", tainted=FENCE, labelled=SIGN)
-        loader.would_not_fit(POOL, tainted="dedicated=database:NoSchedule")
+        loader.fits_exactly(SIGN).tolerates_only(SIGN, key="dedicated")
 
 
 @lab.exercise(points=3)
@@ -310,6 +314,7 @@ class PriorityIsNoKey:
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
+        expect.kept("priorityclass/bronze", "priorityclass/silver", "priorityclass/gold")
         expect_gpus(expect, "inference", 1)
         inference = expect.pod("inference")
         used = inference.spec.get("priorityClassName", "none")
@@ -320,5 +325,5 @@ class PriorityIsNoKey:
         expected = "inference should be able to preempt a batch pod"
         expect.that(rank > rival, expected, f"its priority of {rank} does not outrank {rival}")
         inference.running(on=POOL)
-        inference.would_not_fit(POOL, tainted="dedicated=database:NoSchedule")
+        inference.tolerates_only(SIGN, key="dedicated")
         expect_one_victim(expect)

@@ -116,14 +116,17 @@ class SilentPager:
         cluster.run("pager", replicas=2, spec={"priorityClassName": "top-shelf"})
 
     def check(self, expect: Expect) -> None:
-        pager = expect.deployment("pager").unchanged().running(on=WORKERS)
-        values = {name_of(one): one["value"] for one in expect.before.priorityclasses}
-        priority = pager.pods[0]["spec"]["priority"]
-        expect.that(
-            values["shops"] < priority < values["databases"],
-            "pager should rank above the class shops, and below databases",
-            f"its priority is {priority}",
-        )
+        expect.nodes().unchanged()
+        expect.kept("priorityclass/shops", "priorityclass/databases")
+        pager = expect.deployment("pager").unchanged(exactly=True).running()
+        values = {name_of(one): one["value"] for one in expect.now.priorityclasses}
+        expect.that("top-shelf" in values, "The class of pager should exist", "it has been deleted")
+        for priority in (values["top-shelf"], *(pod["spec"]["priority"] for pod in pager.pods)):
+            expect.that(
+                values["shops"] < priority < values["databases"],
+                "pager should rank above the class shops, and below databases",
+                f"its priority is {priority}",
+            )
         defaults = [name_of(one) for one in expect.now.priorityclasses if one.get("globalDefault")]
         found = f"{', '.join(defaults)} is now the default for every pod"
         expect.that(not defaults, "Other pods should keep their priority", found)
@@ -157,23 +160,19 @@ class DrainThatHangs:
         cluster.cordon("node01")
 
     def check(self, expect: Expect) -> None:
-        def budgets(moment: Snapshot) -> list[tuple[str, int]]:
-            return [(uid_of(b), b["metadata"]["generation"]) for b in moment.poddisruptionbudgets]
-
         def is_up(moment: Snapshot) -> bool:
             pods = (pod for pod in moment.pods if labels_of(pod).get("app") == "solo")
             return any(is_ready(pod) and not is_terminating(pod) for pod in pods)
 
         expect.nodes().unchanged()
-        is_kept = budgets(expect.now) == budgets(expect.before)
-        expect.that(is_kept, "The budget should be left alone", "it was changed or deleted")
+        expect.kept("pdb/solo")
         expect.that(
             all(map(is_up, expect.moments())),
             "solo should have a Ready pod at every moment",
             "for a while it had none",
             "Deleting a pod goes around the budget. Run the set-up cell to try again.",
         )
-        solo = expect.deployment("solo").unchanged(apart_from="replicas")
+        solo = expect.deployment("solo").unchanged(apart_from="replicas", exactly=True)
         solo.running(on=["node02", "node03"])
 
 
@@ -230,10 +229,7 @@ class ReportsEverywhere:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         reports = expect.deployment("reports", replicas=3).fits_only("node03")
-        reports.would_fit(WORKERS, labelled=["disk=fast", "stage=live"])
-        for label in ("disk=slow", "stage=trial"):
-            reports.would_not_fit("node03", labelled=label)
-        reports.running(on="node03")
+        reports.fits_exactly("disk!=slow,stage!=trial").running(on="node03")
 
 
 @lab.exercise(points=2)
@@ -258,8 +254,7 @@ class IndexerThatFailed:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         indexer = expect.pod("indexer").running().fits_only("node02")
-        indexer.would_fit("node03", labelled="fastdisk=yes")
-        indexer.would_not_fit("node02", tainted="team=billing:NoSchedule")
+        indexer.fits_exactly("fastdisk=yes").tolerates_only("team=maps", key="team")
 
 
 @lab.exercise(points=3)
@@ -295,9 +290,9 @@ class MorningAfter:
         expect.nodes([CONTROL_PLANE, "node01"]).unchanged()
         tiles = expect.deployment("tiles").undisturbed()
         with expect.part(1):
-            expect.nodes("node02").uncordoned().tainted()
+            expect.nodes("node02").uncordoned().tainted().labelled(f"{RACK}=b")
         with expect.part(1):
-            expect.nodes("node03").labelled(f"{RACK}=c")
+            expect.nodes("node03").labelled(f"{RACK}=c").uncordoned().tainted()
         with expect.part(1):
             tiles.running(on=WORKERS)
 
