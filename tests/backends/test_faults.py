@@ -112,8 +112,9 @@ def test_a_cluster_ends_with_its_owner(own_home, monkeypatch):
 
 def test_a_private_cluster_goes_when_its_maker_is_killed():
     code = (
-        "from schedlab.backends.lifecycle import private_home\n"
-        "with private_home() as home: print(home.root, flush=True); input()"
+        "from schedlab.backends.lifecycle import Home, private_folder, up\n"
+        "with private_folder() as folder:\n"
+        "    up(Home(folder), temporary=True); print(folder, flush=True); input()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as maker:

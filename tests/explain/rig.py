@@ -9,11 +9,19 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from itertools import count
 
-from schedlab.api import paths
+from schedlab.api import Refused, paths
 from schedlab.explain.attempt import nominated_node
 from schedlab.polling import poll
 from schedlab.rules.layout import CONTROL_PLANE, HOSTNAME, WORKERS
-from schedlab.rules.objects import condition, is_terminating, namespace_of, node_of
+from schedlab.rules.objects import (
+    condition,
+    is_terminating,
+    labels_of,
+    name_of,
+    namespace_of,
+    node_of,
+)
+from schedlab.rules.taints import taints_of
 from tests.explain.builders import apart, near, pod, term
 from tests.explain.dice import NAMESPACES, PRIORITIES
 
@@ -48,6 +56,33 @@ class Rig:
         if not node_of(found):
             self._api.delete(paths.of(found), {"gracePeriodSeconds": 0})
         return found
+
+    def ask_if_valid(self, manifest):
+        try:
+            return self.ask(manifest)
+        except Refused as error:
+            if error.reason != "Invalid":
+                raise
+            return None
+
+    def become(self, snapshot):
+        """Take on the labels and taints of an imagined cluster, and its pods in `default`."""
+        self.clear()
+        self._epoch = str(next(self._serial))
+        live = {name_of(node): node for node in self._api.items(paths.NODES)}
+        for name in NODES:
+            node = snapshot.node(name)
+            labels = labels_of(node) | ({"epoch": self._epoch} if name == CONTROL_PLANE else {})
+            if (labels, taints_of(node)) != (labels_of(live[name]), taints_of(live[name])):
+                labels = dict.fromkeys(labels_of(live[name])) | labels
+                patch = {"metadata": {"labels": labels}, "spec": {"taints": taints_of(node)}}
+                self._api.patch(paths.node(name), patch)
+        for imagined in snapshot.pods:
+            if namespace_of(imagined) == "default":
+                self._create(
+                    {"metadata": {"labels": labels_of(imagined)}, "spec": imagined["spec"]}
+                )
+        self._catch_up()
 
     def shuffle(self, dice):
         """A new cluster: random nodes, some Terminating pods, and at times a nominated one."""

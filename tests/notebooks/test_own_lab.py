@@ -31,7 +31,9 @@ def edit(course, name, old, new):
 
 
 def test_it_is_proven_released_checked_and_graded(course):
-    assert "1 of 1 exercises proven" in run_documented(PAGE, cwd=course)
+    said = run_documented(PAGE, cwd=course)
+    assert "1 of 1 exercises proven" in said
+    assert re.search(r"(\d+) mutants: \1 caught, 0 unexplained survivors", said)
     handed_in = course / "submitted" / "ada" / "quiet-node"
     shutil.copytree(course / "release" / "quiet-node", handed_in)
     assert not list(handed_in.rglob("answers.md"))
@@ -50,13 +52,59 @@ def test_it_is_proven_released_checked_and_graded(course):
 
 
 def test_the_proof_fails_for_a_check_that_lets_wrong_answers_through(course):
-    edit(course, "exercises.py", 'expect.nodes("node02").cordoned()', "")
+    edit(
+        course,
+        "exercises.py",
+        'expect.nodes("node02").cordoned().unchanged(apart_from="cordon")',
+        "",
+    )
     edit(course, "answers.md", "it was evicted", "some other words")
     edit(course, "answers.md", "!kubectl cordon node02", "!kubectl cordon node03")
     done = schedlab("teach", "verify", "quiet-node", cwd=course, check=False)
     assert done.returncode == 1
     for problem in ("blank passed", "scored 0, not 2", 'without "some other words"'):
         assert problem in done.stdout
+
+
+LISTED = """
+<!-- #region mutants="close-a-node" -->
+- `node02: a stray l*`: Suppose that the task allowed it.
+- `node02: cordon left out`: This is not right at all,
+  and its reason takes two lines.
+- `node09: anything`: There is no such mutant.
+<!-- #endregion -->
+
+```python solution="""
+
+
+def test_mutants_find_the_gaps_that_the_wrong_answers_miss(course):
+    edit(course, "exercises.py", '.unchanged(apart_from="cordon")', "")
+    edit(course, "answers.md", "```python solution=", LISTED)
+    done = schedlab("teach", "verify", "quiet-node", "--mutants", "--json", cwd=course, check=False)
+    (proof,) = json.loads(done.stdout)
+    verdicts = {mutant["name"]: mutant["verdict"] for mutant in proof["mutants"]}
+    assert verdicts["pod/owl: deleted"] == "caught"
+    assert {name: verdict for name, verdict in verdicts.items() if verdict != "caught"} == {
+        "node02: a stray label": "right",
+        "node02: a stray taint": "survived",
+        "node02: cordon left out": "rejected",
+    }
+    named = [re.search("`(.*?)`", problem)[1] for problem in proof["problems"]]
+    assert sorted(named) == ["node02: a stray taint", "node02: cordon left out", "node09: anything"]
+    assert done.returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"close-a-node"', '"close-a-nod"', 'Did you mean "close-a-node"'),
+        (": There is no such mutant.", "", "why it is right"),
+    ],
+)
+def test_a_slip_in_the_list_of_mutants_is_named(course, old, new, message):
+    edit(course, "answers.md", "```python solution=", LISTED.replace(old, new))
+    with pytest.raises(InputError, match=message):
+        assert find_lab("quiet-node", course).right_mutants
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,9 @@
 """`schedlab teach verify`."""
 
 import json
-import multiprocessing
 import os
 import textwrap
-from concurrent.futures import ProcessPoolExecutor
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,39 +12,59 @@ import typer
 
 from schedlab.cli.app import BackendOption
 from schedlab.errors import InputError, did_you_mean
+from schedlab.explain.wording import counted
 
 if TYPE_CHECKING:
-    from schedlab_grader.marking.proof import Proof
-
-
-def _prove(folder: Path, only: list[str], backend: str | None) -> "list[Proof]":
-    from schedlab_grader.marking.proof import prove
-    from schedlab_grader.notebooks.source import LabSource
-
-    return list(prove(LabSource(folder), only, backend))
+    from schedlab_grader.authoring.proof import Proof
 
 
 def _print(proof: "Proof", verbose: bool) -> None:
     scores = " ".join(f"{score:g}" for _, score, _ in proof.trials)
     kind = "hands-on" if proof.is_hands_on else "prediction"
     sign = "✗" if proof.problems else "✓"
-    print(f"{sign} {proof.lab} {proof.exercise} ({kind}; scores {scores})", flush=True)
-    feedback = [f"{label}: {text}" for label, _, text in proof.trials] if verbose else []
-    for text in (*feedback, *proof.problems):
+    mutants = f"; {counted(len(proof.mutants), 'mutant')}" if proof.mutants else ""
+    print(f"{sign} {proof.lab} {proof.exercise} ({kind}; scores {scores}{mutants})", flush=True)
+    feedback = [f"{label}: {text}" for label, _, text in proof.trials]
+    feedback += [f"mutant `{one.name}` ({one.verdict}): {one.feedback}" for one in proof.mutants]
+    for text in (*(feedback if verbose else []), *proof.problems):
         print(textwrap.indent(text, "    "))
+
+
+def _mutant_counts(proofs: "list[Proof]") -> str:
+    from schedlab_grader.authoring.mutation_run import Verdict
+
+    counts = Counter(mutant.verdict for proof in proofs for mutant in proof.mutants)
+    words = {
+        Verdict.CAUGHT: "caught",
+        Verdict.RIGHT: "listed as right",
+        Verdict.INVALID: "refused by Kubernetes",
+        Verdict.REJECTED: "listed as right but marked down",
+        Verdict.UNJUDGED: "not judged",
+    }
+    parts = [f"{counts[verdict]} {text}" for verdict, text in words.items() if counts[verdict]]
+    parts.append(counted(counts[Verdict.SURVIVED], "unexplained survivor"))
+    return f"{counted(counts.total(), 'mutant')}: {', '.join(parts)}."
 
 
 def verify(
     lab: Annotated[str | None, typer.Argument(help="One lab. Default: all of them.")] = None,
     exercise: Annotated[list[str] | None, typer.Option(help="Only this exercise's id.")] = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Labs at once. Default: cores.")] = None,
+    mutants: Annotated[
+        bool, typer.Option("--mutants", help="Also try each solution with small mistakes in it.")
+    ] = False,
+    sample: Annotated[int | None, typer.Option(min=1, help="Only this many mutants a lab.")] = None,
+    seed: Annotated[int, typer.Option(help="Chooses the sample.")] = 0,
     verbose: Annotated[bool, typer.Option("--verbose", help="Show all feedback.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     backend: BackendOption = None,
 ) -> None:
     """Prove labs: blank scores 0, right answers score full, and wrong answers fail."""
+    from schedlab_grader.authoring.pool import prove_all
+    from schedlab_grader.authoring.proof import Mutation
     from schedlab_grader.notebooks.source import all_labs, find_lab
 
+    mutation = Mutation(sample, seed) if mutants or sample else None
     labs = [find_lab(lab, Path.cwd())] if lab else list(all_labs(Path.cwd()).values())
     known = [key for source in labs for key in source.exercises]
     for key in exercise or []:
@@ -53,15 +72,13 @@ def verify(
             raise InputError(f'There is no exercise "{key}".{did_you_mean(key, known)}')
     labs = [source for source in labs if not exercise or set(exercise) & set(source.exercises)]
     proofs = []
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(jobs or os.cpu_count(), context, max_tasks_per_child=1) as pool:
-        for job in [pool.submit(_prove, source.folder, exercise or [], backend) for source in labs]:
-            for proof in job.result():
-                proofs.append(proof)
-                if not as_json:
-                    _print(proof, verbose)
+    for proof in prove_all(labs, exercise or [], mutation, backend, jobs or os.cpu_count() or 1):
+        proofs.append(proof)
+        if not as_json:
+            _print(proof, verbose)
     proven = sum(not proof.problems for proof in proofs)
     tried = sum(len(proof.trials) for proof in proofs)
     summary = f"{proven} of {len(proofs)} exercises proven, with {tried} answers."
+    summary += f"\n{_mutant_counts(proofs)}" if mutation else ""
     print(json.dumps([asdict(proof) for proof in proofs]) if as_json else summary)
     raise typer.Exit(proven < len(proofs))

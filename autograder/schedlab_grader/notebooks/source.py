@@ -98,6 +98,25 @@ class LabSource:
             answers.append(Answer(cell.metadata[role], role, cell.source, says, score))
         return answers
 
+    @cached_property
+    def right_mutants(self) -> dict[str, list[str]]:
+        """By exercise, the names of the mutants that answers.md lists as right answers."""
+        path = self.folder / "answers.md"
+        listed: dict[str, list[str]] = {}
+        for cell in _read_markdown(path).cells:
+            if (key := cell.metadata.get("mutants")) is None:
+                continue
+            if key not in self.exercises:
+                guess = did_you_mean(str(key), self.exercises)
+                raise InputError(f'{path} lists mutants of "{key}", which is no exercise.{guess}')
+            names = []
+            for item in re.split(r"\n(?=[-*] )", cell.source.strip()):
+                if (match := re.fullmatch(r"(?s)[-*] `([^`]+)`:\s+\S.*", item)) is None:
+                    raise InputError(f'In {path}, write "{item}" as "- `NAME`: why it is right".')
+                names.append(match[1])
+            listed[key] = [*listed.get(key, []), *names]
+        return listed
+
     def solution(self, exercise: str) -> str:
         found = [a.code for a in self.answers if (a.exercise, a.role) == (exercise, "solution")]
         if len(found) != 1:

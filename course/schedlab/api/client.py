@@ -15,6 +15,7 @@ from schedlab.rules.objects import Obj
 TIMEOUT_SECONDS = 30
 WATCH_SECONDS = 300
 MERGE = "application/merge-patch+json"
+JSON_PATCH = "application/json-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
 _MAX_CONFLICTS = 20
 
@@ -123,7 +124,7 @@ class Api:
     def put(self, path: str, body: Obj, **query: object) -> Obj:
         return self._json("PUT", path, body, query=query)
 
-    def patch(self, path: str, body: Obj, style: str = MERGE, **query: object) -> Obj:
+    def patch(self, path: str, body: Obj | list[Obj], style: str = MERGE, **query: object) -> Obj:
         return self._json("PATCH", path, body, query=query, content_type=style)
 
     def delete(self, path: str, options: Obj | None = None, **query: object) -> None:

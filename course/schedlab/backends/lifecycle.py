@@ -90,18 +90,6 @@ def private_folder() -> Iterator[Path]:
         yield Path(folder).resolve()
 
 
-@contextmanager
-def private_home(backend: str | None = None) -> Iterator[Home]:
-    """A fresh cluster that is nobody else's, and is gone afterwards even if we are killed."""
-    with private_folder() as folder:
-        home = Home(folder)
-        try:
-            up(home, backend, temporary=True)
-            yield home
-        finally:
-            down(home)
-
-
 def _answers(home: Home) -> bool:
     api = home.api()
     poll(lambda: api.is_ready() or not home.is_running(), _ANSWER_SECONDS)

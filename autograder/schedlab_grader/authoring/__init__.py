@@ -1,0 +1,1 @@
+"""For the author of a lab: its proof, and the mutants that test its checks."""

@@ -1,0 +1,42 @@
+"""Proves labs side by side: each in a process of its own, on one of a few shared clusters."""
+
+import multiprocessing
+from collections.abc import Collection, Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack
+from queue import SimpleQueue
+
+from schedlab.backends import lifecycle
+from schedlab.backends.home import Home
+from schedlab_grader.authoring.proof import Mutation, Proof, prove
+from schedlab_grader.notebooks.source import LabSource
+
+
+def prove_all(
+    labs: list[LabSource],
+    only: Collection[str],
+    mutation: Mutation | None,
+    backend: str | None,
+    jobs: int,
+) -> Iterator[Proof]:
+    free: SimpleQueue[Home] = SimpleQueue()
+
+    def prove_one(lab: LabSource) -> list[Proof]:
+        home = free.get()
+        try:
+            lifecycle.up(home, backend, temporary=True)
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                # A lab that has been loaded cannot be sent to another process.
+                return process.submit(prove, LabSource(lab.folder), home, only, mutation).result()
+        finally:
+            free.put(home)
+
+    with ExitStack() as stack:
+        for _ in range(min(jobs, len(labs))):
+            home = Home(stack.enter_context(lifecycle.private_folder()))
+            stack.callback(lifecycle.down, home)
+            free.put(home)
+        threads = ThreadPoolExecutor(jobs)
+        stack.callback(threads.shutdown, cancel_futures=True)
+        for proofs in threads.map(prove_one, labs):
+            yield from proofs

@@ -1,0 +1,79 @@
+"""Runs a lab's answers in an IPython shell in this process, so use it in a process of its own."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+from traitlets.config import Config
+
+from schedlab.errors import ClusterError
+from schedlab.kube.cluster import Cluster
+from schedlab_grader.authoring.state import State, state_after, state_of
+from schedlab_grader.exercises.answers import read_answers
+from schedlab_grader.exercises.attempt import Attempt
+from schedlab_grader.exercises.expect import Expect
+from schedlab_grader.exercises.lab import Exercise
+from schedlab_grader.exercises.results import Result
+from schedlab_grader.notebooks.build import build_notebook, opening_code, step_of
+from schedlab_grader.notebooks.source import LabSource
+
+
+@dataclass(frozen=True)
+class Run:
+    result: Result
+    # What the cells raised.
+    error: str
+    is_hands_on: bool
+    scene: State
+    # What the answer left. It is recorded only for a solution.
+    outcome: State
+
+
+class Runner:
+    def __init__(self, lab: LabSource, cluster: Cluster) -> None:
+        self.lab, self.cluster = lab, cluster
+        self._cells = build_notebook(lab).cells
+        config = Config({"HistoryManager": {"enabled": False}})
+        ipython_dir = str(cluster.kubeconfig.parent)
+        self._shell: Any = InteractiveShell.instance(config=config, ipython_dir=ipython_dir)
+        if error := self._run_cell(opening_code(lab)):
+            raise ClusterError(f"The lab's first cell failed: {error}")
+        self._fresh = dict(self._shell.user_ns)
+
+    def run(self, exercise: Exercise, code: str | None, *, is_solution: bool) -> Run:
+        """Set the scene, give this answer (None leaves the starter), and judge it."""
+        seen: list[State] = []
+
+        def check(expect: Expect) -> None:
+            if is_solution:
+                seen.append(state_after(expect))
+            exercise.check(expect)
+
+        with Attempt(replace(exercise, check=check), self.cluster) as attempt:
+            scene = state_of(attempt.before)
+            error = self.answer(exercise, code)
+            answers = read_answers(self.cluster)
+            is_hands_on = not answers or not attempt.is_as_set(self.cluster.snapshot())
+            result = attempt.judge()
+        outcome = seen[-1] if seen and is_hands_on else replace(scene, answers=answers)
+        return Run(result, error, is_hands_on, scene, outcome)
+
+    def answer(self, exercise: Exercise, code: str | None) -> str:
+        """Run the cells from just after the set-up to the answer. Returns their errors."""
+        steps = [step_of(cell) for cell in self._cells]
+        start, end = (steps.index((role, exercise.id)) for role in ("setup", "answer"))
+        *given, starter = (
+            c.source for c in self._cells[start + 1 : end + 1] if c.cell_type == "code"
+        )
+        # Only the first cell's names: an exercise may not lean on an earlier one.
+        self._shell.user_ns.clear()
+        self._shell.user_ns.update(self._fresh)
+        errors = [self._run_cell(cell) for cell in (*given, starter if code is None else code)]
+        return "\n".join(filter(None, errors))
+
+    def _run_cell(self, code: str) -> str:
+        with capture_output():
+            outcome = self._shell.run_cell(code)
+        error = outcome.error_before_exec or outcome.error_in_exec
+        return f"{type(error).__name__}: {error}" if error else ""
