@@ -14,6 +14,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests stay on one worker and share its fixtures, unless marked `any_worker`."""
+    for item in items:
+        if not item.get_closest_marker("any_worker"):
+            item.add_marker(pytest.mark.xdist_group(item.nodeid.partition("::")[0]))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _away_from_the_users_cluster(tmp_path_factory):
     # Fixed now, so that a test which moves HOME still finds the programs.

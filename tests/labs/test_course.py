@@ -13,6 +13,7 @@ from schedlab_grader.notebooks.build import build_notebook, is_own_work, step_of
 from schedlab_grader.notebooks.source import all_labs
 from tests.commands import schedlab
 
+pytestmark = pytest.mark.any_worker
 LABS = all_labs()
 each_lab = pytest.mark.parametrize("lab", LABS.values(), ids=LABS)
 
@@ -79,7 +80,22 @@ def test_the_experiment_waits_for_start_and_then_answers_every_button(lab, clust
     assert "mine" not in [pod["name"] for pod in cluster.pods()]
 
 
-@pytest.mark.contract
+@pytest.mark.kind
+@each_lab
+def test_the_solution_notebook_passes_live_on_kind(lab, cluster, tmp_path):
+    """On one cluster for all labs: a new one would take longer than the lab does."""
+    assert cluster.backend == "kind"
+    notebook = build_notebook(lab, solutions=True)
+    NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
+    for cell in notebook.cells:
+        role, key = step_of(cell)
+        if role == "test":
+            shown = cell.outputs[-1].data
+            said = re.sub("<.*?>", "", shown["text/html"].partition("<style")[0])
+            assert float(shown["text/plain"]) == lab.exercises[key].points, f"{key}: {said}"
+            assert "⚠" not in said
+
+
 @each_lab
 def test_the_solution_notebook_gets_full_marks(lab, tmp_path):
     nbformat.write(build_notebook(lab, solutions=True), tmp_path / "solved.ipynb")
