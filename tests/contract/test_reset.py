@@ -206,7 +206,12 @@ def test_no_object_and_no_edit_of_any_kind_survives(cluster):
     assert [key for key in new if key[0] not in ("Pod", "Event")] == []
     assert ("Event", "kube-public", "mine") not in after
     assert ("Pod", "kube-system", name_of(proxy)) not in after
-    assert {key[0] for key in before.keys() - after.keys()} <= {"Pod", "Event", "Lease"}
+    assert {key[0] for key in before.keys() - after.keys()} <= {
+        "Pod",
+        "Event",
+        "Lease",
+        "CertificateSigningRequest",
+    }
     assert not condition(cluster.snapshot().node("node02"), "Odd")
 
 

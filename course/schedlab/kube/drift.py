@@ -34,7 +34,9 @@ def has_users_writes(obj: Obj) -> bool:
 
 def content(obj: Obj) -> Obj:
     """The spec, or what a kind has in its place, such as a Role's rules."""
-    return {key: value for key, value in obj.items() if key not in ("metadata", "status")}
+    # A controller gathers the rules of an aggregated ClusterRole.
+    derived = ("metadata", "status", *(("rules",) if "aggregationRule" in obj else ()))
+    return {key: value for key, value in obj.items() if key not in derived}
 
 
 def _undo(now: Obj, original: Obj) -> Obj:

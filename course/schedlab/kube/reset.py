@@ -83,7 +83,7 @@ class _Reset:
         self._system_owners = {
             _key(obj) for path in paths.SNAPSHOT.values() for obj in baseline.get(path, [])
         }
-        # Once each: a controller may rightly rewrite one, as it does an aggregated ClusterRole.
+        # Once each: Kubernetes may rightly rewrite one, as it does kind's cluster-info.
         self._put_back: set[str] = set()
         self._occupied_namespaces: set[str] = set()
         self._had_policies = False
@@ -147,6 +147,8 @@ class _Reset:
             return any(obj.get("data") == known.get("data") for known in self._baseline[path])
         if obj["kind"] == "ReplicaSet" and not obj["spec"].get("replicas"):
             return False
+        if obj["kind"] == "Pod" and node_of(obj) not in ("", *NODES):
+            return False  # Kubernetes would wait a minute to see whether its node comes back.
         owner = (namespace_of(obj), controller_of(obj).get("name"))
         return namespace_of(obj) in SYSTEM_NAMESPACES and (
             is_mirror(obj) or owner in self._system_owners

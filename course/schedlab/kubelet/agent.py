@@ -95,6 +95,8 @@ class Agent:
                 if name_of(node) in NODES and SILENT not in annotations_of(node):
                     with suppress(ClusterError, Refused):
                         self._renew_lease(name_of(node))
+                    if not is_ready(node):  # A policy may have refused the last report.
+                        self._node_changed("MODIFIED", node)
 
     def _renew_lease(self, name: str) -> None:
         try:
