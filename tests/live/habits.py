@@ -158,6 +158,20 @@ HABITS = {
         live=0,
         says=f"{EARLIER} the taint spray=mortein:NoSchedule on node02. That may be why",
     ),
+    "mistake-in-the-same-words": Habit(
+        [
+            ("a", SPRAY.replace('"node01"', '["node01", "node02"]')),
+            ("a", f"{SPRAY}\nprint('node02')"),
+        ],
+        live=0,
+        says=f"{EARLIER} the taint spray=mortein:NoSchedule on node01, the taint",
+    ),
+    "apply-still-wrong": Habit(
+        [("a", WEB.replace("node01", "node02")), ("a", WEB.replace("node01", "node03"))],
+        live=0,
+        marked=0,
+        exercise="Web",
+    ),
     "cell-deleted": Habit(
         [("b", SPRAY), ("b", None), ("a", "cluster.nodes('scene')")],
         marked=0,

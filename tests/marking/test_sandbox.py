@@ -46,6 +46,11 @@ cluster._api.post(hooks, dict(metadata=dict(name="a"), webhooks=[hook]))
 secrets, secret = "/api/v1/namespaces/default/secrets", dict(metadata=dict(name="a"))
 poll(lambda: not cluster._api.post(secrets, secret, dryRun="All"), 60)
 """
+AFTER_A_RESTART = """
+import glob, os
+folders = [path for path in glob.glob("/proc/*/fd/*") if os.path.isdir(path)]
+print(len(folders), os.path.getsize("/tmp/big") // 2**20)
+"""
 SPAWN = """
 import subprocess
 children = [subprocess.Popen(["sleep", "{mark}"], start_new_session=True) for _ in range(200)]
@@ -84,6 +89,7 @@ def marks(folder, listener):
         )
         notebook = answered(RIGHT | {"spray": code})
         add_before(notebook, "spray", SPAWN.format(mark=f"9{os.getpid()}"))
+        add_before(notebook, "bee-heading", "exit()", AFTER_A_RESTART)
         add_before(notebook, "bee", "!kubectl get nodes && schedlab kubectl get pod bee")
         add_before(notebook, "count", CALL_THROUGH_A_WEBHOOK.format(port=listener.getsockname()[1]))
         return marked(notebook, files={"notes.txt": b"mine"}, processes=64, backend="embedded")
@@ -121,6 +127,13 @@ def test_it_has_no_other_network_not_even_through_its_api_server(marks, seen, li
 
 def test_it_writes_nothing_to_the_disk(seen, folder):
     assert not (seen["fills_the_disk"] or seen["writes_to_disk"] or (folder / "dropped").exists())
+
+
+def test_a_new_kernel_gets_the_files_but_no_more_room_and_no_way_back(marks):
+    (cell,) = [cell for cell in marks.notebook.cells if cell.source == AFTER_A_RESTART]
+    open_folders, mebibytes = map(int, printed(cell).split())
+    assert open_folders == 0
+    assert 0 < mebibytes <= 64
 
 
 def test_its_processes_are_limited_and_none_outlives_it(marks):

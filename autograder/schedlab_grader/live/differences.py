@@ -7,7 +7,7 @@ from schedlab.explain.wording import listed, some
 from schedlab_grader.live.cell_code import full_text, names_in
 from schedlab_grader.live.grader_requests import MAX_REQUESTS
 from schedlab_grader.live.layout import Layout
-from schedlab_grader.live.leftovers import leftovers
+from schedlab_grader.live.leftovers import leftovers, possible_leftovers
 from schedlab_grader.live.runs import Runs
 
 _SHOWN = 4
@@ -20,13 +20,20 @@ class Differences:
         known = [*layout.places, *self._ran]
         self._inside = [cell for cell in dict.fromkeys(known) if layout.is_inside(cell)]
 
-    def in_the_cluster(self) -> list[str]:
-        """What the cluster has that a run of the exercise's cells would not give it."""
+    def in_the_cluster(self, *, has_failed: bool) -> list[str]:
+        """What the cluster has that a run of the exercise's cells would not give it.
+
+        After a failure a guess is worth telling too, since to start over costs little.
+        """
+        runs, scene = self._runs.since_set_up, self._runs.scene
         marked_text = "\n".join(map(self._text, self._inside))
-        by_origin = defaultdict(list)
-        for phrase, run in leftovers(self._runs.since_set_up, self._runs.scene, marked_text):
-            by_origin[self._origin(run.cell)].append(phrase)
-        return [f"{origin} left {some(found, _SHOWN)}." for origin, found in by_origin.items()]
+        found = leftovers(runs, scene, marked_text)
+        if has_failed and not found:
+            found = possible_leftovers(runs, scene, marked_text)
+        phrases = defaultdict(list)
+        for fact, is_present, run in found:
+            phrases[self._origin(run.cell), "left" if is_present else "removed"].append(fact.phrase)
+        return [f"{who} {verb} {some(things, _SHOWN)}." for (who, verb), things in phrases.items()]
 
     def in_the_cells(self) -> list[str]:
         """Other reasons why running the exercise's cells from the top could end otherwise."""

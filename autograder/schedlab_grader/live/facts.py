@@ -104,7 +104,7 @@ def _of_object(obj: Obj) -> Iterator[Fact]:
             text = json.dumps(item, sort_keys=True, ensure_ascii=False)
             shown = text if len(text) < _PHRASE_CHARACTERS else f"{text[:_PHRASE_CHARACTERS]}..."
             words = (part.lower().removesuffix("s"), *(("scale",) if part == "replicas" else ()))
-            phrase = f"{shown} in the {part} of {whole}"
+            phrase = f"{part} {shown} in {whole}"
             yield Fact(
                 subject, part, text, phrase, (name,), tuple(_leaves(item)), (words,), (words,)
             )

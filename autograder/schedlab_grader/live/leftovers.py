@@ -13,28 +13,54 @@ from schedlab_grader.live.runs import Run
 
 
 class Leftover(NamedTuple):
-    phrase: str
+    fact: Fact
+    is_present: bool
     run: Run
 
 
 def leftovers(runs: list[Run], scene: State, marked_text: str) -> list[Leftover]:
     """`runs` are all since the set-up. `marked_text` is what the exercise's cells now say."""
+    changes = _lasting_changes(runs, scene)
+    return _summary([one for one in changes if _is_no_longer_said(one, marked_text)], changes)
+
+
+def possible_leftovers(runs: list[Run], scene: State, marked_text: str) -> list[Leftover]:
+    """All that is left of any run with a line which the exercise's cells no longer have."""
+    changes, marked = _lasting_changes(runs, scene), _lines(marked_text)
+    return _summary([one for one in changes if not _lines(one.run.text) <= marked], changes)
+
+
+def _lines(text: str) -> set[str]:
+    return {line.strip() for line in text.splitlines()} - {""}
+
+
+def _lasting_changes(runs: list[Run], scene: State) -> list[Leftover]:
     now = runs[-1].after.facts if runs else scene.facts
-    found = {
-        fact: run
+    return [
+        Leftover(fact, fact in now, run)
         for fact, run in _last_changed_by(runs).items()
         if (fact in now) == (fact in run.after.facts) != (fact in scene.facts)
-        if _is_no_longer_said(fact, fact in now, run.text, marked_text)
-    }
-    whole = {fact.subject for fact in found if not fact.part}
-    gone = {fact.subject for fact in scene.facts - now if not fact.part}
-    added = {(fact.subject, fact.part) for fact in found if fact in now}
-    return [
-        Leftover(fact.phrase if fact in now else f"the removal of {fact.phrase}", run)
-        for fact, run in sorted(found.items(), key=lambda item: item[0].phrase)
-        if not fact.part or fact.subject not in whole | gone
-        if fact in now or (fact.subject, fact.part) not in added
     ]
+
+
+def _summary(found: list[Leftover], changes: list[Leftover]) -> list[Leftover]:
+    """Names an object that one run made or deleted as a whole, and only the new of two values."""
+    wholes = {
+        whole.fact.subject: whole
+        for whole in changes
+        if not whole.fact.part
+        if whole in found
+        or not whole.is_present
+        or all(one.run is whole.run for one in changes if one.fact.subject == whole.fact.subject)
+    }
+    added = {(one.fact.subject, one.fact.part) for one in found if one.is_present}
+    kept = {
+        wholes.get(one.fact.subject, one)
+        for one in found
+        if one.is_present or (one.fact.subject, one.fact.part) not in added
+    }
+    suspects = {one.run for one in found}
+    return sorted((one for one in kept if one.run in suspects), key=lambda one: one.fact.phrase)
 
 
 def _last_changed_by(runs: list[Run]) -> dict[Fact, Run]:
@@ -42,9 +68,11 @@ def _last_changed_by(runs: list[Run]) -> dict[Fact, Run]:
     for run in runs:
         edited = {fact.subject for fact in run.changes if fact.part != "pods"}
         for fact, earlier in authors.items():
+            # A manifest drops what an earlier one had, but not what a patch has added.
+            is_covered = _has_applied(earlier, fact.subject) or fact not in run.after.facts
             if (
                 _has_made(run, fact.subject)
-                or (_has_applied(run, fact.subject) and _has_applied(earlier, fact.subject))
+                or (_has_applied(run, fact.subject) and is_covered)
                 or (fact.part == "pods" and fact.subject in edited)
             ):
                 authors[fact] = run
@@ -57,12 +85,12 @@ def _has_made(run: Run, subject: tuple[str, str]) -> bool:
 
 
 def _has_applied(run: Run, subject: tuple[str, str]) -> bool:
-    """A manifest takes the place of the one that was applied before it."""
     manifest = run.after.manifests.get(subject)
     return bool(manifest) and manifest != run.before.manifests.get(subject)
 
 
-def _is_no_longer_said(fact: Fact, was_added: bool, then: str, now: str) -> bool:
+def _is_no_longer_said(change: Leftover, now: str) -> bool:
+    fact, was_added, then = change.fact, change.is_present, change.run.text
     words = (*fact.names, *fact.values) if was_added else fact.names
     if any(_has_word(then, word) and not _has_word(now, word) for word in words if word):
         return True

@@ -91,7 +91,7 @@ class Watcher:
             return []
         attempt, _, outside = self._watched
         differences = Differences(self.runs, self._layout(attempt), _variables())
-        left = differences.in_the_cluster()
+        left = differences.in_the_cluster(has_failed=result.outcome is Outcome.FAILED)
         steps = [] if attempt.exercise.trial else outside.still_in_effect()
         outside_steps = _OUTSIDE.format(steps=listed(steps[:6]) if steps else "all of it")
         if not result.score:
