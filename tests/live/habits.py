@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from tests.contract.test_reset import NO_PODS
+
 SPRAY = 'cluster.taint("node01", "spray=mortein:NoSchedule")'
 KUBECTL_SPRAY = "!kubectl taint nodes node01 spray=mortein:NoSchedule"
 WRONG_NODE = SPRAY.replace("node01", "node02")
@@ -19,21 +21,7 @@ spec:
       containers: [{name: c, image: nginx}]
       nodeSelector: {kubernetes.io/hostname: node01}
 """
-BOTH_DENIED = """%%apply
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata: {name: deny}
-spec:
-  matchConstraints:
-    resourceRules:
-    - {apiGroups: [""], apiVersions: [v1], operations: ["*"], resources: [pods, configmaps]}
-  validations: [{expression: "false"}]
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: deny}
-spec: {policyName: deny, validationActions: [Deny]}
-"""
+BOTH_DENIED = "%%apply" + NO_PODS.replace("[pods]", "[pods, configmaps]")
 AWAIT_DENIAL = """
 from schedlab.kube.admission import pod_obstacle
 from schedlab.polling import poll
