@@ -79,18 +79,23 @@ LISTED = """
 
 def test_mutants_find_the_gaps_that_the_wrong_answers_miss(course):
     edit(course, "exercises.py", '.unchanged(apart_from="cordon")', "")
+    crash = 'assert expect.now.node("controlplane")["spec"]["taints"]\n        expect.nodes(["con'
+    edit(course, "exercises.py", 'expect.nodes(["con', crash)
     edit(course, "answers.md", "```python solution=", LISTED)
     done = schedlab("teach", "verify", "quiet-node", "--mutants", "--json", cwd=course, check=False)
     (proof,) = json.loads(done.stdout)
     verdicts = {mutant["name"]: mutant["verdict"] for mutant in proof["mutants"]}
+    untainted = "controlplane: taint node-role.kubernetes.io/control-plane:NoSchedule removed"
     assert verdicts["pod/owl: deleted"] == "caught"
     assert {name: verdict for name, verdict in verdicts.items() if verdict != "caught"} == {
         "node02: a stray label": "right",
         "node02: a stray taint": "survived",
         "node02: cordon left out": "rejected",
+        untainted: "unjudged",
     }
     named = [re.search("`(.*?)`", problem)[1] for problem in proof["problems"]]
-    assert sorted(named) == ["node02: a stray taint", "node02: cordon left out", "node09: anything"]
+    others = ["node02: a stray taint", "node02: cordon left out", "node09: anything"]
+    assert sorted(named) == [untainted, *others]
     assert done.returncode == 1
 
 

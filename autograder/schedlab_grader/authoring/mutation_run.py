@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from schedlab.errors import InputError
 from schedlab_grader.authoring.mutants import Mutant
-from schedlab_grader.authoring.runner import Run, Runner
+from schedlab_grader.authoring.runner import Run, Runner, judge_for_author
 from schedlab_grader.authoring.state import State, carry_out
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.lab import Exercise
@@ -92,7 +92,7 @@ class MutationRun:
                 reached = self._solved
                 cluster.wait()
             carry_out(cluster, reached, mutant.state)
-            return attempt.judge()
+            return judge_for_author(attempt)
 
     def _with_objects_unwritten(self) -> State:
         objects = {

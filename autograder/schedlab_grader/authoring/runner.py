@@ -14,7 +14,7 @@ from schedlab_grader.exercises.answers import read_answers
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.expect import Expect
 from schedlab_grader.exercises.lab import Exercise
-from schedlab_grader.exercises.results import Result
+from schedlab_grader.exercises.results import Outcome, Result
 from schedlab_grader.notebooks.build import build_notebook, opening_code, step_of
 from schedlab_grader.notebooks.source import LabSource
 
@@ -28,6 +28,12 @@ class Run:
     scene: State
     # What the answer left. It is recorded only for a solution.
     outcome: State
+
+
+def judge_for_author(attempt: Attempt) -> Result:
+    """A check that raises gives a student 0. To its author, that must not pass for a verdict."""
+    result = attempt.judge()
+    return replace(result, outcome=Outcome.UNJUDGED) if attempt.check_error else result
 
 
 class Runner:
@@ -55,7 +61,7 @@ class Runner:
             error = self.answer(exercise, code)
             answers = read_answers(self.cluster)
             is_hands_on = not answers or not attempt.is_as_set(self.cluster.snapshot())
-            result = attempt.judge()
+            result = judge_for_author(attempt)
         outcome = seen[-1] if seen and is_hands_on else replace(scene, answers=answers)
         return Run(result, error, is_hands_on, scene, outcome)
 

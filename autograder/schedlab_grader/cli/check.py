@@ -91,7 +91,8 @@ def check(
     repair(handed, master)  # Refuses the wrong notebook as bad input, not as a failure of ours.
     if not as_json:
         say(f"Marking {notebook.name} on a fresh cluster ...")
-    marks = mark(Job(submission, master, files_of_lab(lab), settings, (lab.folder,)))
+    job = Job(submission, master, files_of_lab(lab), settings, (lab.folder,))
+    marks = mark(job, advice="Run `schedlab check` again.")
     if marks.sandbox_problem:
         say(f"WARNING: the notebook ran with NO SANDBOX, because {marks.sandbox_problem}.")
     if marks.exercises:
