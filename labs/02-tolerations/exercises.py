@@ -1,6 +1,12 @@
 from schedlab import CONTROL_PLANE, NODES, WORKERS, Cluster
 from schedlab.rules.objects import Obj, node_of
-from schedlab.rules.taints import AUTOMATIC_PREFIX, format_taint, taints_of, tolerations_of
+from schedlab.rules.taints import (
+    AUTOMATIC_PREFIX,
+    format_taint,
+    seconds_until_eviction,
+    taints_of,
+    tolerations_of,
+)
 from schedlab_grader import Expect, Lab
 
 lab = Lab()
@@ -116,6 +122,10 @@ class WatchEveryNode:
         expect.nodes().unchanged()
         watcher = expect.daemonset("watcher").would_fit(NODES)
         watcher.tolerates("*:NoSchedule", "*:NoExecute")
+        for node in expect.what_if(NODES, tainted="stranger=yes:NoExecute").nodes:
+            seconds = seconds_until_eviction({"spec": watcher.spec}, node)
+            found = f"a NoExecute taint would evict it after {seconds} seconds"
+            expect.that(seconds is None, "watcher should stay on every node", found)
         watcher.running(count=len(NODES))
 
 

@@ -1,7 +1,16 @@
 from schedlab import WORKERS, Cluster
 from schedlab.rules.layout import HOSTNAME, PAUSE_IMAGE, ZONE
-from schedlab.rules.objects import Obj, dig, labels_of, node_of, template_pod
+from schedlab.rules.objects import (
+    Obj,
+    dig,
+    is_ready,
+    is_terminating,
+    labels_of,
+    node_of,
+    template_pod,
+)
 from schedlab.rules.selectors import selects
+from schedlab.rules.snapshot import Snapshot
 from schedlab_grader import Expect, Lab
 
 lab = Lab()
@@ -293,6 +302,11 @@ def gateway(release: str) -> Obj:
     return rule("podAntiAffinity", "gateway", HOSTNAME) | {"containers": [container]}
 
 
+def gateway_is_up(moment: Snapshot) -> bool:
+    pods = (pod for pod in moment.pods if labels_of(pod).get("app") == "gateway")
+    return any(is_ready(pod) and not is_terminating(pod) for pod in pods)
+
+
 def may_be_down(spec: Obj) -> int:
     """How many replicas a Deployment's strategy lets a rollout take down at once."""
     replicas: int = spec["replicas"]
@@ -344,4 +358,10 @@ class FreeTheRollout:
             down == 1,
             "A rollout should keep at least two replicas Running",
             f"this strategy can stop {down} at once",
+        )
+        expect.that(
+            all(map(gateway_is_up, expect.moments())),
+            "gateway should stay up while you fix it",
+            "for a while none of its pods was Running",
+            "Let the rollout replace the pods. Run the set-up cell to try again.",
         )

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Any
 
 from schedlab import CONTROL_PLANE, Cluster
@@ -26,8 +27,11 @@ def run_job(cluster: Cluster, name: str, gpus: int, priority: str, **more: Any) 
 
 
 def expect_gpus(expect: Expect, name: str, count: int) -> None:
-    asked = requests_of(expect.pod(name).object)[GPU]
-    expect.that(asked == count, f"{name} should ask for {count} {GPU}", f"it asks for {asked}")
+    pod, expected = expect.pod(name), f"{name} should ask for {count} {GPU}"
+    asked = requests_of(pod.object)[GPU]
+    expect.that(asked == count, expected, f"it asks for {asked}")
+    at_work = requests_of({"spec": {"containers": pod.spec["containers"]}})[GPU]
+    expect.that(at_work == count, expected, "only an init container gets that many")
 
 
 def expect_class(expect: Expect, pod: str, name: str, value: int) -> None:
@@ -230,6 +234,8 @@ class PoliteButFirst:
         expect_gpus(expect, "report", 1)
         expect_class(expect, "report", "polite", 500)
         report = expect.pod("report").pending(because="NodeResourcesFit")
+        freed = replace(expect.now, pods=[])
+        report.fits_only("node01", given=freed, supposing="Once the GPU is free")
         policy = report.spec["preemptionPolicy"]
         expect.that(policy == "Never", "report should never preempt", f"its policy is {policy}")
 

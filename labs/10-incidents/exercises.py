@@ -170,7 +170,7 @@ class DrainThatHangs:
             all(map(is_up, expect.moments())),
             "solo should have a Ready pod at every moment",
             "for a while it had none",
-            "Deleting a pod goes around the budget. Run the set-up cell to try again.",
+            "A delete, or --disable-eviction, skips the budget. Run the set-up cell to try again.",
         )
         solo = expect.deployment("solo").unchanged(apart_from="replicas", exactly=True)
         solo.running(on=["node02", "node03"])

@@ -177,7 +177,8 @@ NOT_READY = {"key": "node.kubernetes.io/not-ready", "operator": "Exists", "effec
 @pytest.mark.parametrize(
     ("tolerations", "key", "says"),
     [
-        ([SPRAY, SPRAY | {"effect": "NoSchedule"}, NOT_READY], "", ""),
+        ([SPRAY, SPRAY | {"effect": "NoSchedule"}, NOT_READY | {"tolerationSeconds": 300}], "", ""),
+        ([SPRAY, NOT_READY], "", "node.kubernetes.io/not-ready=yes:NoExecute"),
         ([SPRAY, SPRAY | {"value": "fog"}], "", "spray=fog:NoSchedule"),
         ([{"key": "spray"}], "", "spray:NoSchedule"),
         ([{"key": "spray", "operator": "Exists"}], "spray", "spray=other:NoSchedule"),
@@ -264,7 +265,7 @@ def test_a_paused_deployment_keeps_no_rule():
         (pod(affinity=near(term({"app": "shop"}))), ""),
         (pod(nodeSelector={HOSTNAME: "node02"}), "with the pod shop on node01, it would not fit"),
         (pod(affinity=near(term({"app": "shop"}, ZONE))), "it would also fit node02"),
-        (pod(affinity=near(term() | ANY_APP)), "any pod with app=other would let it onto"),
+        (pod(affinity=near(term() | ANY_APP)), "any pod that has app=other would let it onto"),
     ],
 )
 def test_stays_with(answer, says):
@@ -278,7 +279,7 @@ def test_stays_with(answer, says):
     [
         ("app=web", ""),
         ("app", "it selects the pod shop too"),
-        ("app!=shop", "it would select any pod with no label app"),
+        ("app!=shop", "it would select any pod that has no label app"),
         ("pod-template-hash=abc", "its selector does not match the labels of their template"),
     ],
 )

@@ -17,7 +17,7 @@ from schedlab.rules.objects import (
 )
 from schedlab.rules.selectors import selects
 from schedlab.rules.snapshot import Snapshot
-from schedlab.rules.taints import format_taint
+from schedlab.rules.taints import format_taint, tolerations_of
 from schedlab_grader.exercises.counterexamples import layouts, neighbours, nodes, taints
 from schedlab_grader.exercises.counterexamples.counterexample import Counterexample, PastTheBound
 from schedlab_grader.exercises.counterexamples.labels import parse_selector, rule_text
@@ -84,7 +84,12 @@ class RulesExpectation:
         expected += f" other than {listed(patterns)}" if patterns else ""
         taint = self._search(expected, lambda: taints.extra_taint(self._pod, parsed, key))
         text = format_taint(taint) if taint else ""
-        why = wildcard_at_work(self._pod["spec"], text) if taint else ""
+        # Where the rule leaves the effect open, to leave it out is not the mistake.
+        names_an_effect = any(pattern["effect"] for pattern in parsed)
+        suspects = [
+            t for t in tolerations_of(self._pod) if names_an_effect or t.get("operator") == "Exists"
+        ]
+        why = wildcard_at_work({"tolerations": suspects}, text) if taint else ""
         self._card.require(not taint, expected, f"it would tolerate {text}", why)
         return self
 
@@ -117,7 +122,7 @@ class RulesExpectation:
         """However the scheduler places `up_to` replicas, no two places differ by more than one."""
         start = f"{supposing}, the" if supposing else "The"
         places = "workers" if by == HOSTNAME else f"{_place(by)}s"
-        expected = f"{start} pods of {self._name} should always be even across the {places}"
+        expected = f"{start} pods of {self._name} should all run, and be even across the {places}"
         stage = self._stage(given)
         return self._refute(expected, lambda: layouts.uneven(self.object, stage, by, up_to))
 
@@ -140,7 +145,7 @@ class RulesExpectation:
             if namespace_of(other) == namespace_of(pod) and selects(selector, labels_of(other)):
                 self._card.require(False, expected, f"it selects {who(other)} too")
         stranger = self._search(expected, lambda: next(neighbours.strangers(pod, [selector]), None))
-        found = f"it would select any pod with {stranger[1]}" if stranger else ""
+        found = f"it would select any pod that has {stranger[1]}" if stranger else ""
         self._card.require(not stranger, expected, found)
         return self
 

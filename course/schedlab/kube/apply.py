@@ -9,7 +9,15 @@ from schedlab.kube.kinds import Kinds, Target
 from schedlab.kube.manifests import Document
 from schedlab.kube.refusals import refusal
 from schedlab.polling import poll
-from schedlab.rules.objects import Obj, annotations_of, is_finished, node_of, uid_of, version_of
+from schedlab.rules.objects import (
+    Obj,
+    annotations_of,
+    is_finished,
+    name_of,
+    node_of,
+    uid_of,
+    version_of,
+)
 
 # Shared with kubectl, so that either can update what the other applied.
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -76,7 +84,8 @@ def _apply_one(api: Api, target: Target, body: Obj) -> list[str]:
 
 def _create(api: Api, target: Target, body: Obj, verb: str) -> list[str]:
     response = api.open("POST", target.collection, body)
-    target = target._replace(name=json.loads(response.data)["metadata"]["name"])
+    # A Binding or an Eviction is answered with a Status, which has no name.
+    target = target._replace(name=name_of(json.loads(response.data)) or target.name)
     if target.resource.kind == "Namespace":
         # Pods are refused until a controller has made this.
         poll(lambda: api.find(f"{target.path}/serviceaccounts/default"), timeout=10)

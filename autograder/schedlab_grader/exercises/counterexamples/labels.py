@@ -96,7 +96,7 @@ def rule_text(expressions: Iterable[Obj]) -> str:
         pairs = listed((f"{key}={value}" for value in values), "or")
         return {
             "In": pairs,
-            "NotIn": f"no label {pairs}",
+            "NotIn": listed(f"{key}!={value}" for value in values),
             "Exists": f"a label {key}",
             "DoesNotExist": f"no label {key}",
             "Gt": f"{key} above {listed(values)}",

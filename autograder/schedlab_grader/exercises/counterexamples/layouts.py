@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import count, islice
 
-from schedlab.explain import fitting_nodes
+from schedlab.explain import fitting_nodes, reason_lines, verdicts
 from schedlab.rules.objects import Obj, dig, labels_of, name_of
 from schedlab.rules.selectors import selects
 from schedlab.rules.snapshot import Snapshot
@@ -12,7 +12,6 @@ from schedlab_grader.exercises.counterexamples.counterexample import (
     Counterexample,
     PastTheBound,
     placed,
-    refusal,
     with_pods,
     workers_of,
 )
@@ -82,7 +81,8 @@ def _steps(
 def _no_node(pod: Obj, cluster: Snapshot, layout: Layout, supposing: str = "") -> Counterexample:
     emptiest = min(map(name_of, workers_of(cluster)), key=layout.count)
     found = f"{supposing}replica {len(layout) + 1} would find no node"
-    return refusal(found, pod, cluster, emptiest)
+    why = "\n".join(["In that imagined cluster:", *reason_lines(verdicts(pod, cluster))])
+    return Counterexample(found, pod, cluster, emptiest, fits=False, why=why)
 
 
 def _constraints(pod: Obj) -> list[Obj]:

@@ -137,7 +137,7 @@ def not_beside(pod: Obj, cluster: Snapshot, partner: Obj, key: str) -> Counterex
                 for decoy, labels in decoys:
                     lured = with_pods(imagined, [placed(decoy, "stranger", node)])
                     if node in fitting_nodes(pod, lured):
-                        found = f"{start} any pod with {labels} would let it onto {node} too"
+                        found = f"{start} any pod that has {labels} would let it onto {node} too"
                         return Counterexample(found, pod, lured, node, True)
     return None
 

@@ -37,9 +37,9 @@ def missing_taint(pod: Obj, patterns: list[Obj]) -> Obj | None:
 def extra_taint(pod: Obj, patterns: list[Obj], key: str = "") -> Obj | None:
     """A taint, with this key if one is given, that the pod tolerates and no pattern covers."""
     # Kubernetes gives these to every pod.
-    allowed, own = [*patterns, *DEFAULT_TOLERATIONS], tolerations_of(pod)
-    cases = _taint_cases([*allowed, *own], key)
-    return next((t for t in cases if _covers(own, t) and not _covers(allowed, t)), None)
+    own = [one for one in tolerations_of(pod) if one not in DEFAULT_TOLERATIONS]
+    cases = _taint_cases([*patterns, *own], key)
+    return next((t for t in cases if _covers(own, t) and not _covers(patterns, t)), None)
 
 
 def _covers(tolerations: list[Obj], taint: Obj) -> bool:
