@@ -16,6 +16,7 @@ from schedlab_grader.authoring.mutants import Mutant, mutants_of
 from schedlab_grader.authoring.mutation_run import MutantResult, MutationRun
 from schedlab_grader.authoring.runner import Run, Runner
 from schedlab_grader.exercises.lab import Exercise
+from schedlab_grader.exercises.points import score_text
 from schedlab_grader.exercises.results import Outcome, Result
 from schedlab_grader.notebooks.source import Answer, LabSource
 
@@ -122,7 +123,7 @@ def _fault(answer: Answer, result: Result, feedback: str) -> str:
     if answer.role == "wrong" and result.outcome is Outcome.PASSED:
         return "passed"
     if result.score != wanted:
-        return f"scored {result.score:g}, not {wanted:g}"
+        return f"scored {score_text(result.score)}, not {score_text(wanted)}"
     # A tick's sentence is there for any answer, so it cannot be what names this mistake.
     said = " ".join(line for line in feedback.splitlines() if not line.startswith("✓"))
     if answer.says not in " ".join(said.split()):

@@ -13,13 +13,14 @@ import typer
 from schedlab.cli.app import BackendOption
 from schedlab.errors import InputError, did_you_mean
 from schedlab.explain.wording import counted
+from schedlab_grader.exercises.points import score_text
 
 if TYPE_CHECKING:
     from schedlab_grader.authoring.proof import Proof
 
 
 def _print(proof: "Proof", verbose: bool) -> None:
-    scores = " ".join(f"{score:g}" for _, score, _ in proof.trials)
+    scores = " ".join(score_text(score) for _, score, _ in proof.trials)
     kind = "hands-on" if proof.is_hands_on else "prediction"
     sign = "✗" if proof.problems else "✓"
     mutants = f"; {counted(len(proof.mutants), 'mutant')}" if proof.mutants else ""

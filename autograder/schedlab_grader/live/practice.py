@@ -129,7 +129,13 @@ class PracticeLab(GradedLab):
         self._progress_view = display(self._progress(), display_id=True)
 
     def _progress(self) -> Shown:
-        return Shown(progress_bundle(list(self._source.exercises.values()), self._scores))
+        """An instructor may have deleted exercises. The rest keep their numbers."""
+        exercises = self._source.exercises
+        cells = read_json(Path(f"{self._source.name}.ipynb")).get("cells", [])
+        kept = {dig(cell, "metadata", "schedlab", "exercise") for cell in cells}
+        shown = [one for one in exercises.values() if one.id in kept] or list(exercises.values())
+        numbers = {key: number for number, key in enumerate(exercises, 1)}
+        return Shown(progress_bundle(shown, self._scores, numbers))
 
     def _exercise(self, key: str) -> Exercise:
         exercises = self._source.exercises

@@ -23,7 +23,7 @@ from schedlab_grader.marking.repair import grade_id, is_answer, is_graded, is_re
 from schedlab_grader.marking.sandbox import sandbox_problem
 from schedlab_grader.marking.scenes import Scenes
 from schedlab_grader.marking.submission import parse_notebook
-from schedlab_grader.notebooks.build import is_own_work, opening_code, step_of
+from schedlab_grader.notebooks.build import exercise_numbers, is_own_work, opening_code, step_of
 from schedlab_grader.notebooks.source import LabSource
 
 
@@ -105,7 +105,7 @@ class _Run:
             elif grade_id(cell) == "progress":
                 tried = (e for e in self._marks.exercises if e.outcome != Outcome.UNANSWERED)
                 scores = {exercise.id: exercise.score or 0 for exercise in tried}
-                _show(cell, progress_bundle(self._judged, scores))
+                _show(cell, progress_bundle(self._judged, scores, exercise_numbers(notebook)))
             elif cell.source.strip() and not is_restored(cell):
                 self._run(cell, number)
             for counted in (cell, *cell.outputs):

@@ -6,6 +6,7 @@ import nbformat
 from nbformat.v4 import new_markdown_cell, new_notebook
 
 from schedlab.errors import InputError
+from schedlab_grader.exercises.points import score_text
 from schedlab_grader.notebooks.build import KERNEL, build_notebook
 from schedlab_grader.notebooks.source import STUDENT_FILES, LabSource, shipped_folder
 
@@ -66,7 +67,7 @@ def write_lab(lab: LabSource, folder: Path, *, solutions: bool = False) -> tuple
 def write_start_page(labs: list[LabSource], folder: Path) -> Path:
     rows = [
         f"| [{lab.title}]({lab.name}/{lab.name}.ipynb) | {lab.minutes} | {len(lab.exercises)} "
-        f"| {sum(exercise.points for exercise in lab.exercises.values()):g} |"
+        f"| {score_text(sum(exercise.points for exercise in lab.exercises.values()))} |"
         for lab in labs
     ]
     # A notebook, because JupyterLab shows it rendered; with no kernel named, it would ask for one.
