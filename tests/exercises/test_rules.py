@@ -91,7 +91,11 @@ def test_fits_exactly(rule, answer, says):
     ("answer", "says"),
     [
         (requiring("disk=ssd", *(f"disk=ssd,k{n}" for n in range(13))), "over 4096 cases"),
-        (requiring([expression("disk", "In", "ssd", *map(str, range(50_000)))]), "over 300 keys"),
+        (
+            requiring([expression("disk", "In", "ssd", *map(str, range(50_000)))]),
+            "over 10000 characters",
+        ),
+        (requiring("disk=ssd", *[{}] * 50_000), "over 10000 characters"),
     ],
 )
 def test_an_answer_past_the_bound_is_told_so(answer, says):

@@ -78,7 +78,7 @@ class Habit:
     is_saved: bool = True
 
 
-EARLIER = "An earlier run of a cell that has changed since left"
+EARLIER = "Before you edited it, a cell left"
 HABITS = {
     "rerun": Habit([("a", SPRAY), ("a", SPRAY)]),
     "reworded": Habit([("a", SPRAY), ("a", f"# Now with kubectl\n{KUBECTL_SPRAY} --overwrite")]),

@@ -124,7 +124,7 @@ def test_a_leftover_of_a_corrected_patch_is_named(kernels, cluster):
     run(right, cell)
     said = run('lab.check("zones-and-hosts")', "zones-and-hosts")
     assert "Not right" in said
-    assert re.search(r"has changed since left .*kubernetes.io/hostName.* Deployment shop", said)
+    assert re.search(r"edited it, a cell left .*kubernetes.io/hostName.* Deployment shop", said)
     assert "Run the set-up cell again" in said
 
 

@@ -1,5 +1,6 @@
 """Expectations that state a task's rule. Each fails with the simplest counterexample."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Self, TypeVar
@@ -25,6 +26,9 @@ from schedlab_grader.exercises.scoring import Scorecard
 from schedlab_grader.exercises.what_if import wildcard_at_work
 
 T = TypeVar("T")
+# With the bound on cases, this keeps any search to a few seconds.
+MAX_CHARACTERS = 10_000
+_RULE_FIELDS = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints")
 _PLACES = {HOSTNAME: "node", ZONE: "zone"}
 
 
@@ -144,7 +148,8 @@ class RulesExpectation:
         for other in self._stage().pods:
             if namespace_of(other) == namespace_of(pod) and selects(selector, labels_of(other)):
                 self._card.require(False, expected, f"it selects {who(other)} too")
-        stranger = self._search(expected, lambda: next(neighbours.strangers(pod, [selector]), None))
+        strangers = neighbours.strangers(pod, [selector])
+        stranger = self._search(expected, lambda: next(strangers, None), also=selector)
         found = f"it would select any pod that has {stranger[1]}" if stranger else ""
         self._card.require(not stranger, expected, found)
         return self
@@ -155,11 +160,15 @@ class RulesExpectation:
         others = [pod for pod in stage.pods if uid_of(pod) not in own]
         return stage if as_extra else replace(stage, pods=others)
 
-    def _search(self, expected: str, search: Callable[[], T]) -> T:
+    def _search(self, expected: str, search: Callable[[], T], also: object = None) -> T:
+        """`also` is a rule of the student's that is not in the pod's spec."""
         if dig(self.object, "spec", "paused"):
             why = "A paused Deployment does not make pods from its new template."
             self._card.require(False, expected, "its rollout is paused", why)
+        rules = [also, *(self._pod["spec"].get(field) for field in _RULE_FIELDS)]
         try:
+            if len(json.dumps(rules)) > MAX_CHARACTERS:
+                raise PastTheBound(f"its rules are over {MAX_CHARACTERS} characters long")
             return search()
         except PastTheBound as bound:
             why = "That is more than the check will compare. The task needs only a few short rules."

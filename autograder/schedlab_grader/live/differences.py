@@ -61,7 +61,7 @@ class Differences:
             return "A cell that you have deleted"
         if not self._layout.is_inside(cell):
             return "A cell that is not between this exercise's set-up and check"
-        return "An earlier run of a cell that has changed since"
+        return "Before you edited it, a cell"
 
     def _is_out_of_order(self) -> bool:
         acted = [run.cell for run in self._runs.since_set_up if run.has_effect]

@@ -14,7 +14,6 @@ from schedlab.rules.selectors import as_integer, expression_holds
 from schedlab_grader.exercises.counterexamples.counterexample import PastTheBound
 
 MAX_CASES = 4096
-MAX_WORDS = 300
 # Every mentioned key, with None where it is absent.
 Labels = dict[str, str | None]
 
@@ -106,11 +105,6 @@ def rule_text(expressions: Iterable[Obj]) -> str:
     return listed(map(text, expressions))
 
 
-def require_short(words: int) -> None:
-    if words > MAX_WORDS:
-        raise PastTheBound(f"its rules name over {MAX_WORDS} keys and values")
-
-
 def one_of_each(key: str, values: Iterable[str | None], expressions: list[Obj]) -> list[str | None]:
     """The first of each group of values that the expressions treat alike."""
     about_key = [one for one in expressions if one["key"] == key]
@@ -141,7 +135,6 @@ def label_cases(expressions: list[Obj], examples: list[Obj], weight: int = 1) ->
     `examples` are objects whose values people will know. Each case counts `weight` times toward
     the bound, for a caller that tries it in several ways.
     """
-    require_short(sum(1 + len(one.get("values") or []) for one in expressions))
     expressions = [one | {"values": one.get("values") or []} for one in expressions]
     keys = list(dict.fromkeys(one["key"] for one in expressions))
     values = {

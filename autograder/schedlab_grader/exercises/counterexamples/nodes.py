@@ -26,7 +26,6 @@ from schedlab_grader.exercises.counterexamples.labels import (
     label_cases,
     labels_text,
     one_of_each,
-    require_short,
 )
 
 # A worker stays a Linux machine that is not a control plane, unless the rule is about that.
@@ -165,7 +164,6 @@ def _worker_cases(
     pod: Obj, cluster: Snapshot, stated: list[Obj], written: list[Obj]
 ) -> Iterator[_Case]:
     expressions = [*stated, *written]
-    require_short(sum(1 + len(one.get("values") or []) for one in expressions))
     given = _GIVEN_KEYS - {one["key"] for one in stated} | {HOSTNAME}
     names = [str(name) for name in one_of_each(HOSTNAME, _names(cluster, expressions), expressions)]
     varied = [one for one in expressions if one["key"] not in given]

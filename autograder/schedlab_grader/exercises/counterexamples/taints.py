@@ -6,7 +6,6 @@ from itertools import count
 from schedlab.explain.admission import DEFAULT_TOLERATIONS, with_default_tolerations
 from schedlab.rules.objects import Obj
 from schedlab.rules.taints import EFFECTS, tolerates, tolerations_of
-from schedlab_grader.exercises.counterexamples.labels import require_short
 
 # Those that keep a pod off come first: they make the plainer counterexample.
 _EFFECTS = ("NoSchedule", "NoExecute", "PreferNoSchedule")
@@ -51,7 +50,6 @@ def _unmentioned(word: str, mentioned: list[str]) -> str:
 
 
 def _taint_cases(tolerations: list[Obj], only_key: str = "") -> Iterator[Obj]:
-    require_short(2 * len(tolerations))
     keys = list(dict.fromkeys(one["key"] for one in tolerations if one.get("key")))
     # A key that nobody mentions shows a wildcard best.
     for key in [only_key] if only_key else [_unmentioned("stranger", keys), *keys]:
