@@ -4,14 +4,25 @@ import os
 import signal
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
+from hypothesis.internal.constants_ast import Constants
 
 from schedlab.backends import lifecycle, tools
 from schedlab.backends.home import Home
 from schedlab.kube.cluster import Cluster
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
+# Hypothesis also draws literals from whichever of our modules a worker happens to have imported,
+# which would make a seeded test differ from run to run. It has no setting for that.
+providers._get_local_constants = Constants
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from schedlab.errors import InputError
@@ -286,6 +286,8 @@ VALUES = st.recursive(
 
 @QUICK
 @given(VALUES, st.sampled_from([json.dumps, yaml.dump]))
+@example("\\😀", json.dumps)
+@example("\\ud83d\\ude00", json.dumps)
 def test_what_is_written_is_read(value, write):
     body = BODY | {"extra": value}
     assert bodies(write(body)) == [body]

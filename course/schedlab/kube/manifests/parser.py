@@ -28,7 +28,8 @@ _CONSTRUCTOR = yaml.constructor.SafeConstructor()
 _RESOLVER: Any = yaml.resolver.Resolver()
 _PLAIN_TAGS = {None, "!", *(_TAG + name for name in ("str", "map", "seq", "timestamp"))}
 _TYPED_TAGS = {_TAG + name for name in ("null", "bool", "int", "float")}
-_SURROGATE_PAIR = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
+# An escaped backslash is matched too, so that its second half is never read as an escape's start.
+_SURROGATE_PAIR = re.compile(r"\\\\|(\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})", re.IGNORECASE)
 
 
 class Parsed(NamedTuple):
@@ -47,7 +48,7 @@ def parse(lines: list[str], first_line: int) -> tuple[list[Parsed], list[Problem
     text = "\n".join(lines)
     if text.lstrip().startswith(("{", "[")):
         # JSON escapes an emoji as two halves, which YAML does not allow.
-        text = _SURROGATE_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
+        text = _SURROGATE_PAIR.sub(lambda m: json.loads(f'"{m[1]}"') if m[1] else m[0], text)
     if unprintable := syntax.unprintable(lines, first_line):
         return [], unprintable
     builder = _Builder(yaml.parse(text, _LOADER), first_line)
