@@ -2,7 +2,8 @@
 
 import pytest
 
-from schedlab import WORKERS, SchedlabError
+from schedlab import WORKERS, Cluster, ClusterError, SchedlabError
+from schedlab.backends import lifecycle
 from schedlab.kube.admission import pod_obstacle
 from schedlab.polling import poll
 from schedlab_grader import Lab
@@ -128,7 +129,6 @@ def only_a_hand_made_node_is_left(cluster):
         a_webhook_refuses_every_pod,
         a_webhook_refuses_the_test_pod,
         the_test_pod_fits_nowhere,
-        an_api_is_taken_over,
         only_a_hand_made_node_is_left,
     ],
 )
@@ -139,6 +139,18 @@ def test_damage_to_the_cluster_is_a_wrong_answer(cluster, monkeypatch, damage):
         result = attempt.judge()
     assert (result.outcome, result.score) == (Outcome.FAILED, 0), result.text()
     assert "Not right" in result_bundle(BEE, result)["text/html"]
+
+
+def test_a_taken_over_api_is_a_wrong_answer_and_needs_a_new_cluster(own_home):
+    lifecycle.up(own_home)
+    cluster = Cluster(own_home)
+    with Attempt(BEE, cluster) as attempt:
+        an_api_is_taken_over(cluster)
+        result = attempt.judge()
+    assert (result.outcome, result.score) == (Outcome.FAILED, 0), result.text()
+    for _ in range(2):
+        with pytest.raises(ClusterError, match=r"APIService v1\.policy was edited"):
+            cluster.reset()
 
 
 def test_a_check_that_trips_over_the_answer_gives_0_and_says_so(cluster):

@@ -62,6 +62,9 @@ def reset(api: Api, home: Home) -> None:
     work = _Reset(api, read_json(home.baseline_file), log, home.state().get("backend") == "kind")
     if not poll(work.is_done, _TIMEOUT_SECONDS):
         raise ClusterError(f"The reset did not finish: {work.obstacle}.", _START_ANEW)
+    if work.taken_over:
+        cause = f"The APIService {work.taken_over} was edited, which a reset cannot undo."
+        raise ClusterError(cause, _START_ANEW)
     log.save_position()
     elsewhere = api.items(paths.EVENTS, fieldSelector="metadata.namespace!=default")
     for namespace in {"default", *map(namespace_of, elsewhere)}:
@@ -87,12 +90,14 @@ class _Reset:
         self._put_back: set[str] = set()
         self._occupied_namespaces: set[str] = set()
         self._had_policies = False
-        self.obstacle = ""
+        self.obstacle = self.taken_over = ""
 
     def is_done(self) -> bool:
         self._occupied_namespaces.clear()
         due = dict.fromkeys([*self._dirty, *self._log.written(list(self._baseline))])
         dirty = [path for path in sorted(due, key=_turn) if self._attempt(path)]
+        if self.taken_over:
+            return True
         pods_remain = self._attempt(paths.PODS)
         if dirty or pods_remain:
             # These can change behind us, while controllers finish what they had begun.
@@ -203,6 +208,10 @@ class _Reset:
             return False
         patch = drift.metadata_patch(live, original)
         is_edited = drift.content(live) != drift.content(original)
+        if is_edited and live["kind"] == "APIService":
+            # Even once it is put back, the API server's discovery lacks that group for good.
+            self.taken_over = name_of(live)
+            return False
         if is_edited:
             self._replace(path, live, original)
         if patch:
