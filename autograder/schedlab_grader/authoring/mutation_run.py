@@ -56,7 +56,8 @@ class MutationRun:
 
     def is_faithful(self) -> bool:
         """Whether the outcome scores full with no mistake. If not, no mutant proves anything."""
-        for self._needs_code in (False, True):
+        for needs_code in (False, True):
+            self._needs_code = needs_code
             try:
                 if self._judge(Mutant("", self._solved)).outcome is Outcome.PASSED:
                     return True
@@ -95,6 +96,7 @@ class MutationRun:
             return judge_for_author(attempt)
 
     def _with_objects_unwritten(self) -> State:
+        """The solved state, with its own objects marked so that `carry_out` writes them again."""
         objects = {
             key: obj if obj == self._scene.objects.get(key) else obj | {"status": {}}
             for key, obj in self._solved.objects.items()

@@ -36,8 +36,8 @@ def _with(obj: Obj, path: list[str], value: Any) -> Obj:
     return copy if value in (None, [], {}) else copy | {key: value}
 
 
-def _inside(obj: Obj, path: list[str], variants: Variants, prefix: str = "") -> Variants:
-    return ((f"{prefix}{name}", _with(obj, path, value)) for name, value in variants)
+def _inside(obj: Obj, path: list[str], variants: Variants) -> Variants:
+    return ((name, _with(obj, path, value)) for name, value in variants)
 
 
 def _in_list(items: list[Any], index: int, variants: Variants, prefix: str) -> Variants:
