@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from schedlab_grader.exercises.expect import Expect
     from schedlab_grader.exercises.experiment import Experiment
     from schedlab_grader.exercises.lab import Lab
-    from schedlab_grader.live import open_lab
+    from schedlab_grader.practice import open_lab
 
 __all__ = ["Expect", "Experiment", "Lab", "open_lab"]
 
@@ -20,7 +20,7 @@ _LAZY = {
     "Expect": "exercises.expect",
     "Experiment": "exercises.experiment",
     "Lab": "exercises.lab",
-    "open_lab": "live",
+    "open_lab": "practice",
 }
 
 # jsonschema tries this optional parser of web addresses, which no notebook's schema uses. To

@@ -1,7 +1,5 @@
 """The errors that people see. Each message names the cause and the next step."""
 
-from collections.abc import Iterable
-
 
 class SchedlabError(Exception):
     """Anything that schedlab can explain in a few lines."""
@@ -24,18 +22,3 @@ class ClusterError(SchedlabError):
     def __init__(self, cause: str, advice: str = "") -> None:
         super().__init__(f"{cause} {advice}" if advice else cause)
         self.cause = cause
-
-
-def closest(word: str, choices: Iterable[str]) -> str | None:
-    """The choice that `word` is most likely a misspelling of."""
-    from difflib import get_close_matches
-
-    by_lower_case = {choice.lower(): choice for choice in choices}
-    matches = get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.7)
-    return by_lower_case[matches[0]] if matches else None
-
-
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append to a message, with its leading space, or nothing."""
-    match = closest(word, choices)
-    return f' Did you mean "{match}"?' if match else ""

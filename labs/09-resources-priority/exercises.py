@@ -120,11 +120,11 @@ class LimitBecomesRequest:
 
     hints = [
         "Run `!kubectl describe pod renderer`, and compare Limits with Requests.",
-        "There are two things to mend. How many CPUs is `4000`? And what is the request now?",
+        "There are two things to fix. How many CPUs is `4000`? And what is the request now?",
     ]
     explanation = """
         The limit was copied into the missing request, so the pod asked for 4000 whole CPUs.
-        Mending the unit alone would still reserve 4 CPUs for a pod that is mostly idle. Write
+        Fixing the unit alone would still reserve 4 CPUs for a pod that is mostly idle. Write
         the request yourself: it is the only number that the scheduler reads.
     """
 

@@ -40,12 +40,12 @@ def faults_of(cluster: Cluster) -> dict[str, Fault]:
             lambda node: cluster.taint(node, TAINT),
             lambda node: cluster.untaint(node, TAINT),
         ),
-        "Mend its disk label": Fault(
+        "Fix its disk label": Fault(
             "had a misspelt disk label",
             lambda node: label(node, f"disk={random.choice(['sdd', 'SSD'])}"),
             lambda node: label(node, "disk=ssd"),
         ),
-        "Mend its rack label": Fault(
+        "Fix its rack label": Fault(
             "had its rack under the wrong key",
             lambda node: label(node, f"{RACK}-", f"example.org/rack={RACKS[node]}"),
             lambda node: label(node, f"{RACK}={RACKS[node]}", "example.org/rack-"),
@@ -88,7 +88,7 @@ def build(cluster: Cluster) -> widgets.Widget:
 
     def try_repair() -> str:
         if not unmended:
-            return "There is nothing left to mend. Ask for a new incident."
+            return "There is nothing left to fix. Ask for a new incident."
         choice = (node.value, repair.value)
         tries.append(choice in unmended)
         if not tries[-1]:

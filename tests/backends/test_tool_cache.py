@@ -1,4 +1,4 @@
-"""The tool cache mends itself. These tests download from conda-forge."""
+"""The tool cache fixes itself. These tests download from conda-forge."""
 
 import os
 import shutil

@@ -4,9 +4,9 @@ import io
 import pytest
 
 from schedlab.errors import InputError
-from schedlab_grader.classroom.export import export_csv
-from schedlab_grader.classroom.roster import import_roster
 from schedlab_grader.classroom.scores import Standing, read_scores
+from schedlab_grader.lms.export import export_csv
+from schedlab_grader.lms.roster import import_roster
 
 # nbgrader's add_submission sets this off.
 pytestmark = pytest.mark.filterwarnings("ignore:Object of type <Submitted")

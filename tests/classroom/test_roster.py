@@ -7,7 +7,7 @@ from sqlalchemy import text
 from sqlalchemy.exc import DatabaseError
 
 from schedlab.errors import InputError
-from schedlab_grader.classroom.roster import import_roster
+from schedlab_grader.lms.roster import import_roster
 
 ROSTER = 'student_id,last_name,first_name\n007,"Doe, Jr.",José\nab12,Müller,Zoë\n'
 STUDENTS = {"007": ("Doe, Jr.", "José"), "ab12": ("Müller", "Zoë")}

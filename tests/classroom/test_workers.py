@@ -14,7 +14,7 @@ from schedlab.backends.ledger import has_ended
 from schedlab.errors import InputError
 from schedlab.polling import poll
 from schedlab_grader.classroom import workers
-from schedlab_grader.marking.settings import Settings
+from schedlab_grader.sandbox.settings import Settings
 from tests.classroom.courses import PATIENCE_SECONDS, held_worker
 from tests.commands import BIN
 from tests.marking.notebooks import RIGHT, programs_without_bubblewrap

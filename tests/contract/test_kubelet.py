@@ -5,7 +5,7 @@ import re
 import pytest
 
 from schedlab import NODES, WORKERS, InputError
-from schedlab.backends import brake
+from schedlab.backends import pod_limit
 from schedlab.polling import poll
 from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import condition, dig, is_ready, namespace_of, node_of
@@ -153,7 +153,9 @@ def test_a_deployment_of_rejected_pods_is_stopped_until_it_is_mended(cluster):
         return [condition(owner, "ReplicaFailure") for owner in cluster.snapshot().replicasets]
 
     assert poll(lambda: "the kubelet has rejected" in str(failure()), 120)
-    assert sum(namespace_of(pod) == "default" for pod in cluster.snapshot().pods) < brake.MAX_PODS
+    assert (
+        sum(namespace_of(pod) == "default" for pod in cluster.snapshot().pods) < pod_limit.MAX_PODS
+    )
     cluster.run("moth", replicas=2)
     cluster.wait("deployment/moth")
 

@@ -5,7 +5,7 @@ import pytest
 from schedlab import NODES, WORKERS
 from schedlab.api import paths
 from schedlab.api.discovery import discover
-from schedlab.backends import brake
+from schedlab.backends import pod_limit
 from schedlab.kube.drift import content
 from schedlab.polling import poll
 from schedlab.rules.objects import (
@@ -86,12 +86,12 @@ def command(text):
 
 
 def half_deleted(*what):
-    def mishap(cluster):
+    def damage(cluster):
         held = '{"metadata": {"finalizers": ["example.com/hold"]}}'
         kubectl(cluster, "patch", *what, "--type=merge", "--patch", held)
         kubectl(cluster, "delete", *what, "--wait=false")
 
-    return mishap
+    return damage
 
 
 def forbid_pods(cluster):
@@ -108,8 +108,8 @@ def scale_to_100_000(cluster):
     def failure():
         return str([condition(owner, "ReplicaFailure") for owner in cluster.snapshot().replicasets])
 
-    assert poll(lambda: f"reached {brake.MAX_PODS} pods" in failure(), 120, slowest=1)
-    assert len(cluster.snapshot().pods) < 5 * brake.MAX_PODS
+    assert poll(lambda: f"reached {pod_limit.MAX_PODS} pods" in failure(), 120, slowest=1)
+    assert len(cluster.snapshot().pods) < 5 * pod_limit.MAX_PODS
 
 
 # One of each sort of kind. The pods and policies of this file cover the rest.
@@ -215,7 +215,7 @@ def test_no_object_and_no_edit_of_any_kind_survives(cluster):
     assert not condition(cluster.snapshot().node("node02"), "Odd")
 
 
-MISHAPS = {
+DAMAGE = {
     "ordinary work": ordinary_work,
     "a deleted node": command("delete node node02"),
     "a deleted DaemonSet": command("delete daemonset kube-proxy -n kube-system"),
@@ -228,10 +228,10 @@ MISHAPS = {
 }
 
 
-@pytest.mark.parametrize("mishap", MISHAPS.values(), ids=MISHAPS)
-def test_reset_undoes(cluster, mishap):
+@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
+def test_reset_undoes(cluster, damage):
     before = everything(cluster)
-    mishap(cluster)
+    damage(cluster)
     cluster.reset()
     cluster.run("at-once")  # No deleted rule may still be in force.
     cluster.delete("at-once", force=True)

@@ -9,7 +9,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from schedlab.errors import InputError
-from schedlab.kube.manifests import read_manifest
+from schedlab.manifests import read_manifest
 
 POD = """\
 apiVersion: v1
@@ -115,7 +115,7 @@ def test_client_models():
 
 def test_text_needs_no_client_models():
     script = (
-        "import sys; from schedlab.kube.manifests import read_manifest\n"
+        "import sys; from schedlab.manifests import read_manifest\n"
         f"read_manifest([{POD!r}, {BODY!r}])\n"
         "sys.exit('kubernetes.client.models.v1_pod' in sys.modules)"
     )

@@ -10,10 +10,10 @@ from schedlab.backends import tools
 from schedlab.backends.choice import PROGRAMS, choose_backend
 from schedlab_grader.marking.mark import mark
 from schedlab_grader.marking.marks import Job, files_of_lab
-from schedlab_grader.marking.settings import Settings
 from schedlab_grader.marking.submission import Submission
 from schedlab_grader.notebooks.build import build_notebook
 from schedlab_grader.notebooks.source import LabSource
+from schedlab_grader.sandbox.settings import Settings
 
 TINY = LabSource(Path(__file__).parent / "tiny")
 RIGHT = {

@@ -2,7 +2,7 @@ import pytest
 from nbconvert.filters import markdown2html
 
 from schedlab.ui.picture import picture_css
-from schedlab_grader.marking.cleaning import Outputs, inert_html, inert_markdown
+from schedlab_grader.sandbox.cleaning import Outputs, inert_html, inert_markdown
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from schedlab.polling import poll
-from schedlab_grader.marking.sandbox import sandbox_command, sandbox_problem
 from schedlab_grader.notebooks.source import shipped_folder
+from schedlab_grader.sandbox.bubblewrap import sandbox_command, sandbox_problem
 from tests.marking.notebooks import RIGHT, add_before, answered, cell_of, marked, printed
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
@@ -113,7 +113,7 @@ def test_it_reads_nothing_of_the_instructors(seen):
 
 
 def test_it_sees_neither_the_checks_nor_the_inside_of_its_cluster(seen):
-    assert seen["beside_it"] == ["guest"]
+    assert seen["beside_it"] == ["workspace"]
     assert "kubeconfig" in seen["cluster_files"]
     assert not [name for name in seen["cluster_files"] if "etcd" in name or "server" in name]
 

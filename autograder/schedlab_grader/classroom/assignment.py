@@ -13,7 +13,8 @@ from nbgrader.api import MissingEntry
 
 from schedlab.backends.choice import choose_backend
 from schedlab.backends.home import read_json
-from schedlab.errors import InputError, did_you_mean
+from schedlab.errors import InputError
+from schedlab.wording import did_you_mean
 from schedlab_grader.classroom.config import settings_in
 from schedlab_grader.classroom.course import Course
 from schedlab_grader.classroom.digests import files_digest, points_of, tests_digest
@@ -21,7 +22,6 @@ from schedlab_grader.classroom.times import TIMESTAMP_FILE
 from schedlab_grader.marking.mark import require_matching
 from schedlab_grader.marking.marks import VERSION, Job, files_of_lab
 from schedlab_grader.marking.repair import grade_id, is_answer
-from schedlab_grader.marking.settings import MIB, Settings
 from schedlab_grader.marking.submission import (
     Submission,
     Unreadable,
@@ -31,6 +31,7 @@ from schedlab_grader.marking.submission import (
     require_known_format,
 )
 from schedlab_grader.notebooks.source import LabSource, find_lab, shipped_folder
+from schedlab_grader.sandbox.settings import MIB, Settings
 
 
 def lab_notebook(course: Course, assignment: str) -> str:

@@ -9,9 +9,10 @@ from traitlets import Bool, Enum, Integer, TraitError
 from traitlets.config import Config, Configurable
 
 from schedlab.backends.choice import PROGRAMS
-from schedlab.errors import InputError, did_you_mean
+from schedlab.errors import InputError
+from schedlab.wording import did_you_mean
 from schedlab_grader.classroom.nbgrader_times import replace_time_readers
-from schedlab_grader.marking.settings import Settings
+from schedlab_grader.sandbox.settings import Settings
 
 
 def configure(c: Config) -> None:
@@ -57,5 +58,5 @@ def settings_in(config: Config) -> Settings:
     try:
         marking = Marking(config=config)
     except TraitError as error:
-        raise InputError(f"Mend nbgrader_config.py: {error}") from error
+        raise InputError(f"Fix nbgrader_config.py: {error}") from error
     return Settings(**{name: getattr(marking, name) for name in names})

@@ -110,11 +110,11 @@ def open_course(folder: Path) -> Course:
             if path.is_file():
                 config.merge(PyFileConfigLoader(path.name, str(path.parent)).load_config())
         except Exception as error:
-            raise InputError(f"{path} does not load: {error!r}. Mend it and try again.") from error
+            raise InputError(f"{path} does not load: {error!r}. Fix it and try again.") from error
     try:
         return Course(CourseDirectory(config=config, log=logging.getLogger(__name__)), config)
     except TraitError as error:
-        raise InputError(f"Mend {CONFIG_FILE}: {error}") from error
+        raise InputError(f"Fix {CONFIG_FILE}: {error}") from error
 
 
 def init_course(root: Path) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from schedlab.explain.wording import some
+from schedlab.wording import some
 from schedlab_grader.classroom.lateness import duration_text
 from schedlab_grader.classroom.scores import Scores, Standing, Status
 from schedlab_grader.exercises.points import points_text

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from nbgrader.api import Grade, SubmittedAssignment, SubmittedNotebook
 
 from schedlab.errors import InputError
-from schedlab.explain.wording import some
+from schedlab.wording import some
 from schedlab_grader.classroom.assignment import LabAssignment
 from schedlab_grader.classroom.lateness import due_date, duration_text
 from schedlab_grader.classroom.notices import NAMES_SHOWN, lateness_text, warnings_about

@@ -14,7 +14,8 @@ from nbgrader.api import (
     SubmittedNotebook,
 )
 
-from schedlab.errors import InputError, did_you_mean
+from schedlab.errors import InputError
+from schedlab.wording import did_you_mean
 
 Status = Literal["graded", "missing", "not graded"]
 

@@ -14,7 +14,7 @@ import psutil
 from schedlab.errors import ClusterError, InputError
 from schedlab_grader.marking.mark import mark
 from schedlab_grader.marking.marks import Job, Marks
-from schedlab_grader.marking.settings import MIB, Settings
+from schedlab_grader.sandbox.settings import MIB, Settings
 
 # A cluster with its worker, apart from the kernel.
 _CLUSTER_MIB = {"embedded": 800, "kind": 2500}

@@ -79,9 +79,9 @@ def check(
     from schedlab_grader.marking.mark import mark
     from schedlab_grader.marking.marks import Job, files_of_lab
     from schedlab_grader.marking.repair import repair
-    from schedlab_grader.marking.settings import Settings
     from schedlab_grader.marking.submission import parse_notebook, read_submission
     from schedlab_grader.notebooks.build import build_notebook
+    from schedlab_grader.sandbox.settings import Settings
 
     settings = Settings(backend=choose_backend(backend))
     submission = read_submission(notebook, settings.submission_mib)

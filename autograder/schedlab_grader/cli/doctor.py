@@ -4,7 +4,7 @@ import sys
 
 from schedlab.backends import tools
 from schedlab.cli.doctor import Diagnosis
-from schedlab_grader.marking.sandbox import sandbox_problem
+from schedlab_grader.sandbox.bubblewrap import sandbox_problem
 
 
 def sandbox(backend: str) -> Diagnosis:

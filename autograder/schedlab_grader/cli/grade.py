@@ -8,14 +8,15 @@ import typer
 
 from schedlab.cli import say
 from schedlab.cli.app import BackendOption
-from schedlab.errors import ClusterError, InputError, did_you_mean
+from schedlab.errors import ClusterError, InputError
+from schedlab.wording import did_you_mean
 from schedlab_grader.cli import printable
 
 if TYPE_CHECKING:
     from schedlab_grader.classroom.assignment import LabAssignment
     from schedlab_grader.classroom.grading import Plan
     from schedlab_grader.classroom.workers import Workers
-    from schedlab_grader.marking.settings import Settings
+    from schedlab_grader.sandbox.settings import Settings
 
 _ON_KIND = (
     "WARNING: on the kind backend a student's pods are real containers, outside the sandbox. "
@@ -28,7 +29,7 @@ def _local_workers(settings: "Settings", jobs: int | None) -> "Workers":
     from schedlab.backends import tools
     from schedlab.backends.choice import PROGRAMS
     from schedlab_grader.classroom.workers import LocalWorkers, default_jobs
-    from schedlab_grader.marking.sandbox import sandbox_problem
+    from schedlab_grader.sandbox.bubblewrap import sandbox_problem
 
     if settings.backend == "kind":
         from schedlab.backends.kind.engine import working_engine

@@ -35,7 +35,7 @@ def roster(
 ) -> None:
     """Add a class list, in CSV or xlsx, to the gradebook."""
     from schedlab_grader.classroom.course import open_course
-    from schedlab_grader.classroom.roster import import_roster
+    from schedlab_grader.lms.roster import import_roster
 
     with open_course(Path.cwd()).gradebook() as gradebook:
         print(import_roster(gradebook, file, id_column=id_column, sheet=sheet, encoding=encoding))
@@ -51,9 +51,9 @@ def export(
 ) -> None:
     """Print the marks as CSV, with a row for every student."""
     from schedlab_grader.classroom.course import open_course
-    from schedlab_grader.classroom.export import export_csv
     from schedlab_grader.classroom.notices import warnings_about
     from schedlab_grader.classroom.reviews import current_scores
+    from schedlab_grader.lms.export import export_csv
 
     scores = current_scores(open_course(Path.cwd()), lab)
     sys.stdout.buffer.write(export_csv(scores, layout).encode(errors="replace"))

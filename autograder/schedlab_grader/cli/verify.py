@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from schedlab.cli.app import BackendOption
-from schedlab.errors import InputError, did_you_mean
-from schedlab.explain.wording import counted
+from schedlab.errors import InputError
+from schedlab.wording import counted, did_you_mean
 from schedlab_grader.exercises.points import score_text
 
 if TYPE_CHECKING:

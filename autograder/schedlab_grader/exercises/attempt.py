@@ -8,11 +8,11 @@ from typing import Any, Self
 
 from schedlab.api import Refused, Unreachable
 from schedlab.errors import ClusterError, InputError, SchedlabError
-from schedlab.explain.wording import some
 from schedlab.kube.cluster import Cluster
 from schedlab.kube.reset import reset
 from schedlab.kube.settle import settle
 from schedlab.rules.snapshot import Snapshot
+from schedlab.wording import some
 from schedlab_grader.exercises.answers import read_answers, record_answers
 from schedlab_grader.exercises.expect import Expect
 from schedlab_grader.exercises.health import altered_api_rules, responds_to_a_pod

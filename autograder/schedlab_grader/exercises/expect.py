@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any, Literal
 
 from schedlab.explain import Explanation
-from schedlab.explain.wording import counted, listed
 from schedlab.kube.cluster import Cluster
 from schedlab.rules.layout import NODES
 from schedlab.rules.objects import (
@@ -20,6 +19,7 @@ from schedlab.rules.objects import (
     uid_of,
 )
 from schedlab.rules.snapshot import Snapshot, find
+from schedlab.wording import counted, listed
 from schedlab_grader.exercises.answers import means
 from schedlab_grader.exercises.expect_nodes import NodesExpectation
 from schedlab_grader.exercises.expect_pods import PodsExpectation

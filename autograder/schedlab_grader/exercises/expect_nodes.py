@@ -3,9 +3,9 @@
 from collections import defaultdict
 from typing import Self
 
-from schedlab.explain.wording import listed
 from schedlab.rules.objects import Obj, is_cordoned, labels_of, name_of
 from schedlab.rules.snapshot import Snapshot
+from schedlab.wording import listed
 from schedlab_grader.exercises.counterexamples.counterexample import relabelled
 from schedlab_grader.exercises.intent import ASPECTS, node_facts, own_taints
 from schedlab_grader.exercises.scoring import Scorecard, as_list

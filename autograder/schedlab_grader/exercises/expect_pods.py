@@ -5,7 +5,6 @@ from typing import Literal, Self
 
 from schedlab.errors import ClusterError
 from schedlab.explain import Verdict, fitting_nodes, reason_lines, verdicts
-from schedlab.explain.wording import counted, listed
 from schedlab.rules.layout import PAUSE_IMAGE, WORKERS
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
@@ -25,6 +24,7 @@ from schedlab.rules.objects import (
     uid_of,
 )
 from schedlab.rules.snapshot import Snapshot, find
+from schedlab.wording import counted, listed
 from schedlab_grader.exercises.expect_rules import RulesExpectation
 from schedlab_grader.exercises.intent import written_fields
 from schedlab_grader.exercises.scoring import Scorecard, as_list

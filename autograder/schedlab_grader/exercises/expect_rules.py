@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Self, TypeVar
 
-from schedlab.explain.wording import listed, who
+from schedlab.explain.phrases import who
 from schedlab.rules.layout import HOSTNAME, ZONE
 from schedlab.rules.objects import (
     Obj,
@@ -19,6 +19,7 @@ from schedlab.rules.objects import (
 from schedlab.rules.selectors import selects
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import format_taint, tolerations_of
+from schedlab.wording import listed
 from schedlab_grader.exercises.counterexamples import layouts, neighbours, nodes, taints
 from schedlab_grader.exercises.counterexamples.counterexample import Counterexample, PastTheBound
 from schedlab_grader.exercises.counterexamples.labels import parse_selector, rule_text

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import replace
 
-from schedlab.explain.wording import listed
 from schedlab.kube.syntax import parse_labels, parse_taint
 from schedlab.rules.objects import Obj, labels_of, name_of
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import taints_of, tolerates
+from schedlab.wording import listed
 from schedlab_grader.exercises.scoring import as_list
 
 Texts = str | Iterable[str]

@@ -16,15 +16,15 @@ from schedlab.errors import ClusterError, InputError, SchedlabError
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Outcome
 from schedlab_grader.exercises.views import Bundle, progress_bundle, result_bundle, scene_bundle
-from schedlab_grader.marking.desk import Desk
-from schedlab_grader.marking.guest import write_files
 from schedlab_grader.marking.marks import VERSION, ExerciseMark, Job, Marks
 from schedlab_grader.marking.repair import grade_id, is_answer, is_graded, is_restored, repair
-from schedlab_grader.marking.sandbox import sandbox_problem
+from schedlab_grader.marking.runtime import Runtime
 from schedlab_grader.marking.scenes import Scenes
 from schedlab_grader.marking.submission import parse_notebook
 from schedlab_grader.notebooks.build import exercise_numbers, is_own_work, opening_code, step_of
 from schedlab_grader.notebooks.source import LabSource
+from schedlab_grader.sandbox.bubblewrap import sandbox_problem
+from schedlab_grader.sandbox.workspace import write_files
 
 
 def mark(job: Job, advice: str = "Grade this submission again.") -> Marks:
@@ -55,7 +55,7 @@ def require_matching(master: NotebookNode, lab: LabSource) -> None:
     if steps != [(role, key) for key in keys for role in ("setup", "test")]:
         raise InputError(
             f"In the assignment {lab.name}, each exercise needs its set-up cell and then its test "
-            "cell. Mend the source notebook, and generate the assignment again."
+            "cell. Fix the source notebook, and generate the assignment again."
         )
 
 
@@ -71,10 +71,10 @@ def _mark(job: Job, marks: Marks, advice: str) -> None:
         lab = LabSource(folder / "labs" / job.master.metadata.schedlab.lab)
         write_files(lab.folder, job.lab_files)
         require_matching(job.master, lab)
-        with closing(Desk(folder, opening_code(lab), job.settings, job.hidden)) as desk:
-            desk.open(job.submission.files)
-            with closing(Scenes(lab.exercises, desk, marks.notes, advice)) as scenes:
-                _Run(job, lab, desk, scenes, marks).through(notebook)
+        with closing(Runtime(folder, opening_code(lab), job.settings, job.hidden)) as runtime:
+            runtime.open(job.submission.files)
+            with closing(Scenes(lab.exercises, runtime, marks.notes, advice)) as scenes:
+                _Run(job, lab, runtime, scenes, marks).through(notebook)
     marks.notebook = notebook
 
 
@@ -83,8 +83,10 @@ def _show(cell: NotebookNode, bundle: Bundle) -> None:
 
 
 class _Run:
-    def __init__(self, job: Job, lab: LabSource, desk: Desk, scenes: Scenes, marks: Marks) -> None:
-        self._job, self._desk, self._scenes, self._marks = job, desk, scenes, marks
+    def __init__(
+        self, job: Job, lab: LabSource, runtime: Runtime, scenes: Scenes, marks: Marks
+    ) -> None:
+        self._job, self._runtime, self._scenes, self._marks = job, runtime, scenes, marks
         self._exercises = lab.exercises
         # Only the student's cells count: a check is slow when an answer keeps the cluster busy.
         self._seconds_used = 0.0
@@ -118,15 +120,15 @@ class _Run:
     def _run(self, cell: NotebookNode, number: int) -> None:
         is_instructors_test = is_graded(cell) and not is_answer(cell)
         scenes, start = self._scenes, time.monotonic()
-        cell.outputs, mishap = self._desk.run(
+        cell.outputs, failure = self._runtime.run(
             cell.source, scenes.serve, is_secret=is_instructors_test
         )
         self._seconds_used += time.monotonic() - start
         scenes.is_untouched &= not is_own_work(cell.source, self._job.master)
         where = f"Code cell {number}"
         where += f" (in {scenes.exercise.id})" if scenes.exercise else ""
-        if mishap:
-            self._marks.notes.append(f"{where}: {mishap.message}")
+        if failure:
+            self._marks.notes.append(f"{where}: {failure.message}")
         for output in cell.outputs:
             if output.output_type == "error":
                 self._marks.cell_errors.append(f"{where}: {output.ename}: {output.evalue}")

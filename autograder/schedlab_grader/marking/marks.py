@@ -6,9 +6,9 @@ from pathlib import Path
 
 from nbformat import NotebookNode
 
-from schedlab_grader.marking.settings import Settings
 from schedlab_grader.marking.submission import Submission, read_side_files
 from schedlab_grader.notebooks.source import LabSource
+from schedlab_grader.sandbox.settings import Settings
 
 VERSION = version("schedlab")
 

@@ -9,13 +9,13 @@ from difflib import SequenceMatcher
 from nbformat import NotebookNode, from_dict
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
-from schedlab.explain.wording import some
-from schedlab_grader.marking.cleaning import inert_markdown
+from schedlab.wording import some
 from schedlab_grader.marking.matching import claims
 from schedlab_grader.marking.matching import grade_id as grade_id
 from schedlab_grader.marking.matching import is_answer as is_answer
 from schedlab_grader.marking.submission import HandedCell, HandedNotebook, Unreadable
 from schedlab_grader.notebooks.build import step_of
+from schedlab_grader.sandbox.cleaning import inert_markdown
 
 _IDS_SHOWN = 6
 

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from schedlab.errors import ClusterError, InputError, did_you_mean
+from schedlab.errors import ClusterError, InputError
+from schedlab.wording import did_you_mean
 from schedlab_grader.exercises.answers import record_answers
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Finding, Outcome, Result
-from schedlab_grader.live.grader_requests import MAX_REQUESTS
-from schedlab_grader.marking.desk import Desk
+from schedlab_grader.marking.runtime import Runtime
+from schedlab_grader.practice.grader_requests import MAX_REQUESTS
 
 _CHECKED = "Only the result of the exercise's own check cell is marked."
 
@@ -18,9 +19,14 @@ class Scenes:
     """`exercise` is the one whose set-up cell has run and whose test cell has not."""
 
     def __init__(
-        self, exercises: Mapping[str, Exercise], desk: Desk, notes: list[str], advice: str
+        self, exercises: Mapping[str, Exercise], runtime: Runtime, notes: list[str], advice: str
     ) -> None:
-        self._exercises, self._desk, self._notes, self._advice = exercises, desk, notes, advice
+        self._exercises, self._runtime, self._notes, self._advice = (
+            exercises,
+            runtime,
+            notes,
+            advice,
+        )
         self._attempt: Attempt | None = None
         self._requests: Counter[str] = Counter()
         self.exercise: Exercise | None = None
@@ -34,7 +40,7 @@ class Scenes:
     def begin(self, exercise: Exercise) -> Attempt:
         self.close()
         self._requests.clear()
-        self._attempt = self._desk.set_scene(exercise)
+        self._attempt = self._runtime.set_scene(exercise)
         self.exercise, self.is_untouched = exercise, True
         return self._attempt
 
@@ -66,7 +72,7 @@ class Scenes:
             self._note(f"{limit}. The calls after that were refused.")
             raise InputError(f"{limit}. Remove the tries that you no longer need.")
         try:
-            attempt = Attempt(exercise, self._desk.cluster)
+            attempt = Attempt(exercise, self._runtime.cluster)
         except (ClusterError, InputError) as error:
             self._requests["setup"] = MAX_REQUESTS  # Each further try could take minutes.
             cause = error.cause if isinstance(error, ClusterError) else str(error)
@@ -87,9 +93,9 @@ class Scenes:
         if result.outcome is Outcome.UNJUDGED and exercise.trial and attempt.answers:
             # What defeats a reset, such as a cell's background job, goes with kernel and cluster.
             self._note("The prediction was tried on a new cluster, since its first trial failed.")
-            self._desk.replace_cluster()
+            self._runtime.replace_cluster()
             answers, attempt = attempt.answers, self.begin(exercise)
-            record_answers(self._desk.cluster, answers)
+            record_answers(self._runtime.cluster, answers)
             result = attempt.judge(advice=self._advice)
         if attempt.check_error:
             self._note(f"The check could not read the answer, and gave 0. {attempt.check_error}")

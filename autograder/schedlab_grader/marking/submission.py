@@ -11,8 +11,9 @@ from typing import Any
 
 from schedlab.errors import InputError
 from schedlab.rules.objects import dig
-from schedlab_grader.marking.settings import MIB
 from schedlab_grader.notebooks.build import FORMAT
+from schedlab_grader.notebooks.text import as_text
+from schedlab_grader.sandbox.settings import MIB
 
 _MAX_FILES = 1000
 _MAX_CELLS = 1000
@@ -84,13 +85,6 @@ def read_submission(notebook: Path, limit_mib: int) -> Submission:
         return Submission(notebook.read_bytes(), files, [note] if left_out else [])
     except OSError as error:
         raise Unreadable(f"Cannot read {error.filename}: {error.strerror}.") from error
-
-
-def as_text(value: object) -> str:
-    """A notebook's text, which may be a list of lines, without what UTF-8 cannot hold."""
-    lines = value if isinstance(value, list) else [value]
-    text = "".join(line for line in lines if isinstance(line, str))
-    return text.encode(errors="replace").decode()
 
 
 def require_known_format(metadata: object) -> None:

@@ -11,7 +11,8 @@ from typing import Literal
 import jupytext
 from nbformat import NotebookNode
 
-from schedlab.errors import InputError, did_you_mean
+from schedlab.errors import InputError
+from schedlab.wording import did_you_mean
 from schedlab_grader.exercises.lab import Exercise, Lab
 
 Role = Literal["solution", "also", "wrong"]
@@ -135,7 +136,7 @@ class LabSource:
         except InputError:
             raise
         except Exception as error:
-            raise InputError(f"{path} does not load: {error!r}. Mend it and try again.") from error
+            raise InputError(f"{path} does not load: {error!r}. Fix it and try again.") from error
         return module
 
 

@@ -3,7 +3,8 @@
 import os
 import platform
 
-from schedlab.errors import InputError, did_you_mean
+from schedlab.errors import InputError
+from schedlab.wording import did_you_mean
 
 PROGRAMS = {
     "embedded": ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl"),

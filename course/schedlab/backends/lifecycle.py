@@ -66,7 +66,7 @@ def up(
     except OSError as error:
         raise ClusterError(
             f"Cannot keep the cluster's files in {home.root}: {error.strerror}. "
-            "Mend that, or set SCHEDLAB_HOME to another folder."
+            "Fix that, or set SCHEDLAB_HOME to another folder."
         ) from error
 
 

@@ -2,7 +2,7 @@
 
 It tells its starter how the start goes, in JSON lines on standard output. If any part of the
 cluster stops, it leaves a note of why and clears everything: a new cluster takes seconds, and
-is more trustworthy than a mended one.
+is more trustworthy than a repaired one.
 """
 
 import json
@@ -18,9 +18,9 @@ from types import FrameType
 import psutil
 
 from schedlab.backends import access, audit, baseline, tools
-from schedlab.backends.brake import Brake
 from schedlab.backends.home import Home, write_private
 from schedlab.backends.ledger import Ledger, has_ended
+from schedlab.backends.pod_limit import PodLimiter
 from schedlab.backends.protocol import Backend
 from schedlab.errors import ClusterError, SchedlabError
 from schedlab.polling import poll
@@ -61,7 +61,7 @@ def _start(home: Home, ledger: Ledger) -> Backend:
     write_private(home.baseline_file, json.dumps(baseline.capture(api)))
     write_private(home.kubeconfig, access.kubeconfig_text(home, backend.server, backend.token))
     access.write_kubectl(home, tools.program("kubectl"))
-    Brake(api).start()
+    PodLimiter(api).start()
     state = {key: ledger.entries[key] for key in ("id", "backend", "temporary")}
     login = {"server": backend.server, "token": backend.token}
     write_private(home.state_file, json.dumps(state | login))

@@ -101,7 +101,7 @@ def install(names: Iterable[str], *, thorough: bool = False) -> None:
     except OSError as error:
         raise ClusterError(
             f"Cannot install {', '.join(wanted)} in {cache_folder()}: {error.strerror}. "
-            "Mend that, or set SCHEDLAB_CACHE to a folder with 600 MB free."
+            "Fix that, or set SCHEDLAB_CACHE to a folder with 600 MB free."
         ) from error
 
 

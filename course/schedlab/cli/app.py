@@ -81,7 +81,7 @@ def reset(backend: BackendOption = None) -> None:
         try:
             Cluster(home).reset()
         except ClusterError as error:
-            say(f"This cluster is past mending, so a new one replaces it. {error}")
+            say(f"This cluster is past repair, so a new one replaces it. {error}")
             backend = home.state().get("backend", backend)
             lifecycle.down(home)
             lifecycle.up(home, backend)
@@ -111,7 +111,7 @@ def kubectl(arguments: Annotated[list[str] | None, typer.Argument()] = None) -> 
 
 @app.command()
 def install(backend: BackendOption = None) -> None:
-    """Fill the tool cache, and mend any corrupt program in it."""
+    """Fill the tool cache, and fix any corrupt program in it."""
     import sys
 
     from schedlab.backends import tools

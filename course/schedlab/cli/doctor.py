@@ -1,4 +1,4 @@
-"""`schedlab doctor`: what is wrong with this machine's set-up, and how to mend it."""
+"""`schedlab doctor`: what is wrong with this machine's set-up, and how to fix it."""
 
 import platform
 import shutil

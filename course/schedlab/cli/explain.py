@@ -28,7 +28,7 @@ def explain(
     if (pod is None) == (file is None):
         raise InputError("Give either a pod's name or -f FILE, as in: schedlab explain mosquito")
     from schedlab.kube.cluster import running_cluster
-    from schedlab.kube.manifests.document import MAX_BYTES
+    from schedlab.manifests.document import MAX_BYTES
 
     target = sys.stdin.buffer.read(MAX_BYTES + 1) if file == Path("-") else file or pod
     explanation = running_cluster().explain(target, namespace=namespace)

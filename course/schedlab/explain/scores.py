@@ -2,7 +2,6 @@
 
 import re
 
-from schedlab.explain.wording import counted, listed
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
     Obj,
@@ -12,6 +11,7 @@ from schedlab.rules.objects import (
     node_of,
     scheduler_of,
 )
+from schedlab.wording import counted, listed
 
 Scores = dict[str, dict[str, int]]
 

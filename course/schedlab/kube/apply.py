@@ -6,8 +6,8 @@ import re
 from schedlab.api import Api, Refused, paths
 from schedlab.errors import InputError
 from schedlab.kube.kinds import Kinds, Target
-from schedlab.kube.manifests import Document
 from schedlab.kube.refusals import refusal
+from schedlab.manifests import Document
 from schedlab.polling import poll
 from schedlab.rules.objects import (
     Obj,

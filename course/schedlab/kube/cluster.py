@@ -15,7 +15,6 @@ from schedlab.errors import ClusterError, InputError
 from schedlab.kube import apply, drain, node_changes, tables, templates
 from schedlab.kube.client import HomeClient, tell
 from schedlab.kube.kinds import Kinds
-from schedlab.kube.manifests import read_manifest
 from schedlab.kube.node_changes import Nodes
 from schedlab.kube.ordering import Ordering
 from schedlab.kube.reset import reset
@@ -25,6 +24,7 @@ from schedlab.kube.snapshots import take_snapshot
 from schedlab.kube.syntax import parse_labels, words
 from schedlab.kube.tables import Done, Table
 from schedlab.kube.waiting import wait_for
+from schedlab.manifests import read_manifest
 from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.snapshot import Snapshot
 

@@ -8,7 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from schedlab.api import paths
-from schedlab.errors import InputError, did_you_mean
+from schedlab.errors import InputError
 from schedlab.explain import Explanation
 from schedlab.explain.stories import (
     Evidence,
@@ -19,11 +19,12 @@ from schedlab.explain.stories import (
 )
 from schedlab.explain.stories.evidence import title_of
 from schedlab.kube.apply import dry_run
-from schedlab.kube.manifests import read_manifest
-from schedlab.kube.manifests.reader import SUFFIXES
 from schedlab.kube.settle import settle
+from schedlab.manifests import read_manifest
+from schedlab.manifests.reader import SUFFIXES
 from schedlab.rules.objects import Obj, controller_of, dig, name_of, namespace_of, uid_of
 from schedlab.rules.snapshot import PODS_AND_WORKLOADS, Snapshot
+from schedlab.wording import did_you_mean
 
 if TYPE_CHECKING:
     from schedlab.kube.cluster import Cluster

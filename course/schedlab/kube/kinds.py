@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from schedlab.api import Api, paths
 from schedlab.api.discovery import Resource, discover
-from schedlab.errors import InputError, did_you_mean
+from schedlab.errors import InputError
 from schedlab.rules.objects import Obj, name_of
+from schedlab.wording import did_you_mean
 
 
 class Target(NamedTuple):

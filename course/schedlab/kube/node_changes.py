@@ -4,11 +4,12 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 
 from schedlab.api import Api, paths
-from schedlab.errors import InputError, did_you_mean
+from schedlab.errors import InputError
 from schedlab.kube.syntax import parse_taint
 from schedlab.rules.layout import CONTROL_PLANE, GPU, SILENT
 from schedlab.rules.objects import Obj, is_cordoned, labels_of, name_of
 from schedlab.rules.taints import format_taint, taints_of
+from schedlab.wording import did_you_mean
 
 Nodes = str | Iterable[str]
 

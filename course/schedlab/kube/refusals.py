@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 
 from schedlab.api import Api, Refused, paths
-from schedlab.errors import InputError, SchedlabError, did_you_mean
-from schedlab.kube.manifests.document import (
+from schedlab.errors import InputError, SchedlabError
+from schedlab.manifests.document import (
     Document,
     FieldPath,
     Problem,
@@ -14,9 +14,10 @@ from schedlab.kube.manifests.document import (
     shorten,
     walk,
 )
-from schedlab.kube.manifests.kinds import POD_SPEC_PATHS
-from schedlab.kube.manifests.schema import Schema
+from schedlab.manifests.kinds import POD_SPEC_PATHS
+from schedlab.manifests.schema import Schema
 from schedlab.rules.objects import Obj, dig, name_of
+from schedlab.wording import did_you_mean
 
 # The schema lists no choices for a label selector's operator.
 _SELECTOR_OPERATORS = ["In", "NotIn", "Exists", "DoesNotExist"]

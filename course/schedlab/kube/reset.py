@@ -128,7 +128,7 @@ class _Reset:
         changed = False
         for live in self._api.items(path):
             if _key(live) in original:
-                changed |= self._mend(path, live, original.pop(_key(live)))
+                changed |= self._restore_object(path, live, original.pop(_key(live)))
             elif not self._may_stay(path, live):
                 self._remove(path, live)
                 changed = True
@@ -197,13 +197,13 @@ class _Reset:
         collection = paths.within(path, namespace_of(obj)) if "namespace" in metadata else path
         self._api.post(collection, obj | {"metadata": metadata})
 
-    def _mend(self, path: str, live: Obj, original: Obj) -> bool:
+    def _restore_object(self, path: str, live: Obj, original: Obj) -> bool:
         where = paths.of(live, path)
         if is_terminating(live):  # A deletion cannot be called off: finish it, then make it anew.
             self._remove(path, live)
             return True
         if live["kind"] == "Node":
-            return self._mend_node(where, live, original)
+            return self._restore_node(where, live, original)
         if controller_of(original) or where in self._put_back:
             return False
         patch = drift.metadata_patch(live, original)
@@ -229,7 +229,7 @@ class _Reset:
                 raise
             self._remove(path, live)  # The field cannot be changed, so the object is made anew.
 
-    def _mend_node(self, where: str, live: Obj, original: Obj) -> bool:
+    def _restore_node(self, where: str, live: Obj, original: Obj) -> bool:
         if patch := drift.node_patch(live, original):
             self._api.patch(where, patch)
         if status := drift.node_status_patch(live, original):

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from schedlab.errors import InputError, did_you_mean
+from schedlab.errors import InputError
 from schedlab.rules.objects import Obj
 from schedlab.rules.taints import EFFECTS
+from schedlab.wording import did_you_mean
 
 _EFFECTS_TEXT = "The effects are NoSchedule, PreferNoSchedule and NoExecute."
 

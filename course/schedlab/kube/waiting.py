@@ -1,11 +1,12 @@
 """`Cluster.wait`: it gives up as soon as the cluster has settled some other way."""
 
 from schedlab.api import Api
-from schedlab.errors import InputError, did_you_mean
+from schedlab.errors import InputError
 from schedlab.kube.kinds import Target
 from schedlab.kube.settle import settle
 from schedlab.rules.objects import Obj, dig, is_active, is_ready, phase_of, status_of
 from schedlab.rules.snapshot import PODS_AND_WORKLOADS, find
+from schedlab.wording import did_you_mean
 
 STATES = ("Running", "Pending", "Failed", "Gone")
 

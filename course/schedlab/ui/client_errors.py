@@ -7,7 +7,7 @@ from typing import Any
 from kubernetes import client
 from kubernetes.client.exceptions import ApiException
 
-from schedlab.errors import did_you_mean
+from schedlab.wording import did_you_mean
 
 
 def shorten_client_errors(shell: Any) -> None:

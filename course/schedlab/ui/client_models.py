@@ -3,7 +3,7 @@
 from html import escape
 from typing import Any
 
-from schedlab.kube.manifests.python_objects import is_model
+from schedlab.manifests.python_objects import is_model
 
 _MOST_LINES = 20
 

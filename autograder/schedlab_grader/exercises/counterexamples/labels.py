@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations, count, product
 
-from schedlab.explain.wording import listed
 from schedlab.rules.objects import Obj, labels_of
 from schedlab.rules.selectors import as_integer, expression_holds
+from schedlab.wording import listed
 from schedlab_grader.exercises.counterexamples.counterexample import PastTheBound
 
 MAX_CASES = 4096

@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import permutations
 
 from schedlab.explain import fitting_nodes
+from schedlab.explain.phrases import who
 from schedlab.explain.plugins.inter_pod_affinity import KINDS, preference_sums
-from schedlab.explain.wording import who
 from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import Obj, dig, labels_of, name_of, namespace_of, template_pod, uid_of
 from schedlab.rules.selectors import PREFERRED, REQUIRED, selects

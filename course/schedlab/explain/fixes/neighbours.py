@@ -1,4 +1,4 @@
-"""Steps that mend a pod's rules about other pods: spread, affinity and anti-affinity."""
+"""Steps that fix a pod's rules about other pods: spread, affinity and anti-affinity."""
 
 from collections.abc import Iterator
 
@@ -39,8 +39,8 @@ def pod_affinity(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
         terms = rules.get(REQUIRED) or []
         for term in terms:
             for cost, summary, new in _other_terms(term, attempt) if kind == "podAffinity" else ():
-                mended = rules | {REQUIRED: replaced(terms, term, new)}
-                yield Edit(cost, summary, {"affinity": affinity | {kind: mended}})
+                fixed = rules | {REQUIRED: replaced(terms, term, new)}
+                yield Edit(cost, summary, {"affinity": affinity | {kind: fixed}})
             preferred = [*(rules.get(PREFERRED) or []), {"weight": 100, "podAffinityTerm": term}]
             soft = {REQUIRED: replaced(terms, term), PREFERRED: preferred}
             soft = {field: value for field, value in soft.items() if value}
@@ -58,8 +58,8 @@ def _other_terms(term: Obj, attempt: SchedulingAttempt) -> Iterator[tuple[Cost, 
     for key, value in wanted.items():
         if meant := misspelt_label(key, value, placed):
             labels = without(wanted, key) | dict([meant])
-            mended = term | {"labelSelector": term["labelSelector"] | {"matchLabels": labels}}
-            yield Cost.SLIP, f"Look for pods with {'='.join(meant)}.", mended
+            fixed = term | {"labelSelector": term["labelSelector"] | {"matchLabels": labels}}
+            yield Cost.SLIP, f"Look for pods with {'='.join(meant)}.", fixed
 
 
 def _corrected_key(rule: Obj, attempt: SchedulingAttempt) -> Iterator[tuple[Cost, str, Obj]]:

@@ -1,13 +1,12 @@
-"""Steps that mend a pod's choice of node: cordons, nodeName, taints and node labels."""
+"""Steps that fix a pod's choice of node: cordons, nodeName, taints and node labels."""
 
 from collections.abc import Iterator
 
-from schedlab.errors import closest
 from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.fixes.edit import Cost, Edit, replaced, without
+from schedlab.explain.phrases import expression_text
 from schedlab.explain.plugins.node_affinity import nearest_key
 from schedlab.explain.plugins.taint_toleration import blocking_taints, nearest_toleration
-from schedlab.explain.wording import expression_text
 from schedlab.rules.layout import CONTROL_PLANE_KEY
 from schedlab.rules.objects import Obj, dig, labels_of, name_of, node_of
 from schedlab.rules.selectors import REQUIRED, as_integer, expression_holds, required_terms
@@ -19,6 +18,7 @@ from schedlab.rules.taints import (
     tolerates,
     tolerations_of,
 )
+from schedlab.wording import closest
 
 
 def uncordon(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
@@ -95,9 +95,9 @@ def _node_affinity(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
             if expression_holds(expression, labels_of(node)):
                 continue
             if meant := _corrected(expression, node, attempt):
-                mended = term | {"matchExpressions": replaced(expressions, expression, meant)}
+                fixed = term | {"matchExpressions": replaced(expressions, expression, meant)}
                 summary = f"Ask for {expression_text(meant)}."
-                yield Edit(Cost.SLIP, summary, with_terms(replaced(terms, term, mended)))
+                yield Edit(Cost.SLIP, summary, with_terms(replaced(terms, term, fixed)))
             yield from _labelling(expression, node)
             if rest := replaced(expressions, expression):
                 shorter = replaced(terms, term, term | {"matchExpressions": rest})

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 
-from schedlab.errors import closest
 from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.fixes.edit import Cost, Edit, without
-from schedlab.explain.wording import quantity
+from schedlab.explain.phrases import quantity
 from schedlab.rules.objects import Obj, dig
 from schedlab.rules.ports import port_clashes
 from schedlab.rules.requests import allocatable, amount, is_extended, requests_of, shortages
+from schedlab.wording import closest
 
 CONTAINER_FIELDS = ("initContainers", "containers")
 _MEBIBYTE = 1024**2

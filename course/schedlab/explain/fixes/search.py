@@ -1,4 +1,4 @@
-"""Mends the pod for each node in turn, one objection at a time, and keeps the cheapest result."""
+"""Fixes the pod for each node in turn, one objection at a time, and keeps the cheapest result."""
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
@@ -71,7 +71,7 @@ def smallest_fix(pod: Obj, snapshot: Snapshot, among: Collection[str] | None = N
     # Between equal fixes, the one for a worker comes first.
     workers_first = sorted(snapshot.nodes, key=lambda node: CONTROL_PLANE_KEY in labels_of(node))
     names = [name for name in map(name_of, workers_first) if among is None or name in among]
-    fixes = [fix for name in names if (fix := _mended_for(name, start))]
+    fixes = [fix for name in names if (fix := _fixed_for(name, start))]
     best = min(fixes, key=lambda fix: fix.cost, default=None)
     return best if best and best.edits else None
 
@@ -86,7 +86,7 @@ def _released(fix: Fix) -> Fix:
     return fix
 
 
-def _mended_for(node: str, fix: Fix) -> Fix | None:
+def _fixed_for(node: str, fix: Fix) -> Fix | None:
     while reasons := fix.reasons_on(node):
         better = _one_step(node, fix, reasons) if len(fix.edits) < _MOST_EDITS else None
         if better is None:

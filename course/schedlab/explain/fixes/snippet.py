@@ -6,8 +6,8 @@ from schedlab.explain.admission import DEFAULT_TOLERATIONS
 from schedlab.explain.daemons import DAEMON_TOLERATIONS
 from schedlab.explain.fixes.room import CONTAINER_FIELDS
 from schedlab.explain.fixes.search import Fix
-from schedlab.explain.wording import listed
 from schedlab.rules.objects import Obj, is_finished
+from schedlab.wording import listed
 
 
 def fix_yaml(pod: Obj, fix: Fix, *, workload: str = "", is_live: bool = False) -> str:

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from schedlab.errors import closest
 from schedlab.explain.admission import selector_of
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
+from schedlab.explain.phrases import holds, selector_text, who
 from schedlab.explain.plugins.node_affinity import missing_key_hint
 from schedlab.explain.verdict import Reason
-from schedlab.explain.wording import holds, listed, selector_text, who
 from schedlab.rules.objects import Obj, dig, labels_of, name_of, namespace_of, node_of
 from schedlab.rules.selectors import PREFERRED, REQUIRED, selects
 from schedlab.rules.snapshot import Snapshot
+from schedlab.wording import closest, listed
 
 PLUGIN = "InterPodAffinity"
 KINDS = ("podAffinity", "podAntiAffinity")

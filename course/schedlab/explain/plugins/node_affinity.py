@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from schedlab.errors import closest, did_you_mean
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.verdict import Reason
-from schedlab.explain.wording import listed, quoted
 from schedlab.rules.objects import Obj, dig, is_pinned, labels_of, name_of
 from schedlab.rules.selectors import (
     PREFERRED,
@@ -15,6 +13,7 @@ from schedlab.rules.selectors import (
     required_terms,
     term_holds,
 )
+from schedlab.wording import closest, did_you_mean, listed, quoted
 
 PLUGIN = "NodeAffinity"
 _MISMATCH = "node(s) didn't match Pod's node affinity/selector"

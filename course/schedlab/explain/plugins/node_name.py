@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from schedlab.errors import did_you_mean
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.verdict import Reason
 from schedlab.rules.objects import Obj, is_pinned, name_of, node_of
+from schedlab.wording import did_you_mean
 
 PLUGIN = "NodeName"
 

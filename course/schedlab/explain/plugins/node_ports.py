@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
+from schedlab.explain.phrases import who
 from schedlab.explain.verdict import Reason
-from schedlab.explain.wording import who
 from schedlab.rules.objects import Obj, node_of
 from schedlab.rules.ports import port_clashes
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from schedlab.errors import did_you_mean
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
+from schedlab.explain.phrases import quantity, who
 from schedlab.explain.verdict import Reason
-from schedlab.explain.wording import counted, listed, quantity, who
 from schedlab.rules.objects import Obj, dig, is_terminating, node_of
 from schedlab.rules.requests import (
     Shortage,
@@ -14,6 +13,7 @@ from schedlab.rules.requests import (
     requests_of,
     shortages,
 )
+from schedlab.wording import counted, did_you_mean, listed
 
 PLUGIN = "NodeResourcesFit"
 

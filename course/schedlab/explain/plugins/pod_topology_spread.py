@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from schedlab.explain.admission import selector_of
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
+from schedlab.explain.phrases import holds, selector_text
 from schedlab.explain.plugins.node_affinity import missing_key_hint
 from schedlab.explain.verdict import Reason
-from schedlab.explain.wording import counted, holds, listed, selector_text
 from schedlab.rules.layout import HOSTNAME
 from schedlab.rules.objects import Obj, dig, is_terminating, labels_of, namespace_of, node_of
 from schedlab.rules.selectors import node_is_selected, selects
 from schedlab.rules.taints import untolerated
+from schedlab.wording import counted, listed
 
 PLUGIN = "PodTopologySpread"
 _SKEWED = "node(s) didn't match pod topology spread constraints"

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-from schedlab.errors import closest
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.verdict import Reason
 from schedlab.rules.objects import Obj, is_cordoned
@@ -16,6 +15,7 @@ from schedlab.rules.taints import (
     tolerations_of,
     untolerated,
 )
+from schedlab.wording import closest
 
 PLUGIN = "TaintToleration"
 

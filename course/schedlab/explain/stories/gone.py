@@ -4,9 +4,9 @@ import re
 
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.stories.evidence import Evidence
-from schedlab.explain.wording import listed
 from schedlab.rules.objects import Obj, dig, name_of, uid_of, version_of
 from schedlab.rules.taints import format_taint, taints_of
+from schedlab.wording import listed
 
 _PREEMPTED = re.compile(r"Preempted by (?:pod )?(\S+) on node (\S+)")
 _ASSIGNED = re.compile(r"Successfully assigned \S+ to (\S+)")

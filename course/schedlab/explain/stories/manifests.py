@@ -9,9 +9,9 @@ from schedlab.explain.fixes import fix_yaml, smallest_fix
 from schedlab.explain.stories.evidence import title_of
 from schedlab.explain.stories.unplaced import held_back, preemption_notes, unmodelled_notes
 from schedlab.explain.stories.workloads import daemon_fix, missing_class_notes
-from schedlab.explain.wording import listed
 from schedlab.rules.objects import Obj, dig, name_of, namespace_of, node_of, template_pod
 from schedlab.rules.snapshot import Snapshot
+from schedlab.wording import listed
 
 
 def explain_manifest(manifest: Obj, snapshot: Snapshot) -> Explanation:

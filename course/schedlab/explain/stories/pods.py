@@ -3,14 +3,12 @@
 from dataclasses import replace
 from datetime import datetime
 
-from schedlab.errors import did_you_mean
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.filtering import unmodelled, verdicts
 from schedlab.explain.scores import read_scores, was_scheduled, why_chosen
 from schedlab.explain.stories.evidence import Evidence
 from schedlab.explain.stories.gone import victims_of
 from schedlab.explain.stories.unplaced import explain_pending, live_fix, unmodelled_notes
-from schedlab.explain.wording import counted, listed
 from schedlab.rules.objects import (
     Obj,
     condition,
@@ -30,6 +28,7 @@ from schedlab.rules.taints import (
     taints_of,
     untolerated,
 )
+from schedlab.wording import counted, did_you_mean, listed
 
 _DISRUPTIONS = {
     "DeletionByTaintManager": "a NoExecute taint evicted it",

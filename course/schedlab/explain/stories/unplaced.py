@@ -1,12 +1,10 @@
 """A pod that has no node yet, whether it is Pending or only a manifest."""
 
-from schedlab.errors import did_you_mean
 from schedlab.explain.attempt import may_preempt, nominated_node, priority_of
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.filtering import nodes_freed_by_eviction, unmodelled, verdicts
 from schedlab.explain.fixes import fix_yaml, smallest_fix
 from schedlab.explain.stories.evidence import Evidence, title_of
-from schedlab.explain.wording import listed, quoted
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
     Obj,
@@ -19,6 +17,7 @@ from schedlab.rules.objects import (
 )
 from schedlab.rules.selectors import required_terms
 from schedlab.rules.snapshot import Snapshot
+from schedlab.wording import did_you_mean, listed, quoted
 
 
 def explain_pending(pod: Obj, evidence: Evidence) -> Explanation:

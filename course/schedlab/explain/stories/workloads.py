@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from schedlab.errors import did_you_mean
 from schedlab.explain.daemons import daemon_pod, daemon_verdicts
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.filtering import fitting_nodes, unmodelled, verdicts
@@ -11,7 +10,6 @@ from schedlab.explain.stories.evidence import Evidence, title_of
 from schedlab.explain.stories.pods import explain_pod
 from schedlab.explain.stories.unplaced import daemon_target, live_fix, unmodelled_notes
 from schedlab.explain.verdict import Verdict
-from schedlab.explain.wording import counted, listed
 from schedlab.rules.objects import (
     Obj,
     condition,
@@ -26,6 +24,7 @@ from schedlab.rules.objects import (
     uid_of,
 )
 from schedlab.rules.snapshot import Snapshot
+from schedlab.wording import counted, did_you_mean, listed
 
 _REVISION = "deployment.kubernetes.io/revision"
 _OLD_POD_FIRST = """\

@@ -1,0 +1,1 @@
+"""The confined kernel in which a submission runs."""

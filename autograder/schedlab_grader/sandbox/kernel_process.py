@@ -1,0 +1,142 @@
+"""A kernel's processes: starting them, watching what they use, and ending all of them."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from schedlab.errors import ClusterError
+from schedlab_grader.sandbox.kept_files import FOLDER_COUNT
+from schedlab_grader.sandbox.relay import Relay
+from schedlab_grader.sandbox.settings import MIB, Settings
+from schedlab_grader.sandbox.workspace import Workspace
+
+START_SECONDS = 300
+_WATCH_SECONDS = 0.5
+
+
+class KernelProcess:
+    """It starts with the files in `earlier_folders`, the `folders` of the kernel before it.
+
+    Whoever takes `folders` closes them. `requests` is where its cells ask for scenes.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        connection: Path,
+        settings: Settings,
+        is_sandboxed: bool,
+        earlier_folders: list[int],
+    ) -> None:
+        self._settings, self._is_sandboxed = settings, is_sandboxed
+        self._relay: Relay | None = None
+        self._has_stopped = threading.Event()
+        self.cause_of_death = "The kernel died."
+        self._line, far_end = socket.socketpair()
+        self.requests, asking_end = socket.socketpair(type=socket.SOCK_DGRAM)
+        self.folders: list[int] = []
+        plan = {
+            "connection": str(connection),
+            "files": str(workspace.files),
+            "folder": str(workspace.working_folder),
+            "line": far_end.fileno(),
+            "requests": asking_end.fileno(),
+            "earlier_folders": earlier_folders,
+            "is_sandboxed": is_sandboxed,
+            "memory": settings.memory_mib * MIB,
+            "processes": settings.processes,
+        }
+        python = [
+            sys.executable,
+            "-P",
+            "-m",
+            "schedlab_grader.sandbox.kernel_main",
+            json.dumps(plan),
+        ]
+        with far_end, asking_end:
+            self._process = subprocess.Popen(
+                [*(workspace.sandbox() if is_sandboxed else []), *python],
+                env=workspace.environment(),
+                cwd=workspace.root,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                pass_fds=[far_end.fileno(), asking_end.fileno(), *earlier_folders],
+                start_new_session=True,
+            )
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def connect_to(self, api_server: tuple[str, int]) -> None:
+        self._line.settimeout(START_SECONDS)
+        try:
+            self._line.sendall(json.dumps(api_server).encode())
+            if self._is_sandboxed:
+                listener, *self.folders = socket.recv_fds(self._line, 1, 1 + FOLDER_COUNT)[1]
+                for descriptor in (listener, *self.folders):
+                    os.set_inheritable(descriptor, False)
+                self._relay = Relay(socket.socket(fileno=listener), api_server)
+        except (OSError, ValueError):
+            raise self.failed_start() from None
+
+    def failed_start(self) -> ClusterError:
+        self._kill()
+        said = self._process.communicate()[1].decode(errors="replace").strip()[-600:]
+        return ClusterError(f"The kernel did not start. {said or self.cause_of_death}")
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def usage(self) -> tuple[int, int]:
+        """Bytes of memory, and threads, over all of its processes."""
+        memory = threads = 0
+        for process in self._family():
+            with suppress(psutil.Error):
+                memory += process.memory_info().rss
+                threads += process.num_threads()
+        return memory, threads
+
+    def stop(self) -> None:
+        self._has_stopped.set()
+        self._kill()
+        self._process.wait()
+        if self._relay:
+            self._relay.close()
+        self._line.close()
+        self.requests.close()
+        if self._process.stderr:
+            self._process.stderr.close()
+
+    def _family(self) -> list[psutil.Process]:
+        with suppress(psutil.Error):
+            if self.is_alive():
+                first = psutil.Process(self._process.pid)
+                return [first, *first.children(recursive=True)]
+        return []
+
+    def _kill(self) -> None:
+        # A sandbox ends with its first process. Without one, each must be found.
+        for process in [] if self._is_sandboxed else self._family():
+            with suppress(psutil.Error):
+                process.kill()
+        if self.is_alive():
+            with suppress(OSError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+    def _watch(self) -> None:
+        """The system's own limits hold for one process at a time, and not all bind root."""
+        most_mib, most_threads = self._settings.memory_mib, self._settings.processes
+        while not self._has_stopped.wait(_WATCH_SECONDS):
+            memory, threads = self.usage()
+            if threads > most_threads or memory > most_mib * MIB:
+                limit = f"{most_mib} MiB of memory or {most_threads} processes"
+                self.cause_of_death = f"The kernel was stopped for using over {limit}."
+                self._kill()
+                return

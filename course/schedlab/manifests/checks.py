@@ -1,0 +1,141 @@
+"""Mistakes in a manifest that need no cluster to find, and that the API server words badly."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import Any
+from unicodedata import normalize
+
+from schedlab.manifests.document import Document, FieldPath, Problem, dotted, shorten, walk
+from schedlab.manifests.kinds import ALSO_SERVED, API_VERSIONS, POD_SPEC_PATHS
+from schedlab.wording import closest
+
+# Each field's parent, below the pod's spec.
+_HOMES: dict[str, FieldPath] = {
+    "affinity": (),
+    "containers": (),
+    "nodeName": (),
+    "nodeSelector": (),
+    "priorityClassName": (),
+    "schedulerName": (),
+    "schedulingGates": (),
+    "tolerations": (),
+    "topologySpreadConstraints": (),
+    "nodeAffinity": ("affinity",),
+    "podAffinity": ("affinity",),
+    "podAntiAffinity": ("affinity",),
+}
+_TEXT_MAPS = ("labels", "annotations", "nodeSelector", "matchLabels")
+_TEXT_PAIRS = ("tolerations", "taints", "env")
+_EXPRESSIONS = ("matchExpressions", "matchFields")
+
+
+def check(document: Document) -> list[Problem]:
+    problems = [*_kind_and_version(document), *_metadata(document)]
+    if API_VERSIONS.get(str(document.body.get("kind"))) is None and not problems:
+        return []  # A custom resource may use these names in any way.
+    for path, value in walk(document.body):
+        if path[0] != "status":
+            fault = _misplaced(document, path, value) or _not_text(document, path, value)
+            if fault:
+                problems.append(document.problem(path, fault))
+    return problems
+
+
+def _kind_and_version(document: Document) -> Iterator[Problem]:
+    body = document.body
+    kind, version = body.get("kind"), body.get("apiVersion")
+    known_kind = (
+        closest(normalize("NFKC", kind[:80]), API_VERSIONS) if isinstance(kind, str) else None
+    )
+    examples = {"kind": "Pod", "apiVersion": API_VERSIONS.get(known_kind or "", "v1")}
+    if not (kind and version and isinstance(kind, str) and isinstance(version, str)):
+        for name, example in examples.items():
+            if not (body.get(name) and isinstance(body[name], str)):
+                yield _missing(document, name, example)
+        return
+    if _is_custom(version) or (kind, version) in ALSO_SERVED:
+        return
+    if known_kind is None:
+        if version in API_VERSIONS.values():
+            fix = "Write one such as Pod, Deployment or PriorityClass."
+            yield document.problem(("kind",), f'There is no kind "{shorten(kind)}". {fix}')
+        return
+    if kind != known_kind:
+        text = f'There is no kind "{shorten(kind)}". Did you mean "{known_kind}"?'
+        yield document.problem(("kind",), text)
+    if version != API_VERSIONS[known_kind]:
+        fix = f'Write "apiVersion: {API_VERSIONS[known_kind]}".'
+        yield document.problem(
+            ("apiVersion",), f'A {known_kind} is not in "{shorten(version)}". {fix}'
+        )
+
+
+def _is_custom(version: str) -> bool:
+    """Whether the group is neither one of Kubernetes' own nor a slip of the finger from one."""
+    group = version.rpartition("/")[0]
+    own = {known.rpartition("/")[0] for known in API_VERSIONS.values()}
+    return "." in group and not get_close_matches(group[:80], own, cutoff=0.9)
+
+
+def _missing(document: Document, name: str, example: str) -> Problem:
+    others = [key[:80] for key in document.body if key not in ("kind", "apiVersion")]
+    if name not in document.body and (misspelt := closest(name, others)):
+        return document.problem((misspelt,), f'"{misspelt}" is not a field. Write "{name}".')
+    text = f'The object has no {name}. Give it a top-level line such as "{name}: {example}".'
+    return document.problem((name,), text)
+
+
+def _metadata(document: Document) -> Iterator[Problem]:
+    body = document.body
+    metadata = body.get("metadata")
+    if isinstance(metadata, dict) and (metadata.get("name") or metadata.get("generateName")):
+        return
+    others = set(metadata) - {"name", "namespace"} if isinstance(metadata, dict) else set()
+    if misspelt := closest("name", others):
+        yield document.problem(
+            ("metadata", misspelt), f'"{misspelt}" is not a field. Write "name".'
+        )
+    elif "name" in body:
+        yield document.problem(("name",), '"name" belongs under "metadata". Indent it there.')
+    elif "metadata" not in body and (misspelt := closest("metadata", body)):
+        yield document.problem((misspelt,), f'"{misspelt}" is not a field. Write "metadata".')
+    else:
+        text = 'The object has no name. Under "metadata:", add an indented line "name: my-name".'
+        yield document.problem(("metadata",), text)
+
+
+def _misplaced(document: Document, path: FieldPath, value: Any) -> str | None:
+    name, parent = path[-1], path[:-1]
+    pod_spec = POD_SPEC_PATHS.get(str(document.body.get("kind")))
+    if pod_spec is None or not isinstance(name, str) or name not in _HOMES:
+        return None
+    if parent and parent[-1] in _TEXT_MAPS and isinstance(value, str):
+        return None  # A label may have any name.
+    home = (*pod_spec, *_HOMES[name])
+    if parent == home or (_HOMES[name] and parent[-1:] == _HOMES[name]):
+        return None
+    here = f"under {dotted(parent)}" if parent else "at the top level"
+    fix = f"Move it, with the lines below it, under {dotted(home)}"
+    if home == pod_spec and name != "containers":
+        fix += ', level with "containers"'
+    return f'"{name}" is {here}, which is the wrong level. {fix}.'
+
+
+def _not_text(document: Document, path: FieldPath, value: Any) -> str | None:
+    if not isinstance(value, bool | int | float) or not _must_be_text(path):
+        return None
+    spelling = document.place_of(path).spelling or str(value).lower()
+    read_as = "true or false" if isinstance(value, bool) else "a number"
+    fixed = f'"{spelling}"' if isinstance(path[-1], int) else f'{path[-1]}: "{spelling}"'
+    return f"{spelling} is read as {read_as}, but this must be text. Put it in quotes: {fixed}"
+
+
+def _must_be_text(path: FieldPath) -> bool:
+    match path:
+        case (*_, parent, str()) if parent in _TEXT_MAPS:
+            return True
+        case (*_, owner, int(), "key" | "value") if owner in _TEXT_PAIRS + _EXPRESSIONS:
+            return True
+        case (*_, owner, int(), "values", int()) if owner in _EXPRESSIONS:
+            return True
+    return path in (("metadata", "name"), ("metadata", "namespace"))

@@ -1,0 +1,148 @@
+"""A student's own kernel, on a real cluster."""
+
+import re
+from contextlib import ExitStack
+from functools import partial
+
+import pytest
+from jupyter_client.manager import run_kernel
+
+from schedlab import WORKERS
+from schedlab.polling import poll
+from schedlab_grader.notebooks.build import opening_code
+from schedlab_grader.notebooks.source import find_lab
+from tests.machine import processes
+from tests.practice.kernels import run_cell
+
+SPRAY = 'cluster.taint(WORKERS, "spray=mortein:NoSchedule")'
+SETUP, CHECK = 'lab.setup("spray-the-workers")', 'lab.check("spray-the-workers")'
+
+
+@pytest.fixture(scope="module")
+def kernels(shared_home, tmp_path_factory):
+    """Two kernels, each as a function from a cell's code to all that the cell shows."""
+
+    folder = tmp_path_factory.mktemp("lab")
+    with ExitStack() as stack:
+        yield [partial(run_cell, stack.enter_context(run_kernel(cwd=folder))) for _ in range(2)]
+
+
+def opened(run):
+    run(opening_code(find_lab("01-taints")).removesuffix("schedlab.board(cluster)"))
+    return run
+
+
+@pytest.fixture
+def run(kernels, cluster):
+    return opened(kernels[0])
+
+
+def test_unanswered_then_wrong_then_right(run):
+    run(SETUP)
+    run("# YOUR ANSWER HERE\n# later")
+    assert "Unanswered" in run(CHECK)
+    run('cluster.taint("node01", "spray=mortein:NoSchedule")')
+    wrong = run(CHECK)
+    assert "node02 and node03 has no taint" in wrong
+    assert "Hint 2" in wrong
+    assert "keep off" not in wrong
+    run("!kubectl taint nodes node02 node03 spray=mortein:NoSchedule")
+    right = run(CHECK)
+    assert "Passed: 1 of 1 point" in right
+    assert "keep off" in right
+    assert "Hint" not in right
+    assert "⚠" not in right
+    assert re.search(r"Spray the workers\s+✓ passed", run("lab.progress()"))
+
+
+def test_one_cell_may_hold_the_set_up_the_answer_and_the_check(run):
+    assert "Passed" in run(f"{SETUP}\n{SPRAY}\n{CHECK}")
+
+
+def test_a_step_taken_outside_the_cells_is_pointed_out(run, cluster):
+    run(SETUP)
+    cluster.taint("node03", "spray=mortein:NoSchedule")
+    run('cluster.taint(["node01", "node02"], "spray=mortein:NoSchedule")')
+    said = run(CHECK)
+    assert "Passed" in said
+    assert "did this: the taint spray=mortein:NoSchedule on node03." in said
+    assert "into the answer cell" in said
+
+
+def test_a_step_that_was_undone_again_is_not(run, cluster):
+    run(SETUP)
+    cluster.cordon("node01")
+    run("cluster.nodes()")
+    cluster.uncordon("node01")
+    run(SPRAY)
+    assert "⚠" not in run(CHECK)
+
+
+def test_a_second_lab_taking_the_cluster_is_not_a_wrong_answer(run, kernels):
+    run(SETUP)
+    run(SPRAY)
+    opened(kernels[1])('lab.setup("bee-tolerates")')
+    assert "Could not be judged" in run(CHECK)
+
+
+def test_a_new_kernel_finds_the_cluster_and_asks_for_the_set_up(run, kernels):
+    run(SETUP)
+    run(SPRAY)
+    restarted = opened(kernels[1])
+    assert "spray=mortein" in restarted("cluster.nodes()")
+    assert "Run this exercise's set-up cell" in restarted(CHECK)
+
+
+def test_a_crash_is_told_and_mended_and_never_a_wrong_answer(run, shared_home):
+    run(SETUP)
+    run(SPRAY)
+    processes(shared_home)["kube-scheduler"].kill()
+    assert poll(shared_home.has_crashed, 60)
+    said = run("!kubectl get nodes -o name")
+    assert "kube-scheduler was killed" in said
+    assert all(f"node/{name}" in said for name in WORKERS)
+    assert "Could not be judged" in run(CHECK)
+    run(SETUP)
+    run(SPRAY)
+    assert "Passed" in run(CHECK)
+
+
+def test_a_prediction_can_be_changed_and_checked_again(run):
+    run('lab.setup("one-dash")')
+    run("lab.answer(taints_left=0)")
+    assert "Not right" in run('lab.check("one-dash")')
+    run('lab.answer(taints_left=" 2 ")')
+    assert "Passed" in run('lab.check("one-dash")')
+
+
+def test_a_leftover_of_a_corrected_patch_is_named(kernels, cluster):
+    run, lab = kernels[0], find_lab("08-spread")
+    run(opening_code(lab).removesuffix("schedlab.board(cluster)"))
+    right, cell = lab.solution("zones-and-hosts"), "zones-and-hosts-answer"
+    run('lab.setup("zones-and-hosts")', "zones-and-hosts-setup")
+    run(right.replace("hostname", "hostName"), cell)
+    run(right, cell)
+    said = run('lab.check("zones-and-hosts")', "zones-and-hosts")
+    assert "Not right" in said
+    assert re.search(r"edited it, a cell left .*kubernetes.io/hostName.* Deployment shop", said)
+    assert "Run the set-up cell again" in said
+
+
+POD = "apiVersion: v1\nkind: Pod\nmetadata: {name: p}\nspec:\n  containers: [{name: c, image: i}]\n"
+MISTAKES = {
+    f"%%apply\n{POD}  tolerationz: []": r"(?s)[Ll]ine 7.*tolerations",
+    'cluster.taint("node01", "a=b:Noschedule")': 'Did you mean "NoSchedule"',
+    'cluster.core.read_node("node1")': 'nodes "node1" not found',
+    'client.V1Toleration(key="a", efect="NoSchedule")': r'efect.*Did you mean "effect"',
+    'client.V1Taint(key="a", value="b")': "V1Taint needs effect",
+    'cluster.core.patch_node("node01", {"spec": {"taint": []}})': 'unknown field "spec.taint"',
+    'lab.answer("Pending")': "Name each answer",
+}
+
+
+@pytest.mark.parametrize(("code", "message"), MISTAKES.items(), ids=range(len(MISTAKES)))
+def test_a_mistake_gets_a_few_lines_and_no_traceback(run, code, message):
+    said = run(code)
+    assert re.search(message, said)
+    assert len(said.splitlines()) <= 8
+    assert "Traceback" not in said
