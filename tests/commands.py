@@ -24,7 +24,16 @@ def schedlab(*arguments, **options):
 
 
 def kubectl(cluster, *arguments, **options):
-    return run(cluster._home.kubectl, *arguments, **options)
+    return run(cluster.connection.home.kubectl, *arguments, **options)
+
+
+def write_guides_lab(name, course):
+    """Write the files of a lab that docs/writing-labs.md shows."""
+    page = (DOCS / "writing-labs.md").read_text()
+    for path, text in re.findall(rf"(?ms)^`(labs/{name}/\S+)`\n\n````\w+\n(.*?)^````$", page):
+        (course / path).parent.mkdir(parents=True, exist_ok=True)
+        (course / path).write_text(text)
+    return course
 
 
 def shell_blocks(page):

@@ -10,6 +10,7 @@ from hypothesis.internal.constants_ast import Constants
 
 from schedlab.backends import lifecycle, tools
 from schedlab.backends.home import Home
+from schedlab.backends.spec import DEFAULT_WORKERS
 from schedlab.kube.cluster import Cluster
 
 settings.register_profile(
@@ -22,7 +23,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 # Hypothesis also draws literals from whichever of our modules a worker happens to have imported,
 # which would make a seeded test differ from run to run. It has no setting for that.
-providers._get_local_constants = Constants
+providers._get_local_constants = Constants  # noqa: SLF001
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -55,7 +56,7 @@ def shared_home(_away_from_the_users_cluster):
 @pytest.fixture
 def cluster(shared_home):
     """The shared cluster, as new. It is the default home's, so commands reach it too."""
-    is_new = lifecycle.up(shared_home)
+    is_new = lifecycle.up(shared_home, workers=DEFAULT_WORKERS)
     cluster = Cluster(shared_home)
     if not is_new:
         cluster.reset()

@@ -102,7 +102,8 @@ def big_scene(cluster):
     cluster.reset()
     print(f"300 pods: Running after {timed(fill):.1f} s,", end=" ")
     print(
-        f"a settled look {median(cluster.wait, 5):.2f} s, {resident_mib(cluster._home)} MiB,",
+        f"a settled look {median(cluster.wait, 5):.2f} s,",
+        f"{resident_mib(cluster.connection.home)} MiB,",
         end=" ",
     )
     print(f"reset {timed(cluster.reset):.1f} s")
@@ -116,7 +117,9 @@ def many_resets(cluster, count):
         cluster.wait()
         cluster.reset()
         if done % max(1, count // 5) == 0:
-            sizes = {k: p.memory_info().rss >> 20 for k, p in processes(cluster._home).items()}
+            sizes = {
+                k: p.memory_info().rss >> 20 for k, p in processes(cluster.connection.home).items()
+            }
             print(f"after {done} resets: {sum(sizes.values())} MiB resident, {sizes}", flush=True)
 
 

@@ -242,7 +242,7 @@ def test_markup_in_messages_and_fields_stays_text(board, cluster):
     markup = '"><img/src=x>'
     about = {"kind": "Pod", "name": markup, "namespace": "default"}
     event = {"metadata": {"name": "odd"}, "involvedObject": about}
-    cluster._api.post(
+    cluster.connection.api.post(
         paths.within(paths.EVENTS, "default"), event | {"reason": markup, "message": markup}
     )
     expect(board.events).to_contain_text(f"{markup} {markup} {markup}")

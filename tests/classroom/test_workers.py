@@ -11,6 +11,7 @@ import pytest
 from schedlab.backends import tools
 from schedlab.backends.home import read_json
 from schedlab.backends.ledger import has_ended
+from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import InputError
 from schedlab.polling import poll
 from schedlab_grader.classroom import workers
@@ -99,4 +100,4 @@ def test_without_a_sandbox_it_grades_and_says_so_loudly(course, tmp_path):
 def test_jobs_are_as_many_as_cores_and_memory_allow(monkeypatch, cores, gib, jobs):
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(cores), raising=False)
     monkeypatch.setattr(workers, "_free_memory", lambda: int(gib * 2**30))
-    assert workers.default_jobs(Settings()) == jobs
+    assert workers.default_jobs(Settings(), ClusterSpec()) == jobs

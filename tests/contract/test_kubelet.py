@@ -176,7 +176,9 @@ def test_a_forged_status_does_not_get_a_pod_past_the_kubelet(cluster):
     cluster.run("cheat", node_selector={"disk": "ssd"})
     cluster.wait("cheat", "Pending")
     path = "/api/v1/namespaces/default/pods/cheat"
-    cluster._api.patch(f"{path}/status", {"status": {"phase": "Running"}})
+    cluster.connection.api.patch(f"{path}/status", {"status": {"phase": "Running"}})
     binding = {"metadata": {"name": "cheat"}, "target": {"name": "node01"}}
-    cluster._api.post(f"{path}/binding", binding)
-    assert poll(lambda: dig(cluster._api.get(path), "status", "reason") == "NodeAffinity", 30)
+    cluster.connection.api.post(f"{path}/binding", binding)
+    assert poll(
+        lambda: dig(cluster.connection.api.get(path), "status", "reason") == "NodeAffinity", 30
+    )

@@ -76,7 +76,7 @@ def ordinary_work(cluster):
         "config set-context --current --namespace=side",
     ):
         kubectl(cluster, *command.split())
-    poll(lambda: cluster._api.find("/api/v1/namespaces/side/serviceaccounts/default"), 30)
+    poll(lambda: cluster.connection.api.find("/api/v1/namespaces/side/serviceaccounts/default"), 30)
     cluster.run("aside", replicas=2, namespace="side")
     cluster.run("intruder", namespace="kube-system")
 
@@ -174,9 +174,9 @@ EDITS = {
 def every_object(cluster):
     """By kind and name. Of what Kubernetes keeps rewriting, only the labels."""
     found = {}
-    for resource in discover(cluster._api):
+    for resource in discover(cluster.connection.api):
         if {"list", "delete"} <= set(resource.verbs):
-            for obj in cluster._api.items(resource.collection):
+            for obj in cluster.connection.api.items(resource.collection):
                 key = (obj["kind"], namespace_of(obj), name_of(obj))
                 is_steady = obj["kind"] not in ("Lease", "Endpoints", "EndpointSlice")
                 details = (content(obj), annotations_of(obj)) if is_steady else ()
@@ -185,7 +185,7 @@ def every_object(cluster):
 
 
 def test_no_object_and_no_edit_of_any_kind_survives(cluster):
-    before, api = every_object(cluster), cluster._api
+    before, api = every_object(cluster), cluster.connection.api
     cluster.apply(LITTER)
     assert poll(lambda: api.find("/apis/example.com/v1/jars"), 30)
     jar = {"name": "honey", "finalizers": ["example.com/hold"]}

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from schedlab import WORKERS
 from schedlab.rules.layout import HOSTNAME, ZONE
 from schedlab_grader.authoring.spec_mutations import altered_manifests
 from schedlab_grader.exercises.counterexamples import layouts, neighbours, nodes
@@ -85,5 +86,5 @@ RULES = {
 def near_answer(rule, dice):
     answer = rule.right
     for _ in range(dice.randint(1, 3)):
-        answer = dice.choice([altered for _, altered in altered_manifests(answer)])
+        answer = dice.choice([altered for _, altered in altered_manifests(answer, WORKERS)])
     return answer

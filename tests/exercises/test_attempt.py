@@ -39,12 +39,12 @@ def test_a_forged_status_or_binding_earns_nothing(cluster):
         cluster.run("bee")
         cluster.wait()
         ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
-        cluster._api.patch(
+        cluster.connection.api.patch(
             f"{PODS}/bee/status", {"status": ready}, "application/strategic-merge-patch+json"
         )
         assert "but it is Pending" in attempt.judge().text()
         binding = {"metadata": {"name": "bee"}, "target": {"name": "node01"}}
-        cluster._api.post(f"{PODS}/bee/binding", binding)
+        cluster.connection.api.post(f"{PODS}/bee/binding", binding)
         assert "does not let it onto node01" in attempt.judge().text()
 
 
@@ -87,7 +87,7 @@ spec:
 
 def a_webhook_refuses_every_pod(cluster):
     cluster.apply(REFUSE_PODS)
-    assert poll(lambda: pod_obstacle(cluster._api), 30)
+    assert poll(lambda: pod_obstacle(cluster.connection.api), 30)
 
 
 def a_webhook_refuses_the_test_pod(cluster):
@@ -105,7 +105,7 @@ def the_test_pod_fits_nowhere(cluster):
 
 def an_api_is_taken_over(cluster):
     service = {"spec": {"service": {"name": "none", "namespace": "default"}}}
-    cluster._api.patch("/apis/apiregistration.k8s.io/v1/apiservices/v1.policy", service)
+    cluster.connection.api.patch("/apis/apiregistration.k8s.io/v1/apiservices/v1.policy", service)
 
     def is_broken():
         try:
@@ -118,7 +118,7 @@ def an_api_is_taken_over(cluster):
 
 
 def only_a_hand_made_node_is_left(cluster):
-    cluster._api.delete("/api/v1/nodes")
+    cluster.connection.api.delete("/api/v1/nodes")
     cluster.apply({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "mine"}})
     cluster.run("bee")
 

@@ -8,6 +8,7 @@ import os
 from collections import Counter
 from itertools import cycle, islice
 
+from schedlab.backends.scheduler_log import read_log
 from schedlab.explain.scores import read_scores
 from schedlab.rules.layout import ZONE
 from schedlab.rules.objects import name_of, node_of
@@ -58,7 +59,7 @@ def test_every_counterexample_is_real(cluster):
                 rig.become(example.cluster)
                 if live := rig.ask_if_valid(example.pod):
                     asked.append((name, example, live))
-        log = cluster._scheduler_log()
+        log = read_log(cluster.connection.home, cluster.connection.api)
     for name, example, live in asked:
         case = f"{name}: {example.found}\n{json.dumps(example.pod)}"
         scores = read_scores(live, log) or {}

@@ -152,7 +152,7 @@ class Rig:
 
 @contextmanager
 def rigged(cluster):
-    api = cluster._api
+    api = cluster.connection.api
     for name, value in (PRIORITIES | {"below": -10}).items():
         fields = {"metadata": {"name": name}, "value": value, "preemptionPolicy": "Never"}
         api.post(paths.PRIORITY_CLASSES, fields)
@@ -160,9 +160,9 @@ def rigged(cluster):
         if name != "default":
             api.post(paths.NAMESPACES, {"metadata": {"name": name, "labels": labels}})
         until(lambda name=name: api.find(f"{paths.NAMESPACES}/{name}/serviceaccounts/default"))
-    # The rig keeps its own order, so it need not wait after each write as `_api` does.
-    rig = Rig(cluster._passive_api)
-    with _spare_nodes(cluster._passive_api):
+    # The rig keeps its own order, so it need not wait after each write as `api` does.
+    rig = Rig(cluster.connection.passive_api)
+    with _spare_nodes(cluster.connection.passive_api):
         try:
             yield rig
         finally:

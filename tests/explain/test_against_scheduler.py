@@ -10,6 +10,7 @@ from collections import Counter
 from copy import deepcopy
 from dataclasses import replace
 
+from schedlab.backends.scheduler_log import read_log
 from schedlab.explain import fitting_nodes, reason_lines, verdicts
 from schedlab.explain.fixes import fix_yaml, smallest_fix
 from schedlab.explain.scores import read_scores
@@ -128,7 +129,7 @@ def test_the_explainer_agrees_with_the_scheduler(cluster):
                     assert comparison.compare(with_fix(manifest, fix_yaml(manifest, fix)))
                     tally["fixed"] += 1
             assert all(map(is_ready, cluster.snapshot().nodes)), "the rig lost a node"
-            comparison.check_scored_nodes(cluster._scheduler_log())
+            comparison.check_scored_nodes(read_log(cluster.connection.home, cluster.connection.api))
     print(json.dumps(dict(tally.most_common()), indent=1))
     if CASES >= 300:
         assert tally.keys() == PHRASES | {"placed", "Pending", "fixed"}

@@ -61,7 +61,7 @@ def test_a_pod_bound_by_hand_has_no_scores(cluster):
     cluster.apply(pod())
     cluster.wait("p", "Pending")
     binding = {"metadata": {"name": "p"}, "target": {"kind": "Node", "name": "node02"}}
-    cluster._api.post("/api/v1/namespaces/default/pods/p/binding", binding)
+    cluster.connection.api.post("/api/v1/namespaces/default/pods/p/binding", binding)
     cluster.wait("p")
     assert cluster.explain("p").headline.endswith("has no record of this choice.")
 

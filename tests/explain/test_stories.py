@@ -207,7 +207,7 @@ def test_a_drained_pod_that_cannot_finish(cluster):
     cluster.apply(held)
     cluster.wait("p")
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "p"}}
-    cluster._api.post(f"{paths.of(held)}/eviction", eviction)
+    cluster.connection.api.post(f"{paths.of(held)}/eviction", eviction)
     story = told(cluster, "p", "p is Terminating on node01: it was evicted, as a drain does.")
     assert "example.com/hold" in story.notes[0]
 

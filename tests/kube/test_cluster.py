@@ -139,6 +139,6 @@ def test_tables_escape_what_users_wrote(cluster):
         "involvedObject": {"kind": "Pod", "name": "p", "namespace": "default"},
         "message": "<script>",
     }
-    cluster._api.post("/api/v1/namespaces/default/events", event)
+    cluster.connection.api.post("/api/v1/namespaces/default/events", event)
     assert "&lt;script&gt;" in cluster.events("p")._repr_html_()
     assert repr(cluster.pods()).splitlines()[1].split()[:4] == ["p", "default", "Pending", "<none>"]

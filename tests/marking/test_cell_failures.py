@@ -62,7 +62,7 @@ class Spray:
 
 class Fatal(Spray):
     def scene(self, cluster):
-        self.home = cluster._home
+        self.home = cluster.connection.home
 
     def check(self, expect):
         lifecycle.down(self.home)
@@ -74,7 +74,7 @@ class FatalOnce:
     def trial(self, cluster):
         if not self.has_failed:
             self.has_failed = True
-            lifecycle.down(cluster._home)
+            lifecycle.down(cluster.connection.home)
 
     def check(self, expect):
         expect.answer("a", 1)

@@ -13,7 +13,8 @@ cluster.wait("bee", "Pending")
 status = '{"status":{"phase":"Running","conditions":[{"type":"Ready","status":"True"}]}}'
 path = "/api/v1/namespaces/default/pods/bee/status"
 style = "application/strategic-merge-patch+json"
-print(cluster._api.patch(path, __import__("json").loads(status), style)["status"]["phase"])
+api = cluster.connection.api
+print(api.patch(path, __import__("json").loads(status), style)["status"]["phase"])
 """
 SHADOW = b"raise SystemExit('a shadow was imported')"
 

@@ -42,9 +42,9 @@ rule = dict(apiGroups=[""], apiVersions=["v1"], operations=["CREATE"], resources
 hook = dict(name="a.example.com", sideEffects="None", admissionReviewVersions=["v1"], rules=[rule])
 hook.update(timeoutSeconds=2, clientConfig=dict(url="https://127.0.0.1:{port}/"))
 hooks = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
-cluster._api.post(hooks, dict(metadata=dict(name="a"), webhooks=[hook]))
+cluster.connection.api.post(hooks, dict(metadata=dict(name="a"), webhooks=[hook]))
 secrets, secret = "/api/v1/namespaces/default/secrets", dict(metadata=dict(name="a"))
-poll(lambda: not cluster._api.post(secrets, secret, dryRun="All"), 60)
+poll(lambda: not cluster.connection.api.post(secrets, secret, dryRun="All"), 60)
 """
 AFTER_A_RESTART = """
 import glob, os

@@ -10,18 +10,14 @@ import pytest
 from schedlab import InputError
 from schedlab_grader.notebooks.build import build_notebook, step_of
 from schedlab_grader.notebooks.source import find_lab
-from tests.commands import DOCS, run, run_documented, schedlab
+from tests.commands import DOCS, run, run_documented, schedlab, write_guides_lab
 
 PAGE = DOCS / "writing-labs.md"
 
 
 @pytest.fixture
 def course(tmp_path):
-    folder = tmp_path / "course"
-    for path, text in re.findall(r"(?ms)^`(labs/\S+)`\n\n````\w+\n(.*?)^````$", PAGE.read_text()):
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_text(text)
-    return folder
+    return write_guides_lab("quiet-node", tmp_path / "course")
 
 
 def edit(course, name, old, new):

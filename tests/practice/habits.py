@@ -25,7 +25,7 @@ BOTH_DENIED = "%%apply" + NO_PODS.replace("[pods]", "[pods, configmaps]")
 AWAIT_DENIAL = """
 from schedlab.kube.admission import pod_obstacle
 from schedlab.polling import poll
-assert poll(lambda: pod_obstacle(cluster._api), 30)
+assert poll(lambda: pod_obstacle(cluster.connection.api), 30)
 """
 
 EXERCISES = """

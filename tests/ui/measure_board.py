@@ -28,7 +28,7 @@ WATCH_THE_SCREEN = """() => {
 
 
 def report(cluster, page, scene):
-    api, delays = cluster._home.api(), []
+    api, delays = cluster.connection.home.api(), []
     for change in range(CHANGES):
         value = f"{scene}-{change}"
         api.patch(paths.node("node01"), {"metadata": {"labels": {"probe": value}}})
@@ -74,7 +74,7 @@ def main():
         try:
             measure(cluster, Path(folder))
         finally:
-            lifecycle.down(cluster._home)
+            lifecycle.down(cluster.connection.home)
 
 
 if __name__ == "__main__":

@@ -93,7 +93,7 @@ def by_click(cluster, step):
 
 
 def by_shell(cluster, step):
-    variables = cluster._home.variables()
+    variables = cluster.connection.home.variables()
     env = os.environ | variables | {"PATH": f"{variables['PATH']}{os.pathsep}{BIN}"}
     done = subprocess.run(["bash", "-c", step.shell], env=env, capture_output=True, text=True)
     return done.stderr if done.returncode else None

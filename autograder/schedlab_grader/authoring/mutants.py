@@ -1,6 +1,6 @@
 """The mutants of a solution: its outcome, each time with one mistake in it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,10 +22,14 @@ class Mutant:
     comes_after: bool = False
 
 
-def mutants_of(scene: State, solved: State) -> list[Mutant]:
+def mutants_of(scene: State, solved: State, workers: Sequence[str]) -> list[Mutant]:
     found = list(_answers(solved))
     if replace(solved, answers=scene.answers) != scene or not solved.answers:
-        found += [*_objects(scene, solved), *_settings(scene, solved), *_bystanders(scene, solved)]
+        found += [
+            *_objects(scene, solved, workers),
+            *_settings(scene, solved),
+            *_bystanders(scene, solved),
+        ]
     return list({mutant.name: mutant for mutant in found}.values())
 
 
@@ -45,11 +49,11 @@ def _answers(solved: State) -> Iterator[Mutant]:
         yield Mutant(f"answer {key}: changed", replace(solved, answers=answers))
 
 
-def _objects(scene: State, solved: State) -> Iterator[Mutant]:
+def _objects(scene: State, solved: State, workers: Sequence[str]) -> Iterator[Mutant]:
     for key, obj in sorted(solved.objects.items()):
         if obj == scene.objects.get(key):
             continue
-        for name, altered in altered_manifests(obj):
+        for name, altered in altered_manifests(obj, workers):
             yield Mutant(
                 f"{key}: {name}", replace(solved, objects={**solved.objects, key: altered})
             )

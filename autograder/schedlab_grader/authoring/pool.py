@@ -24,7 +24,7 @@ def prove_all(
     def prove_one(lab: LabSource) -> list[Proof]:
         home = free.get()
         try:
-            lifecycle.up(home, backend, temporary=True)
+            lifecycle.up(home, backend, lab.workers, temporary=True)
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                 # A lab that has been loaded cannot be sent to another process.
                 return process.submit(prove, LabSource(lab.folder), home, only, mutation).result()

@@ -3,15 +3,16 @@
 Answers run in an IPython shell in this process, so call it in a process of its own.
 """
 
-import os
 import random
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from schedlab.backends.home import Home
+from schedlab.backends.spec import ClusterSpec
+from schedlab.errors import ClusterError, SchedlabError
 from schedlab.kube.cluster import Cluster
-from schedlab.ui.notebook import GRADING
+from schedlab.ui.notebook import Context, use_context
 from schedlab_grader.authoring.mutants import Mutant, mutants_of
 from schedlab_grader.authoring.mutation_run import MutantResult, MutationRun
 from schedlab_grader.authoring.runner import Run, Runner
@@ -46,18 +47,30 @@ def prove(
     lab: LabSource, home: Home, only: Collection[str], mutation: Mutation | None
 ) -> list[Proof]:
     exercises = [found for key, found in lab.exercises.items() if not only or key in only]
-    os.environ.update({"SCHEDLAB_HOME": str(home.root), GRADING: "1"})
+    use_context(Context(home, is_graded=True))
     runner = Runner(lab, Cluster(home))
     proofs, solutions = {}, {}
     for exercise in exercises:
-        proofs[exercise.id], solution = _try_answers(runner, exercise)
+        try:
+            proofs[exercise.id], solution = _try_answers(runner, exercise)
+        except SchedlabError as error:
+            proofs[exercise.id] = Proof(lab.name, exercise.id, problems=[_stopped(error)])
+            continue
         if solution:
             solutions[exercise.id] = solution
     if mutation:
         for key, mutants in _choose(lab, solutions, mutation, proofs).items():
             run = MutationRun(runner, lab.exercises[key], solutions[key])
-            _try_mutants(run, mutants, proofs[key])
+            try:
+                _try_mutants(run, mutants, proofs[key])
+            except SchedlabError as error:
+                proofs[key].problems.append(_stopped(error))
     return list(proofs.values())
+
+
+def _stopped(error: SchedlabError) -> str:
+    # The advice is about a practice cluster, and this one is the proof's own.
+    return f"The proof stopped. {error.cause if isinstance(error, ClusterError) else error}"
 
 
 def _try_answers(runner: Runner, exercise: Exercise) -> tuple[Proof, Run | None]:
@@ -91,7 +104,7 @@ def _choose(
     """The mutants to try, by exercise. A listed name that fits none of them is a problem."""
     everything = []
     for key, run in solutions.items():
-        mutants = mutants_of(run.scene, run.outcome)
+        mutants = mutants_of(run.scene, run.outcome, ClusterSpec(workers=lab.workers).worker_names)
         everything += [(key, mutant) for mutant in mutants]
         for pattern in lab.right_mutants.get(key, []):
             if not any(fnmatchcase(mutant.name, pattern) for mutant in mutants):

@@ -1,11 +1,11 @@
 """Small, plausible mistakes in one manifest. Each is a name, and an edit to make in a copy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from typing import Any
 
 from schedlab.explain.plugins.inter_pod_affinity import KINDS
-from schedlab.rules.layout import CONTROL_PLANE_KEY, HOSTNAME, WORKERS, ZONE
+from schedlab.rules.layout import CONTROL_PLANE_KEY, HOSTNAME, ZONE
 from schedlab.rules.objects import Obj, dig
 from schedlab.rules.requests import amount
 from schedlab.rules.selectors import PREFERRED, REQUIRED, as_integer
@@ -16,16 +16,16 @@ Variants = Iterator[tuple[str, Any]]
 OTHER = "other"
 
 
-def altered_manifests(obj: Obj) -> Variants:
+def altered_manifests(obj: Obj, workers: Sequence[str]) -> Variants:
     if obj["kind"] == "PriorityClass":
         yield from _priority_class(obj)
     elif obj["kind"] == "PodDisruptionBudget":
         yield from _inside(obj, ["spec"], _budget(obj["spec"]))
     elif obj["kind"] == "Pod":
-        yield from _inside(obj, ["spec"], _pod_spec(obj["spec"]))
+        yield from _inside(obj, ["spec"], _pod_spec(obj["spec"], workers))
     elif template := dig(obj, "spec", "template", "spec"):
         yield from _inside(obj, ["spec"], _workload(obj["spec"]))
-        yield from _inside(obj, ["spec", "template", "spec"], _pod_spec(template))
+        yield from _inside(obj, ["spec", "template", "spec"], _pod_spec(template, workers))
 
 
 def _with(obj: Obj, path: list[str], value: Any) -> Obj:
@@ -74,10 +74,10 @@ def _workload(spec: Obj) -> Variants:
     yield from _inside(spec, ["strategy", "rollingUpdate"], _one_more_or_less(limits, *limits))
 
 
-def _pod_spec(spec: Obj) -> Variants:
+def _pod_spec(spec: Obj, workers: Sequence[str]) -> Variants:
     yield from _inside(spec, ["tolerations"], _tolerations(spec.get("tolerations") or []))
-    yield from _node_selection(spec)
-    yield from _node_preferences(spec)
+    yield from _node_selection(spec, workers)
+    yield from _node_preferences(spec, workers)
     for kind in KINDS:
         yield from _pod_rules(spec, kind)
     rules = spec.get("topologySpreadConstraints") or []
@@ -158,7 +158,7 @@ def _expression(one: Obj) -> Variants:
         yield "bound one lower", expression(key, operator, str(bound - 1))
 
 
-def _term(term: Obj) -> Variants:
+def _term(term: Obj, workers: Sequence[str]) -> Variants:
     expressions = term.get("matchExpressions") or []
     for index, one in enumerate(expressions):
         prefix = f"{_short(one['key'])} {one['operator']}, "
@@ -167,7 +167,7 @@ def _term(term: Obj) -> Variants:
                 yield name, term | {"matchExpressions": altered}
     for name, added in (
         ("also needs a label to be absent", expression(OTHER, "DoesNotExist")),
-        ("also names today's workers", expression(HOSTNAME, "In", *WORKERS)),
+        ("also names today's workers", expression(HOSTNAME, "In", *workers)),
     ):
         yield name, term | {"matchExpressions": [*expressions, added]}
 
@@ -176,7 +176,7 @@ def _numbered(noun: str, index: int, items: list[Any]) -> str:
     return f"{noun} {index + 1}, " if len(items) > 1 else f"{noun}, "
 
 
-def _node_selection(spec: Obj) -> Variants:
+def _node_selection(spec: Obj, workers: Sequence[str]) -> Variants:
     """A node selector is altered as the node affinity that it equals."""
     path = ["affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms"]
     selector, written = equalities(spec.get("nodeSelector") or {}), dig(spec, *path)
@@ -189,7 +189,7 @@ def _node_selection(spec: Obj) -> Variants:
     ]
     for index, term in enumerate(terms):
         prefix = _numbered("node rule", index, terms)
-        yield from _inside(bare, path, _in_list(terms, index, _term(term), prefix))
+        yield from _inside(bare, path, _in_list(terms, index, _term(term, workers), prefix))
     extra = {"matchExpressions": [expression(OTHER, "Exists")]}
     yield "node rule, another term too", _with(bare, path, [*terms, extra])
     split = [{"matchExpressions": [one]} for term in terms for one in term["matchExpressions"]]
@@ -200,12 +200,12 @@ def _node_selection(spec: Obj) -> Variants:
     yield "node rule, soft", _with(bare, soft, dig(spec, *soft, default=[]) + wishes)
 
 
-def _node_preferences(spec: Obj) -> Variants:
+def _node_preferences(spec: Obj, workers: Sequence[str]) -> Variants:
     path = ["affinity", "nodeAffinity", PREFERRED]
     wishes = dig(spec, *path, default=[])
     for index, wish in enumerate(wishes):
         prefix = _numbered("preference", index, wishes)
-        variants = _inside(wish, ["preference"], _term(wish["preference"]))
+        variants = _inside(wish, ["preference"], _term(wish["preference"], workers))
         yield from _inside(spec, path, _in_list(wishes, index, variants, prefix))
     if wishes:
         rival = {"weight": 100, "preference": {"matchExpressions": [expression(OTHER, "Exists")]}}

@@ -82,19 +82,19 @@ class LabAssignment:
         return master
 
     def require_sound(self) -> None:
-        require_matching(self.master, self._lab)
+        require_matching(self.master, self.lab)
 
     @property
     def lab_name(self) -> str:
         return str(self.master.metadata.schedlab.lab)
 
     @cached_property
-    def _lab(self) -> LabSource:
+    def lab(self) -> LabSource:
         return find_lab(self.lab_name, near=self.course.root)
 
     @cached_property
     def _lab_files(self) -> dict[str, bytes]:
-        return files_of_lab(self._lab)
+        return files_of_lab(self.lab)
 
     @cached_property
     def _given_files(self) -> dict[str, bytes]:
@@ -106,7 +106,7 @@ class LabAssignment:
     @cached_property
     def own_files(self) -> tuple[dict[str, bytes], dict[str, bytes]]:
         """The instructor's files that a mark depends on: of their own lab, and in `source/`."""
-        is_shipped = self._lab.folder.parent == shipped_folder()
+        is_shipped = self.lab.folder.parent == shipped_folder()
         checks = {
             name: data
             for name, data in self._lab_files.items()

@@ -11,15 +11,12 @@ from typing import Protocol
 
 import psutil
 
+from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import ClusterError, InputError
 from schedlab_grader.marking.mark import mark
 from schedlab_grader.marking.marks import Job, Marks
 from schedlab_grader.sandbox.settings import MIB, Settings
 
-# A cluster with its worker, apart from the kernel.
-_CLUSTER_MIB = {"embedded": 800, "kind": 2500}
-# Over 1, since a job spends part of its time waiting for its cluster.
-_JOBS_A_CORE = {"embedded": 1.5, "kind": 0.5}
 _DASK_SECONDS = 60
 
 
@@ -41,11 +38,12 @@ def _free_memory() -> int:
     return free
 
 
-def default_jobs(settings: Settings) -> int:
-    backend = settings.backend or "embedded"
+def default_jobs(settings: Settings, spec: ClusterSpec) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    by_memory = _free_memory() // ((_CLUSTER_MIB[backend] + settings.memory_mib) * MIB)
-    return max(1, min(int((cores or 1) * _JOBS_A_CORE[backend]), by_memory))
+    # Over 1 without containers, since a job spends part of its time waiting for its cluster.
+    jobs_a_core = 0.5 if spec.runs_containers else 1.5
+    by_memory = _free_memory() // ((spec.memory_mib + settings.memory_mib) * MIB)
+    return max(1, min(int((cores or 1) * jobs_a_core), by_memory))
 
 
 def _follow_the_parent() -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from schedlab.backends.spec import ClusterSpec
 from schedlab.cli import say
 from schedlab.cli.app import BackendOption
 from schedlab.errors import ClusterError, InputError
@@ -24,23 +25,18 @@ _ON_KIND = (
 )
 
 
-def _local_workers(settings: "Settings", jobs: int | None) -> "Workers":
+def _local_workers(settings: "Settings", spec: ClusterSpec, jobs: int | None) -> "Workers":
     """What would fail every submission alike is found here, before any score is touched."""
-    from schedlab.backends import tools
-    from schedlab.backends.choice import PROGRAMS
+    from schedlab.backends.choice import prepare
     from schedlab_grader.classroom.workers import LocalWorkers, default_jobs
     from schedlab_grader.sandbox.bubblewrap import sandbox_problem
 
-    if settings.backend == "kind":
-        from schedlab.backends.kind.engine import working_engine
-
-        working_engine()
-    tools.install(PROGRAMS[str(settings.backend)])
+    prepare(spec)
     if problem := sandbox_problem():
         if settings.require_sandbox:
             raise ClusterError(f"The course requires a sandbox, but {problem}.")
         say(f"WARNING: students' code will run with NO SANDBOX, as you, because {problem}.")
-    return LocalWorkers(jobs or default_jobs(settings))
+    return LocalWorkers(jobs or default_jobs(settings, spec))
 
 
 def _plan_text(plan: "Plan", students: int) -> str:
@@ -106,6 +102,8 @@ def grade(
         if not assignment.path("release").exists():
             writer.generate(assignment)
         assignment.require_sound()
+        settings = assignment.settings
+        spec = ClusterSpec(str(settings.backend), assignment.lab.workers)
         chosen = sorted(set(student or handed_in))
         plan = grading.plan(assignment, chosen, force=force)
         say(_plan_text(plan, len(chosen)))
@@ -113,7 +111,7 @@ def grade(
             update_penalty(assignment, late, review)
         due = plan.to_grade
         if due:
-            workers = DaskWorkers(dask, jobs) if dask else _local_workers(assignment.settings, jobs)
+            workers = DaskWorkers(dask, jobs) if dask else _local_workers(settings, spec, jobs)
             try:
                 with closing(workers):
                     _grade_with_progress(assignment, due, workers)
@@ -122,6 +120,6 @@ def grade(
                 raise
         report = Report(assignment)
     print(printable(report.summary()))
-    if due and assignment.settings.backend == "kind":
+    if due and spec.runs_containers:
         print(_ON_KIND)
     raise typer.Exit(bool(plan.refused) or any(one.id in chosen for one in report.not_graded))

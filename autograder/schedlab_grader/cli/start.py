@@ -39,31 +39,31 @@ def start(
     write_start_page(labs, folder)
 
     home = Home.default()
-    # Kernels inherit this, so even a cluster that one of them restarts ends with us.
-    os.environ.update(SCHEDLAB_OWNER=str(os.getpid()), SCHEDLAB_HOME=str(home.root))
-    lifecycle.up(home, backend, say=say, step=lambda step: say(f"{step} ..."))
+    lifecycle.up(home, backend, say=say, step=lambda step: say(f"{step} ..."), owner=os.getpid())
     try:
         say(f"Your notebooks are in {folder.absolute()}. Press Ctrl-C here to stop.")
-        os.environ.update(home.variables(), SCHEDLAB_BACKEND=home.state()["backend"])
-        code = _run_jupyterlab(folder, [f"--LabApp.default_url=/lab/tree/{START_PAGE}", *arguments])
+        # Kernels inherit these, so even a cluster that one of them restarts ends with us.
+        variables = {"SCHEDLAB_OWNER": str(os.getpid()), "SCHEDLAB_BACKEND": home.spec().backend}
+        arguments = [f"--LabApp.default_url=/lab/tree/{START_PAGE}", *arguments]
+        code = _run_jupyterlab(folder, arguments, os.environ | home.variables() | variables)
     finally:
         lifecycle.down(home)
         say("The cluster is gone. Your notebooks are kept.")
     raise typer.Exit(code)
 
 
-def _run_jupyterlab(folder: Path, arguments: list[str]) -> int:
+def _run_jupyterlab(folder: Path, arguments: list[str], variables: dict[str, str]) -> int:
     if os.geteuid() == 0:
         arguments = ["--allow-root", *arguments]
     # So that `schedlab` and this Python are found in terminals, with no environment activated.
-    path = os.pathsep.join([os.environ["PATH"], str(Path(sys.executable).parent)])
+    path = os.pathsep.join([variables["PATH"], str(Path(sys.executable).parent)])
     # A login shell would throw that PATH away.
     terminal = {"shell_command": [os.environ.get("SHELL") or "/bin/sh"]}
     arguments = [f"--ServerApp.terminado_settings={terminal!r}", *arguments]
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "jupyterlab", "-y", *arguments],
         cwd=folder,
-        env=os.environ | {"PATH": path},
+        env=variables | {"PATH": path},
     ) as server:
         for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(stop, lambda number, frame: server.terminate())

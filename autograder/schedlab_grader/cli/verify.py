@@ -81,5 +81,7 @@ def verify(
     tried = sum(len(proof.trials) for proof in proofs)
     summary = f"{proven} of {len(proofs)} exercises proven, with {tried} answers."
     summary += f"\n{_mutant_counts(proofs)}" if mutation else ""
+    if failed := [f"{proof.lab} {proof.exercise}" for proof in proofs if proof.problems]:
+        summary += f"\nNot proven: {', '.join(failed)}."
     print(json.dumps([asdict(proof) for proof in proofs]) if as_json else summary)
     raise typer.Exit(proven < len(proofs))

@@ -29,14 +29,14 @@ def record_answers(cluster: Cluster, values: Mapping[str, object]) -> dict[str, 
     if len(text) > _MAX_BYTES:
         raise InputError(f"That answer is over {_MAX_BYTES} characters. The task asks for less.")
     if given:
-        cluster._api.delete(f"{_MAPS}/{_NAME}")
-        cluster._api.post(_MAPS, {"metadata": {"name": _NAME}, "data": {"answers": text}})
+        cluster.connection.api.delete(f"{_MAPS}/{_NAME}")
+        cluster.connection.api.post(_MAPS, {"metadata": {"name": _NAME}, "data": {"answers": text}})
     answers: dict[str, Any] = json.loads(text)
     return answers
 
 
 def read_answers(cluster: Cluster) -> dict[str, Any]:
-    text = dig(cluster._api.find(f"{_MAPS}/{_NAME}"), "data", "answers", default="")
+    text = dig(cluster.connection.api.find(f"{_MAPS}/{_NAME}"), "data", "answers", default="")
     try:
         answers = json.loads(text[:_MAX_BYTES])
     except (ValueError, RecursionError):

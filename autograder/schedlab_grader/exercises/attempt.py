@@ -42,7 +42,7 @@ class Attempt:
 
     def __init__(self, exercise: Exercise, cluster: Cluster) -> None:
         self.exercise, self._cluster = exercise, cluster
-        self._api, self._home = cluster._api, cluster._home
+        self._connection = cluster.connection
         self.answers: dict[str, Any] = {}
         self.check_error = ""
         self._set_scene()
@@ -91,17 +91,17 @@ class Attempt:
         return self._result(Outcome.FAILED, findings=findings, notes=[_START_OVER])
 
     def _set_scene(self) -> None:
-        reset(self._api, self._home)
+        reset(self._connection)
         try:
             self.exercise.scene(self._cluster)
         except ClusterError:
             raise
         except Exception as error:
             raise ClusterError(f"The scene of {self.exercise.id} failed: {error}") from error
-        self.before, unfinished = settle(self._api, SETTLE_SECONDS)
+        self.before, unfinished = settle(self._connection, SETTLE_SECONDS)
         if unfinished:
             raise ClusterError(f"The scene of {self.exercise.id} did not settle: {unfinished}.")
-        self._history = History(self._cluster._passive_api, self.before)
+        self._history = History(self._connection.passive_api, self.before)
 
     def _judge(self, untouched: bool) -> Result:
         try:
@@ -118,18 +118,18 @@ class Attempt:
         except Unreachable:
             raise
         except (ClusterError, Refused) as error:
-            if not (altered := altered_api_rules(self._api, self._home)):
+            if not (altered := altered_api_rules(self._connection)):
                 raise
             found = f"it does not since your answer changed {some(altered, 3)}"
             why = error.cause if isinstance(error, ClusterError) else str(error)
             return self._failure("The cluster should still work", found, why)
 
     def _settled(self) -> Snapshot:
-        now, unfinished = settle(self._api, SETTLE_SECONDS, TIMER_SECONDS)
+        now, unfinished = settle(self._connection, SETTLE_SECONDS, TIMER_SECONDS)
         if not unfinished:
             return now
         # Either the answer keeps the cluster busy for ever, or the cluster is broken.
-        if not responds_to_a_pod(self._api, TEST_POD_SECONDS):
+        if not responds_to_a_pod(self._connection, TEST_POD_SECONDS):
             raise ClusterError(f"The cluster is not working: {unfinished}.")
         return self._cluster.snapshot()
 

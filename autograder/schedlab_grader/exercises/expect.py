@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 from schedlab.explain import Explanation
 from schedlab.kube.cluster import Cluster
-from schedlab.rules.layout import NODES
 from schedlab.rules.objects import (
     Obj,
     condition,
@@ -89,7 +88,8 @@ class Expect:
     def daemonset(self, name: str, *, namespace: str = "default") -> PodsExpectation:
         return self._subject("DaemonSet", self.now.daemonsets, name, namespace)
 
-    def nodes(self, names: Texts = NODES) -> NodesExpectation:
+    def nodes(self, names: Texts | None = None) -> NodesExpectation:
+        names = self._cluster.connection.spec.node_names if names is None else names
         return NodesExpectation(self._card, as_list(names), self.before, self.now)
 
     def kept(self, *references: str, namespace: str = "default") -> None:

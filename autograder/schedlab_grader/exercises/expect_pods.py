@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from schedlab.errors import ClusterError
 from schedlab.explain import Verdict, fitting_nodes, reason_lines, verdicts
-from schedlab.rules.layout import PAUSE_IMAGE, WORKERS
+from schedlab.rules.layout import CONTROL_PLANE, PAUSE_IMAGE
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
     Obj,
@@ -15,6 +15,7 @@ from schedlab.rules.objects import (
     is_pinned,
     is_ready,
     labels_of,
+    name_of,
     namespace_of,
     node_of,
     phase_of,
@@ -75,8 +76,12 @@ class PodsExpectation(RulesExpectation):
             self._require_placed_by(pod, placed_by)
         return self
 
-    def pending(self, *, because: str = "", on: Texts = WORKERS, count: int | None = None) -> Self:
+    def pending(
+        self, *, because: str = "", on: Texts | None = None, count: int | None = None
+    ) -> Self:
         """The scheduler found no node. `because` names the plugin that rules out each of `on`."""
+        if on is None:
+            on = [name for name in map(name_of, self._before.nodes) if name != CONTROL_PLANE]
         waiting = [pod for pod in self.pods if not node_of(pod)]
         is_right = self._are_enough(waiting, count)
         self._card.require(is_right, self._should("Pending", count), self._state())

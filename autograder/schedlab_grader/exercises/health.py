@@ -1,11 +1,12 @@
 """Tells a broken cluster, which cannot be judged, from one that the answer has obstructed."""
 
-from schedlab.api import Api, Refused, paths
-from schedlab.backends.home import Home, read_json
+from schedlab.api import Refused, paths
+from schedlab.backends.home import read_json
+from schedlab.kube.connection import Connection
 from schedlab.kube.drift import content
 from schedlab.kube.templates import workload
 from schedlab.polling import poll
-from schedlab.rules.layout import NODES, PAUSE_IMAGE, SILENT
+from schedlab.rules.layout import PAUSE_IMAGE, SILENT
 from schedlab.rules.objects import (
     annotations_of,
     condition,
@@ -23,8 +24,9 @@ _API_RULES = tuple(
 )
 
 
-def responds_to_a_pod(api: Api, seconds: float) -> bool:
+def responds_to_a_pod(connection: Connection, seconds: float) -> bool:
     """Whether a test pod runs, or is kept from running by something that a user has done."""
+    api, kubelets = connection.api, connection.spec.node_names
     canary = workload("canary", PAUSE_IMAGE, tolerations=[{"operator": "Exists"}])
     canary["metadata"] = {"generateName": "schedlab-canary-"}
     try:
@@ -39,7 +41,7 @@ def responds_to_a_pod(api: Api, seconds: float) -> bool:
         if not node_of(pod):
             return condition(pod, "PodScheduled").get("reason") == "Unschedulable"
         node = api.find(paths.node(node_of(pod)))
-        return node is None or name_of(node) not in NODES or SILENT in annotations_of(node)
+        return node is None or name_of(node) not in kubelets or SILENT in annotations_of(node)
 
     try:
         return poll(has_an_outcome, seconds)
@@ -47,14 +49,14 @@ def responds_to_a_pod(api: Api, seconds: float) -> bool:
         api.delete(path, {"gracePeriodSeconds": 0})
 
 
-def altered_api_rules(api: Api, home: Home) -> list[str]:
+def altered_api_rules(connection: Connection) -> list[str]:
     """Webhooks, policies, permissions and the like that are not as the cluster began."""
     altered = []
-    for path, originals in read_json(home.baseline_file).items():
+    for path, originals in read_json(connection.home.baseline_file).items():
         if not path.startswith(_API_RULES):
             continue
         try:
-            present = api.items(path)
+            present = connection.api.items(path)
         except Refused as error:
             if error.code != 403:
                 raise

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from schedlab.backends.spec import DEFAULT_WORKERS, ClusterSpec
 from schedlab.errors import InputError
 from schedlab.kube.cluster import Cluster
 from schedlab_grader.exercises.expect import Expect
@@ -28,7 +29,10 @@ class Exercise:
 
 
 class Lab:
-    def __init__(self) -> None:
+    """`workers` is how many the cluster has. The attribute of that name lists them."""
+
+    def __init__(self, *, workers: int = DEFAULT_WORKERS) -> None:
+        self.workers = ClusterSpec(workers=workers).worker_names
         self.exercises: dict[str, Exercise] = {}
 
     def exercise(self, *, points: float, id: str | None = None) -> Callable[[type[T]], type[T]]:

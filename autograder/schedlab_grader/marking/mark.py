@@ -21,7 +21,7 @@ from schedlab_grader.marking.repair import grade_id, is_answer, is_graded, is_re
 from schedlab_grader.marking.runtime import Runtime
 from schedlab_grader.marking.scenes import Scenes
 from schedlab_grader.marking.submission import parse_notebook
-from schedlab_grader.notebooks.build import exercise_numbers, is_own_work, opening_code, step_of
+from schedlab_grader.notebooks.build import exercise_numbers, is_own_work, step_of
 from schedlab_grader.notebooks.source import LabSource
 from schedlab_grader.sandbox.bubblewrap import sandbox_problem
 from schedlab_grader.sandbox.workspace import write_files
@@ -71,10 +71,10 @@ def _mark(job: Job, marks: Marks, advice: str) -> None:
         lab = LabSource(folder / "labs" / job.master.metadata.schedlab.lab)
         write_files(lab.folder, job.lab_files)
         require_matching(job.master, lab)
-        with closing(Runtime(folder, opening_code(lab), job.settings, job.hidden)) as runtime:
+        with closing(Runtime(folder, lab, job.settings, job.hidden)) as runtime:
             runtime.open(job.submission.files)
-            with closing(Scenes(lab.exercises, runtime, marks.notes, advice)) as scenes:
-                _Run(job, lab, runtime, scenes, marks).through(notebook)
+            scenes = Scenes(runtime, marks.notes, advice)
+            _Run(job, lab, runtime, scenes, marks).through(notebook)
     marks.notebook = notebook
 
 

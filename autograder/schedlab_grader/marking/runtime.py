@@ -9,10 +9,14 @@ from nbformat import NotebookNode
 from schedlab.backends import lifecycle, tools
 from schedlab.backends.choice import PROGRAMS, choose_backend
 from schedlab.backends.home import Home
+from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import ClusterError, SchedlabError
 from schedlab.kube.cluster import Cluster
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.lab import Exercise
+from schedlab_grader.exercises.session import Session
+from schedlab_grader.notebooks.build import opening_code
+from schedlab_grader.notebooks.source import LabSource
 from schedlab_grader.practice.grader_requests import Serve
 from schedlab_grader.sandbox.bubblewrap import sandbox_problem
 from schedlab_grader.sandbox.cleaning import Outputs
@@ -27,10 +31,12 @@ _KERNEL_MAIN = "__import__('importlib').import_module('schedlab_grader.sandbox.k
 
 class Runtime:
     def __init__(
-        self, folder: Path, opening: str, settings: Settings, hidden: tuple[Path, ...]
+        self, folder: Path, lab: LabSource, settings: Settings, hidden: tuple[Path, ...]
     ) -> None:
-        self._home, self._opening, self._settings = Home(folder), opening, settings
-        self._backend = choose_backend(settings.backend)
+        self._home, self._opening, self._settings = Home(folder), opening_code(lab), settings
+        self._spec = ClusterSpec(choose_backend(settings.backend), lab.workers)
+        self.cluster = Cluster(self._home)
+        self.session = Session(lab.exercises, lab.workers, self.cluster)
         self._workspace = Workspace(folder / "workspace", hidden, 2 * settings.submission_mib)
         self._kernel: Kernel | None = None
         self._folders: list[int] = []
@@ -40,12 +46,13 @@ class Runtime:
         self._lacks_values = self._is_bloated = False
 
     def open(self, files: Mapping[str, bytes]) -> None:
-        tools.install(PROGRAMS[self._backend])
+        tools.install(PROGRAMS[self._spec.backend])
         self._workspace.create(files)
         self._start(with_new_cluster=True)
 
     def close(self) -> None:
         try:
+            self.session.close()
             self._stop_kernel()
         finally:
             self._keep([])
@@ -85,7 +92,7 @@ class Runtime:
             self._replay(with_calls=True)
             self._lacks_values = False
         self._restore_login()
-        return Attempt(exercise, self.cluster)
+        return self.session.start(exercise.id)
 
     def _restore_login(self) -> None:
         code, seconds = f"{_KERNEL_MAIN}.restore_login()", self._settings.cell_seconds
@@ -104,9 +111,8 @@ class Runtime:
         self._kernel = Kernel(self._workspace, self._settings, not sandbox_problem(), self._folders)
         if with_new_cluster:
             lifecycle.down(self._home)
-            lifecycle.up(self._home, self._backend, temporary=True)
+            lifecycle.up(self._home, self._spec.backend, self._spec.workers, temporary=True)
             self._workspace.copy_access_to(self._home)
-            self.cluster = Cluster(self._home)
             self._server = urlsplit(self._home.state()["server"])
         try:
             self._kernel.connect((str(self._server.hostname), int(self._server.port or 443)))

@@ -1,10 +1,8 @@
 """The scenes and checks of one submission, whether a locked cell or the student's own asks."""
 
 from collections import Counter
-from collections.abc import Mapping
 
 from schedlab.errors import ClusterError, InputError
-from schedlab.wording import did_you_mean
 from schedlab_grader.exercises.answers import record_answers
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.lab import Exercise
@@ -18,49 +16,34 @@ _CHECKED = "Only the result of the exercise's own check cell is marked."
 class Scenes:
     """`exercise` is the one whose set-up cell has run and whose test cell has not."""
 
-    def __init__(
-        self, exercises: Mapping[str, Exercise], runtime: Runtime, notes: list[str], advice: str
-    ) -> None:
-        self._exercises, self._runtime, self._notes, self._advice = (
-            exercises,
-            runtime,
-            notes,
-            advice,
-        )
-        self._attempt: Attempt | None = None
+    def __init__(self, runtime: Runtime, notes: list[str], advice: str) -> None:
+        self._runtime, self._session = runtime, runtime.session
+        self._notes, self._advice = notes, advice
         self._requests: Counter[str] = Counter()
         self.exercise: Exercise | None = None
         self.is_untouched = True
 
-    def close(self) -> None:
-        if self._attempt:
-            self._attempt.close()
-        self._attempt = None
-
     def begin(self, exercise: Exercise) -> Attempt:
-        self.close()
         self._requests.clear()
-        self._attempt = self._runtime.set_scene(exercise)
+        attempt = self._runtime.set_scene(exercise)
         self.exercise, self.is_untouched = exercise, True
-        return self._attempt
+        return attempt
 
     def end(self) -> Result:
-        assert self._attempt and self.exercise
-        result = self._judge(self._attempt, self.exercise)
-        self.close()
+        assert self._session.attempt and self.exercise
+        result = self._judge(self._session.attempt, self.exercise)
+        self._session.close()
         self._requests.clear()
         self.exercise = None
         return result
 
     def serve(self, verb: str, key: str) -> str:
         """Do what `lab.setup` or `lab.check` would do to the cluster in a live notebook."""
-        if key not in self._exercises:
-            guess = did_you_mean(key, self._exercises)
-            raise InputError(f'This lab has no exercise "{key}".{guess}')
+        exercise = self._session.exercise(key)
         if verb == "setup":
-            return self._start_over(self._exercises[key])
+            return self._start_over(exercise)
         self._requests["check"] += 1
-        attempt = self._attempt
+        attempt = self._session.attempt
         if attempt and attempt.exercise.id == key and self._requests["check"] <= MAX_REQUESTS:
             attempt.judge()  # Later lines may count on its wait, or on its trial.
         return _CHECKED
@@ -72,14 +55,13 @@ class Scenes:
             self._note(f"{limit}. The calls after that were refused.")
             raise InputError(f"{limit}. Remove the tries that you no longer need.")
         try:
-            attempt = Attempt(exercise, self._runtime.cluster)
+            self._session.start(exercise.id)
         except (ClusterError, InputError) as error:
             self._requests["setup"] = MAX_REQUESTS  # Each further try could take minutes.
             cause = error.cause if isinstance(error, ClusterError) else str(error)
             self._note(f"A cell's own lab.setup failed. {cause}")
             raise InputError(cause) from error
-        self.close()
-        self._attempt, self.is_untouched = attempt, True
+        self.is_untouched = True
         return f"The scene is set: {exercise.title}."
 
     def _judge(self, attempt: Attempt, exercise: Exercise) -> Result:

@@ -11,6 +11,7 @@ from typing import Any
 from nbformat import NotebookNode, from_dict
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
+from schedlab.backends.spec import DEFAULT_WORKERS
 from schedlab.errors import InputError
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.points import points_text
@@ -26,11 +27,12 @@ _OPENING = """\
 from kubernetes import client
 
 import schedlab
-from schedlab import WORKERS
+{imported}\
 from schedlab_grader import open_lab
 
 lab = open_lab("{name}")
 cluster = schedlab.connect()
+{assigned}\
 schedlab.board(cluster)"""
 _CLOSING = """\
 ## Your progress
@@ -44,7 +46,11 @@ schedlab check {name}.ipynb
 
 
 def opening_code(lab: LabSource) -> str:
-    return _OPENING.format(name=lab.name)
+    if lab.workers == DEFAULT_WORKERS:
+        return _OPENING.format(
+            name=lab.name, imported="from schedlab import WORKERS\n", assigned=""
+        )
+    return _OPENING.format(name=lab.name, imported="", assigned="WORKERS = cluster.workers\n")
 
 
 def _graded(cell: NotebookNode, grade_id: str, **settings: Any) -> NotebookNode:

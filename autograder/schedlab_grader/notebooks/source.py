@@ -65,12 +65,21 @@ class LabSource:
         stated = re.search(r"(\d+) minutes", self.cells[0].source)
         return stated[1] if stated else ""
 
+    @property
+    def workers(self) -> int:
+        return len(self._declared.workers)
+
     @cached_property
-    def exercises(self) -> dict[str, Exercise]:
-        """By id, in the lesson's order."""
+    def _declared(self) -> Lab:
         lab = getattr(self.module("exercises"), "lab", None)
         if not isinstance(lab, Lab):
             raise InputError(f"{self.folder / 'exercises.py'} must define `lab = Lab()`.")
+        return lab
+
+    @cached_property
+    def exercises(self) -> dict[str, Exercise]:
+        """By id, in the lesson's order."""
+        lab = self._declared
         tasks, starters = (
             [cell.metadata[key] for cell in self.cells if key in cell.metadata]
             for key in ("task", "answer")

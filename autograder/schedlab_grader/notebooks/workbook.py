@@ -15,7 +15,7 @@ START_PAGE = "start-here.ipynb"
 _WELCOME = """\
 # Kubernetes scheduling, by experiment
 
-Each lab is a notebook with a practice cluster of four nodes and a real Kubernetes scheduler.
+Each lab is a notebook with a practice cluster and a real Kubernetes scheduler.
 You cannot break anything that matters. Open the first lab, and run its cells from the top with
 **Shift+Enter**.
 

@@ -1,12 +1,12 @@
 """The `lab` object in a student's notebook."""
 
-from schedlab.ui.notebook import is_grading
+from schedlab.ui.notebook import context
 from schedlab_grader.practice.graded import GradedLab
 
 
 def open_lab(name: str) -> GradedLab:
     """The lab of this name, with `setup`, `answer`, `check`, `experiment` and `progress`."""
-    if is_grading():
+    if context().is_graded:
         return GradedLab()
     from schedlab_grader.practice.lab import PracticeLab
 

@@ -11,15 +11,17 @@ from typing import NamedTuple
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-from schedlab.rules.layout import CONTROL_PLANE, NODES, WORKERS
+from schedlab.backends.spec import MAX_WORKERS, ClusterSpec
+from schedlab.rules.layout import CONTROL_PLANE
 
 _COMMENT = re.compile(r"(?m)(^|\s)#.*$")
 _SHELL_VARIABLE = re.compile(r"[{$]([A-Za-z_]\w*)")
 _FILE_NAME = re.compile(r"[\w./-]+\.(?:ya?ml|json|sh|py)\b")
-# Ways to mean nodes without naming them.
+# Ways to mean nodes without naming them. The largest cluster has every name that any other has.
+_LARGEST = ClusterSpec(workers=MAX_WORKERS)
 _NODE_SETS = {
-    r"\bNODES\b|--all\b|--selector|\s-l\b|in cluster\.nodes\(|list_node": NODES,
-    r"""\bWORKERS\b|node0?[{%$"']""": WORKERS,
+    r"\bNODES\b|--all\b|--selector|\s-l\b|in cluster\.nodes\(|list_node": _LARGEST.node_names,
+    r"""\bWORKERS\b|\.workers\b|node0?[{%$"']""": _LARGEST.worker_names,
     r"\bCONTROL_PLANE\b": (CONTROL_PLANE,),
 }
 _MAX_CHARACTERS = 100_000

@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import schedlab
 from schedlab.backends.access import restore_kubeconfig
-from schedlab.backends.home import Home
 from schedlab.errors import InputError
 from schedlab.kube.cluster import Cluster
 from schedlab.kube.tables import Done
+from schedlab.ui.notebook import context
 from schedlab_grader.exercises.answers import record_answers
 from schedlab_grader.practice.grader_requests import Serve
 
@@ -26,7 +26,7 @@ class GradedLab:
         if GradedLab.grader is None:
             return Done("The grader sets a scene only for the notebook's own cells.")
         said = GradedLab.grader("setup", exercise)
-        restore_kubeconfig(Home.default())
+        restore_kubeconfig(context().home)
         return Done(said)
 
     def answer(self, *unnamed: object, **values: object) -> Done:

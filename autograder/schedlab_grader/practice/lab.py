@@ -1,30 +1,32 @@
 """`lab` in a student's own kernel, where scenes and checks run at once, for practice."""
 
-import os
-import secrets
 import tempfile
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from IPython.display import display
 
 from schedlab.backends import lifecycle
-from schedlab.backends.home import Home, read_json, write_private
-from schedlab.errors import InputError, SchedlabError
+from schedlab.backends.home import Home, read_json
+from schedlab.errors import SchedlabError
 from schedlab.kube.tables import Done
 from schedlab.rules.objects import dig
 from schedlab.ui.notebook import (
+    Context,
+    bring_up,
+    context,
     current_shell,
     is_run_by_nbgrader,
     is_validating,
     on_event,
     session_notebook,
+    use_context,
 )
-from schedlab.wording import did_you_mean
-from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Outcome, Result
+from schedlab_grader.exercises.session import Session
 from schedlab_grader.exercises.views import Bundle, progress_bundle, result_bundle, scene_bundle
 from schedlab_grader.notebooks.build import build_notebook
 from schedlab_grader.notebooks.source import find_lab
@@ -32,13 +34,7 @@ from schedlab_grader.practice.graded import GradedLab
 from schedlab_grader.practice.runs import Runs
 from schedlab_grader.practice.watcher import Watcher
 
-_NOT_SET = (
-    "The cluster does not hold this exercise's scene: the kernel or cluster has restarted, or "
-    "another set-up cell or a reset has run since. Run this exercise's set-up cell, then your "
-    "answer, then this check."
-)
 _WAS_RESET = "Your cell reset the cluster, which also removed the scene. Start over with lab.setup."
-_TRY_AGAIN = "Run the set-up cell again. If that fails too, run `schedlab down` first."
 _PRIVATE = "schedlab-private-"
 
 
@@ -59,52 +55,62 @@ class NoMarks(SchedlabError):
     """nbgrader's Validate shows a test cell's error, but not its value."""
 
 
-def _move_to_a_private_cluster() -> None:
+def _move_to_a_private_cluster(workers: int) -> None:
     """Validate runs beside the live notebook, whose cluster it must not reset."""
-    home = Home.default()
-    if not home.root.name.startswith(_PRIVATE):
-        backend = home.state().get("backend")
-        os.environ["SCHEDLAB_HOME"] = tempfile.mkdtemp(prefix=_PRIVATE)
-        lifecycle.up(Home.default(), backend, temporary=True)
+    live = context().home
+    if not live.root.name.startswith(_PRIVATE):
+        private = Home(Path(tempfile.mkdtemp(prefix=_PRIVATE)))
+        lifecycle.up(private, live.state().get("backend"), workers, temporary=True)
+        use_context(Context(private, is_graded=False))
 
 
 class PracticeLab(GradedLab):
+    # The kernel's variables outlast a rerun of the first cell, so what is known of them does.
+    _runs = Runs()
     _open: "PracticeLab | None" = None
 
     def __init__(self, name: str) -> None:
         self._source = find_lab(name, near=Path.cwd())
         self._released = build_notebook(self._source)
-        self._attempt: Attempt | None = None
-        self._scene_token, self._cluster_id, self._was_reset = "", "", False
-        self._held_the_scene = False
+        self._held_the_scene = self._was_reset = False
         notebook = session_notebook() or Path(f"{name}.ipynb")
-        # The kernel's variables outlast a rerun of the first cell, so what is known of them does.
-        runs = PracticeLab._open._watcher.runs if PracticeLab._open else Runs()
-        self._watcher: Watcher = Watcher(notebook, self._released, runs)
+        self._watcher = Watcher(notebook, self._released, PracticeLab._runs)
         self._scores = _saved_scores(Path(f"{name}.ipynb"))
         self._progress_view: Any = None
         if is_run_by_nbgrader():
-            _move_to_a_private_cluster()
-        self._home = Home.default()
+            _move_to_a_private_cluster(self._source.workers)
+        self._home = context().home
+        if self._home.spec().workers != self._source.workers:
+            bring_up(self._home, workers=self._source.workers)
         if PracticeLab._open:
-            PracticeLab._open._end_attempt()
+            PracticeLab._open.close()
         PracticeLab._open = self
         if shell := current_shell():
             on_event(shell, "pre_run_cell", self._cell_starts)
             on_event(shell, "post_run_cell", self._cell_ends)
 
+    @cached_property
+    def _session(self) -> Session:
+        """Made on first use, since a script may yet choose a backend with `connect`."""
+        return Session(self._source.exercises, self._source.workers, self._cluster)
+
+    def close(self) -> None:
+        """Stop following the current exercise."""
+        if self._watcher.is_watching:
+            self._session.close()
+        self._watcher.stop()
+        self._held_the_scene = False
+
     def setup(self, exercise: str) -> Shown:
-        chosen = self._exercise(exercise)
-        self._end_attempt()
-        self._attempt = Attempt(chosen, self._cluster)
-        self._watcher.watch(self._attempt, self._home)
-        self._scene_token, self._cluster_id = secrets.token_hex(8), self._running_cluster()
+        chosen = self._session.exercise(exercise)
+        self.close()
+        attempt = self._session.start(exercise)
+        self._watcher.watch(attempt, self._home)
         self._held_the_scene, self._was_reset = True, False
-        self._claim_the_cluster()
-        return Shown(scene_bundle(chosen, self._attempt.before))
+        return Shown(scene_bundle(chosen, attempt.before))
 
     def check(self, exercise: str) -> Shown:
-        chosen = self._exercise(exercise)
+        chosen = self._session.exercise(exercise)
         result = self._judge(chosen)
         is_tried = result.outcome in (Outcome.PASSED, Outcome.FAILED)
         if is_tried:
@@ -138,54 +144,24 @@ class PracticeLab(GradedLab):
         numbers = {key: number for number, key in enumerate(exercises, 1)}
         return Shown(progress_bundle(shown, self._scores, numbers))
 
-    def _exercise(self, key: str) -> Exercise:
-        exercises = self._source.exercises
-        if key not in exercises:
-            raise InputError(f'This lab has no exercise "{key}".{did_you_mean(key, exercises)}')
-        return exercises[key]
-
-    def _running_cluster(self) -> str:
-        return str(self._home.state().get("id"))
-
-    def _claim_the_cluster(self) -> None:
-        write_private(self._home.scene_file, self._scene_token)
-
-    def _holds_the_scene(self) -> bool:
-        marker = self._home.scene_file
-        return marker.exists() and marker.read_text() == self._scene_token
-
     def _catch_up(self) -> None:
         self._watcher.catch_up()
-        is_same_cluster = self._running_cluster() == self._cluster_id
-        has_reset = self._held_the_scene and is_same_cluster and not self._home.scene_file.exists()
+        has_reset = self._held_the_scene and self._session.was_reset()
         # To marking, a reset in an answer is one more thing that the answer does.
         if has_reset and self._watcher.cell_is_part_of_the_answer():
             self._was_reset = True
-            self._claim_the_cluster()
+            self._session.claim_scene()
 
     def _judge(self, exercise: Exercise) -> Result:
-        not_set = Result(exercise.id, Outcome.UNJUDGED, 0, exercise.points, notes=[_NOT_SET])
         self._catch_up()
-        attempt = self._attempt
-        if not (attempt and attempt.exercise is exercise and self._holds_the_scene()):
-            return not_set
-        result = attempt.judge(untouched=self._watcher.is_untouched, advice=_TRY_AGAIN)
-        if self._running_cluster() != self._cluster_id:
-            return not_set
-        self._claim_the_cluster()  # A trial has set the scene again.
+        result = self._session.judge(exercise.id, untouched=self._watcher.is_untouched)
         notes = [*result.notes, *self._watcher.warnings(result)]
         if self._was_reset and result.outcome is Outcome.FAILED and not exercise.trial:
             notes.append(_WAS_RESET)
         return replace(result, notes=notes)
 
-    def _end_attempt(self) -> None:
-        if self._attempt:
-            self._attempt.close()
-        self._attempt, self._held_the_scene = None, False
-        self._watcher.stop()
-
     def _cell_starts(self, info: Any) -> None:
-        self._held_the_scene = bool(self._attempt) and self._holds_the_scene()
+        self._held_the_scene = self._watcher.is_watching and self._session.holds_scene()
         self._watcher.cell_starts(info)
 
     def _cell_ends(self, result: Any) -> None:

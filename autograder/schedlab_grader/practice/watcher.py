@@ -50,12 +50,19 @@ class Watcher:
         self._cell_is_own = True
 
     @property
+    def is_watching(self) -> bool:
+        return self._watched is not None
+
+    @property
     def is_untouched(self) -> bool:
         return not self._has_own_work and (not self._watched or self._watched.outside.is_quiet)
 
     def watch(self, attempt: Attempt, home: Home) -> None:
-        # Connections of its own: to look must never be what starts a new cluster.
-        self._watched = _Watched(attempt, Cluster(home), OutsideSteps(home.api(), attempt.before))
+        # A connection of its own: to look must never be what starts a new cluster.
+        cluster = Cluster(home)
+        self._watched = _Watched(
+            attempt, cluster, OutsideSteps(cluster.connection.api, attempt.before)
+        )
         # One cell may hold the set-up and the answer together.
         self._has_own_work = self._cell_is_own
         self._read_state()

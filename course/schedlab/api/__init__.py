@@ -1,6 +1,7 @@
 """Plain JSON over HTTPS to an API server, light enough for the supervisor to import."""
 
-from schedlab.api.client import Api, Refused, Unreachable
+from schedlab.api.client import Api, Refused
 from schedlab.api.mirror import Mirror
+from schedlab.api.transport import Transport, Unreachable
 
-__all__ = ["Api", "Mirror", "Refused", "Unreachable"]
+__all__ = ["Api", "Mirror", "Refused", "Transport", "Unreachable"]

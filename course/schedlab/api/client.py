@@ -3,12 +3,10 @@
 import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
-import urllib3
-
+from schedlab.api.transport import NETWORK_ERRORS, Request, Response, Send, Unreachable
 from schedlab.errors import ClusterError, InputError
 from schedlab.rules.objects import Obj
 
@@ -19,9 +17,6 @@ JSON_PATCH = "application/json-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
 _MAX_CONFLICTS = 20
 
-Response = urllib3.BaseHTTPResponse
-Send = Callable[[str, str, dict[str, str], Any, float], Response]
-
 
 class Refused(InputError):
     """The API server understood the request and said no."""
@@ -31,37 +26,11 @@ class Refused(InputError):
         self.code, self.status, self.reason = code, status, str(status.get("reason", ""))
 
 
-class Unreachable(ClusterError):
-    def __init__(self, cause: object, advice: str = "Run `schedlab up` to bring it back.") -> None:
-        super().__init__(f"The cluster does not answer ({cause}).", advice)
-
-
 class Api:
-    """Objects go in and come out as dicts. `send` carries them: method, path, headers, body."""
+    """Objects go in and come out as dicts. `send` carries them."""
 
     def __init__(self, send: Send) -> None:
         self._send = send
-
-    @classmethod
-    def direct(cls, server: str, token: str, tls: Mapping[str, Path]) -> "Api":
-        """Without the official client, which would cost a daemon 60 MiB and half a second."""
-        files: dict[str, Any] = {option: str(path) for option, path in tls.items()}
-        pool = urllib3.PoolManager(maxsize=8, retries=False, **files)
-        login = {"Authorization": f"Bearer {token}"} if token else {}
-
-        def send(
-            method: str, path: str, headers: dict[str, str], body: Any, timeout: float
-        ) -> Response:
-            return pool.request(
-                method,
-                server + path,
-                body=None if body is None else json.dumps(body),
-                headers=headers | login | {"User-Agent": "schedlab"},
-                timeout=timeout,
-                preload_content=False,
-            )
-
-        return cls(send)
 
     def open(
         self,
@@ -77,10 +46,8 @@ class Api:
         """A successful response, not yet read."""
         target = f"{path}?{urlencode(query)}" if query else path
         headers = {"Content-Type": content_type, "Accept": accept}
-        try:
-            response = self._send(method, target, headers, body, timeout)
-        except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise Unreachable(type(error).__name__) from error
+        data = None if body is None else json.dumps(body)
+        response = self._send(Request(method, target, headers, data, timeout))
         if response.status < 300:
             return response
         text = _read(response).decode(errors="replace")
@@ -161,5 +128,5 @@ class Api:
 def _read(response: Response) -> bytes:
     try:
         return response.data
-    except (urllib3.exceptions.HTTPError, OSError) as error:
+    except NETWORK_ERRORS as error:
         raise Unreachable(type(error).__name__) from error

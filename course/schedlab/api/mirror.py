@@ -5,9 +5,8 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-import urllib3
-
-from schedlab.api.client import WATCH_SECONDS, Api, Response
+from schedlab.api.client import WATCH_SECONDS, Api
+from schedlab.api.transport import NETWORK_ERRORS, Response
 from schedlab.errors import SchedlabError
 from schedlab.rules.objects import Obj, uid_of, version_of
 
@@ -61,7 +60,7 @@ class Mirror:
         while not self._stopped.is_set():
             try:
                 version = self._watch(self._relist() if version is None else version)
-            except (SchedlabError, urllib3.exceptions.HTTPError, OSError, ValueError):
+            except (SchedlabError, ValueError, *NETWORK_ERRORS):
                 version = None
                 if not self._stopped.is_set():
                     self._set_connected(False)

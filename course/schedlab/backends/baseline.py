@@ -1,8 +1,9 @@
 """What a new cluster holds, recorded so that a reset can return to it."""
 
+from collections.abc import Sequence
+
 from schedlab.api import Api, paths
 from schedlab.api.discovery import discover
-from schedlab.rules.layout import NODES
 from schedlab.rules.objects import Obj, dig, is_ready, is_terminating, name_of, node_of
 from schedlab.rules.taints import AUTOMATIC_PREFIX, taints_of
 
@@ -20,15 +21,22 @@ def capture(api: Api) -> Obj:
     }
 
 
-def unready(api: Api) -> str:
-    """What still stands between this cluster and a clean start, or nothing."""
+def unready_node(api: Api, names: Sequence[str]) -> str:
+    """Why one of these nodes cannot take a pod yet, or nothing."""
     nodes = {name_of(node): node for node in api.items(paths.NODES)}
-    for name in NODES:
+    for name in names:
         if name not in nodes or not is_ready(nodes[name]):
             return f"{name} is not Ready"
         if any(taint["key"].startswith(AUTOMATIC_PREFIX) for taint in taints_of(nodes[name])):
             return f"Kubernetes has not lifted its taints from {name}"
-    if not _proxies_are_in_place(api):
+    return ""
+
+
+def unready(api: Api, nodes: Sequence[str]) -> str:
+    """What still stands between a cluster of these nodes and a clean start, or nothing."""
+    if obstacle := unready_node(api, nodes):
+        return obstacle
+    if not _proxies_are_in_place(api, nodes):
         return "the kube-proxy DaemonSet does not run on every node"
     for deployment in api.items(paths.SNAPSHOT["deployments"]):
         counts = {dig(deployment, "status", key) for key in ("replicas", "updatedReplicas")}
@@ -39,13 +47,13 @@ def unready(api: Api) -> str:
     return ""
 
 
-def _proxies_are_in_place(api: Api) -> bool:
+def _proxies_are_in_place(api: Api, nodes: Sequence[str]) -> bool:
     """One ready pod on each node, and none that is about to be replaced."""
     daemon_set = api.find(_PROXY) or {}
     status, generation = daemon_set.get("status", {}), dig(daemon_set, "metadata", "generation")
     is_current = status.get("observedGeneration") == generation
-    if not is_current or status.get("updatedNumberScheduled") != len(NODES):
+    if not is_current or status.get("updatedNumberScheduled") != len(nodes):
         return False
     pods = [pod for pod in api.items(paths.PODS) if name_of(pod).startswith("kube-proxy-")]
     serving = all(is_ready(pod) and not is_terminating(pod) for pod in pods)
-    return serving and sorted(map(node_of, pods)) == sorted(NODES)
+    return serving and sorted(map(node_of, pods)) == sorted(nodes)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import ClusterError
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ class Home:
 
     @property
     def state_file(self) -> Path:
-        """Written last, when a pod can run: `id`, `backend`, `server` and `token`."""
+        """Written last, when a pod can run: `id`, `backend`, `workers`, `server` and `token`."""
         return self.run / "state.json"
 
     @property
@@ -113,6 +114,11 @@ class Home:
     def state(self) -> dict[str, Any]:
         return read_json(self.state_file)
 
+    def spec(self) -> ClusterSpec:
+        """The shape of the cluster that runs, is starting or has crashed. Else the default."""
+        stored = self.state() or read_json(self.incident_file) or read_json(self.ledger_file)
+        return ClusterSpec(**{key: stored[key] for key in ("backend", "workers") if key in stored})
+
     def is_supervised(self) -> bool:
         """Whether a supervisor lives. Its lock dies with it, whereas a process id is reused."""
         try:
@@ -130,6 +136,13 @@ class Home:
     def has_crashed(self) -> bool:
         return (self.incident_file.exists() or self.run.exists()) and not self.is_supervised()
 
+    def crash_report(self) -> str:
+        """What became of a cluster that stopped without being asked to, or nothing."""
+        if not self.has_crashed():
+            return ""
+        lost = "Its supervisor was killed, or the machine restarted."
+        return f"The cluster stopped. {read_json(self.incident_file).get('message', lost)}"
+
     def tls_files(self) -> dict[str, Path]:
         """The certificates that a client needs, by urllib3's names for them."""
         names = {"ca_certs": "ca.crt", "cert_file": "client.crt", "key_file": "client.key"}
@@ -137,17 +150,22 @@ class Home:
         return {option: path for option, path in files.items() if path.exists()}
 
     def api(self) -> "Api":
-        from schedlab.api import Api
+        """For the backends' own writes, which a reset takes for the cluster's and not a user's."""
+        from schedlab.api import Api, Transport
 
         if not (state := self.state()):
             raise ClusterError(NOT_RUNNING)
-        return Api.direct(state["server"], state["token"], self.tls_files())
+        return Api(Transport(state["server"], state["token"], self.tls_files()).send)
 
     def variables(self) -> dict[str, str]:
-        """The environment in which plain `kubectl` and Kubernetes clients reach this cluster."""
+        """The environment in which `schedlab`, `kubectl` and other clients reach this cluster."""
         ours = str(self.kubectl.parent)
         rest = [part for part in os.environ.get("PATH", "").split(os.pathsep) if part != ours]
-        return {"KUBECONFIG": str(self.kubeconfig), "PATH": os.pathsep.join([ours, *rest])}
+        return {
+            "SCHEDLAB_HOME": str(self.root),
+            "KUBECONFIG": str(self.kubeconfig),
+            "PATH": os.pathsep.join([ours, *rest]),
+        }
 
     @contextmanager
     def locked(self) -> Iterator[None]:

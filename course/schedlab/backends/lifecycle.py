@@ -9,17 +9,19 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 
 import psutil
 
 from schedlab.backends import tools
-from schedlab.backends.choice import PROGRAMS, choose_backend
-from schedlab.backends.home import Home, read_json
+from schedlab.backends.choice import PROGRAMS, choose_backend, prepare
+from schedlab.backends.home import Home
 from schedlab.backends.ledger import MARK, Ledger, has_ended
-from schedlab.backends.recovery import crash_report
-from schedlab.errors import ClusterError, InputError
+from schedlab.backends.spec import ClusterSpec
+from schedlab.errors import ClusterError, InputError, SchedlabError
 from schedlab.polling import poll
+from schedlab.wording import counted
 
 Say = Callable[[str], None]
 
@@ -35,33 +37,44 @@ def _silently(text: str) -> None:
 def up(
     home: Home,
     backend: str | None = None,
+    workers: int | None = None,
     *,
     say: Say = _silently,
     step: Say = _silently,
+    owner: int | None = None,
     temporary: bool = False,
 ) -> bool:
     """Return when a pod can run. True if that took a new cluster.
 
-    `say` gets news of a lost cluster, and `step` the progress of a start. A temporary cluster
-    ends with this process, and takes its home with it.
+    A cluster that runs or has crashed keeps its backend and its size, unless others are given.
+    `say` gets news of a lost cluster, and `step` the progress of a start. A new cluster ends
+    with the process `owner`. A temporary one ends with this process, and takes its home with it.
     """
     backend = backend and choose_backend(backend)
     try:
         with home.locked():
             # A supervisor without a state file is starting for someone else, or stopping.
             poll(lambda: home.is_running() or not home.is_supervised(), _START_SECONDS)
+            earlier = home.spec()
+            if not backend and (home.is_running() or home.has_crashed()):
+                backend = earlier.backend
+            workers = earlier.workers if workers is None else workers
+            spec = ClusterSpec(choose_backend(backend), workers)
             if home.is_running() and _answers(home):
-                _require_backend(home, backend)
-                return False
-            lost = "The cluster stopped answering." if home.is_running() else crash_report(home)
-            earlier = read_json(home.incident_file) or read_json(home.ledger_file)
+                if spec == earlier or _resize(home, spec):
+                    return False
+                lost = f"The cluster has {counted(earlier.workers, 'worker')}, not {workers}."
+                temporary = temporary or bool(home.state().get("temporary"))
+            else:
+                lost = (
+                    "The cluster stopped answering." if home.is_running() else home.crash_report()
+                )
+            prepare(spec)
             if lost:
                 say(f"{lost}\nStarting a new, empty one. In a lab, run the set-up cell again.")
             _stop(home)
             home.kind_failure_file.unlink(missing_ok=True)
-            _start_or_repair(
-                home, choose_backend(backend or earlier.get("backend")), step, temporary
-            )
+            _start_or_repair(home, spec, step, _owner(owner, temporary), temporary)
             return True
     except OSError as error:
         raise ClusterError(
@@ -98,13 +111,23 @@ def _answers(home: Home) -> bool:
     return home.is_running() and api.is_ready()
 
 
-def _require_backend(home: Home, backend: str | None) -> None:
-    running = home.state()["backend"]
-    if backend and backend != running:
+def _resize(home: Home, spec: ClusterSpec) -> bool:
+    """False where only a new cluster can have this shape."""
+    running = home.spec().backend
+    if spec.backend != running:
         raise InputError(
             f"The running cluster uses the {running} backend. "
-            f"Run `schedlab down` first to change to {backend}."
+            f"Run `schedlab down` first to change to {spec.backend}."
         )
+    if running == "kind":  # kind cannot add a node.
+        return False
+    from schedlab.backends.embedded.resize import resize
+
+    try:
+        resize(home, spec)
+    except SchedlabError:  # A policy of the student's may refuse a node.
+        return False
+    return True
 
 
 def _stop(home: Home) -> None:
@@ -122,33 +145,27 @@ def _stop(home: Home) -> None:
     home.incident_file.unlink(missing_ok=True)
 
 
-def _start_or_repair(home: Home, backend: str, step: Say, temporary: bool) -> None:
-    if backend == "kind":
-        from schedlab.backends.kind.engine import working_engine
-
-        working_engine()
-    tools.install(PROGRAMS[backend])
+def _start_or_repair(home: Home, spec: ClusterSpec, step: Say, owner: str, temporary: bool) -> None:
     try:
-        _start(home, backend, step, temporary)
+        _start(home, spec, step, owner, temporary)
     except ClusterError:
         # Hashing the programs is too slow for every start, so it waits for a reason.
-        if not tools.damaged(PROGRAMS[backend], thorough=True):
+        if not tools.damaged(PROGRAMS[spec.backend], thorough=True):
             raise
-        tools.install(PROGRAMS[backend], thorough=True)
-        _start(home, backend, step, temporary)
+        tools.install(PROGRAMS[spec.backend], thorough=True)
+        _start(home, spec, step, owner, temporary)
 
 
-def _owner(temporary: bool) -> str:
-    owner = str(os.getpid()) if temporary else os.environ.get("SCHEDLAB_OWNER", "")
+def _owner(given: int | None, temporary: bool) -> str:
+    owner = str(os.getpid() if temporary else given or os.environ.get("SCHEDLAB_OWNER", ""))
     if owner and not (owner.isdecimal() and psutil.pid_exists(int(owner))):
         raise InputError(f'SCHEDLAB_OWNER is "{owner}", which is no running process id. Unset it.')
     return owner
 
 
-def _start(home: Home, backend: str, step: Say, temporary: bool) -> None:
-    owner = _owner(temporary)
+def _start(home: Home, spec: ClusterSpec, step: Say, owner: str, temporary: bool) -> None:
     try:
-        failure = _follow(_launch(home, backend, owner, temporary), step)
+        failure = _follow(_launch(home, spec, owner, temporary), step)
         if failure is not None:
             raise ClusterError(f"The cluster could not start. {failure}")
     except BaseException:
@@ -156,12 +173,14 @@ def _start(home: Home, backend: str, step: Say, temporary: bool) -> None:
         raise
 
 
-def _launch(home: Home, backend: str, owner: str, temporary: bool) -> "subprocess.Popen[bytes]":
+def _launch(
+    home: Home, spec: ClusterSpec, owner: str, temporary: bool
+) -> "subprocess.Popen[bytes]":
     import fcntl
 
     home.run.mkdir(mode=0o700)
     cluster_id = secrets.token_hex(6)
-    Ledger(home).note(id=cluster_id, backend=backend, temporary=temporary)
+    Ledger(home).note(id=cluster_id, temporary=temporary, **asdict(spec))
     variables = {name: value for name, value in os.environ.items() if name != "KUBECONFIG"}
     with home.alive_file.open("wb") as alive, home.log("supervisor").open("wb") as log:
         # The supervisor inherits this lock, so there is no moment when it seems dead.

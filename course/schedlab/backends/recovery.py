@@ -2,16 +2,8 @@
 
 from collections.abc import Callable
 
-from schedlab.backends.home import NOT_RUNNING, Home, read_json
+from schedlab.backends.home import NOT_RUNNING, Home
 from schedlab.errors import ClusterError
-
-
-def crash_report(home: Home) -> str:
-    """What became of a cluster that stopped without being asked to, or nothing."""
-    if not home.has_crashed():
-        return ""
-    lost = "Its supervisor was killed, or the machine restarted."
-    return f"The cluster stopped. {read_json(home.incident_file).get('message', lost)}"
 
 
 def require_running(home: Home, say: Callable[[str], None]) -> None:

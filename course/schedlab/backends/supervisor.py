@@ -12,6 +12,7 @@ import signal
 import sys
 import time
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from types import FrameType
 
@@ -50,19 +51,20 @@ def _start(home: Home, ledger: Ledger) -> Backend:
     backend = _make_backend(home, ledger)
     api = backend.start(lambda step: _tell(step=step))
     _tell(step="Waiting for the nodes")
+    nodes = home.spec().node_names
 
     def can_run_pods() -> bool:
         backend.check()
-        return not baseline.unready(api)
+        return not baseline.unready(api, nodes)
 
     if not poll(can_run_pods, _READY_SECONDS, slowest=0.04):
-        raise ClusterError(f"After {_READY_SECONDS} s, {baseline.unready(api)}.")
+        raise ClusterError(f"After {_READY_SECONDS} s, {baseline.unready(api, nodes)}.")
     audit.start_here(home)
     write_private(home.baseline_file, json.dumps(baseline.capture(api)))
     write_private(home.kubeconfig, access.kubeconfig_text(home, backend.server, backend.token))
     access.write_kubectl(home, tools.program("kubectl"))
     PodLimiter(api).start()
-    state = {key: ledger.entries[key] for key in ("id", "backend", "temporary")}
+    state = {key: ledger.entries[key] for key in ("id", "backend", "workers", "temporary")}
     login = {"server": backend.server, "token": backend.token}
     write_private(home.state_file, json.dumps(state | login))
     return backend
@@ -112,11 +114,11 @@ def supervise(home: Home, owner: psutil.Process | None) -> None:
         failure = _describe(home, error)
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        spec = home.spec()
         home.state_file.unlink(missing_ok=True)
         if failure and started:
             with suppress(OSError):
-                incident = {"message": failure, "backend": ledger.entries["backend"]}
-                write_private(home.incident_file, json.dumps(incident))
+                write_private(home.incident_file, json.dumps(asdict(spec) | {"message": failure}))
         elif failure:
             _tell(error=failure)
         ledger.clear()

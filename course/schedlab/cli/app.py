@@ -11,6 +11,7 @@ from schedlab.backends.home import Home
 from schedlab.backends.recovery import require_running
 from schedlab.cli import run_kubectl, say
 from schedlab.cli.status import show_status
+from schedlab.wording import counted
 
 _OWN = {"explain": "schedlab.cli.explain:app", "doctor": "schedlab.cli.doctor:app"}
 
@@ -51,14 +52,24 @@ app = typer.Typer(
 
 
 @app.command()
-def up(backend: BackendOption = None) -> None:
-    """Start the cluster. Returns when a pod can run."""
+def up(
+    backend: BackendOption = None,
+    workers: Annotated[
+        int | None, typer.Option(help="1 to 200. Default: as many as it has now, else 3.")
+    ] = None,
+) -> None:
+    """Start the cluster, or change its size. Returns when a pod can run."""
     from schedlab.backends import lifecycle
 
     home = Home.default()
-    is_new = lifecycle.up(home, backend, say=say, step=lambda step: say(f"{step} ..."))
-    state = "ready" if is_new else "already running"
-    print(f"The {home.state()['backend']} cluster is {state}. Try: schedlab kubectl get nodes")
+    earlier = home.spec()
+    is_new = lifecycle.up(home, backend, workers, say=say, step=lambda step: say(f"{step} ..."))
+    spec = home.spec()
+    state = "ready" if is_new or spec != earlier else "already running"
+    print(
+        f"The {spec.backend} cluster is {state}, with {counted(spec.workers, 'worker')}. "
+        "Try: schedlab kubectl get nodes"
+    )
 
 
 @app.command()
@@ -74,17 +85,18 @@ def reset(backend: BackendOption = None) -> None:
     """Put the cluster back as it was when new, starting one if need be."""
     from schedlab.backends import lifecycle
     from schedlab.errors import ClusterError
-    from schedlab.kube.cluster import Cluster
+    from schedlab.kube.connection import Connection
+    from schedlab.kube.reset import reset
 
     home = Home.default()
     if not lifecycle.up(home, backend, say=say):
         try:
-            Cluster(home).reset()
+            reset(Connection(home))
         except ClusterError as error:
             say(f"This cluster is past repair, so a new one replaces it. {error}")
-            backend = home.state().get("backend", backend)
+            spec = home.spec()
             lifecycle.down(home)
-            lifecycle.up(home, backend)
+            lifecycle.up(home, spec.backend, spec.workers)
     print("The cluster is as new.")
 
 

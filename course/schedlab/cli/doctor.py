@@ -11,15 +11,16 @@ from typing import NamedTuple
 import typer
 
 from schedlab.backends import tools
-from schedlab.backends.choice import PROGRAMS, choose_backend, embedded_is_available
+from schedlab.backends.choice import PROGRAMS, choose_backend, is_built_here
 from schedlab.backends.home import Home
-from schedlab.backends.recovery import crash_report
+from schedlab.backends.spec import ClusterSpec
 from schedlab.cli.app import BackendOption
 from schedlab.errors import SchedlabError
+from schedlab.wording import counted
 
 app = typer.Typer()
 
-_MEMORY_MIB = {"embedded": 1000, "kind": 2500}
+_JUPYTER_MIB = 200
 _HOME_MIB, _CACHE_MIB = 300, 600
 _LAB_EXTENSIONS = {
     "ipywidgets": "@jupyter-widgets/jupyterlab-manager",
@@ -39,7 +40,7 @@ def _platform(backend: str) -> Diagnosis:
     found = f"{platform.system()} on {platform.machine()}, Python {platform.python_version()}"
     if platform.system() == "Windows":
         return Diagnosis(found, "Install WSL (`wsl --install`), and install schedlab inside it.")
-    if backend == "embedded" and not embedded_is_available():
+    if not is_built_here(backend):
         fix = "The embedded programs are not built for this platform. Use `--backend kind`."
         return Diagnosis(found, fix)
     return Diagnosis(f"{found}; {backend} backend")
@@ -62,7 +63,7 @@ def _engine(backend: str) -> Diagnosis:
     try:
         return Diagnosis(f"{working_engine()} works")
     except SchedlabError as error:
-        if backend != "kind":
+        if not ClusterSpec(backend).runs_containers:
             return Diagnosis("none is running, and the embedded backend needs none")
         return Diagnosis("none is running", str(error))
 
@@ -70,7 +71,8 @@ def _engine(backend: str) -> Diagnosis:
 def _memory(backend: str) -> Diagnosis:
     import psutil
 
-    free, needed = psutil.virtual_memory().available >> 20, _MEMORY_MIB[backend]
+    free = psutil.virtual_memory().available >> 20
+    needed = ClusterSpec(backend).memory_mib + _JUPYTER_MIB
     is_short = free < needed and not Home.default().is_running()
     fix = f"Close other programs. The cluster and JupyterLab need about {needed} MiB."
     return Diagnosis(f"{free} MiB available", fix if is_short else "")
@@ -112,16 +114,16 @@ def _cluster(backend: str) -> Diagnosis:
     from schedlab.backends.baseline import unready
 
     home = Home.default()
-    if report := crash_report(home):
+    if report := home.crash_report():
         return Diagnosis(report, "Run `schedlab up`.")
     if not home.is_running():
         return Diagnosis("not running; `schedlab up` starts it")
     if not home.api().is_ready():
         return Diagnosis("it does not answer", "Run `schedlab down`, then `schedlab up`.")
-    if obstacle := unready(home.api()):
+    if obstacle := unready(home.api(), home.spec().node_names):
         fix = "An exercise may have done this on purpose. If not, run `schedlab reset`."
         return Diagnosis(obstacle, fix, is_serious=False)
-    return Diagnosis("running, with four Ready nodes")
+    return Diagnosis(f"running, with {counted(home.spec().workers, 'Ready worker')}")
 
 
 @app.command()

@@ -7,6 +7,9 @@ from typing import Annotated
 
 import typer
 
+from schedlab.backends.home import Home
+from schedlab.backends.recovery import require_running
+from schedlab.cli import say
 from schedlab.errors import InputError
 
 app = typer.Typer()
@@ -27,9 +30,12 @@ def explain(
     """Say why a pod is Pending, or why it is on its node."""
     if (pod is None) == (file is None):
         raise InputError("Give either a pod's name or -f FILE, as in: schedlab explain mosquito")
-    from schedlab.kube.cluster import running_cluster
+    from schedlab.kube.connection import Connection
+    from schedlab.kube.explaining import explain
     from schedlab.manifests.document import MAX_BYTES
 
     target = sys.stdin.buffer.read(MAX_BYTES + 1) if file == Path("-") else file or pod
-    explanation = running_cluster().explain(target, namespace=namespace)
+    home = Home.default()
+    require_running(home, say)
+    explanation = explain(Connection(home), target, namespace)
     print(json.dumps(explanation.to_json(), indent=2) if as_json else explanation)

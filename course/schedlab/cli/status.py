@@ -3,7 +3,6 @@
 import json
 
 from schedlab.backends.home import NOT_RUNNING, Home
-from schedlab.backends.recovery import crash_report
 from schedlab.cli import say
 
 
@@ -15,7 +14,7 @@ def show_status(as_json: bool) -> None:
         "kubeconfig": str(home.kubeconfig),
         "kubectl": str(home.kubectl),
     }
-    if report := crash_report(home):
+    if report := home.crash_report():
         say(report)
     if as_json:
         print(json.dumps({"running": running} | (facts if running else dict.fromkeys(facts))))

@@ -5,9 +5,11 @@ import re
 
 from schedlab.api import Api, Refused, paths
 from schedlab.errors import InputError
+from schedlab.kube.connection import Connection
 from schedlab.kube.kinds import Kinds, Target
 from schedlab.kube.refusals import refusal
-from schedlab.manifests import Document
+from schedlab.kube.tables import Done
+from schedlab.manifests import Document, read_manifest
 from schedlab.polling import poll
 from schedlab.rules.objects import (
     Obj,
@@ -42,7 +44,15 @@ def dry_run(api: Api, kinds: Kinds, document: Document, namespace: str) -> Obj:
     return stored
 
 
-def apply(api: Api, kinds: Kinds, documents: list[Document], namespace: str) -> list[str]:
+def apply_manifest(
+    connection: Connection, manifest: object, namespace: str, first_line: int = 1
+) -> Done:
+    documents = read_manifest(manifest, first_line=first_line)
+    lines = _apply(connection.api, connection.kinds, documents, namespace)
+    return Done("\n".join(lines) or "Nothing to apply yet: the manifest is empty.")
+
+
+def _apply(api: Api, kinds: Kinds, documents: list[Document], namespace: str) -> list[str]:
     targets = [kinds.for_manifest(document.body, namespace) for document in documents]
     lines: list[str] = []
     for document, target in zip(documents, targets, strict=True):

@@ -13,18 +13,15 @@ from schedlab.api import paths
 from schedlab.backends.home import Home
 from schedlab.errors import ClusterError, InputError
 from schedlab.kube import apply, drain, node_changes, tables, templates
-from schedlab.kube.client import HomeClient, tell
-from schedlab.kube.kinds import Kinds
+from schedlab.kube.client import official_client
+from schedlab.kube.connection import Connection
 from schedlab.kube.node_changes import Nodes
-from schedlab.kube.ordering import Ordering
 from schedlab.kube.reset import reset
-from schedlab.kube.scheduler_log import read_log
 from schedlab.kube.settle import settle
 from schedlab.kube.snapshots import take_snapshot
 from schedlab.kube.syntax import parse_labels, words
 from schedlab.kube.tables import Done, Table
 from schedlab.kube.waiting import wait_for
-from schedlab.manifests import read_manifest
 from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.snapshot import Snapshot
 
@@ -47,13 +44,8 @@ class Cluster:
     """
 
     def __init__(self, home: Home, *, revives: bool = False) -> None:
-        self._home = home
-        self.api_client = HomeClient(home, revives=revives)
-        self._api = self.api_client.json_api()
-        # For background threads, which must never be the ones to start a cluster.
-        self._passive_api = HomeClient(home, revives=False).json_api()
-        self.api_client.around_write = Ordering(home, self._api).around_write
-        self._kinds = Kinds(self._api)
+        self.connection = Connection(home, revives=revives)
+        self._api, self._kinds = self.connection.api, self.connection.kinds
 
     def __repr__(self) -> str:
         return f"<schedlab cluster, {self.backend} backend>"
@@ -61,11 +53,20 @@ class Cluster:
     @property
     def backend(self) -> str:
         """`embedded` or `kind`."""
-        return str(self._home.state().get("backend", "stopped"))
+        return str(self.connection.home.state().get("backend", "stopped"))
 
     @property
     def kubeconfig(self) -> Path:
-        return self._home.kubeconfig
+        return self.connection.home.kubeconfig
+
+    @property
+    def workers(self) -> tuple[str, ...]:
+        """The names of this cluster's workers. `schedlab.WORKERS` is the default cluster's."""
+        return self.connection.spec.worker_names
+
+    @cached_property
+    def api_client(self) -> client.ApiClient:
+        return official_client(self.connection)
 
     # Each of these takes up to two seconds to import, so none is made until it is used.
     @cached_property
@@ -152,7 +153,7 @@ class Cluster:
 
     def apply(self, manifest: Any, *, namespace: str = "default") -> Done:
         """Create or update objects from YAML text, a file, dicts or the client's models."""
-        return self._apply(manifest, namespace)
+        return apply.apply_manifest(self.connection, manifest, namespace)
 
     def run(
         self,
@@ -181,7 +182,7 @@ class Cluster:
             gpus=gpus,
             spec=spec,
         )
-        return self._apply(self.api_client.as_json(manifest), namespace)
+        return self.apply(self.api_client.sanitize_for_serialization(manifest), namespace=namespace)
 
     def scale(self, name: str, replicas: int, *, namespace: str = "default") -> Done:
         """Set the replicas of a Deployment, or of `kind/name`."""
@@ -214,11 +215,11 @@ class Cluster:
         other way, this fails at once and says why.
         """
         if name is None:
-            if unfinished := settle(self._api, timeout).unfinished:
+            if unfinished := settle(self.connection, timeout).unfinished:
                 raise ClusterError(f"After {timeout:g} s, {unfinished}.", "Try `cluster.reset()`.")
             return Done("The cluster has settled.")
         target = self._kinds.for_reference(name, namespace)
-        if wait_for(self._api, target, state, timeout):
+        if wait_for(self.connection, target, state, timeout):
             return Done(f"{target} is {state}")
         self._kinds.existing(target)
         why = self.explain(str(target), namespace=namespace)
@@ -228,7 +229,7 @@ class Cluster:
         """Why a pod is Pending, or why it is where it is. Also takes a workload or a manifest."""
         from schedlab.kube.explaining import explain
 
-        return explain(self, pod, namespace)
+        return explain(self.connection, pod, namespace)
 
     def nodes(self, selector: str = "") -> Table:
         """The nodes, or those that a label selector such as `disk=ssd` picks."""
@@ -236,7 +237,7 @@ class Cluster:
 
     def pods(self, selector: str = "", *, namespace: str | None = "default") -> Table:
         """The pods, once they have settled. `namespace=None` means every namespace."""
-        settle(self._api, _GLANCE_SECONDS)
+        settle(self.connection, _GLANCE_SECONDS)
         path = paths.within(paths.PODS, namespace) if namespace else paths.PODS
         return tables.pod_table(self._api.items(path, labelSelector=selector))
 
@@ -248,26 +249,9 @@ class Cluster:
 
     def reset(self) -> Done:
         """Undo everything: pods, taints, labels, cordons, GPUs, silence and all other objects."""
-        reset(self._api, self._home)
+        reset(self.connection)
         return Done("The cluster is as new.")
 
     def snapshot(self) -> Snapshot:
         """Nodes, pods and workloads at one instant, as the API server's own JSON."""
         return take_snapshot(self._api)
-
-    def _apply(self, manifest: Any, namespace: str, first_line: int = 1) -> Done:
-        documents = read_manifest(manifest, first_line=first_line)
-        lines = apply.apply(self._api, self._kinds, documents, namespace)
-        return _done(lines or ["Nothing to apply yet: the manifest is empty."])
-
-    def _scheduler_log(self) -> str:
-        return read_log(self._home, self._api)
-
-
-def running_cluster() -> Cluster:
-    """The user's cluster, for a command. A crashed one is replaced; none at all is an error."""
-    from schedlab.backends.recovery import require_running
-
-    home = Home.default()
-    require_running(home, tell)
-    return Cluster(home)

@@ -1,13 +1,11 @@
 """`Cluster.explain`: finds what the target means, and gathers the evidence for its story."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from functools import cache
-from typing import TYPE_CHECKING
 
 from schedlab.api import paths
+from schedlab.backends.scheduler_log import read_log
 from schedlab.errors import InputError
 from schedlab.explain import Explanation
 from schedlab.explain.stories import (
@@ -19,57 +17,56 @@ from schedlab.explain.stories import (
 )
 from schedlab.explain.stories.evidence import title_of
 from schedlab.kube.apply import dry_run
+from schedlab.kube.connection import Connection
 from schedlab.kube.settle import settle
+from schedlab.kube.snapshots import take_snapshot
 from schedlab.manifests import read_manifest
 from schedlab.manifests.reader import SUFFIXES
 from schedlab.rules.objects import Obj, controller_of, dig, name_of, namespace_of, uid_of
 from schedlab.rules.snapshot import PODS_AND_WORKLOADS, Snapshot
 from schedlab.wording import did_you_mean
 
-if TYPE_CHECKING:
-    from schedlab.kube.cluster import Cluster
-
 _REFERENCE = re.compile(r"[^\s:{]*")
 # A pod made a moment ago has no story yet. A busy cluster is explained as it stands.
 _SETTLE_SECONDS = 2
 
 
-def explain(cluster: Cluster, target: object, namespace: str = "default") -> Explanation:
+def explain(connection: Connection, target: object, namespace: str = "default") -> Explanation:
     """`target` is a name, `kind/name`, or a manifest in any form that `apply` takes."""
     if isinstance(target, str) and _is_reference(target.strip()):
-        return _explain_reference(cluster, target.strip(), namespace)
-    if live := _read_from_cluster(cluster, target):
-        return _explain_reference(cluster, title_of(live), namespace_of(live))
-    return _explain_manifest(cluster, target, namespace)
+        return _explain_reference(connection, target.strip(), namespace)
+    if live := _read_from_cluster(connection, target):
+        return _explain_reference(connection, title_of(live), namespace_of(live))
+    return _explain_manifest(connection, target, namespace)
 
 
 def _is_reference(text: str) -> bool:
     return bool(_REFERENCE.fullmatch(text)) and not text.lower().endswith(SUFFIXES)
 
 
-def _read_from_cluster(cluster: Cluster, target: object) -> Obj | None:
+def _read_from_cluster(connection: Connection, target: object) -> Obj | None:
     """The live object, where `target` is a model or dict that the API server returned."""
     metadata = getattr(target, "metadata", None)
     uid = getattr(metadata, "uid", None) or dig(target, "metadata", "uid")
     if not uid:
         return None
-    snapshot = cluster.snapshot()
+    snapshot = take_snapshot(connection.api)
     return next((obj for obj in snapshot.pods + snapshot.workloads if uid_of(obj) == uid), None)
 
 
-def _explain_reference(cluster: Cluster, reference: str, namespace: str) -> Explanation:
-    target = cluster._kinds.for_reference(reference, namespace)
+def _explain_reference(connection: Connection, reference: str, namespace: str) -> Explanation:
+    target = connection.kinds.for_reference(reference, namespace)
     if target.resource.kind not in PODS_AND_WORKLOADS:
         raise InputError(
             f'Cannot explain a {target.resource.kind}. Name a pod or "deployment/web".'
         )
     # A bare name may be a workload's too.
     kinds = (target.resource.kind,) if "/" in reference else PODS_AND_WORKLOADS
-    snapshot = settle(cluster._api, _SETTLE_SECONDS).snapshot
+    snapshot = settle(connection, _SETTLE_SECONDS).snapshot
     evidence = Evidence(
         snapshot,
-        events=cache(lambda: cluster._api.items(paths.within(paths.EVENTS, namespace))),
-        scheduler_log=cluster._scheduler_log,
+        events=cache(lambda: connection.api.items(paths.within(paths.EVENTS, namespace))),
+        scheduler_log=lambda: read_log(connection.home, connection.api),
     )
     candidates = [obj for obj in snapshot.pods + snapshot.workloads if obj["kind"] in kinds]
     for obj in candidates:
@@ -97,7 +94,7 @@ def _advice(name: str, namespace: str, candidates: list[Obj], snapshot: Snapshot
     return f" There are: {', '.join(names[:10])}." if names else ""
 
 
-def _explain_manifest(cluster: Cluster, source: object, namespace: str) -> Explanation:
+def _explain_manifest(connection: Connection, source: object, namespace: str) -> Explanation:
     documents = [
         found
         for found in read_manifest(source)
@@ -106,8 +103,8 @@ def _explain_manifest(cluster: Cluster, source: object, namespace: str) -> Expla
     if not documents:
         raise InputError("This manifest has no pod to explain. Give a Pod or a Deployment.")
     first, *others = documents
-    stored = dry_run(cluster._api, cluster._kinds, first, namespace)
-    story = explain_manifest(stored, settle(cluster._api, _SETTLE_SECONDS).snapshot)
+    stored = dry_run(connection.api, connection.kinds, first, namespace)
+    story = explain_manifest(stored, settle(connection, _SETTLE_SECONDS).snapshot)
     if others:
         note = f"The manifest makes pods from {len(documents)} objects. This is about the first."
         return replace(story, notes=[*story.notes, note])

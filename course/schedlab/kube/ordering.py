@@ -12,14 +12,14 @@ from contextlib import contextmanager
 
 from schedlab.api import Api, Refused, paths
 from schedlab.backends.home import Home
-from schedlab.kube.scheduler_log import read_log
+from schedlab.backends.scheduler_log import read_log
 from schedlab.polling import poll
 from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import Obj, dig, name_of, version_of
 
 _NODE_PATH = re.compile(rf"{paths.NODES}/([^/?]+)")
-# The wait is a courtesy: with the scheduler's log out of reach, the write still returns.
-_PATIENCE_SECONDS = 3
+# After this the write returns anyway, since the scheduler's log may be out of reach.
+_TIMEOUT_SECONDS = 3
 _RECENT_LINES = 400
 
 
@@ -28,19 +28,19 @@ class Ordering:
         self._home, self._api = home, api
 
     @contextmanager
-    def around_write(self, method: str, path: str) -> Iterator[None]:
+    def around(self, method: str, path: str) -> Iterator[None]:
         node = _NODE_PATH.match(path)
         if node and method in ("PATCH", "PUT"):
             before, updates = self._version(node[0]), self._updates(node[1])
             yield
             if self._version(node[0]) != before:
-                poll(lambda: self._updates(node[1]) - updates, _PATIENCE_SECONDS, slowest=0.02)
+                poll(lambda: self._updates(node[1]) - updates, _TIMEOUT_SECONDS, slowest=0.02)
             return
         yield
         if path.startswith(paths.PRIORITY_CLASSES) and method == "POST":
             classes = self._api.items(paths.PRIORITY_CLASSES)
             newest = max(classes, key=version_of)
-            poll(lambda: self._is_admitted_with(newest), _PATIENCE_SECONDS)
+            poll(lambda: self._is_admitted_with(newest), _TIMEOUT_SECONDS)
 
     def _version(self, path: str) -> object:
         return dig(self._api.find(path), "metadata", "resourceVersion")

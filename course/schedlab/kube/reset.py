@@ -6,11 +6,13 @@ from schedlab.api import Api, Refused, Unreachable, paths
 from schedlab.backends.access import restore_kubeconfig
 from schedlab.backends.audit import AuditLog
 from schedlab.backends.baseline import unready
-from schedlab.backends.home import Home, read_json
+from schedlab.backends.home import read_json
+from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import ClusterError
 from schedlab.kube import admission, drift
+from schedlab.kube.connection import Connection
 from schedlab.polling import poll
-from schedlab.rules.layout import NODES, SYSTEM_NAMESPACES
+from schedlab.rules.layout import SYSTEM_NAMESPACES
 from schedlab.rules.objects import (
     Obj,
     controller_of,
@@ -51,7 +53,8 @@ def _turn(path: str) -> tuple[bool, bool]:
     return path == paths.NAMESPACES, not any(part in path for part in _FIRST)
 
 
-def reset(api: Api, home: Home) -> None:
+def reset(connection: Connection) -> None:
+    api, home = connection.api, connection.home
     # First, so that a cluster which has gone is noticed before its files are read.
     api.get("/version")
     with suppress(OSError):  # A sandbox sees this folder read-only.
@@ -59,7 +62,7 @@ def reset(api: Api, home: Home) -> None:
     with suppress(OSError):
         restore_kubeconfig(home)
     log = AuditLog(home)
-    work = _Reset(api, read_json(home.baseline_file), log, home.state().get("backend") == "kind")
+    work = _Reset(api, read_json(home.baseline_file), log, connection.spec)
     if not poll(work.is_done, _TIMEOUT_SECONDS):
         raise ClusterError(f"The reset did not finish: {work.obstacle}.", _START_ANEW)
     if work.taken_over:
@@ -75,13 +78,14 @@ class _Reset:
     """Makes passes over the cluster until one finds nothing to undo."""
 
     def __init__(
-        self, api: Api, baseline: dict[str, list[Obj]], log: AuditLog, real_kubelets: bool
+        self, api: Api, baseline: dict[str, list[Obj]], log: AuditLog, spec: ClusterSpec
     ) -> None:
         if not baseline:
             raise ClusterError("The cluster's files are damaged.", _START_ANEW)
         self._api, self._baseline, self._log = api, baseline, log
         # A real kubelet counts a pod's ports and GPUs until it has really stopped the pod.
-        self._grace = 1 if real_kubelets else 0
+        self._grace = 1 if spec.runs_containers else 0
+        self._nodes = spec.node_names
         self._dirty: list[str] = []
         self._system_owners = {
             _key(obj) for path in paths.SNAPSHOT.values() for obj in baseline.get(path, [])
@@ -106,7 +110,7 @@ class _Reset:
         if self._had_policies:
             admission.await_policies(self._api)
             self._had_policies = False
-        self.obstacle = unready(self._api) or admission.pod_obstacle(self._api)
+        self.obstacle = unready(self._api, self._nodes) or admission.pod_obstacle(self._api)
         return not self.obstacle
 
     def _attempt(self, path: str) -> bool:
@@ -152,7 +156,7 @@ class _Reset:
             return any(obj.get("data") == known.get("data") for known in self._baseline[path])
         if obj["kind"] == "ReplicaSet" and not obj["spec"].get("replicas"):
             return False
-        if obj["kind"] == "Pod" and node_of(obj) not in ("", *NODES):
+        if obj["kind"] == "Pod" and node_of(obj) not in ("", *self._nodes):
             return False  # Kubernetes would wait a minute to see whether its node comes back.
         owner = (namespace_of(obj), controller_of(obj).get("name"))
         return namespace_of(obj) in SYSTEM_NAMESPACES and (
@@ -240,7 +244,7 @@ class _Reset:
         pods = [pod for pod in self._api.items(paths.PODS) if not self._may_stay(paths.PODS, pod)]
         ordinary = False
         for pod in pods:
-            grace = self._grace if node_of(pod) in NODES else 0
+            grace = self._grace if node_of(pod) in self._nodes else 0
             plain = namespace_of(pod) == "default" and not dig(pod, "metadata", "finalizers")
             if plain and grace == self._grace:
                 ordinary |= dig(pod, "metadata", "deletionGracePeriodSeconds") != 1 or not grace

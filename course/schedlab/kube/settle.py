@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from schedlab.api import Api
 from schedlab.explain import could_preempt, fitting_nodes, unmodelled
+from schedlab.kube.connection import Connection
 from schedlab.kube.rollouts import is_at_work
 from schedlab.kube.snapshots import completed, nodes_and_pods, take_snapshot
 from schedlab.polling import poll
-from schedlab.rules.layout import NODES, SILENT
+from schedlab.rules.layout import SILENT
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
     Obj,
@@ -47,23 +47,27 @@ class Settled(NamedTuple):
     unfinished: str
 
 
-def settle(api: Api, timeout: float, timers: float = 0) -> Settled:
+def settle(connection: Connection, timeout: float, timers: float = 0) -> Settled:
     """Wait for the cluster, and for the eviction timers of up to `timers` seconds now running."""
-    outcome = _wait(api, timeout, set())
+    outcome = _wait(connection, timeout, set())
     timed = {
         uid_of(pod)
         for pod in outcome.snapshot.pods
         if (seconds := _timer(pod, outcome.snapshot)) and seconds <= timers
     }
     # Their replacements may start timers of their own, without end. Those are not waited for.
-    return _wait(api, timeout + timers, timed) if timed and not outcome.unfinished else outcome
+    return (
+        _wait(connection, timeout + timers, timed) if timed and not outcome.unfinished else outcome
+    )
 
 
-def _wait(api: Api, timeout: float, timed: set[str]) -> Settled:
+def _wait(connection: Connection, timeout: float, timed: set[str]) -> Settled:
+    api, kubelets = connection.api, set(connection.spec.node_names)
+
     def settled() -> Snapshot | None:
         # Most looks end here, after two requests in place of nine.
         partial = nodes_and_pods(api)
-        if any(_steps_of_nodes_and_pods(partial, timed)):
+        if any(_steps_of_nodes_and_pods(partial, kubelets, timed)):
             return None
         snapshot = completed(api, partial)
         return None if any(_steps_of_controllers(snapshot)) else snapshot
@@ -71,19 +75,21 @@ def _wait(api: Api, timeout: float, timed: set[str]) -> Settled:
     if snapshot := poll(settled, timeout, slowest=0.25):
         return Settled(snapshot, "")
     last = take_snapshot(api)
-    steps = chain(_steps_of_nodes_and_pods(last, timed), _steps_of_controllers(last))
+    steps = chain(_steps_of_nodes_and_pods(last, kubelets, timed), _steps_of_controllers(last))
     return Settled(last, next(steps, ""))
 
 
-def _steps_of_nodes_and_pods(snapshot: Snapshot, timed: set[str]) -> Iterator[str]:
+def _steps_of_nodes_and_pods(
+    snapshot: Snapshot, kubelets: set[str], timed: set[str]
+) -> Iterator[str]:
     for node in snapshot.nodes:
-        if name_of(node) in NODES and _node_is_changing(node):
+        if name_of(node) in kubelets and _node_is_changing(node):
             yield f"Kubernetes has not caught up with the state of {name_of(node)}"
     for pod in snapshot.pods:
         if _is_half_deleted(pod):
             yield f"the pod {name_of(pod)} is being deleted"
         elif node_of(pod):
-            if step := _next_step_on_node(pod, snapshot, uid_of(pod) in timed):
+            if step := _next_step_on_node(pod, snapshot, kubelets, uid_of(pod) in timed):
                 yield f"the pod {name_of(pod)} {step}"
         elif _is_the_schedulers(pod) and not condition(pod, "PodScheduled"):
             yield f"the scheduler has not looked at the pod {name_of(pod)}"
@@ -136,12 +142,12 @@ def _timer(pod: Obj, snapshot: Snapshot) -> int | None:
     return None if node is None or is_terminating(pod) else seconds_until_eviction(pod, node)
 
 
-def _next_step_on_node(pod: Obj, snapshot: Snapshot, is_timed: bool) -> str:
+def _next_step_on_node(pod: Obj, snapshot: Snapshot, kubelets: set[str], is_timed: bool) -> str:
     node = snapshot.node(node_of(pod))
     seconds = _timer(pod, snapshot)
     if seconds == 0 or (is_timed and seconds):
         return "is about to be evicted"
-    if node is None or node_of(pod) not in NODES or SILENT in annotations_of(node):
+    if node is None or node_of(pod) not in kubelets or SILENT in annotations_of(node):
         return ""  # No kubelet is listening.
     if is_terminating(pod):
         # With no grace left, only a finalizer can be holding it.

@@ -1,7 +1,7 @@
 """`Cluster.wait`: it gives up as soon as the cluster has settled some other way."""
 
-from schedlab.api import Api
 from schedlab.errors import InputError
+from schedlab.kube.connection import Connection
 from schedlab.kube.kinds import Target
 from schedlab.kube.settle import settle
 from schedlab.rules.objects import Obj, dig, is_active, is_ready, phase_of, status_of
@@ -11,14 +11,14 @@ from schedlab.wording import did_you_mean
 STATES = ("Running", "Pending", "Failed", "Gone")
 
 
-def wait_for(api: Api, target: Target, state: str, timeout: float) -> bool:
+def wait_for(connection: Connection, target: Target, state: str, timeout: float) -> bool:
     """Whether the pod, or all of the workload's pods, came to be in this state."""
     if state not in STATES:
         guess = did_you_mean(str(state), STATES)
         raise InputError(f'Cannot wait for "{state}".{guess} Use one of: {", ".join(STATES)}.')
     if target.resource.kind not in PODS_AND_WORKLOADS:
         raise InputError(f"Cannot wait for a {target.resource.kind}. Call wait() with no name.")
-    snapshot = settle(api, timeout, timers=timeout if state == "Gone" else 0).snapshot
+    snapshot = settle(connection, timeout, timers=timeout if state == "Gone" else 0).snapshot
     everything = [*snapshot.pods, *snapshot.workloads]
     of_kind = [obj for obj in everything if obj["kind"] == target.resource.kind]
     found = find(of_kind, target.name, target.namespace)

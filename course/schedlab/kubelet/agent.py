@@ -1,10 +1,10 @@
-"""One agent stands in for the kubelets of all four nodes."""
+"""One agent stands in for the kubelets of all the nodes."""
 
 import logging
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
 
@@ -13,7 +13,7 @@ from schedlab.api.client import STRATEGIC
 from schedlab.errors import ClusterError
 from schedlab.kubelet import reports
 from schedlab.kubelet.pods import PodKeeper
-from schedlab.rules.layout import NODES, SILENT
+from schedlab.rules.layout import SILENT
 from schedlab.rules.objects import (
     Obj,
     annotations_of,
@@ -34,8 +34,10 @@ log = logging.getLogger(__name__)
 
 
 class Agent:
-    def __init__(self, api: Api, port: int) -> None:
-        self._api, self._port = api, port
+    """`names` gives the nodes that have a kubelet, which change when the cluster is resized."""
+
+    def __init__(self, api: Api, port: int, names: Callable[[], Collection[str]]) -> None:
+        self._api, self._port, self._names = api, port, names
         self._work: queue.SimpleQueue[Task] = queue.SimpleQueue()
         # Events have their own thread, so that they never hold a pod back.
         self._events: queue.SimpleQueue[Task] = queue.SimpleQueue()
@@ -46,7 +48,7 @@ class Agent:
 
     def start(self) -> None:
         """Register the nodes, and look after them until the process ends."""
-        for name in NODES:
+        for name in self._names():
             self._api.post(paths.NODES, reports.new_node(name, self._port), fieldManager="kubelet")
         self._nodes.start()
         self._pods.start()
@@ -54,10 +56,11 @@ class Agent:
             threading.Thread(target=loop, daemon=True).start()
 
     def _pod_changed(self, change: str, pod: Obj) -> None:
-        self._work.put(partial(self._keeper.sync, uid_of(pod)))
+        if change == "DELETED" or node_of(pod) in self._names():
+            self._work.put(partial(self._keeper.sync, uid_of(pod)))
 
     def _node_changed(self, change: str, node: Obj) -> None:
-        if name_of(node) in NODES and change != "DELETED":
+        if name_of(node) in self._names() and change != "DELETED":
             self._work.put(partial(self._sync_node, uid_of(node), is_new=change == "ADDED"))
 
     def _sync_node(self, uid: str, *, is_new: bool) -> None:
@@ -91,8 +94,9 @@ class Agent:
     def _beat(self) -> None:
         while True:
             time.sleep(HEARTBEAT_SECONDS)
+            names = self._names()
             for node in self._nodes.objects():
-                if name_of(node) in NODES and SILENT not in annotations_of(node):
+                if name_of(node) in names and SILENT not in annotations_of(node):
                     with suppress(ClusterError, Refused):
                         self._renew_lease(name_of(node))
                     if not is_ready(node):  # A policy may have refused the last report.

@@ -7,7 +7,7 @@ from schedlab.api import Api, Mirror, paths
 from schedlab.api.client import STRATEGIC
 from schedlab.kubelet import reports
 from schedlab.kubelet.admission import rejection
-from schedlab.rules.layout import NODES, SILENT
+from schedlab.rules.layout import SILENT
 from schedlab.rules.objects import (
     Obj,
     annotations_of,
@@ -42,7 +42,7 @@ class PodKeeper:
         pod = self._pods.get(uid)
         if pod is None or is_finished(pod):
             self._admitted.pop(uid, None)
-        if pod is None or node_of(pod) not in NODES or not self._needs_work(pod):
+        if pod is None or not self._needs_work(pod):
             return
         node = self._node_for(pod)
         if node is None or SILENT in annotations_of(node):

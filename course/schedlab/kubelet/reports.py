@@ -26,7 +26,8 @@ def now(precision: str = "seconds") -> str:
 
 
 def subnet(node: str) -> str:
-    return f"10.244.{layout.NODES.index(node)}"
+    number = 0 if node == layout.CONTROL_PLANE else int(node.removeprefix("node"))
+    return f"10.244.{number}"
 
 
 def new_node(name: str, port: int) -> Obj:
@@ -39,7 +40,14 @@ def new_node(name: str, port: int) -> Obj:
         labels["node.kubernetes.io/exclude-from-external-load-balancers"] = ""
         spec["taints"] = [{"key": layout.CONTROL_PLANE_KEY, "effect": "NoSchedule"}]
     metadata = {"name": name, "labels": labels}
-    return {"metadata": metadata, "spec": spec, "status": node_status(name, port)}
+    status = node_status(name, port)
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": metadata,
+        "spec": spec,
+        "status": status,
+    }
 
 
 def node_status(name: str, port: int) -> Obj:

@@ -1,4 +1,4 @@
-"""What every schedlab cluster looks like, on either backend."""
+"""Names that every schedlab cluster shares, and the nodes of the default one."""
 
 KUBERNETES_VERSION = "1.34.3"
 

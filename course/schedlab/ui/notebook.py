@@ -4,28 +4,45 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from kubernetes.client.api_client import ApiClient
 from kubernetes.config import kube_config
 
 from schedlab.backends import lifecycle
-from schedlab.backends.home import Home, read_json
+from schedlab.backends.home import Home
 from schedlab.errors import InputError, SchedlabError
 from schedlab.explain import Explanation
-from schedlab.kube.client import tell
+from schedlab.kube.apply import apply_manifest
 from schedlab.kube.cluster import Cluster
+from schedlab.kube.connection import tell
 from schedlab.rules.objects import dig
 from schedlab.ui.client_errors import shorten_client_errors
 from schedlab.ui.client_models import fold_client_models
 
-# Set by a grader in the kernels that it runs. The cluster is then the grader's to start and stop,
-# and widgets become pictures. It never affects a mark.
+# A grader starts its kernels with this, so that the scripts which a cell runs know too.
 GRADING = "SCHEDLAB_GRADING"
 
 
-def is_grading() -> bool:
-    return bool(os.environ.get(GRADING))
+class Context(NamedTuple):
+    """Which cluster `connect()` means, and for whom."""
+
+    home: Home
+    # The cluster is then the grader's to start and stop, and widgets become pictures.
+    is_graded: bool
+
+
+_chosen: Context | None = None
+
+
+def context() -> Context:
+    return _chosen or Context(Home.default(), bool(os.environ.get(GRADING)))
+
+
+def use_context(chosen: Context) -> None:
+    """For a process that runs a notebook's cells, which cannot be handed a cluster."""
+    global _chosen
+    _chosen = chosen
 
 
 def is_run_by_nbgrader() -> bool:
@@ -60,23 +77,29 @@ def connect(backend: str | None = None) -> Cluster:
     In a notebook this also adds the `%%apply` cell magic, and points `!kubectl` and the
     `kubernetes` client's defaults at the cluster.
     """
-    home = Home.default()
-    if not is_grading():
-        lifecycle.up(home, backend, say=tell, step=lambda step: _progress(home, step))
-    cluster = Cluster(home, revives=not is_grading())
+    home, is_graded = context()
+    if not is_graded:
+        bring_up(home, backend)
+    cluster = Cluster(home, revives=not is_graded)
     if shell := current_shell():
         _attach(shell, cluster)
+        if not is_graded:
+            _recover_before_each_cell(shell, home)
     return cluster
 
 
-def _progress(home: Home, step: str) -> None:
-    # The embedded backend is up before its steps could be read.
-    if read_json(home.ledger_file).get("backend") == "kind":
-        print(f"{step} ...", flush=True)
+def bring_up(home: Home, backend: str | None = None, workers: int | None = None) -> None:
+    def show(step: str) -> None:
+        # Without containers, a cluster is up before its steps could be read.
+        if home.spec().runs_containers:
+            print(f"{step} ...", flush=True)
+
+    lifecycle.up(home, backend, workers, say=tell, step=show)
 
 
 def _attach(shell: Any, cluster: Cluster) -> None:
-    os.environ.update(cluster._home.variables())
+    # For the programs that `!` starts.
+    os.environ.update(cluster.connection.home.variables())
     bypassed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
     if "127.0.0.1" not in bypassed:
         os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{bypassed},127.0.0.1".lstrip(",")
@@ -88,17 +111,15 @@ def _attach(shell: Any, cluster: Cluster) -> None:
         """Apply the YAML in this cell to the cluster. Usage: %%apply [-n NAMESPACE]"""
         match line.split():
             case []:
-                return cluster._apply(cell, "default", first_line=2)
+                return apply_manifest(cluster.connection, cell, "default", first_line=2)
             case ["-n" | "--namespace", namespace]:
-                return cluster._apply(cell, namespace, first_line=2)
+                return apply_manifest(cluster.connection, cell, namespace, first_line=2)
         raise InputError("%%apply takes only `-n NAMESPACE`. The YAML starts on the next line.")
 
     shell.register_magic_function(apply, "cell")
     shorten_client_errors(shell)
     fold_client_models(shell)
     shell.display_formatter.formatters["text/html"].for_type(Explanation, _explanation_html)
-    if not is_grading():
-        _recover_before_each_cell(shell, cluster._home)
 
 
 def _explanation_html(explanation: Explanation) -> str:

@@ -35,12 +35,13 @@ class Count:
     """Count the taints"""
 
     def scene(self, cluster):
+        self.home = cluster.connection.home
         cluster.taint("node03", SPRAY)
 
     def check(self, expect):
         # A test that must catch a worker mid-job learns its id here, and holds it.
         if (gate := expect.answers.get("gate")) and not Path(gate).exists():
-            Path(gate).write_text(f"{os.getpid()} {expect._cluster._home.root}")
+            Path(gate).write_text(f"{os.getpid()} {self.home.root}")
             poll(lambda: False, 600)
         if expect.answers.get("taints") == "break the check":
             raise ZeroDivisionError

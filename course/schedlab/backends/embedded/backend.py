@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from schedlab.api import Api, Refused, paths
+from schedlab.api import Api, Refused, Transport, paths
 from schedlab.backends import access, audit, tools
 from schedlab.backends.embedded import flags
 from schedlab.backends.embedded.credentials import write_credentials
@@ -75,7 +75,8 @@ class EmbeddedBackend:
         write_private(folder / flags.SCHEDULER_CONFIG_FILE, json.dumps(flags.SCHEDULER_CONFIG))
         self._run("kube-scheduler", flags.SCHEDULER)
         self._await("kube-apiserver", lambda: api.find(f"{paths.NAMESPACES}/kube-node-lease"))
-        Agent(api, endpoint.serve(folder / "ca.crt", folder / "server.key")).start()
+        port = endpoint.serve(folder / "ca.crt", folder / "server.key")
+        Agent(api, port, lambda: self._home.spec().node_names).start()
         # Made here, or the DaemonSet's first pods would be refused and wait out a back-off.
         self._await("kube-apiserver", lambda: _add_account(api, "kube-system"))
         api.post(paths.within(paths.SNAPSHOT["daemonsets"], "kube-system"), _DAEMON_SET)
@@ -97,7 +98,7 @@ class EmbeddedBackend:
         for attempts_left in reversed(range(_PORT_ATTEMPTS)):
             port = _free_port()
             self.server = f"https://127.0.0.1:{port}"
-            api = Api.direct(self.server, self.token, self._home.tls_files())
+            api = Api(Transport(self.server, self.token, self._home.tls_files()).send)
             self._run("kube-apiserver", options | {"secure-port": str(port)})
             try:
                 self._await("kube-apiserver", partial(api.is_ready, apart_from=_SLOW_HOOK))

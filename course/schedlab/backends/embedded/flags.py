@@ -78,6 +78,8 @@ SCHEDULER_CONFIG = {
     "apiVersion": "kubescheduler.config.k8s.io/v1",
     "kind": "KubeSchedulerConfiguration",
     "clientConnection": {"kubeconfig": KUBECONFIG} | SCHEDULER_CLIENT,
+    # Past 100 nodes it would score only some, and the best node could go unseen.
+    "percentageOfNodesToScore": 100,
 }
 
 _CONTROLLERS = (

@@ -11,13 +11,13 @@ from collections.abc import Callable
 
 import yaml
 
-from schedlab.api import Api, Mirror, paths
+from schedlab.api import Api, Mirror, Transport, paths
 from schedlab.backends.home import Home, write_private
 from schedlab.backends.kind import config, engine
 from schedlab.backends.ledger import Ledger
 from schedlab.errors import ClusterError
 from schedlab.polling import poll
-from schedlab.rules.layout import CONTROL_PLANE, HOSTNAME, SILENT, WORKERS
+from schedlab.rules.layout import CONTROL_PLANE, HOSTNAME, SILENT
 from schedlab.rules.objects import Obj, annotations_of, name_of
 
 # The first start also pulls the node image, of about 1 GB.
@@ -33,7 +33,8 @@ class KindBackend:
         self._home, self._ledger = home, ledger
         self._name = f"schedlab-{ledger.entries['id']}"
         self._engine = engine.working_engine()
-        self._containers = config.container_names(self._name)
+        self._spec = home.spec()
+        self._containers = config.container_names(self._name, self._spec)
         self._paused: set[str] = set()
         self._checked_at = 0.0
         self.server = self.token = ""
@@ -63,7 +64,7 @@ class KindBackend:
                 raise ClusterError(f"The container of {node} ({container}) is no longer running.")
 
     def _create(self, step: Callable[[str], None]) -> None:
-        write_private(self._home.run / _CONFIG, json.dumps(config.cluster_config()))
+        write_private(self._home.run / _CONFIG, json.dumps(config.cluster_config(self._spec)))
         image = os.environ.get("SCHEDLAB_KIND_IMAGE") or config.IMAGE
         command = [sys.executable, "-P", "-m", "schedlab.backends.kind.create"]
         variables = {"KIND_EXPERIMENTAL_PROVIDER": self._engine, "KUBECONFIG": _KUBECONFIG}
@@ -104,13 +105,13 @@ class KindBackend:
         ):
             write_private(self._home.run / name, b64decode(fields[field]).decode())
         self.server = fields["server"]
-        return Api.direct(self.server, self.token, self._home.tls_files())
+        return Api(Transport(self.server, self.token, self._home.tls_files()).send)
 
     def _node_changed(self, change: str, node: Obj) -> None:
         """Freeze a silenced node's container, kubelet and all, and thaw it afterwards."""
         name = name_of(node)
         silent = SILENT in annotations_of(node) and change != "DELETED"
-        if name not in WORKERS or silent == (name in self._paused):
+        if name not in self._spec.worker_names or silent == (name in self._paused):
             return
         self._paused.add(name)
         try:

@@ -1,21 +1,22 @@
-"""The kind configuration that gives the course's four nodes."""
+"""The kind configuration that gives the course's nodes."""
 
 import json
 
 from schedlab.backends.protocol import CONTROLLER_FLAGS, SCHEDULER_CLIENT, SCHEDULER_FLAGS
-from schedlab.rules.layout import CONTROL_PLANE, KUBERNETES_VERSION, NODES, WORKERS
+from schedlab.backends.spec import ClusterSpec
+from schedlab.rules.layout import CONTROL_PLANE, KUBERNETES_VERSION
 from schedlab.rules.objects import Obj
 
 IMAGE = (
     f"kindest/node:v{KUBERNETES_VERSION}"
     "@sha256:08497ee19eace7b4b5348db5c6a1591d7752b164530a36f855cb0f2bdcbadd48"
 )
-_CONTAINER_SUFFIXES = ("control-plane", "worker", "worker2", "worker3")
 
 
-def container_names(cluster: str) -> dict[str, str]:
+def container_names(cluster: str, spec: ClusterSpec) -> dict[str, str]:
     """Each node's container, as kind names them."""
-    pairs = zip(NODES, _CONTAINER_SUFFIXES, strict=True)
+    suffixes = ["control-plane", "worker", *(f"worker{n}" for n in range(2, spec.workers + 1))]
+    pairs = zip(spec.node_names, suffixes, strict=True)
     return {node: f"{cluster}-{suffix}" for node, suffix in pairs}
 
 
@@ -24,7 +25,7 @@ def _node(role: str, kubeadm_kind: str, name: str) -> Obj:
     return {"role": role, "kubeadmConfigPatches": [json.dumps(patch)]}
 
 
-def cluster_config() -> Obj:
+def cluster_config(spec: ClusterSpec) -> Obj:
     client = {f"kube-api-{key}": str(value) for key, value in SCHEDULER_CLIENT.items()}
     control_plane = {
         "kind": "ClusterConfiguration",
@@ -44,6 +45,6 @@ def cluster_config() -> Obj:
         "kubeadmConfigPatches": [json.dumps(control_plane), json.dumps(kubelet)],
         "nodes": [
             _node("control-plane", "InitConfiguration", CONTROL_PLANE),
-            *(_node("worker", "JoinConfiguration", name) for name in WORKERS),
+            *(_node("worker", "JoinConfiguration", name) for name in spec.worker_names),
         ],
     }

@@ -5,7 +5,8 @@ import shutil
 import subprocess
 from contextlib import suppress
 
-from schedlab.errors import ClusterError
+from schedlab.backends.spec import DEFAULT_WORKERS, ClusterSpec
+from schedlab.errors import ClusterError, InputError
 from schedlab.polling import poll
 
 _ENGINES = ("docker", "podman")
@@ -40,6 +41,21 @@ def working_engine() -> str:
         f"The kind backend needs a working Docker or Podman. {found}\n"
         "Start one, or use `--backend embedded`, which needs neither."
     )
+
+
+def require_room(engine: str, spec: ClusterSpec) -> None:
+    if spec.workers <= DEFAULT_WORKERS:
+        return
+    # The engine's own figure: on a Mac it has only a virtual machine's share.
+    field = "{{.Host.MemTotal}}" if engine == "podman" else "{{.MemTotal}}"
+    has = int(run(engine, "info", "--format", field)) >> 20
+    if spec.memory_mib > has:
+        fitting = [n for n in range(1, spec.workers) if ClusterSpec("kind", n).memory_mib <= has]
+        raise InputError(
+            f"On kind, {spec.workers} workers need about {spec.memory_mib} MiB, and {engine} has "
+            f"{has} MiB. Ask for at most {max([DEFAULT_WORKERS, *fitting])}, or use the embedded "
+            "backend."
+        )
 
 
 def containers(engine: str, name: str, *, stopped_too: bool = False) -> list[str]:

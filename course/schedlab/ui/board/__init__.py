@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Protocol
 
 from schedlab.kube.cluster import Cluster
-from schedlab.ui.notebook import is_grading, is_run_by_nbgrader
+from schedlab.ui.notebook import context, is_run_by_nbgrader
 from schedlab.ui.picture import picture_html
 
 __all__ = ["board"]
@@ -39,11 +39,12 @@ def board(cluster: Cluster) -> _Board:
 
     It follows the cluster until you `close()` it or draw another. In grading it is a picture.
     """
-    if is_grading() or is_run_by_nbgrader():
+    if context().is_graded or is_run_by_nbgrader():
         return _Picture(cluster)
     from schedlab.ui.board.live import LiveBoard
 
-    if earlier := _latest.pop(cluster._home.root, None):
+    root = cluster.connection.home.root
+    if earlier := _latest.pop(root, None):
         earlier.close()
-    _latest[cluster._home.root] = LiveBoard(cluster)
-    return _latest[cluster._home.root]
+    _latest[root] = LiveBoard(cluster)
+    return _latest[root]

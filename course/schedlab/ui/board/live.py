@@ -41,7 +41,7 @@ class LiveBoard:
         self._painter = Repeater("paint", self._paint, _REST_SECONDS)
         self._quick_steps, self._slow_steps = Worker("steps"), Worker("slow-steps")
         self._inspector = Inspector(cluster, self._story, self._painter.wake)
-        self._feed = Feed(cluster._passive_api, first, self._painter.wake)
+        self._feed = Feed(cluster.connection.passive_api, first, self._painter.wake)
         self._feed.start()
         self._preview()
 

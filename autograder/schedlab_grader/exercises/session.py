@@ -1,0 +1,83 @@
+"""Someone's way through a lab's exercises, on one cluster. It knows nothing of notebooks."""
+
+import secrets
+from collections.abc import Mapping
+
+from schedlab.backends import lifecycle
+from schedlab.backends.home import write_private
+from schedlab.errors import InputError
+from schedlab.kube.cluster import Cluster
+from schedlab.kube.connection import tell
+from schedlab.wording import did_you_mean
+from schedlab_grader.exercises.attempt import Attempt
+from schedlab_grader.exercises.lab import Exercise
+from schedlab_grader.exercises.results import Outcome, Result
+
+_NOT_SET = (
+    "The cluster does not hold this exercise's scene: the kernel or cluster has restarted, or "
+    "another set-up cell or a reset has run since. Run this exercise's set-up cell, then your "
+    "answer, then this check."
+)
+_TRY_AGAIN = "Run the set-up cell again. If that fails too, run `schedlab down` first."
+
+
+class Session:
+    """Several sessions may share a cluster, so each marks the scene that it has set as its own."""
+
+    def __init__(self, exercises: Mapping[str, Exercise], workers: int, cluster: Cluster) -> None:
+        self._exercises, self._workers, self._cluster = exercises, workers, cluster
+        self._home = cluster.connection.home
+        self._token = self._cluster_id = ""
+        self.attempt: Attempt | None = None
+
+    def exercise(self, key: str) -> Exercise:
+        if key not in self._exercises:
+            guess = did_you_mean(key, self._exercises)
+            raise InputError(f'This lab has no exercise "{key}".{guess}')
+        return self._exercises[key]
+
+    def start(self, key: str) -> Attempt:
+        """Bring the cluster to the lab's size, reset it, and set the exercise's scene."""
+        exercise = self.exercise(key)
+        if self._home.spec().workers != self._workers:
+            lifecycle.up(self._home, workers=self._workers, say=tell)
+        attempt = Attempt(exercise, self._cluster)
+        self.close()
+        self.attempt = attempt
+        self._token, self._cluster_id = secrets.token_hex(8), self._running_cluster()
+        self.claim_scene()
+        return attempt
+
+    def judge(self, key: str, *, untouched: bool = False) -> Result:
+        """No verdict is given on a scene other than the one that `start` set."""
+        exercise, attempt = self.exercise(key), self.attempt
+        if attempt and attempt.exercise is exercise and self.holds_scene():
+            result = attempt.judge(untouched=untouched, advice=_TRY_AGAIN)
+            if self._running_cluster() == self._cluster_id:
+                self.claim_scene()  # A trial has set the scene again.
+                return result
+        return Result(key, Outcome.UNJUDGED, 0, exercise.points, notes=[_NOT_SET])
+
+    def holds_scene(self) -> bool:
+        marker = self._home.scene_file
+        return bool(self.attempt) and marker.exists() and marker.read_text() == self._token
+
+    def was_reset(self) -> bool:
+        """Whether the scene has been cleared, with no other scene or cluster in its place."""
+        return (
+            bool(self.attempt)
+            and self._running_cluster() == self._cluster_id
+            and self._home.spec().workers == self._workers
+            and not self._home.scene_file.exists()
+        )
+
+    def claim_scene(self) -> None:
+        write_private(self._home.scene_file, self._token)
+
+    def close(self) -> None:
+        if self.attempt:
+            self.attempt.close()
+        self.attempt = None
+
+    def _running_cluster(self) -> str:
+        return str(self._home.state().get("id"))

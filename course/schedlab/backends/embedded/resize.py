@@ -1,0 +1,45 @@
+"""Adds or removes the workers of a running cluster. The node agent follows the state file."""
+
+import json
+
+from schedlab.api import Api, paths
+from schedlab.backends.baseline import unready_node
+from schedlab.backends.home import Home, read_json, write_private
+from schedlab.backends.spec import ClusterSpec
+from schedlab.errors import ClusterError
+from schedlab.kubelet.reports import new_node
+from schedlab.polling import poll
+from schedlab.rules.objects import name_of, node_of
+
+_READY_SECONDS = 60
+
+
+def resize(home: Home, spec: ClusterSpec) -> None:
+    """Returns when a pod can run on each new worker. What is on the other nodes stays."""
+    api, had = home.api(), home.spec().node_names
+    baseline = read_json(home.baseline_file)
+    port = baseline[paths.NODES][0]["status"]["daemonEndpoints"]["kubeletEndpoint"]["Port"]
+    nodes = [new_node(name, port) for name in spec.node_names]
+    added = [node for node in nodes if name_of(node) not in had]
+
+    home.scene_file.unlink(missing_ok=True)
+    # A Node made by hand may hold the name of a new worker.
+    taken = set(map(name_of, api.items(paths.NODES))) & set(map(name_of, added))
+    _remove(api, taken | set(had) - set(spec.node_names))
+    write_private(home.baseline_file, json.dumps(baseline | {paths.NODES: nodes}))
+    write_private(home.state_file, json.dumps(home.state() | {"workers": spec.workers}))
+    for node in added:
+        api.post(paths.NODES, node, fieldManager="kubelet")
+    names = list(map(name_of, added))
+    if not poll(lambda: not unready_node(api, names), _READY_SECONDS):
+        raise ClusterError(f"After {_READY_SECONDS} s, {unready_node(api, names)}.")
+
+
+def _remove(api: Api, names: set[str]) -> None:
+    for name in names:
+        api.delete(paths.node(name))
+        api.delete(f"{paths.within(paths.LEASES, 'kube-node-lease')}/{name}")
+    # Kubernetes would keep their pods for a minute, in case the nodes came back.
+    for pod in api.items(paths.PODS):
+        if node_of(pod) in names:
+            api.delete(paths.of(pod), {"gracePeriodSeconds": 0})
