@@ -1,11 +1,13 @@
 """The six-worker lab of docs/writing-labs.md, taken from that page."""
 
+import html
 import re
 import shutil
 from contextlib import closing
 
 import nbformat
 import pytest
+from IPython.core.formatters import DisplayFormatter
 
 from schedlab.backends import lifecycle
 from schedlab_grader import open_lab
@@ -19,6 +21,10 @@ NAME, EXERCISE = "three-zones", "one-in-each-zone"
 @pytest.fixture
 def course(tmp_path):
     return write_guides_lab(NAME, tmp_path / "course")
+
+
+def shown(value):
+    return html.unescape(DisplayFormatter().format(value)[0]["text/html"])
 
 
 @pytest.mark.contract
@@ -44,10 +50,10 @@ def test_opening_it_and_setting_it_up_each_bring_the_cluster_to_its_size(
         assert len(cluster.nodes()) == 7
         lab.setup(EXERCISE)
         lifecycle.up(cluster.connection.home, workers=3)
-        assert "does not hold this exercise's scene" in repr(lab.check(EXERCISE))
+        assert "does not hold this exercise's scene" in shown(lab.check(EXERCISE))
         lab.setup(EXERCISE)
         exec(find_lab(NAME, course).solution(EXERCISE), {"cluster": cluster})
-        assert "3 of 3" in repr(lab.check(EXERCISE))
+        assert repr(lab.check(EXERCISE)) == "3"
     open_lab("01-taints")
     assert len(cluster.nodes()) == 4
 

@@ -153,7 +153,7 @@ def _delete(cluster: Cluster, obj: Obj) -> None:
 
 def _write(cluster: Cluster, obj: Obj) -> None:
     """Unlike `apply`, this leaves no field of the old object behind."""
-    api, path = cluster.api_client.json_api(), paths.of(obj, paths.SNAPSHOT[_FIELDS[obj["kind"]]])
+    api, path = cluster.connection.api, paths.of(obj, paths.SNAPSHOT[_FIELDS[obj["kind"]]])
     if obj["kind"] in ("Pod", "PriorityClass") and api.find(path):
         _delete(cluster, obj)  # Most of their fields cannot change.
     if obj["kind"] == "Namespace" or not api.find(path):
