@@ -13,7 +13,7 @@ WAYS = 6
 def menu(label: str, *options: str, may_be_empty: bool = True) -> widgets.Dropdown:
     return widgets.Dropdown(
         description=label,
-        options=[(option, option) for option in options] + [EMPTY] * may_be_empty,
+        options=[(option, option) for option in options] + ([EMPTY] if may_be_empty else []),
         style={"description_width": "initial"},
         layout={"width": "auto", "margin": "2px 16px 2px 0"},
     )

@@ -35,7 +35,8 @@ def build(cluster: Cluster) -> widgets.Widget:
         return ledger("All four GPUs are taken. Place a bid.")
 
     def enter(bid: Bid) -> str:
-        team, class_name = f"team-{next(numbers)}", f"bid-{bid.priority}{'-polite' * bid.is_polite}"
+        team = f"team-{next(numbers)}"
+        class_name = f"bid-{bid.priority}-polite" if bid.is_polite else f"bid-{bid.priority}"
         cluster.apply(
             {
                 "apiVersion": "scheduling.k8s.io/v1",
@@ -69,7 +70,7 @@ def build(cluster: Cluster) -> widgets.Widget:
         where = seats()
         rows = [
             f"{team:<9}{bid.priority:>4}  {'■' * bid.gpus:<6}{where.get(team) or 'waiting'}"
-            + " (polite)" * bid.is_polite
+            + (" (polite)" if bid.is_polite else "")
             for team, bid in sorted(bids.items(), key=lambda entry: -entry[1].priority)
         ]
         return "\n".join([*news, "", "TEAM      BID  GPUS  NODE", *rows])

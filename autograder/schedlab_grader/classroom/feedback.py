@@ -3,6 +3,7 @@
 A student's own text and output were made inert when they were marked.
 """
 
+import os
 from copy import deepcopy
 from html import escape
 from pathlib import Path
@@ -71,9 +72,10 @@ class FeedbackExporter(HTMLExporter):
         # By notebook, assignment and student.
         self._marks: dict[tuple[str, str, str], FeedbackMarks] = {}
         self._choices: dict[tuple[str, str], bool] = {}
+        found = {Path(os.path.normpath(folder)) for folder in converter.assignments}
         for name, students in submissions_of(converter, self._course).items():
-            folders = {converter._format_source(name, student): student for student in students}
-            if graded := [folders[folder] for folder in folders if folder in converter.assignments]:
+            graded = [s for s in students if self._course.folder("autograded", name, s) in found]
+            if graded:
                 self._prepare(name, graded, force=converter.force)
         choose(converter, self._choices)
         # nbgrader's template passes every score, and nothing else, through `round`.

@@ -185,7 +185,7 @@ class Expect:
     def _absence(self, name: str, objects: list[Obj]) -> tuple[str, str]:
         for other in (*self.now.pods, *self.now.workloads):
             if name_of(other) == name:
-                where = f" in the namespace {namespace_of(other)}" * (other in objects)
+                where = f" in the namespace {namespace_of(other)}" if other in objects else ""
                 return f"{name} is a {other['kind']}{where}", ""
         for pod, cause in reversed(self.departures()):
             if name_of(pod) == name:

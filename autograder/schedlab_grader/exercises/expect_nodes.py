@@ -41,7 +41,7 @@ class NodesExpectation:
             has = sorted(own_taints(node))
             return "" if has == sorted(taints) else f"has {listed(has) if has else 'no taint'}"
 
-        wanted = f"just the taint{'s' * (len(taints) > 1)} {listed(taints)}"
+        wanted = f"just the taint{'s' if len(taints) > 1 else ''} {listed(taints)}"
         faults = {name_of(node): fault(node) for node in self._nodes}
         return self._each(f"have {wanted if taints else 'no taint'}", faults)
 

@@ -33,9 +33,9 @@ def repair(handed: HandedNotebook, master: NotebookNode) -> tuple[NotebookNode, 
     """The notebook to run, and a sentence for each kind of damage."""
     work = _Repair(handed.cells, master.cells)
     if not any(step_of(master.cells[place])[0] for place in work.claims if place is not None):
-        other = f', but from "{handed.lab[:60]}"' if handed.lab else ""
         lab = master.metadata.schedlab.lab
-        raise Unreadable(f"The notebook has no exercise from {lab}{other * (handed.lab != lab)}.")
+        other = f', but from "{handed.lab[:60]}"' if handed.lab not in ("", lab) else ""
+        raise Unreadable(f"The notebook has no exercise from {lab}{other}.")
     cells = work.rebuild()
     for number, cell in enumerate(cells):
         cell.id = f"cell-{number}"

@@ -74,12 +74,17 @@ def _pairs(labels: dict[str, str]) -> str:
     return ", ".join(f"{key}={value}" for key, value in labels.items())
 
 
+def _node_status(node: Obj) -> str:
+    status = "Ready" if is_ready(node) else "NotReady"
+    return f"{status},SchedulingDisabled" if is_cordoned(node) else status
+
+
 def node_table(nodes: list[Obj]) -> Table:
     columns = ["name", "status", "taints", "labels", "gpus"]
     rows = [
         [
             name_of(node),
-            ("Ready" if is_ready(node) else "NotReady") + ",SchedulingDisabled" * is_cordoned(node),
+            _node_status(node),
             ", ".join(map(format_taint, taints_of(node))),
             _pairs(notable_labels(node)),
             dig(node, "status", "allocatable", GPU, default="0"),

@@ -25,7 +25,8 @@ def _show(
     else:
         shell.showtraceback((kind, error, trace), tb_offset=tb_offset)
         return []
-    shell._showtraceback(kind, error, [f"\x1b[31m{kind.__name__}\x1b[0m: {text}"])
+    # IPython drops the lines that a handler returns, and has no public way to show them.
+    shell._showtraceback(kind, error, [f"\x1b[31m{kind.__name__}\x1b[0m: {text}"])  # noqa: SLF001
     return []
 
 
