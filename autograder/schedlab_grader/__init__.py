@@ -4,7 +4,6 @@ A notebook needs `open_lab`. A lab's `exercises.py` needs `Lab` and `Expect`, an
 `experiment.py` needs `Experiment`.
 """
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -22,10 +21,6 @@ _LAZY = {
     "Lab": "exercises.lab",
     "open_lab": "practice",
 }
-
-# jsonschema tries this optional parser of web addresses, which no notebook's schema uses. To
-# import it takes two seconds, and None makes the import fail at once.
-sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
 
 if not TYPE_CHECKING:
 

@@ -48,7 +48,6 @@ SAME_ROSTER = {
     "bom and crlf": ROSTER.replace("\n", "\r\n").encode("utf-8-sig"),
     "cr": ROSTER.replace("\n", "\r"),
     "utf-16": TABS.encode("utf-16"),
-    "utf-16 without a bom": TABS.encode("utf-16-be"),
     "windows-1252": SEMICOLONS.encode("cp1252"),
     "decomposed accents": ROSTER.replace("é", "e\u0301"),
     "header spelling": ROSTER.replace("student_id,last_name", " Student\xa0ID ,SURNAME"),
@@ -73,8 +72,41 @@ def test_korean_and_thai_names(encoding, load, gradebook):
     assert names(gradebook) == {"1": ("김", "민준"), "2": ("ศรีสุข", "สมชาย")}
 
 
+LEGACY_NAMES = {
+    "cp949": "민준 김",
+    "cp874": "สมชาย",
+    "mac-roman": "José",
+    "cp1250": "Wałęsa Łukasz Dvořák Jiří Němec Černý Kamiński Wiśniewski Petrović Gergő Mureş",
+    "cp1251": "Иван Ян",
+    "cp1253": "Νίκος",
+    "cp1254": "Yılmaz Ayşe Şahin Erdoğan İbrahim",
+    "shift-jis": "田中 山田 鈴木 さくら",
+    "gbk": "李 王伟",
+}
+WESTERN_NAMES = """Peña O'Brien O’Brien Núñez Ibáñez Conceição João Guimarães Mª Gómez·Ruiz Niccolò
+    Jääskeläinen Søren Bjørn Ærø Müller Weiß Þórður Guðný Hafþór Eugène Ève Lebœuf Noël Tõnu
+    Šimon Ó-Súilleabháin"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_real_names_are_not_taken_for_garbled_ones(encoding, load, gradebook):
+    real = WESTERN_NAMES.split()
+    if encoding == "utf-8":
+        real += ["Nguyễn", *" ".join(LEGACY_NAMES.values()).split()]
+    load("".join(["id,name\n", *(f"{n},{name}\n" for n, name in enumerate(real))]).encode(encoding))
+    assert names(gradebook) == {str(n): (name, None) for n, name in enumerate(real)}
+
+
+def test_utf_16_without_a_byte_order_mark_must_be_named(load, gradebook):
+    with pytest.raises(InputError, match="--encoding"):
+        load(TABS.encode("utf-16-be"))
+    load(TABS.encode("utf-16-be"), encoding="utf-16-be")
+    assert names(gradebook) == STUDENTS
+
+
 @pytest.mark.parametrize(
-    ("name", "encoding"), [("민준", "cp949"), ("สมชาย", "cp874"), ("José", "mac-roman")]
+    ("name", "encoding"),
+    [(name, encoding) for encoding, some in LEGACY_NAMES.items() for name in some.split()],
 )
 def test_another_legacy_encoding_must_be_named(name, encoding, load, gradebook):
     data = f"id,first_name\n1,{name}\n".encode(encoding)
@@ -169,6 +201,7 @@ def test_a_second_import_erases_nothing(load, gradebook):
         ("123.0,Doe,Jane", "as a number"),
         ("x,??,???", "garbled"),
         ("x,Doe,JosÃ©", "garbled"),
+        ("x,Wa³êsa,Lech", "garbled"),
         ('x,"Doe,Jane\ny,Roe,Jim', "not closed"),
         ('x,"Doe,Jane\ny,Roe",Jim', "stray quote"),
         (f"x,{'a' * 129},Jane", "over 128"),

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from schedlab.errors import InputError
 from schedlab.manifests import read_manifest
+from schedlab.manifests.scalars import to_yaml
 
 POD = """\
 apiVersion: v1
@@ -48,7 +49,7 @@ LIKE_CLEAN = {
     "bom": "\ufeff" + POD,
     "utf-8 bytes with a bom": POD.encode("utf-8-sig"),
     "utf-16": POD.encode("utf-16"),
-    "utf-16 without a bom": POD.encode("utf-16-le"),
+    "windows-1252": f"# Zoë’s pod\n{POD}".encode("cp1252"),
     "non-breaking spaces": POD.replace(" ", "\xa0"),
     "zero-width spaces": POD.replace("bee", "b\u200bee\u200d"),
     "common indent": "# a comment\n" + textwrap.indent(f"---\n{POD}---\n", "   "),
@@ -97,6 +98,10 @@ def test_files(tmp_path):
     assert "not a file" in message(tmp_path)
     path.write_text(POD.replace("hive", "7"))
     assert message(path, first_line=2).startswith("bee.yaml, line 6:")
+
+
+def test_utf_16_needs_its_byte_order_mark():
+    assert "save the file as UTF-8" in message(POD.encode("utf-16-le"))
 
 
 def test_client_models():
@@ -201,6 +206,8 @@ MISTAKES = {
     ),
     "no affinity": (HEAD + "spec:\n  nodeAffinity: {}", 5, "under spec.affinity"),
     "yes as a label": (POD.replace("hive", "yes"), 6, 'app: "yes"'),
+    "y as a label": (POD.replace("hive", "y"), 6, 'app: "y"'),
+    "N as a toleration's value": (POD.replace("mortein", "N"), 13, 'value: "N"'),
     "number as a label": (POD.replace("hive", "1.10"), 6, 'app: "1.10"'),
     "selector value": (POD + "  nodeSelector:\n    ssd: true", 15, 'ssd: "true"'),
     "toleration value": (POD.replace("mortein", "7"), 13, 'value: "7"'),
@@ -278,14 +285,14 @@ def test_nesting():
 
 
 VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers(-(2**63), 2**63) | st.text("a7 :#-\"'\\\n\té😀"),
+    st.none() | st.booleans() | st.integers(-(2**63), 2**63) | st.text("ay7 :#-\"'\\\n\té😀"),
     lambda inner: st.lists(inner) | st.dictionaries(st.text("ab7 :", min_size=1), inner),
     max_leaves=8,
 )
 
 
 @QUICK
-@given(VALUES, st.sampled_from([json.dumps, yaml.dump]))
+@given(VALUES, st.sampled_from([json.dumps, to_yaml]))
 @example("\\😀", json.dumps)
 @example("\\ud83d\\ude00", json.dumps)
 def test_what_is_written_is_read(value, write):

@@ -10,9 +10,9 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from bs4.dammit import UnicodeDammit
 from dateutil import parser, tz
 
+from schedlab.decoding import decode
 from schedlab.errors import InputError
 
 TIMESTAMP_FILE = "timestamp.txt"
@@ -81,7 +81,7 @@ def timestamp_text(folder: Path) -> str | None:
             data = file.read(4 * _LONGEST)
     except OSError as error:
         raise UnreadableTime(f"Cannot read {path}: {error.strerror}.") from error
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return decode(data).text
 
 
 def read_timestamp(folder: Path, root: Path, home_zone: str) -> datetime | None:

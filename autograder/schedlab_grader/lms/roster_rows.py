@@ -5,6 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 
 from schedlab.errors import InputError
+from schedlab_grader.lms.garbling import is_garbled
 from schedlab_grader.lms.roster_columns import Columns, header_key
 from schedlab_grader.lms.spreadsheets import Row
 
@@ -68,20 +69,11 @@ def _text(cell: str) -> str:
         raise InputError(f'"{text[:30]}…" is over {_MAX_LENGTH} characters long. Shorten it.')
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
         raise InputError(f"{text!r} holds a control character. Retype it.")
-    if _is_garbled(text):
+    if is_garbled(text):
         raise InputError(
             f'"{text}" was garbled when the file was saved. Export it again, as xlsx or UTF-8.'
         )
     return text
-
-
-def _is_garbled(text: str) -> bool:
-    if "\ufffd" in text or "??" in text:
-        return True
-    try:
-        return text.encode("cp1252").decode() != text  # UTF-8 that was once read as Windows-1252.
-    except UnicodeError:
-        return False
 
 
 def _check_id(student_id: str, header: str) -> None:

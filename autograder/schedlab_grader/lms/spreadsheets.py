@@ -1,6 +1,5 @@
 """A CSV or xlsx file as rows of text, numbered as a spreadsheet shows them."""
 
-import codecs
 import csv
 import io
 import re
@@ -13,7 +12,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from schedlab.decoding import decode
 from schedlab.errors import InputError
+from schedlab_grader.lms.garbling import misread_part
 
 MAX_BYTES = 10 * 1024 * 1024
 MAX_ROWS = 20_000
@@ -23,8 +24,6 @@ _LAST_XLSX_ROW = 1_048_576
 _SAVE_AS = 'Save it as xlsx or as "CSV UTF-8".'
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
-# Korean, Thai, Cyrillic or Mac text read as Windows-1252: runs of accents, or signs inside words.
-_NOT_WESTERN = re.compile("[^\x00-\x7f\xa0]{3}|[a-z][À-ÞŠŽŒŸ‡ˆ‰‹›†ƒ]|[A-Za-z][¡-³µ-¿][a-z]|\ufffd")
 
 
 @dataclass(frozen=True)
@@ -48,9 +47,9 @@ def read_sheets(
         return _read_workbook(data)
     if data.startswith(_OLD_EXCEL):
         raise InputError(f"It is an old Excel file, or has a password. {_SAVE_AS}")
-    text = _decode(data, encoding).removesuffix("\x1a")
+    text = (_decode_as(data, encoding) if encoding else _decode(data)).removesuffix("\x1a")
     if "\0" in text:
-        raise InputError(f"It is not a table of text. {_SAVE_AS}")
+        raise InputError(f"It is not a table of text. {_SAVE_AS} Or give its --encoding.")
     return {"": _read_csv(text, header_score)}
 
 
@@ -65,35 +64,25 @@ def _read_bytes(path: Path) -> bytes:
     return data
 
 
-def _decode(data: bytes, encoding: str | None) -> str:
-    if encoding := encoding or _marked_encoding(data):
-        try:
-            return data.decode(encoding)
-        except LookupError:
-            raise InputError(f'There is no encoding "{encoding}". Try one like cp949.') from None
-        except UnicodeError:
-            raise InputError(f"It is not valid {encoding}. {_SAVE_AS}") from None
+def _decode_as(data: bytes, encoding: str) -> str:
     try:
-        return data.decode()
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    if "\0" not in text and (garbled := _NOT_WESTERN.search(text)):
-        row = len(text[: garbled.end()].splitlines())
+        return data.decode(encoding)
+    except LookupError:
+        raise InputError(f'There is no encoding "{encoding}". Try one like cp949.') from None
+    except UnicodeError:
+        raise InputError(f"It is not valid {encoding}. {_SAVE_AS}") from None
+
+
+def _decode(data: bytes) -> str:
+    text, encoding = decode(data)
+    if not encoding.startswith("utf") and "\0" not in text and (misread := misread_part(text)):
+        row = len(re.split("\r*\n|\r", text[: misread.end()]))
         raise InputError(
-            f"Row {row} is in neither UTF-8 nor Windows-1252, so names would be garbled. "
-            f"{_SAVE_AS} Or give --encoding, such as cp949 for Korean or cp874 for Thai."
+            f"Row {row} is not UTF-8, and as Windows-1252 it reads {misread[0]!r}. {_SAVE_AS} "
+            "Or give --encoding: cp1250 for Central European, cp1251 for Cyrillic, cp1254 for "
+            "Turkish, cp949 for Korean, or cp1252 if that reading is right."
         )
     return text
-
-
-def _marked_encoding(data: bytes) -> str | None:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if data[:2].count(0) == 1:
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return None
 
 
 def _read_csv(text: str, header_score: Callable[[list[str]], int]) -> list[Row]:

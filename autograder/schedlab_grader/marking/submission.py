@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from schedlab.decoding import decode
 from schedlab.errors import InputError
 from schedlab.rules.objects import dig
 from schedlab_grader.notebooks.build import FORMAT
@@ -96,17 +97,10 @@ def require_known_format(metadata: object) -> None:
         )
 
 
-def _loads(data: bytes) -> Any:
-    try:
-        return json.loads(data)
-    except UnicodeDecodeError:  # An editor on Windows has saved it.
-        return json.loads(data.decode("cp1252", errors="replace"))
-
-
 def parse_notebook(data: bytes) -> HandedNotebook:
     """Takes only what marking needs, so a notebook that breaks Jupyter's schema still counts."""
     try:
-        notebook = _loads(data)
+        notebook = json.loads(decode(data).text)
     except (ValueError, RecursionError) as error:
         cause = f"it is not JSON ({error})" if data.strip() else "it is empty"
         raise Unreadable(f"The notebook cannot be read: {cause}.") from None

@@ -38,12 +38,14 @@ class Table(list[dict[str, str]]):
         self._columns, self._empty = columns, empty
 
     def __repr__(self) -> str:
+        from rich.cells import cell_len, set_cell_size  # 李 takes two columns.
+
         if not self:
             return self._empty
         lines = [[name.upper() for name in self._columns]]
         lines += [[cell or "<none>" for cell in row.values()] for row in self]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        return "\n".join("   ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+        widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+        return "\n".join("   ".join(map(set_cell_size, line, widths)).rstrip() for line in lines)
 
     def _repr_pretty_(self, printer: "Printer", cycle: bool) -> None:
         printer.text(repr(self))

@@ -5,7 +5,6 @@ of two equal keys in silence, and puts no limit on aliases or nesting.
 """
 
 import json
-import math
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -21,11 +20,10 @@ from schedlab.manifests.document import (
     shorten,
     too_large,
 )
+from schedlab.manifests.scalars import read_unquoted
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
-_CONSTRUCTOR = yaml.constructor.SafeConstructor()
-_RESOLVER: Any = yaml.resolver.Resolver()
 _PLAIN_TAGS = {None, "!", *(_TAG + name for name in ("str", "map", "seq", "timestamp"))}
 _TYPED_TAGS = {_TAG + name for name in ("null", "bool", "int", "float")}
 # An escaped backslash is matched too, so that its second half is never read as an escape's start.
@@ -115,15 +113,8 @@ class _Builder:
         self._grow(len(text))
         if not event.style and (fault := syntax.typographic(text)):
             self.problems.append(Problem(place.line, fault))
-        tag = event.tag or _RESOLVER.resolve(yaml.ScalarNode, text, event.implicit)
-        # kubectl does not read 12:30 as a number in base 60, as PyYAML would.
-        if tag not in _TYPED_TAGS or ":" in text or len(text) > 64:
-            return text
-        try:
-            value = _CONSTRUCTOR.yaml_constructors[tag](_CONSTRUCTOR, yaml.ScalarNode(tag, text))
-        except (ValueError, LookupError):
-            return text
-        return text if isinstance(value, float) and not math.isfinite(value) else value
+        is_unquoted = not event.style and event.tag is None
+        return read_unquoted(text) if is_unquoted or event.tag in _TYPED_TAGS else text
 
     def _sequence(self, place: Place, level: int) -> tuple[list[Any], int]:
         items = list(self._children(level))
@@ -137,7 +128,9 @@ class _Builder:
         children = self._children(level)
         for key in children:
             item = next(children)
-            name, line = key.place.spelling, key.place.line
+            # kubectl reads a key as it does a value, so the label "y: a" becomes "true: a".
+            name = json.dumps(key.value) if isinstance(key.value, int) else key.place.spelling
+            line = key.place.line
             depth = max(depth, item.depth)
             if isinstance(key.value, dict | list):
                 self.problems.append(Problem(line, syntax.TEMPLATE))

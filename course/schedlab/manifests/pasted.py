@@ -1,9 +1,6 @@
 """Undoes what editors, blogs and chat add to a manifest. Every line keeps its number."""
 
-import codecs
 import re
-
-from schedlab.errors import InputError
 
 _LINE_END = re.compile("\r\r?\n|[\r\n\x85\u2028\u2029]")
 _WIDE_SPACE = re.compile("[\xa0\u2000-\u200a\u202f\u205f\u3000]")
@@ -15,21 +12,6 @@ _INVISIBLE = re.compile(
 _FENCE = re.compile(r"\s*(`{3,}+|~{3,}+)[^`]*$")
 _OPENING = re.compile(r"\s*((apiVersion|kind):[ \t]+\S|\{)")
 _YAML_LINE = re.compile(r"\s*(\{|(- +)?\"?[a-z][\w./-]*\"?:(\s|$))")
-
-
-def decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif b"\0" in data[:2]:
-        encodings = ["utf-16-be" if data[0] == 0 else "utf-16-le"]
-    else:
-        encodings = ["utf-8", "cp1252"]
-    for encoding in encodings:
-        try:
-            return data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-    raise InputError("The manifest is not text. Save it as YAML or JSON, in UTF-8.")
 
 
 def tidy(text: str) -> list[str]:

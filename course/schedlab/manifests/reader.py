@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from schedlab.decoding import decode
 from schedlab.errors import InputError
 from schedlab.manifests import pasted, syntax
 from schedlab.manifests.checks import check
@@ -37,12 +38,12 @@ def _read(source: object, first_line: int) -> list[Document]:
     if isinstance(source, str) and _names_a_file(source):
         source = Path(source.strip())
     if isinstance(source, Path):
-        return _read_text(pasted.decode(_read_file(source)), 1, source.name)
+        return _read_text(decode(_read_file(source)).text, 1, source.name)
     if isinstance(source, str | bytes):
         if len(source) > MAX_BYTES:
             raise too_large()
         if isinstance(source, bytes):
-            return _read_text(pasted.decode(source), first_line)
+            return _read_text(decode(source).text, first_line)
         if len(source.encode(errors="replace")) > MAX_BYTES:
             raise too_large()
         return _read_text(source, first_line)

@@ -6,6 +6,7 @@ from typing import Any
 
 from schedlab.manifests.document import Document, FieldPath, Problem, dotted, shorten
 from schedlab.rules.objects import Obj
+from schedlab.rules.requests import QUANTITY
 from schedlab.wording import closest, did_you_mean
 
 _TYPES: dict[str, tuple[type | tuple[type, ...], str]] = {
@@ -16,7 +17,6 @@ _TYPES: dict[str, tuple[type | tuple[type, ...], str]] = {
     "object": (dict, "a set of fields"),
     "string": (str, "text"),
 }
-_QUANTITY = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?")
 
 
 class Schema:
@@ -81,7 +81,7 @@ class Schema:
             f"Each item of {path[-2]}" if path and isinstance(path[-1], int) else dotted(path[-1:])
         )
         spelling = shorten(self._document.place_of(path).spelling or str(value))
-        if node.get("name", "").endswith(".Quantity") and not _QUANTITY.fullmatch(str(value)):
+        if node.get("name", "").endswith(".Quantity") and not QUANTITY.fullmatch(str(value)):
             return f'"{spelling}" is not a quantity. Write one such as 2, 500m, 128Mi or 1Gi.'
         if node.get("type") not in _TYPES:
             return None

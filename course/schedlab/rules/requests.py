@@ -12,7 +12,7 @@ from schedlab.rules.objects import Obj, dig
 
 _DECIMAL = {suffix: Fraction(1000) ** power for power, suffix in enumerate("num kMGTPE", -3)}
 _BINARY = {f"{letter}i": Fraction(1024) ** power for power, letter in enumerate("KMGTPE", 1)}
-_QUANTITY = re.compile(r"([+-]?[0-9.]+(?:[eE][+-]?[0-9]{1,2})?)([A-Za-z]*)")
+QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3}$)?)([KMGTPE]i|[numkMGTPE])?")
 # The order in which Kubernetes tests them; other resources follow.
 _BUILT_IN = ("pods", "cpu", "memory", "ephemeral-storage")
 
@@ -28,10 +28,9 @@ class Shortage(NamedTuple):
 def amount(resource: str, quantity: str | int | float) -> int:
     """A quantity such as `250m` or `1Gi`, rounded up as Kubernetes rounds it."""
     # The official client has a parser, but the node agent cannot afford to import it.
-    match = _QUANTITY.fullmatch(str(quantity))
-    scale = (_DECIMAL | _BINARY).get(match[2] or " ") if match else None
-    if match is None or scale is None:
+    if not (match := QUANTITY.fullmatch(str(quantity))):
         raise ValueError(f"{quantity!r} is not a Kubernetes quantity")
+    scale = (_DECIMAL | _BINARY)[match[2] or " "]
     return math.ceil(Fraction(match[1]) * scale * (1000 if resource == "cpu" else 1))
 
 

@@ -12,7 +12,8 @@ from schedlab.wording import listed
 
 def fix_yaml(pod: Obj, fix: Fix, *, workload: str = "", is_live: bool = False) -> str:
     """The steps as comments, then the new values. `workload` names the template's owner."""
-    import yaml  # Only here, so that checks which need just verdicts start quickly.
+    # Only here, so that checks which need just verdicts start without PyYAML.
+    from schedlab.manifests.scalars import to_yaml
 
     comments = [edit.summary for edit in fix.edits]
     comments.append(f"Then the pod fits {listed(fix.nodes)}.")
@@ -25,7 +26,7 @@ def fix_yaml(pod: Obj, fix: Fix, *, workload: str = "", is_live: bool = False) -
         comments.append("Delete the pod and create it again.")
     # A comment ends at a line break, and a summary may quote what a student wrote.
     text = "".join(f"# {' '.join(comment.split())}\n" for comment in comments)
-    return text + yaml.safe_dump(body, sort_keys=False) if changes else text
+    return text + to_yaml(body) if changes else text
 
 
 def _changes(old: Obj, new: Obj) -> Obj:

@@ -1,10 +1,9 @@
 """The steps that make, scale and remove pods."""
 
-import yaml
-
 from schedlab.errors import InputError
 from schedlab.kube import templates
 from schedlab.kube.syntax import parse_toleration
+from schedlab.manifests.scalars import to_yaml
 from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import Obj
 from schedlab.ui.board.step import Step, client_code, kubectl, literal, long_literal, operand
@@ -42,16 +41,9 @@ def create(
     api, kind = _KINDS[manifest["kind"].lower()]
     return Step(
         lambda cluster: cluster.apply(manifest),
-        f"kubectl apply -f - <<'EOF'\n{yaml.dump(manifest, None, _Plain, sort_keys=False)}EOF",
+        f"kubectl apply -f - <<'EOF'\n{to_yaml(manifest)}EOF",
         client_code(api, f'{api}.create_namespaced_{kind}("default", {long_literal(manifest)})'),
     )
-
-
-class _Plain(yaml.SafeDumper):
-    """Writes a Deployment's labels out three times, as people do, with no anchors."""
-
-    def ignore_aliases(self, data: object) -> bool:
-        return True
 
 
 def _tolerations(text: str, seconds: int | None) -> list[Obj]:
