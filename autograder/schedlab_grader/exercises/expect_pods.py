@@ -287,6 +287,8 @@ def _describe(pod: Obj) -> str:
     if not node_of(pod):
         return "Pending"  # Whatever its status claims, no node has it.
     state = f"Failed ({status_of(pod)})" if phase_of(pod) == "Failed" else status_of(pod)
+    if state == "Running" and not is_ready(pod):
+        return f"Running on {node_of(pod)} but not Ready"
     return f"{state} on {node_of(pod)}"
 
 

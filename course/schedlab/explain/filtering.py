@@ -12,6 +12,7 @@ from schedlab.explain.plugins import (
     node_ports,
     node_resources_fit,
     node_unschedulable,
+    pod_os,
     pod_topology_spread,
     taint_toleration,
 )
@@ -34,6 +35,7 @@ _SCHEDULER: tuple[Plugin, ...] = (
 )
 # A pod that names its node never meets the scheduler. That node's kubelet checks only these.
 _KUBELET: tuple[Plugin, ...] = (
+    pod_os.prepare_for_kubelet,
     taint_toleration.prepare_for_kubelet,
     node_affinity.prepare_for_kubelet,
     node_ports.prepare,

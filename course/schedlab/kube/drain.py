@@ -12,12 +12,14 @@ from schedlab.rules.objects import (
     dig,
     is_finished,
     is_mirror,
+    is_terminating,
     name_of,
     namespace_of,
     uid_of,
 )
 
 _DAEMON = "DaemonSet-managed pods (pass ignore_daemonsets=True to leave them where they are)"
+_ORPHAN = "pods whose DaemonSet no longer exists (pass force=True to lose them for ever)"
 _EMPTY_DIR = "pods with emptyDir data (pass delete_emptydir_data=True to lose that data)"
 _BARE = "pods that no controller would make again (pass force=True to lose them for ever)"
 
@@ -42,12 +44,19 @@ def _is_daemon(pod: Obj) -> bool:
     return controller_of(pod).get("kind") == "DaemonSet" and not is_finished(pod)
 
 
-def _objection(pod: Obj, options: DrainOptions) -> str | None:
+def _has_daemon_set(api: Api, pod: Obj) -> bool:
+    daemon_sets = paths.within(paths.SNAPSHOT["daemonsets"], namespace_of(pod))
+    return api.find(f"{daemon_sets}/{controller_of(pod)['name']}") is not None
+
+
+def _objection(pod: Obj, daemons: list[Obj], options: DrainOptions) -> str | None:
     """kubectl reports only the first of these for each pod."""
     if is_finished(pod):
         return None
-    if _is_daemon(pod):
+    if pod in daemons:
         return None if options.ignore_daemonsets else _DAEMON
+    if _is_daemon(pod) and not options.force:
+        return _ORPHAN
     volumes = dig(pod, "spec", "volumes", default=[])
     if not options.delete_emptydir_data and any("emptyDir" in volume for volume in volumes):
         return _EMPTY_DIR
@@ -58,17 +67,17 @@ def drain(api: Api, node: str, options: DrainOptions) -> list[str]:
     """Empty a node that the caller has cordoned."""
     query = {"fieldSelector": f"spec.nodeName={node}", "labelSelector": options.pod_selector}
     pods = [pod for pod in api.items(paths.PODS, **query) if not is_mirror(pod)]
+    daemons = [pod for pod in pods if _is_daemon(pod) and _has_daemon_set(api, pod)]
     refused = defaultdict(list)
     for pod in pods:
-        if objection := _objection(pod, options):
+        if objection := _objection(pod, daemons, options):
             refused[objection].append(pod)
     if refused:
         reasons = "".join(f"\n  {why}: {_names(these)}" for why, these in refused.items())
         state = "" if options.dry_run else " It stays cordoned."
         raise InputError(f"Cannot drain {node}, so nothing was evicted.{state} It holds:{reasons}")
 
-    daemons = [pod for pod in pods if _is_daemon(pod)]
-    leaving = [pod for pod in pods if not _is_daemon(pod)]
+    leaving = [pod for pod in pods if pod not in daemons]
     lines = [f"Warning: ignoring DaemonSet-managed pods: {_names(daemons)}"] if daemons else []
     if not options.dry_run:
         _remove_all(api, node, leaving, options)
@@ -116,9 +125,12 @@ def _remove(api: Api, pod: Obj, options: DrainOptions) -> str:
     except Refused as error:
         if error.code in (404, 409):
             return ""
+        causes = dig(error.status, "details", "causes", default=[])
+        if any(cause.get("reason") == "NamespaceTerminating" for cause in causes):
+            # Nothing can be evicted from it, but Kubernetes deletes its pods within seconds.
+            return "" if is_terminating(pod) else "Its namespace is being deleted."
         if error.code != 429:
             raise
-        causes = dig(error.status, "details", "causes", default=[])
         budget = " ".join(f"{cause['message']}." for cause in causes)
         return f"{error} {budget} Add replicas or relax the budget: force does not override it."
     except ClusterError as error:

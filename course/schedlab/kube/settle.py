@@ -14,6 +14,7 @@ from schedlab.kube.connection import Connection
 from schedlab.kube.rollouts import is_at_work
 from schedlab.kube.snapshots import completed, nodes_and_pods, take_snapshot
 from schedlab.polling import poll
+from schedlab.rules.kubelet import unmet_gates
 from schedlab.rules.layout import SILENT
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
@@ -152,10 +153,14 @@ def _next_step_on_node(pod: Obj, snapshot: Snapshot, kubelets: set[str], is_time
     if is_terminating(pod):
         # With no grace left, only a finalizer can be holding it.
         return "is Terminating" if dig(pod, "metadata", "deletionGracePeriodSeconds") else ""
-    if is_finished(pod) or is_ready(pod):
+    if is_finished(pod):
         return ""
+    if is_ready(pod):
+        return "is about to lose its readiness" if unmet_gates(pod) else ""
     if phase_of(pod) == "Pending":
         return "is starting" if status_of(pod) in _STARTING else ""
-    spec = pod["spec"]
-    probed = spec.get("readinessGates") or any("readinessProbe" in c for c in spec["containers"])
-    return "is not Ready yet" if status_of(pod) == "Running" and not probed else ""
+    if condition(pod, "ContainersReady").get("status") == "True":
+        may_stay = bool(unmet_gates(pod))
+    else:
+        may_stay = any("readinessProbe" in container for container in pod["spec"]["containers"])
+    return "is not Ready yet" if status_of(pod) == "Running" and not may_stay else ""

@@ -1,22 +1,22 @@
 """Admitting, starting and ending the pods of every node."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
-from schedlab.api import Api, Mirror, paths
+from schedlab.api import Api, Mirror, Refused, paths
 from schedlab.api.client import STRATEGIC
 from schedlab.kubelet import reports
 from schedlab.kubelet.admission import rejection
+from schedlab.rules.kubelet import preemption
 from schedlab.rules.layout import SILENT
 from schedlab.rules.objects import (
     Obj,
     annotations_of,
     dig,
     is_finished,
-    is_ready,
     is_terminating,
     node_of,
-    phase_of,
     uid_of,
     version_of,
 )
@@ -35,6 +35,8 @@ class PodKeeper:
     def __init__(self, api: Api, pods: Mirror, record: Callable[[list[Obj]], None]) -> None:
         self._api, self._pods, self._record = api, pods, record
         self._admitted: dict[str, _Admitted] = {}
+        # Reported as ended, though the watch may still show them as they were before.
+        self._ended: set[str] = set()
         self._nodes: list[Obj] = []
         self._nodes_version = 0
 
@@ -42,6 +44,7 @@ class PodKeeper:
         pod = self._pods.get(uid)
         if pod is None or is_finished(pod):
             self._admitted.pop(uid, None)
+            self._ended.discard(uid)
         if pod is None or not self._needs_work(pod):
             return
         node = self._node_for(pod)
@@ -50,7 +53,7 @@ class PodKeeper:
         if is_terminating(pod):
             self._end(pod)
         elif uid in self._admitted:
-            self._report(pod, self._admitted[uid].status)
+            self._report_running(pod)
         else:
             self._admit(pod, node)
 
@@ -66,8 +69,9 @@ class PodKeeper:
     def _needs_work(self, pod: Obj) -> bool:
         if is_terminating(pod):
             return not is_finished(pod) or bool(pod["metadata"].get("deletionGracePeriodSeconds"))
-        healthy = phase_of(pod) == "Running" and is_ready(pod)
-        return not is_finished(pod) and not (healthy and uid_of(pod) in self._admitted)
+        if is_finished(pod) or uid_of(pod) in self._ended:
+            return False
+        return uid_of(pod) not in self._admitted or not reports.is_up_to_date(pod)
 
     def _admit(self, pod: Obj, node: Obj) -> None:
         here = {uid: known for uid, known in self._admitted.items() if known.node == node_of(pod)}
@@ -77,14 +81,24 @@ class PodKeeper:
             status = {"phase": "Failed", "reason": refusal.reason, "message": message}
             self._record([reports.pod_event(pod, refusal.reason, refusal.message, "Warning")])
             self._report(pod, status | {"startTime": reports.now()})
+            self._ended.add(uid_of(pod))
             return
+        for victim in preemption(pod, node, neighbours).victims:
+            self._preempt(victim)
         taken = {known.status["podIP"] for known in here.values()}
         addresses = (f"{reports.subnet(node_of(pod))}.{host}" for host in range(2, 255))
         free = next((address for address in addresses if address not in taken), reports.ADDRESS)
         address = reports.ADDRESS if dig(pod, "spec", "hostNetwork") else free
         self._admitted[uid_of(pod)] = _Admitted(node_of(pod), reports.running_status(pod, address))
-        self._report(pod, self._admitted[uid_of(pod)].status)
+        self._report_running(pod)
         self._record(reports.start_events(pod))
+
+    def _preempt(self, pod: Obj) -> None:
+        with suppress(Refused):  # It has gone already, which makes room just as well.
+            self._report(pod, reports.preempted_status(pod))
+        del self._admitted[uid_of(pod)]
+        self._ended.add(uid_of(pod))
+        self._record(reports.preemption_events(pod))
 
     def _end(self, pod: Obj) -> None:
         if self._admitted.pop(uid_of(pod), None):
@@ -94,6 +108,10 @@ class PodKeeper:
             self._report(pod, {"phase": "Succeeded", "conditions": [not_ready]})
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": uid_of(pod)}}
         self._api.delete(paths.of(pod), options)
+
+    def _report_running(self, pod: Obj) -> None:
+        status = self._admitted[uid_of(pod)].status
+        self._report(pod, status | {"conditions": [*status["conditions"], reports.readiness(pod)]})
 
     def _report(self, pod: Obj, status: Obj) -> None:
         # With the uid, a newer pod of the same name refuses the patch.

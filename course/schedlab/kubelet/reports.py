@@ -5,7 +5,8 @@ import secrets
 from datetime import UTC, datetime
 
 from schedlab.rules import layout
-from schedlab.rules.objects import Obj, dig, name_of, namespace_of, node_of, uid_of
+from schedlab.rules.kubelet import unmet_gates
+from schedlab.rules.objects import Obj, condition, dig, name_of, namespace_of, node_of, phase_of, uid_of
 from schedlab.rules.requests import is_sidecar
 
 # Loopback, so that the API server's calls to a kubelet never leave this machine.
@@ -95,8 +96,34 @@ def _container_status(container: Obj, *, finished: bool) -> Obj:
     }
 
 
+def _condition(kind: str, status: str, reason: str | None = None, text: str | None = None) -> Obj:
+    # In a patch, None removes what an earlier report said.
+    found = {"type": kind, "status": status, "reason": reason, "message": text}
+    return found | {"lastTransitionTime": now()}
+
+
+def readiness(pod: Obj) -> Obj:
+    """The Ready condition of a pod whose containers all run."""
+    unmet = ", ".join(
+        f'corresponding condition of pod readiness gate "{gate}" does not exist.'
+        if status is None
+        else f'the status of pod readiness gate "{gate}" is not "True", but {status}'
+        for gate, status in unmet_gates(pod)
+    )
+    if unmet:
+        return _condition("Ready", "False", "ReadinessGatesNotReady", unmet)
+    return _condition("Ready", "True")
+
+
+def is_up_to_date(pod: Obj) -> bool:
+    reported, due = condition(pod, "Ready"), readiness(pod)
+    same = all(reported.get(key) == due[key] for key in ("status", "message"))
+    return same and phase_of(pod) == "Running"
+
+
 def running_status(pod: Obj, address: str) -> Obj:
-    kinds = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled")
+    """All but the Ready condition, which can change while the pod runs."""
+    kinds = ("PodReadyToStartContainers", "Initialized", "ContainersReady", "PodScheduled")
     return {
         "phase": "Running",
         "startTime": now(),
@@ -104,10 +131,7 @@ def running_status(pod: Obj, address: str) -> Obj:
         "hostIPs": [{"ip": ADDRESS}],
         "podIP": address,
         "podIPs": [{"ip": address}],
-        "conditions": [
-            {"type": kind, "status": "True", "lastTransitionTime": now(), "reason": None}
-            for kind in kinds
-        ],
+        "conditions": [_condition(kind, "True") for kind in kinds],
         "initContainerStatuses": [
             _container_status(container, finished=not is_sidecar(container))
             for container in dig(pod, "spec", "initContainers", default=[])

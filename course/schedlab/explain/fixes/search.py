@@ -8,6 +8,7 @@ from schedlab.explain.filtering import fitting_nodes, reasons_against, unmodelle
 from schedlab.explain.fixes import neighbours, nodes, room
 from schedlab.explain.fixes.edit import Cost, Edit, replaced
 from schedlab.explain.verdict import Reason
+from schedlab.rules.kubelet import os_mismatches
 from schedlab.rules.layout import CONTROL_PLANE_KEY
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
@@ -70,7 +71,9 @@ def smallest_fix(pod: Obj, snapshot: Snapshot, among: Collection[str] | None = N
     start = _released(Fix(pod, snapshot))
     # Between equal fixes, the one for a worker comes first.
     workers_first = sorted(snapshot.nodes, key=lambda node: CONTROL_PLANE_KEY in labels_of(node))
-    names = [name for name in map(name_of, workers_first) if among is None or name in among]
+    # No edit to where a pod goes lets it run on another operating system.
+    usable = [name_of(node) for node in workers_first if not os_mismatches(pod, node)]
+    names = [name for name in usable if among is None or name in among]
     fixes = [fix for name in names if (fix := _fixed_for(name, start))]
     best = min(fixes, key=lambda fix: fix.cost, default=None)
     return best if best and best.edits else None

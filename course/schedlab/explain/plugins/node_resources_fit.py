@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
+from schedlab.explain.admission import with_spec
+from schedlab.explain.attempt import NodeFilter, SchedulingAttempt, priority_of
 from schedlab.explain.phrases import quantity, who
 from schedlab.explain.verdict import Reason
+from schedlab.rules.kubelet import preemption
 from schedlab.rules.objects import Obj, dig, is_terminating, node_of
 from schedlab.rules.requests import (
     Shortage,
@@ -29,7 +31,14 @@ def prepare(attempt: SchedulingAttempt, *, by_kubelet: bool = False) -> NodeFilt
 
 
 def prepare_for_kubelet(attempt: SchedulingAttempt) -> NodeFilter:
-    return prepare(attempt, by_kubelet=True)
+    judge = prepare(attempt, by_kubelet=True)
+    return lambda node: iter([]) if kubelet_victims(attempt, node) else judge(node)
+
+
+def kubelet_victims(attempt: SchedulingAttempt, node: Obj) -> list[Obj]:
+    """The pods that the node's kubelet would stop to admit the pod, if that is critical."""
+    pod = with_spec(attempt.pod, priority=priority_of(attempt.pod, attempt.snapshot))
+    return preemption(pod, node, attempt.pods_on(node)).victims
 
 
 def _reason(shortage: Shortage, node: Obj, attempt: SchedulingAttempt) -> Reason:

@@ -4,13 +4,14 @@ import re
 
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.stories.evidence import Evidence
+from schedlab.rules.kubelet import PREEMPTING
 from schedlab.rules.objects import Obj, dig, name_of, uid_of, version_of
 from schedlab.rules.taints import format_taint, taints_of
 from schedlab.wording import listed
 
 _PREEMPTED = re.compile(r"Preempted by (?:pod )?(\S+) on node (\S+)")
 _ASSIGNED = re.compile(r"Successfully assigned \S+ to (\S+)")
-_REJECTIONS = ("TaintToleration", "NodeAffinity", "NodePorts", "OutOf")
+_REJECTIONS = ("TaintToleration", "NodeAffinity", "NodePorts", "OutOf", "PodOS", "UnexpectedAdmissionError")
 
 
 def explain_gone(name: str, namespace: str, evidence: Evidence) -> Explanation | None:
@@ -62,6 +63,8 @@ def _cause(events: list[Obj], evidence: Evidence) -> tuple[str, list[str]]:
             winner = next(names, "another pod")
             note = f"The scheduler needed the room, and {winner} had the higher priority."
             return f"{winner} preempted it on {node}.", [note]
+        if event.get("reason") == PREEMPTING:
+            return f"the kubelet on {node} stopped it for a critical pod, and it was deleted.", []
         if event.get("reason", "").startswith(_REJECTIONS):
             cause = f"the kubelet{f' on {node}' if node else ''} rejected it, and it was deleted."
             return cause, _taint_notes(node, evidence) if event["reason"] == _REJECTIONS[0] else []

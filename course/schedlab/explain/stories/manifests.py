@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 
+from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.daemons import daemon_verdicts
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.filtering import could_preempt, unmodelled, verdicts
 from schedlab.explain.fixes import fix_yaml, smallest_fix
+from schedlab.explain.plugins.node_resources_fit import kubelet_victims
 from schedlab.explain.stories.evidence import title_of
-from schedlab.explain.stories.unplaced import held_back, preemption_notes, unmodelled_notes
+from schedlab.explain.stories.unplaced import held_back, os_notes, preemption_notes, unmodelled_notes
 from schedlab.explain.stories.workloads import daemon_fix, missing_class_notes
+from schedlab.rules.kubelet import os_mismatches
 from schedlab.rules.objects import Obj, dig, name_of, namespace_of, node_of, template_pod
 from schedlab.rules.snapshot import Snapshot
 from schedlab.wording import listed
@@ -42,7 +45,7 @@ def explain_manifest(manifest: Obj, snapshot: Snapshot) -> Explanation:
         headline=headline,
         verdicts=by_node,
         fix=fix,
-        notes=missing_class + notes + unmodelled_notes(pod),
+        notes=missing_class + notes + os_notes(pod, snapshot) + unmodelled_notes(pod),
         unmodelled=unmodelled(pod),
     )
 
@@ -51,12 +54,23 @@ def _outcome(pod: Obj, fitting: list[str], snapshot: Snapshot) -> str:
     if reason := held_back(pod):
         return f"would stay Pending: {reason}"
     if node := node_of(pod):
-        if snapshot.node(node) is None:
-            return f'would stay Pending: there is no node "{node}".'
-        outcome = "go straight to" if fitting else "be rejected by the kubelet on"
-        return f"would {outcome} {node}. Its nodeName skips the scheduler."
+        return _pinned_outcome(pod, node, bool(fitting), snapshot)
+    if fitting and all(os_mismatches(pod, snapshot.node(name) or {}) for name in fitting):
+        return f"would be sent to {listed(fitting, 'or')}, and rejected by the kubelet there."
     if fitting:
         return f"{'may' if unmodelled(pod) else 'would'} fit {listed(fitting, 'or')}."
     if could_preempt(pod, snapshot):
         return "would have to preempt: no node can take it as things are."
     return "would stay Pending: no node can take it."
+
+
+def _pinned_outcome(pod: Obj, name: str, fits: bool, snapshot: Snapshot) -> str:
+    node = snapshot.node(name)
+    if node is None:
+        return f'would stay Pending: there is no node "{name}".'
+    if not fits:
+        return f"would be rejected by the kubelet on {name}. Its nodeName skips the scheduler."
+    outcome = f"would go straight to {name}. Its nodeName skips the scheduler."
+    if victims := sorted(map(name_of, kubelet_victims(SchedulingAttempt.of(pod, snapshot), node))):
+        outcome += f" It is critical, so the kubelet would stop {listed(victims)} to make room."
+    return outcome

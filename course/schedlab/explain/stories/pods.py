@@ -8,7 +8,8 @@ from schedlab.explain.filtering import unmodelled, verdicts
 from schedlab.explain.scores import read_scores, was_scheduled, why_chosen
 from schedlab.explain.stories.evidence import Evidence
 from schedlab.explain.stories.gone import victims_of
-from schedlab.explain.stories.unplaced import explain_pending, live_fix, unmodelled_notes
+from schedlab.explain.stories.unplaced import explain_pending, live_fix, os_notes, unmodelled_notes
+from schedlab.rules.kubelet import PREEMPTING, unmet_gates
 from schedlab.rules.objects import (
     Obj,
     condition,
@@ -55,6 +56,10 @@ def explain_pod(pod: Obj, evidence: Evidence) -> Explanation:
         return _rejected(story, pod, evidence)
     if is_terminating(pod):
         return _leaving(story, pod, node)
+    if status_of(pod) == PREEMPTING:
+        return _preempted(story, pod)
+    if status_of(pod) == "Running" and unmet_gates(pod):
+        story = _gated(story, pod)
     story = _with_choice(story, pod, evidence)
     if is_finished(pod):
         message = dig(pod, "status", "message")
@@ -94,8 +99,28 @@ def _rejected(story: Explanation, pod: Obj, evidence: Evidence) -> Explanation:
     notes = [f"The kubelet says: {pod['status']['message'].removeprefix(_REJECTED)}"]
     if is_pinned(pod):
         notes.append("A pod with a nodeName skips the scheduler, but the kubelet still checks it.")
+    notes += os_notes(pod, evidence.snapshot)
     notes.append("A failed pod is never tried again.")
     return replace(story, headline=headline, notes=notes, fix=live_fix(pod, evidence))
+
+
+def _preempted(story: Explanation, pod: Obj) -> Explanation:
+    headline = (
+        f"{name_of(pod)} has ended: the kubelet on {story.node} stopped it "
+        "to make room for a critical pod."
+    )
+    note = "A kubelet chooses by QoS class and requests. It ignores disruption budgets."
+    return replace(story, headline=headline, notes=[note, "The pod is never started again."])
+
+
+def _gated(story: Explanation, pod: Obj) -> Explanation:
+    notes = [
+        f'Its readiness gate waits for the condition "{gate}" to be True, and that is '
+        f"{status or 'not set'}."
+        for gate, status in unmet_gates(pod)
+    ]
+    headline = f"{name_of(pod)} is Running on {story.node}, but it is not Ready."
+    return replace(story, headline=headline, notes=notes)
 
 
 def _leaving(story: Explanation, pod: Obj, node: Obj) -> Explanation:

@@ -5,6 +5,7 @@ from schedlab.explain.explanation import Explanation
 from schedlab.explain.filtering import nodes_freed_by_eviction, unmodelled, verdicts
 from schedlab.explain.fixes import fix_yaml, smallest_fix
 from schedlab.explain.stories.evidence import Evidence, title_of
+from schedlab.rules.kubelet import OS_LABEL, os_mismatches
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
     Obj,
@@ -68,6 +69,20 @@ def unmodelled_notes(pod: Obj) -> list[str]:
             f"The pod uses {listed(features)}, which may rule out any node and are not checked."
         ]
     return []
+
+
+def os_notes(pod: Obj, snapshot: Snapshot) -> list[str]:
+    """For a pod that the scheduler may send to a node with another operating system."""
+    wrong = [node for node in snapshot.nodes if os_mismatches(pod, node)]
+    if not wrong or is_pinned(pod):
+        return []
+    where, system = next(iter(os_mismatches(pod, wrong[0]).items()))
+    what = f"label {where}" if where == OS_LABEL else where
+    nodes = "every node" if len(wrong) == len(snapshot.nodes) else listed(map(name_of, wrong))
+    return [
+        f'The pod\'s {what} is "{system}". The scheduler ignores that, but the kubelet on {nodes} '
+        f"rejects such a pod. Remove it, or choose nodes with a nodeSelector on {OS_LABEL}."
+    ]
 
 
 def preemption_notes(pod: Obj, snapshot: Snapshot) -> list[str]:

@@ -10,6 +10,7 @@ from schedlab.explain.stories.evidence import Evidence, title_of
 from schedlab.explain.stories.pods import explain_pod
 from schedlab.explain.stories.unplaced import daemon_target, live_fix, unmodelled_notes
 from schedlab.explain.verdict import Verdict
+from schedlab.rules.kubelet import unmet_gates
 from schedlab.rules.objects import (
     Obj,
     condition,
@@ -46,6 +47,7 @@ def explain_workload(workload: Obj, evidence: Evidence) -> Explanation:
     summary = f"{title} has {len(running)} of {counted(wanted, 'pod')} Running"
     refusals = _refusals(workload, evidence)
     stuck = [pod for pod in pods if phase_of(pod) == "Pending"]
+    stuck = stuck or [pod for pod in running if unmet_gates(pod)]
     if len(running) < wanted:
         stuck += [pod for pod in pods if phase_of(pod) == "Failed"]
     if stuck:
@@ -172,6 +174,9 @@ def _seen_by_controller(
     old = [pod for pod in running if controller_of(pod) != controller_of(stuck)]
     if not old:
         return story
+    if phase_of(stuck) == "Running":
+        note = "A rollout is under way, and it counts only pods that are Ready."
+        return replace(story, notes=[*story.notes, note])
     note, fix = "A rollout is waiting for this pod. The old pods stay until it runs.", story.fix
 
     def fits_without(leaving: Obj) -> bool:

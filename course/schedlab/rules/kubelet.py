@@ -1,0 +1,84 @@
+"""What only a kubelet decides: a pod's operating system, its readiness gates, critical pods."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from schedlab.rules.objects import Obj, condition, dig, is_mirror, labels_of
+from schedlab.rules.requests import kubelet_shortages, requests_of
+
+OS_LABEL = "kubernetes.io/os"
+OS_FIELD = "os.name"
+# The reason on a pod that was stopped for a critical one, and on its event.
+PREEMPTING = "Preempting"
+# The priority of system-cluster-critical. No class that a user makes can reach it.
+_CRITICAL = 2_000_000_000
+# A kubelet works these out after the gates, so a gate that names one never finds it.
+_AFTER_GATES = ("Ready", "ContainersReady", "PodScheduled")
+
+
+class Preemption(NamedTuple):
+    victims: list[Obj]
+    # What the pod would still be short of. If there is any, the kubelet stops nobody.
+    lacking: Counter[str]
+
+
+def os_mismatches(pod: Obj, node: Obj) -> dict[str, str]:
+    """The pod's label and field that name another system than the node's, with their values."""
+    actual = dig(node, "status", "nodeInfo", "operatingSystem") or "linux"
+    named = {OS_LABEL: labels_of(pod).get(OS_LABEL), OS_FIELD: dig(pod, "spec", "os", "name")}
+    return {where: name for where, name in named.items() if name not in (None, actual)}
+
+
+def unmet_gates(pod: Obj) -> list[tuple[str, str | None]]:
+    """Each readiness gate that is not True, with its condition's status if it has one."""
+    gates = [gate["conditionType"] for gate in dig(pod, "spec", "readinessGates", default=[])]
+    states = [(g, None if g in _AFTER_GATES else condition(pod, g).get("status")) for g in gates]
+    return [(gate, status) for gate, status in states if status != "True"]
+
+
+def _priority(pod: Obj) -> int:
+    return int(dig(pod, "spec", "priority", default=0))
+
+
+def is_critical(pod: Obj) -> bool:
+    return is_mirror(pod) or _priority(pod) >= _CRITICAL
+
+
+def preemption(pod: Obj, node: Obj, neighbours: Sequence[Obj]) -> Preemption:
+    """The pods that a kubelet stops to make room for a critical pod.
+
+    It spares Guaranteed pods if it can, then Burstable ones. It ignores budgets, and priority
+    among ordinary pods.
+    """
+    shortages = kubelet_shortages(pod, node, neighbours)
+    needed = Counter({s.resource: s.requested + s.used - s.capacity for s in shortages})
+    if not needed or not is_critical(pod):
+        return Preemption([], needed)
+    weaker = [p for p in neighbours if not is_critical(p) or _priority(p) < _priority(pod)]
+    if lacking := needed - _total(weaker):
+        return Preemption([], lacking)
+    victims: list[Obj] = []
+    for quality in ("Guaranteed", "Burstable", "BestEffort"):
+        these = [p for p in weaker if dig(p, "status", "qosClass") == quality]
+        weaker = [p for p in weaker if dig(p, "status", "qosClass") != quality]
+        victims = _fewest(these, needed - _total(weaker + victims)) + victims
+    return Preemption(victims, Counter())
+
+
+def _total(pods: list[Obj]) -> Counter[str]:
+    return sum(map(requests_of, pods), Counter())
+
+
+def _fewest(pods: list[Obj], needed: Counter[str]) -> list[Obj]:
+    """Takes the pod that covers most of what is needed, or the smaller of two, until it is met."""
+    if not needed:
+        return []
+
+    def rank(pod: Obj) -> tuple[float, int, int]:
+        asks = requests_of(pod)
+        uncovered = sum((left / needed[name]) ** 2 for name, left in (needed - asks).items())
+        return uncovered, asks["memory"], asks["cpu"]
+
+    best = min(pods, key=rank)
+    return [best, *_fewest([pod for pod in pods if pod is not best], needed - requests_of(best))]
