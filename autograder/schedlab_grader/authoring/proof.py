@@ -18,7 +18,7 @@ from schedlab_grader.authoring.mutation_run import MutantResult, MutationRun
 from schedlab_grader.authoring.runner import Run, Runner
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.points import score_text
-from schedlab_grader.exercises.results import Outcome, Result
+from schedlab_grader.exercises.results import Outcome
 from schedlab_grader.notebooks.source import Answer, LabSource
 
 
@@ -86,7 +86,7 @@ def _try_answers(runner: Runner, exercise: Exercise) -> tuple[Proof, Run | None]
         proof.trials.append((label, run.result.score, feedback))
         # A blank notebook must run to its end, so the starter may not raise either.
         may_raise = answer.role == "wrong" and answer is not blank
-        fault = _fault(answer, run.result, feedback)
+        fault = _fault(answer, run)
         if run.error and not may_raise:
             fault = "raised an error"
         if fault:
@@ -129,7 +129,8 @@ def _try_mutants(run: MutationRun, mutants: list[Mutant], proof: Proof) -> None:
     proof.problems += [result.problem for result in proof.mutants if result.problem]
 
 
-def _fault(answer: Answer, result: Result, feedback: str) -> str:
+def _fault(answer: Answer, run: Run) -> str:
+    result = run.result
     wanted = answer.score if answer.role == "wrong" else result.max_score
     if result.outcome is Outcome.UNJUDGED:
         return "could not be judged"
@@ -138,7 +139,7 @@ def _fault(answer: Answer, result: Result, feedback: str) -> str:
     if result.score != wanted:
         return f"scored {score_text(result.score)}, not {score_text(wanted)}"
     # A tick's sentence is there for any answer, so it cannot be what names this mistake.
-    said = " ".join(line for line in feedback.splitlines() if not line.startswith("✓"))
+    said = f"{run.error} {result.text(only_mistakes=True)}"
     if answer.says not in " ".join(said.split()):
         return f'got feedback without "{answer.says}"'
     return ""

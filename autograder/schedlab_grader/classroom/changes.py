@@ -26,6 +26,8 @@ class Change:
     # Empty where the score is the same, and only the gradebook's copy of the time is behind.
     reason: str
     voids_score: bool
+    # Where grading itself failed, its message says what to do.
+    has_next_step: bool = False
 
 
 _NOT_YET = Change("It has not been graded yet.", True)
@@ -52,7 +54,7 @@ def change_to_marks(
     if lab.path("submitted", student).parent.is_dir() and not _is_same_work(lab, student, record):
         return _WORK
     if not record.autograded:
-        return Change(record.problem, True)
+        return Change(record.problem, True, has_next_step=True)
     if not is_stored:
         return _NOT_YET
     try:

@@ -158,15 +158,20 @@ class Report:
         return environment.get_template("report.html").render(report=self, mean=mean, median=median)
 
 
-def _row(number: int, marks: list[ExerciseMark]) -> ExerciseRow:
-    found: dict[str, Counter[str]] = defaultdict(Counter)
+def common_mistakes(marks: list[ExerciseMark]) -> list[Mistake]:
+    """One for each expectation that was failed, in its commonest wording. The commonest first."""
+    # A record with no ids borrows them from those that have the same wording, if any do.
+    known = {expected: key for mark in marks for key, expected in mark.mistake_ids.items()}
+    wordings: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
     for mark in marks:
-        for expected, what in mark.mistakes.items():
-            found[expected][what] += 1
-    mistakes = [
-        Mistake(key, ways.most_common(1)[0][0], ways.total()) for key, ways in found.items()
-    ]
-    mistakes.sort(key=lambda mistake: -mistake.students)
+        ids = mark.mistake_ids or {known.get(text, text): text for text in mark.mistakes}
+        for key, expected in ids.items():
+            wordings[key][expected, mark.mistakes[expected]] += 1
+    mistakes = [Mistake(*ways.most_common(1)[0][0], ways.total()) for ways in wordings.values()]
+    return sorted(mistakes, key=lambda mistake: -mistake.students)
+
+
+def _row(number: int, marks: list[ExerciseMark]) -> ExerciseRow:
     outcomes = Counter("partly" if m.outcome == "failed" and m.score else m.outcome for m in marks)
-    shown = mistakes[:_MISTAKES_SHOWN]
+    shown = common_mistakes(marks)[:_MISTAKES_SHOWN]
     return ExerciseRow(number, marks[0].title, marks[0].max_score, outcomes, shown)

@@ -113,9 +113,9 @@ def _reviewed(stored: Standing, review: Review, remarks: list[str], next_step: s
     voiding = [change for change in review.changes if change.voids_score]
     if voiding or stored.status != "graded":
         problem = review.record.problem if review.record else ""
-        reason = voiding[0].reason if voiding else problem or "It has no score."
-        # Where grading itself failed, its message has the next step.
-        note = reason if reason == problem else f"{reason} {next_step}"
+        no_score = Change(problem or "It has no score.", True, has_next_step=bool(problem))
+        cause = voiding[0] if voiding else no_score
+        note = cause.reason if cause.has_next_step else f"{cause.reason} {next_step}"
         return Standing("not graded", seconds_late=review.seconds_late, note=note)
     reasons = [*remarks, *(change.reason for change in review.changes if change.reason)]
     note = " ".join([*reasons, next_step]) if reasons else ""

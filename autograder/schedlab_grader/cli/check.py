@@ -47,7 +47,7 @@ def _text(marks: "Marks") -> str:
         state = State.of_outcome(exercise.outcome, exercise.score)
         lines.append(f"{state.sign} {exercise.title} ({exercise.id}). {headline}")
         if state not in (State.PASSED, State.UNANSWERED):
-            lines += [f"    {line}" for line in details if not line.startswith("✓")]
+            lines += [f"    {line}" for line in details]
     for title, items in (("Cells that raised errors", marks.cell_errors), ("Notes", marks.notes)):
         lines += ["", f"{title}:", *(textwrap.indent(i, "  ") for i in items)] if items else []
     total = "Not graded"

@@ -86,8 +86,8 @@ class Attempt:
     def _result(self, outcome: Outcome, score: float = 0, **details: Any) -> Result:
         return Result(self.exercise.id, outcome, score, self.exercise.points, **details)
 
-    def _failure(self, expected: str, found: str, why: str = "") -> Result:
-        findings = [Finding(expected, found, why)]
+    def _failure(self, kind: str, expected: str, found: str, why: str = "") -> Result:
+        findings = [Finding(kind, expected, found, why)]
         return self._result(Outcome.FAILED, findings=findings, notes=[_START_OVER])
 
     def _set_scene(self) -> None:
@@ -122,7 +122,7 @@ class Attempt:
                 raise
             found = f"it does not since your answer changed {some(altered, 3)}"
             why = error.cause if isinstance(error, ClusterError) else str(error)
-            return self._failure("The cluster should still work", found, why)
+            return self._failure("cluster-works", "The cluster should still work", found, why)
 
     def _settled(self) -> Snapshot:
         now, unfinished = settle(self._connection, SETTLE_SECONDS, TIMER_SECONDS)
@@ -143,6 +143,7 @@ class Attempt:
                 raise
             self.check_error = f"{type(error).__name__}: {error}"[:300]
             return self._failure(
+                "readable",
                 "The check should find what the task is about",
                 "something that it reads is missing, or is not of the form that the task asks for",
                 f"It stopped at {self.check_error}",

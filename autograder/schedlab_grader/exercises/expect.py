@@ -70,7 +70,7 @@ class Expect:
 
     def that(self, holds: object, expected: str, found: str, why: str = "") -> None:
         """Any other expectation. A failure reads "`expected`, but `found`."."""
-        self._card.require(holds, expected, found, why)
+        self._card.require("that", holds, expected, found, why)
 
     def pod(self, name: str, *, namespace: str = "default") -> PodsExpectation:
         return self._subject("pod", self.now.pods, name, namespace)
@@ -82,7 +82,7 @@ class Expect:
         if replicas is not None:
             has = subject.object["spec"]["replicas"]
             expected = f"{name} should ask for {counted(replicas, 'replica')}"
-            self.that(has == replicas, expected, f"it asks for {has}")
+            self._card.require("replicas", has == replicas, expected, f"it asks for {has}")
         return subject
 
     def daemonset(self, name: str, *, namespace: str = "default") -> PodsExpectation:
@@ -105,22 +105,22 @@ class Expect:
                 raise ValueError(f"the scene did not make {reference}")
             expected = f"The {noun} {name} should be left alone"
             if has is None or uid_of(has) != uid_of(had):
-                self.that(
-                    False, expected, "it was deleted and made again" if has else "it was deleted"
-                )
+                fate = "it was deleted and made again" if has else "it was deleted"
+                self._card.require("kept", False, expected, fate)
             # The generation tells of a spec that was edited and then put back.
             parts = (("metadata", "generation"), ("globalDefault",))
-            self.that(all(dig(had, *p) == dig(has, *p) for p in parts), expected, "it was changed")
+            is_same = all(dig(had, *part) == dig(has, *part) for part in parts)
+            self._card.require("kept", is_same, expected, "it was changed")
 
     def gone(self, name: str, *, by: Cause | None = None) -> None:
         """The pod existed and has left; with `by`, in that way."""
         expected = f"{name} should be {_FATES[by] if by else 'gone'}"
         pod = self.now.pod(name)
         if pod and not is_terminating(pod):
-            self.that(False, expected, "it is still there")
+            self._card.require("gone", False, expected, "it is still there")
         causes = [cause for left, cause in self.departures() if name_of(left) == name]
         found = f"it was {_FATES[causes[-1]]}" if causes else "no such pod was ever made"
-        self.that(causes and by in (None, causes[-1]), expected, found)
+        self._card.require("gone", causes and by in (None, causes[-1]), expected, found)
 
     def answer(self, key: str, right: object, why: str = "") -> None:
         """The student gave `right` to `lab.answer(key=...)`. Work `right` out from the cluster.
@@ -129,11 +129,12 @@ class Expect:
         """
         if key not in self.answers:
             guess = f"You gave {listed(self.answers)}." if self.answers else ""
-            self.that(False, f"lab.answer should be given {key}", "it was not", guess)
+            expected = f"lab.answer should be given {key}"
+            self._card.require("answered", False, expected, "it was not", guess)
         given = self.answers[key]
         shown = json.dumps(given, ensure_ascii=False)[:200]
         expected = f"Your answer for {key} should match the cluster"
-        self.that(means(given, right), expected, f"{shown} does not", why)
+        self._card.require("answer", means(given, right), expected, f"{shown} does not", why)
 
     def explain(self, pod: Any) -> Explanation:
         """As `Cluster.explain`: the real scheduler's scores, or verdicts for a manifest."""
@@ -176,9 +177,8 @@ class Expect:
     def _subject(self, noun: str, objects: list[Obj], name: str, namespace: str) -> PodsExpectation:
         subject = find(objects, name, namespace)
         if subject is None:
-            self.that(
-                False, f"There should be a {noun} called {name}", *self._absence(name, objects)
-            )
+            expected = f"There should be a {noun} called {name}"
+            self._card.require("exists", False, expected, *self._absence(name, objects))
         assert subject is not None
         return PodsExpectation(self._card, subject, self.before, self.now)
 

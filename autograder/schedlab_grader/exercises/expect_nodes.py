@@ -18,15 +18,15 @@ class NodesExpectation:
         self._names = "The nodes" if len(names) == len(before.nodes) else listed(names)
         self._nodes = [node for node in now.nodes if name_of(node) in names]
         if gone := sorted(set(names) - set(map(name_of, self._nodes))):
-            card.require(False, f"{listed(gone)} should exist", "it has been deleted")
+            card.require("exists", False, f"{listed(gone)} should exist", "it has been deleted")
 
-    def _each(self, expected: str, faults: dict[str, str]) -> Self:
+    def _each(self, kind: str, expected: str, faults: dict[str, str]) -> Self:
         """`faults` says, by node, what is wrong with it, if anything."""
         alike: dict[str, list[str]] = defaultdict(list)
         for name, fault in faults.items():
             alike[fault].append(name)
         found = "; ".join(f"{self._who(names)} {fault}" for fault, names in alike.items() if fault)
-        self._card.require(not found, f"{self._names} should {expected}", found)
+        self._card.require(kind, not found, f"{self._names} should {expected}", found)
         return self
 
     def _who(self, names: list[str]) -> str:
@@ -41,13 +41,13 @@ class NodesExpectation:
             has = sorted(own_taints(node))
             return "" if has == sorted(taints) else f"has {listed(has) if has else 'no taint'}"
 
-        wanted = f"just the taint{'s' if len(taints) > 1 else ''} {listed(taints)}"
+        wanted = f"just the {'taints' if len(taints) > 1 else 'taint'} {listed(taints)}"
         faults = {name_of(node): fault(node) for node in self._nodes}
-        return self._each(f"have {wanted if taints else 'no taint'}", faults)
+        return self._each("tainted", f"have {wanted if taints else 'no taint'}", faults)
 
     def labelled(self, *labels: str) -> Self:
         """Each has these `key=value` labels, and lacks those written as `key-`."""
-        for label in labels:
+        for number, label in enumerate(labels, 1):
             key, equals, value = label.partition("=")
             key, wanted = (key, value) if equals else (key.removesuffix("-"), None)
             faults = {
@@ -55,16 +55,17 @@ class NodesExpectation:
                 for node in self._nodes
                 if (has := labels_of(node).get(key)) != wanted
             }
-            self._each(f"have the label {label}" if equals else f"have no label {key}", faults)
+            expected = f"have the label {label}" if equals else f"have no label {key}"
+            self._each(f"labelled-{number}", expected, faults)
         return self
 
     def cordoned(self) -> Self:
         faults = {name_of(node): "is not" for node in self._nodes if not is_cordoned(node)}
-        return self._each("be cordoned", faults)
+        return self._each("cordoned", "be cordoned", faults)
 
     def uncordoned(self) -> Self:
         faults = {name_of(node): "is cordoned" for node in self._nodes if is_cordoned(node)}
-        return self._each("be open to new pods", faults)
+        return self._each("uncordoned", "be open to new pods", faults)
 
     def unchanged(self, *, apart_from: Texts = (), apart_from_labels: Texts = ()) -> Self:
         """Each is as the scene left it, apart from aspects such as `taints`, and some labels."""
@@ -85,4 +86,4 @@ class NodesExpectation:
 
         free += [f"label {key}" for key in free_labels]
         expected = f"be unchanged apart from the {listed(free)}" if free else "be unchanged"
-        return self._each(expected, {name_of(node): fault(node) for node in self._nodes})
+        return self._each("unchanged", expected, {name_of(node): fault(node) for node in self._nodes})

@@ -71,7 +71,7 @@ class PodsExpectation(RulesExpectation):
         expected = self._should("Running", count) + (f" on {listed(places, 'or')}" if on else "")
         is_right = self._are_enough(running, count)
         is_right = is_right and (not places or all(node_of(pod) in places for pod in running))
-        self._card.require(is_right, expected, self._state(), self._why_not_running())
+        self._card.require("running", is_right, expected, self._state(), self._why_not_running())
         for pod in running:
             self._require_placed_by(pod, placed_by)
         return self
@@ -84,16 +84,16 @@ class PodsExpectation(RulesExpectation):
             on = [name for name in map(name_of, self._before.nodes) if name != CONTROL_PLANE]
         waiting = [pod for pod in self.pods if not node_of(pod)]
         is_right = self._are_enough(waiting, count)
-        self._card.require(is_right, self._should("Pending", count), self._state())
+        self._card.require("pending", is_right, self._should("Pending", count), self._state())
         for pod in waiting[:1]:
             judged = verdicts(pod, self._now)
             is_refused = condition(pod, "PodScheduled").get("reason") == "Unschedulable"
             if not is_refused or any(verdict.fits for verdict in judged.values()):
                 expected = f"The scheduler should have found no node for {self._name}"
-                self._card.require(False, expected, "the pod was kept from the scheduler")
+                self._card.require("unschedulable", False, expected, "the pod was kept from the scheduler")
             if because:
                 others = [n for n in as_list(on) if because not in _plugins(judged.get(n))]
-                self._card.require(
+                self._card.require("because", 
                     not others,
                     f"{self._name} should be kept off {listed(as_list(on))} by {_CAUSES[because]}",
                     f"something else keeps it off {listed(others)}",
@@ -105,7 +105,7 @@ class PodsExpectation(RulesExpectation):
         """The kubelet rejected it, for a reason such as `NodeAffinity`."""
         is_right = any(phase_of(pod) == "Failed" and status_of(pod) == reason for pod in self._all)
         expected = f"The kubelet should reject {self._name} with {reason}"
-        self._card.require(is_right, expected, self._state())
+        self._card.require("failed", is_right, expected, self._state())
         return self
 
     def could_run_on(self, *, given: Snapshot | None = None, as_extra: bool = False) -> list[str]:
@@ -132,7 +132,7 @@ class PodsExpectation(RulesExpectation):
         places = f"{listed(wanted)}, and no other node" if wanted else "no node"
         expected = f"{self._name} should fit {places}"
         expected = f"{supposing}, {expected}" if supposing else expected
-        self._card.require(not faults, expected, " and ".join(faults), _lines(judged))
+        self._card.require("fits-only", not faults, expected, " and ".join(faults), _lines(judged))
         return self
 
     def would_fit(self, nodes: Texts, *, tainted: Texts = (), labelled: Texts = ()) -> Self:
@@ -152,9 +152,9 @@ class PodsExpectation(RulesExpectation):
         expected = f"{subject} should be left alone"
         if not set(map(uid_of, filter(is_active, had))) <= living:
             fate = "it was deleted and made again" if self._is_pod else "some were replaced"
-            self._card.require(False, expected, fate)
+            self._card.require("undisturbed", False, expected, fate)
         edited = self._edited_fields(())
-        self._card.require(not edited, expected, f"its {listed(edited)} changed")
+        self._card.require("undisturbed", not edited, expected, f"its {listed(edited)} changed")
         return self
 
     def unchanged(self, *, apart_from: Texts = (), exactly: bool = False) -> Self:
@@ -169,7 +169,7 @@ class PodsExpectation(RulesExpectation):
             edited = [k for k in ("containers", "volumes") if had.get(k) != self.spec.get(k)]
         expected = f"The spec of {self._name} should be unchanged"
         expected += f" apart from {listed(free)}" if free else ""
-        self._card.require(not edited, expected, f"its {listed(edited)} changed")
+        self._card.require("unchanged", not edited, expected, f"its {listed(edited)} changed")
         return self
 
     def _require_a_network(self) -> None:
@@ -236,17 +236,17 @@ class PodsExpectation(RulesExpectation):
             return
         if placed_by == "nodeName":
             expected = f"{self._name} should name its node with nodeName"
-            self._card.require(is_pinned(pod), expected, "the scheduler placed it")
+            self._card.require("placed-by", is_pinned(pod), expected, "the scheduler placed it")
             return
         who = "A Binding" if placed_by == "binding" else "The scheduler"
         expected = f"{who} should choose the node for {self._name}"
         if is_pinned(pod):
-            self._card.require(False, expected, "its spec names one with nodeName")
+            self._card.require("placed-by", False, expected, "its spec names one with nodeName")
         if (scheduler_of(pod) == DEFAULT_SCHEDULER) != (placed_by == "scheduler"):
-            self._card.require(False, expected, f"it asks for {scheduler_of(pod)}")
+            self._card.require("placed-by", False, expected, f"it asks for {scheduler_of(pod)}")
         judged = [verdicts(pod, moment).get(node_of(pod)) for moment in (self._before, self._now)]
         if placed_by == "scheduler" and all(set(_plugins(one)) & set(_LASTING) for one in judged):
-            self._card.require(
+            self._card.require("placed-by", 
                 False,
                 expected,
                 f"its spec does not let it onto {node_of(pod)}",
@@ -261,7 +261,8 @@ class PodsExpectation(RulesExpectation):
         places = listed(names, "and" if should_fit else "or")
         supposing = supposition(names, tainted, labelled)
         reasons = f"In that imagined cluster:\n{_lines(wrong)}" if supposing else _lines(wrong)
-        self._card.require(
+        kind = "would-fit" if should_fit else "would-not-fit"
+        self._card.require(kind, 
             not wrong,
             f"{self._name} should {'' if should_fit else 'not '}fit {places}{supposing}",
             f"its spec {'keeps it off' if should_fit else 'would let it onto'} {listed(wrong)}",

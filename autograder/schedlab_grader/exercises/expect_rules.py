@@ -50,7 +50,7 @@ class RulesExpectation:
         if all(rules):
             places = f"exactly the workers with {', or with '.join(map(rule_text, rules))}"
         expected = f"{self._name} should fit {places}"
-        return self._refute(expected, lambda: nodes.wrong_fit(self._pod, self._stage(), rules))
+        return self._refute("fits-exactly", expected, lambda: nodes.wrong_fit(self._pod, self._stage(), rules))
 
     def ranks(self, selector: str, *, above: str, all_else_equal: bool = False) -> Self:
         """Of the workers that it fits, its node affinity gives these more weight than those.
@@ -62,7 +62,7 @@ class RulesExpectation:
             f"{self._name} should prefer a worker with {rule_text(better)} "
             f"to one with {rule_text(worse)}"
         )
-        return self._refute(
+        return self._refute("ranks", 
             expected, lambda: nodes.wrong_rank(self._pod, stage, better, worse, all_else_equal)
         )
 
@@ -70,15 +70,15 @@ class RulesExpectation:
         """Each weight by which one such worker can lead the other, all else equal, lowest first."""
         better, worse, stage = parse_selector(selector), parse_selector(over), self._stage()
         expected = f"The preferences of {self._name} should be short enough to compare"
-        return self._search(expected, lambda: nodes.gains(self._pod, stage, better, worse))
+        return self._search("gains", expected, lambda: nodes.gains(self._pod, stage, better, worse))
 
     def tolerates(self, *patterns: str) -> Self:
         """It tolerates every taint that is like `key`, `key=value`, `key:Effect` or `*`."""
         parsed = list(map(taints.parse_pattern, patterns))
         expected = f"{self._name} should tolerate {_taints_text(parsed)}"
-        taint = self._search(expected, lambda: taints.missing_taint(self._pod, parsed))
+        taint = self._search("tolerates", expected, lambda: taints.missing_taint(self._pod, parsed))
         found = f"it would not tolerate {format_taint(taint)}" if taint else ""
-        self._card.require(not taint, expected, found)
+        self._card.require("tolerates", not taint, expected, found)
         return self
 
     def tolerates_only(self, *patterns: str, key: str = "") -> Self:
@@ -87,7 +87,7 @@ class RulesExpectation:
         expected = f"{self._name} should tolerate no taint"
         expected += f" with the key {key}" if key else ""
         expected += f" other than {listed(patterns)}" if patterns else ""
-        taint = self._search(expected, lambda: taints.extra_taint(self._pod, parsed, key))
+        taint = self._search("tolerates-only", expected, lambda: taints.extra_taint(self._pod, parsed, key))
         text = format_taint(taint) if taint else ""
         # Where the rule leaves the effect open, to leave it out is not the mistake.
         names_an_effect = any(pattern["effect"] for pattern in parsed)
@@ -95,19 +95,19 @@ class RulesExpectation:
             t for t in tolerations_of(self._pod) if names_an_effect or t.get("operator") == "Exists"
         ]
         why = wildcard_at_work({"tolerations": suspects}, text) if taint else ""
-        self._card.require(not taint, expected, f"it would tolerate {text}", why)
+        self._card.require("tolerates-only", not taint, expected, f"it would tolerate {text}", why)
         return self
 
     def keeps_apart(self, *, by: str) -> Self:
         """Two replicas never share a value of this node label. No other pod closes a node."""
         expected = f"The rule of {self._name} should allow exactly one replica in each {_place(by)}"
-        return self._refute(expected, lambda: neighbours.not_apart(self.object, self._stage(), by))
+        return self._refute("keeps-apart", expected, lambda: neighbours.not_apart(self.object, self._stage(), by))
 
     def prefers_apart(self, *, by: str) -> Self:
         """Its pod rules score a place with no replica above a place that has one."""
         expected = f"{self._name} should prefer a {_place(by)} that has no replica yet"
         stage = self._stage()
-        return self._refute(
+        return self._refute("prefers-apart", 
             expected, lambda: neighbours.not_preferring_apart(self.object, stage, by)
         )
 
@@ -116,10 +116,10 @@ class RulesExpectation:
         expected = f"{self._name} should fit the {_place(by)} that holds {name}, and no other"
         partner = self._now.pod(name, namespace_of(self.object))
         if partner is None:
-            self._card.require(False, expected, f"there is no pod called {name}")
+            self._card.require("stays-with", False, expected, f"there is no pod called {name}")
         assert partner is not None
         stage = self._stage()
-        return self._refute(expected, lambda: neighbours.not_beside(self._pod, stage, partner, by))
+        return self._refute("stays-with", expected, lambda: neighbours.not_beside(self._pod, stage, partner, by))
 
     def spreads(
         self, *, by: str, up_to: int, given: Snapshot | None = None, supposing: str = ""
@@ -129,17 +129,17 @@ class RulesExpectation:
         places = "workers" if by == HOSTNAME else f"{_place(by)}s"
         expected = f"{start} pods of {self._name} should all run, and be even across the {places}"
         stage = self._stage(given)
-        return self._refute(expected, lambda: layouts.uneven(self.object, stage, by, up_to))
+        return self._refute("spreads", expected, lambda: layouts.uneven(self.object, stage, by, up_to))
 
     def scales_to(self, replicas: int) -> Self:
         """However the scheduler places this many replicas, none has to wait."""
         expected = f"{self._name} should be able to grow to {replicas} replicas"
-        return self._refute(expected, lambda: layouts.stuck(self.object, self._stage(), replicas))
+        return self._refute("scales-to", expected, lambda: layouts.stuck(self.object, self._stage(), replicas))
 
     def selected_by(self, selector: Obj | None, *, of: str) -> Self:
         """The label selector picks its pods, after a rollout too, and none of another app's."""
         pod = neighbours.replica_of(self.object)
-        self._card.require(
+        self._card.require("selects-own", 
             all(selects(selector, labels_of(own)) for own in (pod, *self._all)),
             f"{of} should select the pods of {self._name}",
             "its selector does not match the labels of their template",
@@ -148,11 +148,11 @@ class RulesExpectation:
         expected = f"{of} should select no other pod"
         for other in self._stage().pods:
             if namespace_of(other) == namespace_of(pod) and selects(selector, labels_of(other)):
-                self._card.require(False, expected, f"it selects {who(other)} too")
+                self._card.require("selects-only-own", False, expected, f"it selects {who(other)} too")
         strangers = neighbours.strangers(pod, [selector])
-        stranger = self._search(expected, lambda: next(strangers, None), also=selector)
+        stranger = self._search("selects-only-own", expected, lambda: next(strangers, None), also=selector)
         found = f"it would select any pod that has {stranger[1]}" if stranger else ""
-        self._card.require(not stranger, expected, found)
+        self._card.require("selects-only-own", not stranger, expected, found)
         return self
 
     def _stage(self, given: Snapshot | None = None, as_extra: bool = False) -> Snapshot:
@@ -161,11 +161,11 @@ class RulesExpectation:
         others = [pod for pod in stage.pods if uid_of(pod) not in own]
         return stage if as_extra else replace(stage, pods=others)
 
-    def _search(self, expected: str, search: Callable[[], T], also: object = None) -> T:
+    def _search(self, kind: str, expected: str, search: Callable[[], T], also: object = None) -> T:
         """`also` is a rule of the student's that is not in the pod's spec."""
         if dig(self.object, "spec", "paused"):
             why = "A paused Deployment does not make pods from its new template."
-            self._card.require(False, expected, "its rollout is paused", why)
+            self._card.require(kind, False, expected, "its rollout is paused", why)
         rules = [also, *(self._pod["spec"].get(field) for field in _RULE_FIELDS)]
         try:
             if len(json.dumps(rules)) > MAX_CHARACTERS:
@@ -173,13 +173,13 @@ class RulesExpectation:
             return search()
         except PastTheBound as bound:
             why = "That is more than the check will compare. The task needs only a few short rules."
-            self._card.require(False, expected, str(bound), why)
+            self._card.require(kind, False, expected, str(bound), why)
             raise
 
-    def _refute(self, expected: str, search: Callable[[], Counterexample | None]) -> Self:
-        if example := self._search(expected, search):
-            self._card.require(False, expected, example.found, example.why)
-        self._card.require(True, expected, "")
+    def _refute(self, kind: str, expected: str, search: Callable[[], Counterexample | None]) -> Self:
+        if example := self._search(kind, expected, search):
+            self._card.require(kind, False, expected, example.found, example.why)
+        self._card.require(kind, True, expected, "")
         return self
 
 

@@ -1,6 +1,7 @@
 """What people have asked of a cluster, apart from what Kubernetes did about it."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 from schedlab.rules.layout import GPU, SILENT
 from schedlab.rules.objects import (
@@ -22,6 +23,17 @@ from schedlab.rules.taints import AUTOMATIC_PREFIX, format_taint, taints_of
 ASPECTS = ("taints", "labels", "cordon", "gpus", "silence")
 # The server fills these in from other fields, or at random.
 _DERIVED = ("priority", "preemptionPolicy", "volumes")
+
+
+class Item(NamedTuple):
+    """An object, or one of the facts about a node."""
+
+    kind: str
+    name: str
+    fact: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.fact} on {self.name}" if self.fact else f"the {self.kind} {self.name}"
 
 
 def own_taints(node: Obj) -> set[str]:
@@ -55,10 +67,10 @@ def written_fields(subject: Obj) -> Obj:
     return fields | outer | {"labels": labels_of(pod)}
 
 
-def intent(snapshot: Snapshot) -> dict[str, object]:
-    """Each thing that somebody set up, by a phrase that names it, with its present form."""
-    wishes: dict[str, object] = {
-        f"{fact} on {name_of(node)}": True for node in snapshot.nodes for fact in node_facts(node)
+def intent(snapshot: Snapshot) -> dict[Item, object]:
+    """Each thing that somebody set up, with its present form."""
+    wishes: dict[Item, object] = {
+        Item("Node", name_of(node), fact): True for node in snapshot.nodes for fact in node_facts(node)
     }
     made = (*snapshot.workloads, *snapshot.poddisruptionbudgets, *snapshot.priorityclasses)
     for obj in (*snapshot.pods, *made):
@@ -66,9 +78,9 @@ def intent(snapshot: Snapshot) -> dict[str, object]:
             # Binding a pod raises its generation, so a pod goes by what can be edited in it.
             is_pod = obj["kind"] == "Pod"
             form = obj["spec"].get("tolerations") if is_pod else dig(obj, "metadata", "generation")
-            wishes[f"the {obj['kind']} {name_of(obj)}"] = (uid_of(obj), form, labels_of(obj))
+            wishes[Item(obj["kind"], name_of(obj))] = (uid_of(obj), form, labels_of(obj))
     return wishes
 
 
-def differences(before: dict[str, object], after: dict[str, object]) -> list[str]:
-    return [name for name in before | after if before.get(name) != after.get(name)]
+def differences(before: dict[Item, object], after: dict[Item, object]) -> list[Item]:
+    return [item for item in before | after if before.get(item) != after.get(item)]

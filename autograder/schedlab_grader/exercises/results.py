@@ -53,8 +53,12 @@ class State(Enum):
 
 @dataclass(frozen=True)
 class Finding:
-    """`expected` is a sentence with "should". `found` follows "but", and is empty if it held."""
+    """`expected` is a sentence with "should". `found` follows "but", and is empty if it held.
 
+    `id` says which of the exercise's expectations this is, whatever values the sentences hold.
+    """
+
+    id: str
     expected: str
     found: str = ""
     why: str = ""
@@ -86,9 +90,13 @@ class Result:
     def headline(self) -> str:
         return self.state.headline(self.score, self.max_score)
 
-    def text(self) -> str:
+    @property
+    def mistakes(self) -> list[Finding]:
+        return [finding for finding in self.findings if not finding.holds]
+
+    def text(self, *, only_mistakes: bool = False) -> str:
         lines = [self.headline]
-        for finding in self.findings:
+        for finding in self.mistakes if only_mistakes else self.findings:
             lines.append(f"{'✓' if finding.holds else self.state.unmet_sign} {finding.sentence}")
             lines += [f"  {line}" for line in finding.why.splitlines()]
         return "\n".join([*lines, *self.notes])

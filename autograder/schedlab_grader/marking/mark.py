@@ -150,7 +150,8 @@ class _Run:
                 outcome=result.outcome.value,
                 score=score if is_judged else None,
                 max_score=points,
-                mistakes={f.expected: f.found[:300] for f in result.findings if not f.holds},
-                feedback=result.text(),
+                mistakes={one.expected: one.found[:300] for one in result.mistakes},
+                feedback=result.text(only_mistakes=True),
+                mistake_ids={one.id: one.expected for one in result.mistakes},
             )
         )

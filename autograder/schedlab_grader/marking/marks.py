@@ -33,9 +33,12 @@ class ExerciseMark:
     # None where it could not be judged.
     score: float | None
     max_score: float
-    # What was found, by the expectation that it failed.
+    # The wording of each mistake: what was expected, and what was found.
     mistakes: dict[str, str]
     feedback: str
+    # What was expected, by the finding's id. The first release's records have no ids. Feedback
+    # pages are stamped with a digest of the repr, which must stay the same for those records.
+    mistake_ids: dict[str, str] = field(default_factory=dict, repr=False)
 
 
 @dataclass

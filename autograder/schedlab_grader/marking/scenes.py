@@ -67,6 +67,7 @@ class Scenes:
     def _judge(self, attempt: Attempt, exercise: Exercise) -> Result:
         if attempt.exercise is not exercise:
             finding = Finding(
+                "own-scene",
                 "The cluster should hold this exercise's scene",
                 f'a cell ran lab.setup("{attempt.exercise.id}"), which replaced it',
             )

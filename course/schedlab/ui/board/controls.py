@@ -22,6 +22,7 @@ class Form(NamedTuple):
     fields: list[Any]
     step: Callable[[], Step]
     has_nodes: bool = True
+    destroys: bool = False
 
 
 def styled(widget: Any, *classes: str) -> Any:
@@ -137,8 +138,8 @@ class Controls:
         for field in [self._node_row, *self._fields]:
             field.layout.display = None if field in shown else "none"
         self._new_replicas.disabled = self._new_kind.value == "Pod"
-        self._button.description = verb = self._verbs.value
-        self._button.button_style = "danger" if verb in ("Delete", "Reset") else "primary"
+        self._button.description = self._verbs.value
+        self._button.button_style = "danger" if self.form.destroys else "primary"
 
     def _node_forms(self) -> dict[str, Form]:
         taint = _text("Taint", "team=blue", "key=value")
@@ -218,6 +219,7 @@ class Controls:
                 [styled(self._doomed, "slb-long"), force],
                 lambda: pod_steps.delete(self._doomed.value, force=force.value),
                 has_nodes=False,
+                destroys=True,
             ),
             "Reset": Form(
                 "This removes all your pods, taints, labels and cordons. "
@@ -225,6 +227,7 @@ class Controls:
                 [],
                 pod_steps.reset,
                 has_nodes=False,
+                destroys=True,
             ),
         }
 
