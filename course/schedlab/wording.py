@@ -1,11 +1,48 @@
 """Lists, counts and spelling suggestions, for messages."""
 
+import re
 from collections.abc import Iterable
+from itertools import groupby
+
+# Up to this many nodes, as in the default cluster, text names each one.
+FEW_NODES = 4
+_MOST_RANGES = 10
 
 
 def listed(words: Iterable[str], joiner: str = "and") -> str:
     *others, last = list(words) or [""]
     return f"{', '.join(others)} {joiner} {last}" if others else last
+
+
+def natural(name: str) -> tuple[str, int, str]:
+    """A sort key that puts node99 before node100."""
+    numbered = re.fullmatch(r"(.*?)([0-9]+)", name)
+    return (numbered[1], int(numbered[2]), name) if numbered else (name, -1, name)
+
+
+def node_ranges(names: Iterable[str]) -> dict[str, int]:
+    """Names in order, with each run written as `node04–node30`, and how many each stands for."""
+
+    def run_of(entry: tuple[int, tuple[str, int, str]]) -> tuple[str, int]:
+        position, (prefix, number, _) = entry
+        return prefix, number - position
+
+    ranges = {}
+    for _, entries in groupby(enumerate(sorted(map(natural, set(names)))), run_of):
+        run = [name for _, (_, _, name) in entries]
+        ranges |= {f"{run[0]}–{run[-1]}": len(run)} if len(run) > 2 else dict.fromkeys(run, 1)
+    return ranges
+
+
+def listed_nodes(names: Iterable[str], joiner: str = "and") -> str:
+    """A line at most, however many nodes. With no `joiner`, only commas part them."""
+    words = list(names)
+    if len(words) > FEW_NODES:
+        ranges = node_ranges(words)
+        words = list(ranges)[:_MOST_RANGES]
+        if left_out := sum(list(ranges.values())[_MOST_RANGES:]):
+            return listed([*words, f"{left_out} more"], joiner or "and")
+    return listed(words, joiner) if joiner else ", ".join(words)
 
 
 def quoted(words: Iterable[str], joiner: str = "or") -> str:

@@ -81,7 +81,9 @@ def test_numbers_and_rounding_are_alike_everywhere(old_course):
 @pytest.mark.parametrize(("score", "has_a_cross"), [(2 / 3, False), (0, True)])
 def test_only_a_wrong_answer_gets_a_cross(score, has_a_cross):
     bee = TINY.exercises["bee"]
-    result = Result("bee", Outcome.FAILED, score, 2, [Finding("flies", "bee should fly", "it walks")])
+    result = Result(
+        "bee", Outcome.FAILED, score, 2, [Finding("flies", "bee should fly", "it walks")]
+    )
     mark = ExerciseMark("bee", bee.title, "failed", score, 2, {}, result.text())
     table = progress_bundle([bee], {"bee": score})["text/html"]
     box, checked = result_bundle(bee, result), _text(Marks(exercises=[mark]))

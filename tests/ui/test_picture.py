@@ -94,3 +94,28 @@ def test_text_stays_text():
     parser.handle_starttag = lambda tag, attributes: tags.add(tag)
     parser.feed(picture_html(Snapshot(nodes=nodes, pods=[odd])))
     assert tags == {"div", "style", "span", "b", "i", "small", "wbr"}
+
+
+def workers(count):
+    return [node(f"node{number:02}") for number in range(1, count + 1)]
+
+
+def test_cards_are_in_the_order_of_their_numbers():
+    cards = cards_of(Snapshot(nodes=[node("node100"), node("node99"), node("node11")]))
+    assert [card.name for card in cards.nodes] == ["node11", "node99", "node100"]
+
+
+def test_among_many_nodes_the_empty_ones_share_a_card_and_replicas_are_counted():
+    nodes = [*workers(29), node("node30", unschedulable=True)]
+    pods = [pod("bee", "node02"), *(pod(f"web-abc-{n}", "node02", owner="web") for n in range(20))]
+    assert lines(nodes, pods) == [
+        "node01, node03–node29 — no pods",
+        "node02 — ● bee Running ● web × 20 Running",
+        "node30 cordoned — no pods",
+    ]
+
+
+def test_among_very_many_nodes_the_busy_ones_share_a_card_too():
+    pods = [pod(f"web-abc-{n}", f"node{n:02}", owner="web") for n in range(1, 200)]
+    pods.append(pod("web-abc-0", "node07", owner="web", status={"phase": "Failed"}))
+    assert lines(workers(200), pods) == ["node01–node200 — ✗ web × 1 Failed ● web × 199 Running"]

@@ -5,7 +5,7 @@ from typing import Self
 
 from schedlab.rules.objects import Obj, is_cordoned, labels_of, name_of
 from schedlab.rules.snapshot import Snapshot
-from schedlab.wording import listed
+from schedlab.wording import FEW_NODES, listed, listed_nodes
 from schedlab_grader.exercises.counterexamples.counterexample import relabelled
 from schedlab_grader.exercises.intent import ASPECTS, node_facts, own_taints
 from schedlab_grader.exercises.scoring import Scorecard, as_list
@@ -15,24 +15,29 @@ from schedlab_grader.exercises.what_if import Texts
 class NodesExpectation:
     def __init__(self, card: Scorecard, names: list[str], before: Snapshot, now: Snapshot) -> None:
         self._card, self._before = card, before
-        self._names = "The nodes" if len(names) == len(before.nodes) else listed(names)
+        self._names = "The nodes" if len(names) == len(before.nodes) else listed_nodes(names)
         self._nodes = [node for node in now.nodes if name_of(node) in names]
         if gone := sorted(set(names) - set(map(name_of, self._nodes))):
-            card.require("exists", False, f"{listed(gone)} should exist", "it has been deleted")
+            card.require(
+                "exists", False, f"{listed_nodes(gone)} should exist", "it has been deleted"
+            )
 
     def _each(self, kind: str, expected: str, faults: dict[str, str]) -> Self:
         """`faults` says, by node, what is wrong with it, if anything."""
         alike: dict[str, list[str]] = defaultdict(list)
         for name, fault in faults.items():
             alike[fault].append(name)
-        found = "; ".join(f"{self._who(names)} {fault}" for fault, names in alike.items() if fault)
+        groups = [(names, fault) for fault, names in alike.items() if fault]
+        found = "; ".join(f"{self._who(names)} {fault}" for names, fault in groups[:FEW_NODES])
+        if others := [name for names, _ in groups[FEW_NODES:] for name in names]:
+            found += f"; and there is more to fix on {listed_nodes(others)}"
         self._card.require(kind, not found, f"{self._names} should {expected}", found)
         return self
 
     def _who(self, names: list[str]) -> str:
         if len(names) == len(self._nodes):
             return "it" if len(names) == 1 else "each"
-        return names[0] if len(names) == 1 else f"each of {listed(names)}"
+        return names[0] if len(names) == 1 else f"each of {listed_nodes(names)}"
 
     def tainted(self, *taints: str) -> Self:
         """Each has these taints and no others, not counting those that Kubernetes sets."""
@@ -86,4 +91,6 @@ class NodesExpectation:
 
         free += [f"label {key}" for key in free_labels]
         expected = f"be unchanged apart from the {listed(free)}" if free else "be unchanged"
-        return self._each("unchanged", expected, {name_of(node): fault(node) for node in self._nodes})
+        return self._each(
+            "unchanged", expected, {name_of(node): fault(node) for node in self._nodes}
+        )

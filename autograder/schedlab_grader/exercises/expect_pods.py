@@ -1,6 +1,6 @@
 """Expectations about one pod, or about all the pods of a workload."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Literal, Self
 
 from schedlab.errors import ClusterError
@@ -25,7 +25,7 @@ from schedlab.rules.objects import (
     uid_of,
 )
 from schedlab.rules.snapshot import Snapshot, find
-from schedlab.wording import counted, listed
+from schedlab.wording import FEW_NODES, counted, listed, listed_nodes
 from schedlab_grader.exercises.expect_rules import RulesExpectation
 from schedlab_grader.exercises.intent import written_fields
 from schedlab_grader.exercises.scoring import Scorecard, as_list
@@ -68,7 +68,8 @@ class PodsExpectation(RulesExpectation):
         self._require_a_network()
         running = [pod for pod in self.pods if _runs(pod)]
         places = as_list(on)
-        expected = self._should("Running", count) + (f" on {listed(places, 'or')}" if on else "")
+        expected = self._should("Running", count)
+        expected += f" on {listed_nodes(places, 'or')}" if on else ""
         is_right = self._are_enough(running, count)
         is_right = is_right and (not places or all(node_of(pod) in places for pod in running))
         self._card.require("running", is_right, expected, self._state(), self._why_not_running())
@@ -90,13 +91,17 @@ class PodsExpectation(RulesExpectation):
             is_refused = condition(pod, "PodScheduled").get("reason") == "Unschedulable"
             if not is_refused or any(verdict.fits for verdict in judged.values()):
                 expected = f"The scheduler should have found no node for {self._name}"
-                self._card.require("unschedulable", False, expected, "the pod was kept from the scheduler")
+                self._card.require(
+                    "unschedulable", False, expected, "the pod was kept from the scheduler"
+                )
             if because:
                 others = [n for n in as_list(on) if because not in _plugins(judged.get(n))]
-                self._card.require("because", 
+                places = listed_nodes(as_list(on))
+                self._card.require(
+                    "because",
                     not others,
-                    f"{self._name} should be kept off {listed(as_list(on))} by {_CAUSES[because]}",
-                    f"something else keeps it off {listed(others)}",
+                    f"{self._name} should be kept off {places} by {_CAUSES[because]}",
+                    f"something else keeps it off {listed_nodes(others)}",
                     _lines(judged),
                 )
         return self
@@ -122,14 +127,14 @@ class PodsExpectation(RulesExpectation):
         judged = verdicts(template_pod(self.object), self._stage(given, as_extra=False))
         wanted, able = as_list(nodes), [name for name in judged if judged[name].fits]
         faults = [
-            f"it {verb} run on {listed(names)}"
+            f"it {verb} run on {listed_nodes(names)}"
             for verb, names in (
                 ("could not", [name for name in wanted if name not in able]),
                 ("could also", [name for name in able if name not in wanted]),
             )
             if names
         ]
-        places = f"{listed(wanted)}, and no other node" if wanted else "no node"
+        places = f"{listed_nodes(wanted)}, and no other node" if wanted else "no node"
         expected = f"{self._name} should fit {places}"
         expected = f"{supposing}, {expected}" if supposing else expected
         self._card.require("fits-only", not faults, expected, " and ".join(faults), _lines(judged))
@@ -211,9 +216,16 @@ class PodsExpectation(RulesExpectation):
 
     def _state(self) -> str:
         if self._is_pod:
-            return f"it is {_describe(self.object)}"
-        counts = sorted(Counter(map(_describe, self.pods)).items())
-        states = [f"{count} {'is' if count == 1 else 'are'} {state}" for state, count in counts]
+            return f"it is {_describe([self.object])}"
+        # Over many nodes, the pods are counted by state alone.
+        by_node = len({node_of(pod) for pod in self.pods} - {""}) <= FEW_NODES
+        alike: dict[tuple[str, str], list[Obj]] = defaultdict(list)
+        for pod in self.pods:
+            alike[_status(pod), node_of(pod) if by_node else ""].append(pod)
+        states = [
+            f"{len(pods)} {'is' if len(pods) == 1 else 'are'} {_describe(pods)}"
+            for _, pods in sorted(alike.items())
+        ]
         return listed(states) if states else "it has no pods"
 
     def _why_not_running(self) -> str:
@@ -246,7 +258,8 @@ class PodsExpectation(RulesExpectation):
             self._card.require("placed-by", False, expected, f"it asks for {scheduler_of(pod)}")
         judged = [verdicts(pod, moment).get(node_of(pod)) for moment in (self._before, self._now)]
         if placed_by == "scheduler" and all(set(_plugins(one)) & set(_LASTING) for one in judged):
-            self._card.require("placed-by", 
+            self._card.require(
+                "placed-by",
                 False,
                 expected,
                 f"its spec does not let it onto {node_of(pod)}",
@@ -258,14 +271,16 @@ class PodsExpectation(RulesExpectation):
         stage = self._stage(altered(self._now, names, tainted, labelled), as_extra=False)
         judged = verdicts(template_pod(self.object), stage)
         wrong = {name: judged[name] for name in names if judged[name].fits != should_fit}
-        places = listed(names, "and" if should_fit else "or")
+        places = listed_nodes(names, "and" if should_fit else "or")
         supposing = supposition(names, tainted, labelled)
         reasons = f"In that imagined cluster:\n{_lines(wrong)}" if supposing else _lines(wrong)
+        verb = "keeps it off" if should_fit else "would let it onto"
         kind = "would-fit" if should_fit else "would-not-fit"
-        self._card.require(kind, 
+        self._card.require(
+            kind,
             not wrong,
             f"{self._name} should {'' if should_fit else 'not '}fit {places}{supposing}",
-            f"its spec {'keeps it off' if should_fit else 'would let it onto'} {listed(wrong)}",
+            f"its spec {verb} {listed_nodes(wrong)}",
             reasons if should_fit else wildcard_at_work(self.spec, tainted),
         )
         return self
@@ -284,13 +299,18 @@ def _runs(pod: Obj) -> bool:
     return bool(node_of(pod)) and status_of(pod) == "Running" and is_ready(pod)
 
 
-def _describe(pod: Obj) -> str:
+def _status(pod: Obj) -> str:
     if not node_of(pod):
         return "Pending"  # Whatever its status claims, no node has it.
-    state = f"Failed ({status_of(pod)})" if phase_of(pod) == "Failed" else status_of(pod)
-    if state == "Running" and not is_ready(pod):
-        return f"Running on {node_of(pod)} but not Ready"
-    return f"{state} on {node_of(pod)}"
+    if status_of(pod) == "Running" and not is_ready(pod):
+        return "Running but not Ready"
+    return f"Failed ({status_of(pod)})" if phase_of(pod) == "Failed" else status_of(pod)
+
+
+def _describe(pods: list[Obj]) -> str:
+    """The status that these pods share, and their nodes."""
+    nodes = listed_nodes(sorted({node_of(pod) for pod in pods} - {""}))
+    return f"{_status(pods[0])} on {nodes}" if nodes else _status(pods[0])
 
 
 def _plugins(verdict: Verdict | None) -> list[str]:

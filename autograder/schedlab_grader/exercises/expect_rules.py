@@ -50,7 +50,9 @@ class RulesExpectation:
         if all(rules):
             places = f"exactly the workers with {', or with '.join(map(rule_text, rules))}"
         expected = f"{self._name} should fit {places}"
-        return self._refute("fits-exactly", expected, lambda: nodes.wrong_fit(self._pod, self._stage(), rules))
+        return self._refute(
+            "fits-exactly", expected, lambda: nodes.wrong_fit(self._pod, self._stage(), rules)
+        )
 
     def ranks(self, selector: str, *, above: str, all_else_equal: bool = False) -> Self:
         """Of the workers that it fits, its node affinity gives these more weight than those.
@@ -62,8 +64,10 @@ class RulesExpectation:
             f"{self._name} should prefer a worker with {rule_text(better)} "
             f"to one with {rule_text(worse)}"
         )
-        return self._refute("ranks", 
-            expected, lambda: nodes.wrong_rank(self._pod, stage, better, worse, all_else_equal)
+        return self._refute(
+            "ranks",
+            expected,
+            lambda: nodes.wrong_rank(self._pod, stage, better, worse, all_else_equal),
         )
 
     def gains(self, selector: str, *, over: str) -> list[int]:
@@ -87,7 +91,9 @@ class RulesExpectation:
         expected = f"{self._name} should tolerate no taint"
         expected += f" with the key {key}" if key else ""
         expected += f" other than {listed(patterns)}" if patterns else ""
-        taint = self._search("tolerates-only", expected, lambda: taints.extra_taint(self._pod, parsed, key))
+        taint = self._search(
+            "tolerates-only", expected, lambda: taints.extra_taint(self._pod, parsed, key)
+        )
         text = format_taint(taint) if taint else ""
         # Where the rule leaves the effect open, to leave it out is not the mistake.
         names_an_effect = any(pattern["effect"] for pattern in parsed)
@@ -101,14 +107,18 @@ class RulesExpectation:
     def keeps_apart(self, *, by: str) -> Self:
         """Two replicas never share a value of this node label. No other pod closes a node."""
         expected = f"The rule of {self._name} should allow exactly one replica in each {_place(by)}"
-        return self._refute("keeps-apart", expected, lambda: neighbours.not_apart(self.object, self._stage(), by))
+        return self._refute(
+            "keeps-apart", expected, lambda: neighbours.not_apart(self.object, self._stage(), by)
+        )
 
     def prefers_apart(self, *, by: str) -> Self:
         """Its pod rules score a place with no replica above a place that has one."""
         expected = f"{self._name} should prefer a {_place(by)} that has no replica yet"
         stage = self._stage()
-        return self._refute("prefers-apart", 
-            expected, lambda: neighbours.not_preferring_apart(self.object, stage, by)
+        return self._refute(
+            "prefers-apart",
+            expected,
+            lambda: neighbours.not_preferring_apart(self.object, stage, by),
         )
 
     def stays_with(self, name: str, *, by: str) -> Self:
@@ -119,7 +129,9 @@ class RulesExpectation:
             self._card.require("stays-with", False, expected, f"there is no pod called {name}")
         assert partner is not None
         stage = self._stage()
-        return self._refute("stays-with", expected, lambda: neighbours.not_beside(self._pod, stage, partner, by))
+        return self._refute(
+            "stays-with", expected, lambda: neighbours.not_beside(self._pod, stage, partner, by)
+        )
 
     def spreads(
         self, *, by: str, up_to: int, given: Snapshot | None = None, supposing: str = ""
@@ -129,17 +141,22 @@ class RulesExpectation:
         places = "workers" if by == HOSTNAME else f"{_place(by)}s"
         expected = f"{start} pods of {self._name} should all run, and be even across the {places}"
         stage = self._stage(given)
-        return self._refute("spreads", expected, lambda: layouts.uneven(self.object, stage, by, up_to))
+        return self._refute(
+            "spreads", expected, lambda: layouts.uneven(self.object, stage, by, up_to)
+        )
 
     def scales_to(self, replicas: int) -> Self:
         """However the scheduler places this many replicas, none has to wait."""
         expected = f"{self._name} should be able to grow to {replicas} replicas"
-        return self._refute("scales-to", expected, lambda: layouts.stuck(self.object, self._stage(), replicas))
+        return self._refute(
+            "scales-to", expected, lambda: layouts.stuck(self.object, self._stage(), replicas)
+        )
 
     def selected_by(self, selector: Obj | None, *, of: str) -> Self:
         """The label selector picks its pods, after a rollout too, and none of another app's."""
         pod = neighbours.replica_of(self.object)
-        self._card.require("selects-own", 
+        self._card.require(
+            "selects-own",
             all(selects(selector, labels_of(own)) for own in (pod, *self._all)),
             f"{of} should select the pods of {self._name}",
             "its selector does not match the labels of their template",
@@ -148,9 +165,13 @@ class RulesExpectation:
         expected = f"{of} should select no other pod"
         for other in self._stage().pods:
             if namespace_of(other) == namespace_of(pod) and selects(selector, labels_of(other)):
-                self._card.require("selects-only-own", False, expected, f"it selects {who(other)} too")
+                self._card.require(
+                    "selects-only-own", False, expected, f"it selects {who(other)} too"
+                )
         strangers = neighbours.strangers(pod, [selector])
-        stranger = self._search("selects-only-own", expected, lambda: next(strangers, None), also=selector)
+        stranger = self._search(
+            "selects-only-own", expected, lambda: next(strangers, None), also=selector
+        )
         found = f"it would select any pod that has {stranger[1]}" if stranger else ""
         self._card.require("selects-only-own", not stranger, expected, found)
         return self
@@ -176,7 +197,9 @@ class RulesExpectation:
             self._card.require(kind, False, expected, str(bound), why)
             raise
 
-    def _refute(self, kind: str, expected: str, search: Callable[[], Counterexample | None]) -> Self:
+    def _refute(
+        self, kind: str, expected: str, search: Callable[[], Counterexample | None]
+    ) -> Self:
         if example := self._search(kind, expected, search):
             self._card.require(kind, False, expected, example.found, example.why)
         self._card.require(kind, True, expected, "")

@@ -70,7 +70,9 @@ def written_fields(subject: Obj) -> Obj:
 def intent(snapshot: Snapshot) -> dict[Item, object]:
     """Each thing that somebody set up, with its present form."""
     wishes: dict[Item, object] = {
-        Item("Node", name_of(node), fact): True for node in snapshot.nodes for fact in node_facts(node)
+        Item("Node", name_of(node), fact): True
+        for node in snapshot.nodes
+        for fact in node_facts(node)
     }
     made = (*snapshot.workloads, *snapshot.poddisruptionbudgets, *snapshot.priorityclasses)
     for obj in (*snapshot.pods, *made):

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from schedlab.explain.scores import Scores, scoring_plugins, totals
+from schedlab.explain.scores import Scores, score_columns, scoring_plugins
 from schedlab.explain.verdict import FITS, Verdict, reason_lines
+from schedlab.wording import listed_nodes
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -54,9 +55,10 @@ class Explanation:
         }
 
     def __repr__(self) -> str:
+        nodes = reason_lines(self.verdicts, fits=fit_phrase(self), own_node=self.node)
         sections = [
             ("Scores", _score_table(self.scores, self.node)),
-            ("Nodes, as they are now", reason_lines(self.verdicts, fits=fit_phrase(self))),
+            ("Nodes, as they are now", nodes),
             ("The scheduler says", self.scheduler_message.splitlines()),
             ("Smallest fix", self.fix.splitlines()),
         ]
@@ -73,15 +75,17 @@ def fit_phrase(explanation: Explanation) -> str:
 
 
 def _score_table(scores: Scores, chosen: str) -> list[str]:
-    summed = totals(scores)
-    if not summed:
+    if not scores:
         return []
-    rows = [["", *(f"{node}{' ✓' if node == chosen else ''}" for node in summed)]]
+    columns, left_out = score_columns(scores, chosen)
+    rows = [["", *(f"{chosen} ✓" if chosen in one.nodes else one.heading for one in columns)]]
     for plugin in scoring_plugins(scores):
-        rows.append([plugin, *(str(scores[node].get(plugin, 0)) for node in summed)])
-    rows.append(["Total", *map(str, summed.values())])
+        rows.append([plugin, *(str(one.scores.get(plugin, 0)) for one in columns)])
+    rows.append(["Total", *(str(one.total) for one in columns)])
     label_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return [
+    lines = [
         "  ".join([label.ljust(label_width), *map(str.rjust, cells, widths)])
         for label, *cells in rows
     ]
+    lines += [f"{one.heading} means {listed_nodes(one.nodes)}." for one in columns if one.nodes[1:]]
+    return [*lines, left_out] if left_out else lines

@@ -1,6 +1,7 @@
 """The real scheduler's scores, read from its log (`--vmodule=schedule_one=10`)."""
 
 import re
+from typing import NamedTuple
 
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
@@ -11,7 +12,7 @@ from schedlab.rules.objects import (
     node_of,
     scheduler_of,
 )
-from schedlab.wording import counted, listed
+from schedlab.wording import FEW_NODES, counted, listed, listed_nodes, natural
 
 Scores = dict[str, dict[str, int]]
 
@@ -25,8 +26,25 @@ MEANINGS = {
     "NodeResourcesBalancedAllocation": "CPU and memory in balance",
     "ImageLocality": "having the image already",
 }
+_MOST_COLUMNS = 5
 _SCORE = re.compile(r'"Plugin scored node for pod".* plugin="(\w+)" node="([^"]+)" score=(-?\d+)')
 _FAILED = ('"Unable to schedule pod', '"Error scheduling pod')
+
+
+class Column(NamedTuple):
+    """Nodes that got the same score from every plugin."""
+
+    nodes: list[str]
+    scores: dict[str, int]
+
+    @property
+    def total(self) -> int:
+        return sum(self.scores.values())
+
+    @property
+    def heading(self) -> str:
+        first, *others = self.nodes
+        return f"{first} +{len(others)}" if others else first
 
 
 def was_scheduled(pod: Obj) -> bool:
@@ -56,7 +74,7 @@ def read_scores(pod: Obj, log: str) -> Scores | None:
             scores.setdefault(node, {})[plugin] = int(score)
     if scores and node_of(pod) not in winners(scores):
         return None
-    return dict(sorted(scores.items()))
+    return {node: scores[node] for node in sorted(scores, key=natural)}
 
 
 def totals(scores: Scores) -> dict[str, int]:
@@ -67,7 +85,29 @@ def totals(scores: Scores) -> dict[str, int]:
 
 def winners(scores: Scores) -> list[str]:
     summed = totals(scores)
-    return [node for node, total in summed.items() if total == max(summed.values())]
+    best = max(summed.values(), default=0)
+    return [node for node, total in summed.items() if total == best]
+
+
+def score_columns(scores: Scores, chosen: str) -> tuple[list[Column], str]:
+    """What a chart has room for, best first, and a sentence about any nodes that it leaves out.
+
+    Where there are many nodes it has the chosen one, the next best, and the worst.
+    """
+    if len(scores) <= FEW_NODES:
+        return [Column([node], scores[node]) for node in totals(scores)], ""
+    alike: dict[object, Column] = {}
+    for node in sorted(totals(scores), key=lambda node: node != chosen):
+        key = node == chosen, frozenset(scores[node].items())
+        alike.setdefault(key, Column([], scores[node])).nodes.append(node)
+    columns = list(alike.values())
+    between = columns[_MOST_COLUMNS - 1 : -1]
+    if not between:
+        return columns, ""
+    count = sum(len(column.nodes) for column in between)
+    span = listed(map(str, sorted({between[-1].total, between[0].total})), "to")
+    shown = [*columns[: _MOST_COLUMNS - 1], columns[-1]]
+    return shown, f"Not shown: {counted(count, 'node')} that scored {span}."
 
 
 def scoring_plugins(scores: Scores) -> list[str]:
@@ -81,7 +121,8 @@ def why_chosen(node: str, scores: Scores) -> str:
         return "That was the only choice, so the scheduler gave no scores."
     summed = totals(scores)
     if len(tied := winners(scores)) > 1:
-        return f"It was a tie: {listed(tied)} scored {summed[node]}, and one was picked at random."
+        names = listed_nodes(tied)
+        return f"It was a tie: {names} scored {summed[node]}, and one was picked at random."
     second = list(summed)[1]
     leads = {
         plugin: score - scores[second].get(plugin, 0) for plugin, score in scores[node].items()

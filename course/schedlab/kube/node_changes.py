@@ -9,7 +9,7 @@ from schedlab.kube.syntax import parse_taint
 from schedlab.rules.layout import CONTROL_PLANE, GPU, SILENT
 from schedlab.rules.objects import Obj, is_cordoned, labels_of, name_of
 from schedlab.rules.taints import format_taint, taints_of
-from schedlab.wording import did_you_mean
+from schedlab.wording import FEW_NODES, did_you_mean, listed_nodes, natural
 
 Nodes = str | Iterable[str]
 
@@ -22,8 +22,19 @@ def resolve(api: Api, nodes: Nodes) -> list[Obj]:
     for name in names or [""]:
         if name not in known:
             guess = did_you_mean(name, sorted(known, key=lambda other: other[-1:] == name[-1:]))
-            raise InputError(f'There is no node "{name}".{guess} The nodes: {", ".join(known)}.')
+            there_are = listed_nodes(known, "")
+            raise InputError(f'There is no node "{name}".{guess} The nodes: {there_are}.')
     return [known[name] for name in dict.fromkeys(names)]
+
+
+def _report(outcomes: Mapping[str, str]) -> list[str]:
+    """kubectl's line for each node, or for many nodes a line for each outcome."""
+    if len(outcomes) <= FEW_NODES:
+        return [f"node/{name} {outcome}" for name, outcome in outcomes.items()]
+    alike: dict[str, list[str]] = {}
+    for name in sorted(outcomes, key=natural):
+        alike.setdefault(outcomes[name], []).append(name)
+    return [f"node/{listed_nodes(names, '')} {outcome}" for outcome, names in alike.items()]
 
 
 def _with_taints(changes: list[str], overwrite: bool, node: Obj) -> Obj | None:
@@ -59,7 +70,7 @@ def taint(api: Api, nodes: Nodes, changes: list[str], overwrite: bool) -> list[s
         # The patch replaces the whole list, which the node controller also edits.
         api.edit(paths.node(name_of(node)), change)
     verb = "untainted" if all(change.endswith("-") for change in changes) else "tainted"
-    return [f"node/{name_of(node)} {verb}" for node in chosen]
+    return _report({name_of(node): verb for node in chosen})
 
 
 def label(api: Api, nodes: Nodes, labels: Mapping[str, str | None], overwrite: bool) -> list[str]:
@@ -72,24 +83,22 @@ def label(api: Api, nodes: Nodes, labels: Mapping[str, str | None], overwrite: b
                     f"{name_of(node)} already has the label {key}={has[key]}. "
                     "Pass overwrite=True to change it."
                 )
-    lines = []
+    lines, outcomes = [], {}
     for node in chosen:
         after = api.patch(paths.node(name_of(node)), {"metadata": {"labels": dict(labels)}})
         verb = "unlabeled" if set(labels.values()) == {None} else "labeled"
         missing = [key for key in labels if labels[key] is None and key not in labels_of(node)]
         lines += [f'label "{k}" not found.{did_you_mean(k, labels_of(node))}' for k in missing]
-        changed = labels_of(after) != labels_of(node)
-        lines.append(f"node/{name_of(node)} {verb if changed else 'not labeled'}")
-    return lines
+        outcomes[name_of(node)] = "not labeled" if labels_of(after) == labels_of(node) else verb
+    return [*dict.fromkeys(lines), *_report(outcomes)]
 
 
 def set_cordon(api: Api, nodes: Nodes, cordoned: bool) -> list[str]:
-    lines = []
+    verb, outcomes = "cordoned" if cordoned else "uncordoned", {}
     for node in resolve(api, nodes):
         api.patch(paths.node(name_of(node)), {"spec": {"unschedulable": cordoned or None}})
-        already = "already " if is_cordoned(node) == cordoned else ""
-        lines.append(f"node/{name_of(node)} {already}{'cordoned' if cordoned else 'uncordoned'}")
-    return lines
+        outcomes[name_of(node)] = f"already {verb}" if is_cordoned(node) == cordoned else verb
+    return _report(outcomes)
 
 
 def set_gpus(api: Api, nodes: Nodes, count: int) -> list[str]:
@@ -100,7 +109,7 @@ def set_gpus(api: Api, nodes: Nodes, count: int) -> list[str]:
         # A kubelet would copy capacity to allocatable itself, but only seconds later.
         status = {"status": {"capacity": gpus, "allocatable": gpus}}
         api.patch(f"{paths.node(name_of(node))}/status", status)
-    return [f"node/{name_of(node)} has {count} {GPU}" for node in chosen]
+    return _report({name_of(node): f"has {count} {GPU}" for node in chosen})
 
 
 def set_silence(api: Api, nodes: Nodes, silent: bool) -> list[str]:
@@ -110,4 +119,4 @@ def set_silence(api: Api, nodes: Nodes, silent: bool) -> list[str]:
     for name in chosen:
         annotations = {SILENT: "true" if silent else None}
         api.patch(paths.node(name), {"metadata": {"annotations": annotations}})
-    return [f"node/{name} {'has gone silent' if silent else 'is back'}" for name in chosen]
+    return _report(dict.fromkeys(chosen, "has gone silent" if silent else "is back"))

@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from schedlab.api import Api, paths
-from schedlab.rules.objects import Obj
+from schedlab.rules.objects import Obj, name_of
 from schedlab.rules.snapshot import Snapshot
+from schedlab.wording import natural
 
 
 def take_snapshot(api: Api) -> Snapshot:
@@ -14,7 +15,8 @@ def take_snapshot(api: Api) -> Snapshot:
 
 def nodes_and_pods(api: Api) -> Snapshot:
     pods, version = api.listing(paths.PODS)
-    return Snapshot(pods=pods, nodes=_as_at(version, api, paths.NODES), version=version)
+    nodes = sorted(_as_at(version, api, paths.NODES), key=lambda node: natural(name_of(node)))
+    return Snapshot(pods=pods, nodes=nodes, version=version)
 
 
 def completed(api: Api, partial: Snapshot) -> Snapshot:

@@ -18,6 +18,7 @@ from schedlab.rules.objects import (
     version_of,
 )
 from schedlab.rules.taints import format_taint, taints_of
+from schedlab.wording import natural
 
 # Every node has these, so they would bury the labels that a lesson is about.
 _ROUTINE_LABELS = ("kubernetes.io/", "beta.kubernetes.io/", "node.kubernetes.io/")
@@ -91,7 +92,7 @@ def node_table(nodes: list[Obj]) -> Table:
             _pairs(notable_labels(node)),
             dig(node, "status", "allocatable", GPU, default="0"),
         ]
-        for node in nodes
+        for node in sorted(nodes, key=lambda node: natural(name_of(node)))
     ]
     return Table(columns, rows, "No nodes.")
 

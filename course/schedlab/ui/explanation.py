@@ -7,8 +7,16 @@ from jinja2 import Template
 
 from schedlab.explain import Explanation, grouped
 from schedlab.explain.explanation import fit_phrase
-from schedlab.explain.scores import MEANINGS, Scores, scoring_plugins, totals, winners
+from schedlab.explain.scores import (
+    MEANINGS,
+    Column,
+    Scores,
+    score_columns,
+    scoring_plugins,
+    winners,
+)
 from schedlab.ui.assets import asset, template
+from schedlab.wording import listed_nodes
 
 # In percent of the longest bar. The table under the chart has every number.
 _ROOM_FOR_SCORE = 14
@@ -40,13 +48,15 @@ def explanation_html(explanation: Explanation) -> str:
     """A self-contained fragment that follows JupyterLab's theme. All text in it is escaped."""
     scores = explanation.scores
     series = _series(scores)
+    columns, left_out = score_columns(scores, explanation.node)
     return _template().render(
         explanation=explanation,
-        groups=grouped(explanation.verdicts),
+        groups=grouped(explanation.verdicts, explanation.node),
         fit_phrase=fit_phrase(explanation),
         series=series,
-        bars=_bars(scores, series),
-        totals=totals(scores),
+        columns=columns,
+        bars=_bars(columns, series),
+        left_out=left_out,
         winners=winners(scores),
     )
 
@@ -70,19 +80,18 @@ def _series(scores: Scores) -> list[_Series]:
     ]
 
 
-def _bars(scores: Scores, series: list[_Series]) -> dict[str, list[_Segment]]:
-    summed = totals(scores)
-    longest = max([1, *summed.values()])
-    return {
-        node: [
+def _bars(columns: list[Column], series: list[_Series]) -> list[list[_Segment]]:
+    longest = max([1, *(column.total for column in columns)])
+    return [
+        [
             _Segment(each, score, round(100 * score / longest, 2))
             for each in series
-            if (score := scores[node].get(each.plugin, 0)) > 0
+            if (score := column.scores.get(each.plugin, 0)) > 0
         ]
-        for node in summed
-    }
+        for column in columns
+    ]
 
 
 @cache
 def _template() -> Template:
-    return template("explanation.html", css=asset("explanation.css"))
+    return template("explanation.html", css=asset("explanation.css"), listed_nodes=listed_nodes)

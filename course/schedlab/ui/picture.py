@@ -8,7 +8,7 @@ from jinja2 import Template
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import CORDON_TAINT, format_taint
 from schedlab.ui.assets import asset, template
-from schedlab.ui.picture_cards import SYMBOLS, Cards, cards_of, split_crowds
+from schedlab.ui.picture_cards import SYMBOLS, Cards, cards_of, merged, split_crowds
 
 # The most pods that one card shows.
 _PICTURE_PODS = 8
@@ -17,7 +17,7 @@ _LIVE_PODS = 400
 
 def picture_html(snapshot: Snapshot) -> str:
     """A small, self-contained fragment with no script. All text in it is escaped."""
-    cards = _template().render(cards=cards_of(snapshot), live=False, cap=_PICTURE_PODS)
+    cards = _template().render(cards=merged(cards_of(snapshot)), live=False, cap=_PICTURE_PODS)
     # The ignore classes keep MathJax away from a "$" in a name.
     classes = "slb-theme slb-picture tex2jax_ignore mathjax_ignore"
     return f'<div class="{classes}"><style>{picture_css()}</style>{cards}</div>'

@@ -29,11 +29,15 @@ from schedlab.rules.taints import (
     seconds_until_eviction,
     taints_of,
 )
+from schedlab.wording import listed_nodes, natural
 
 # Each state has a shape as well as a colour. Unusual ones come first, ahead of any cap.
 SYMBOLS = {"failed": "✗", "leaving": "◐", "waiting": "○", "running": "●", "done": "✓"}
 _NAMED_SIBLINGS = 6
 _NAMED_BARE_PODS = 12
+# With more nodes than this, cards are small and their pods are mostly squares.
+ROOMY_NODES = 8
+_MOST_STILL_CARDS = 40
 
 
 class PodChip(NamedTuple):
@@ -75,26 +79,56 @@ class Cards(NamedTuple):
     nodes: list[NodeCard]
     pending: list[PodChip]
     system_pending: list[PodChip]
+    is_dense: bool
 
 
 def cards_of(snapshot: Snapshot) -> Cards:
-    nodes = {name_of(node): node for node in sorted(snapshot.nodes, key=name_of)}
+    nodes = {name_of(node): node for node in snapshot.nodes}
     placed: dict[str, list[Obj]] = defaultdict(list)
     for pod in snapshot.pods:
         # A pod that names a node which does not exist waits like any other.
         placed[node_of(pod) if node_of(pod) in nodes else ""].append(pod)
-    return Cards([_card(node, placed[name]) for name, node in nodes.items()], *_chips(placed[""]))
+    cards = [_card(nodes[name], placed[name]) for name in sorted(nodes, key=natural)]
+    return Cards(cards, *_chips(placed[""]), is_dense=len(nodes) > ROOMY_NODES)
 
 
-def split_crowds(chips: list[PodChip]) -> tuple[list[PodChip], dict[str, list[PodChip]]]:
+def merged(cards: Cards) -> Cards:
+    """One card for empty nodes that look alike. If that leaves too many, for all that do."""
+    if not cards.is_dense:
+        return cards
+    nodes = _merged(cards.nodes, with_pods=False)
+    if len(nodes) > _MOST_STILL_CARDS:
+        nodes = _merged(cards.nodes, with_pods=True)
+    return cards._replace(nodes=nodes)
+
+
+def _merged(cards: list[NodeCard], *, with_pods: bool) -> list[NodeCard]:
+    alike: dict[object, list[NodeCard]] = defaultdict(list)
+    for card in cards:
+        look = card.ready, card.cordoned, card.zone, card.gpus, card.gpus_used
+        is_apart = card.pods and not with_pods
+        alike[card.name if is_apart else (look, *card.taints, *card.labels)].append(card)
+    return [
+        same[0]._replace(
+            name=listed_nodes((card.name for card in same), ""),
+            pods=sorted((chip for card in same for chip in card.pods), key=_place_of),
+        )
+        for same in alike.values()
+    ]
+
+
+def split_crowds(
+    chips: list[PodChip], is_dense: bool = False
+) -> tuple[list[PodChip], dict[str, list[PodChip]]]:
     """The pods that there is room to name, and by family those that are too many."""
     families: dict[str, list[PodChip]] = defaultdict(list)
     for chip in chips:
         families[chip.family].append(chip)
+    siblings, bare = (0, _NAMED_SIBLINGS) if is_dense else (_NAMED_SIBLINGS, _NAMED_BARE_PODS)
     crowds = {
         family: members
         for family, members in sorted(families.items())
-        if len(members) > (_NAMED_SIBLINGS if family else _NAMED_BARE_PODS)
+        if len(members) > (siblings if family else bare)
     }
     return [chip for chip in chips if chip.family not in crowds], crowds
 
@@ -136,15 +170,15 @@ def _taint_tag(taint: Obj) -> Tag:
 
 def _chips(pods: list[Obj], node: Obj | None = None) -> tuple[list[PodChip], list[PodChip]]:
     """The student's pods, and the system's."""
-    order = list(SYMBOLS)
-    chips = sorted(
-        (_chip(pod, node) for pod in pods),
-        key=lambda chip: (order.index(chip.state), bool(chip.family), chip.namespace, chip.name),
-    )
+    chips = sorted((_chip(pod, node) for pod in pods), key=_place_of)
     return (
         [chip for chip in chips if chip.namespace not in SYSTEM_NAMESPACES],
         [chip for chip in chips if chip.namespace in SYSTEM_NAMESPACES],
     )
+
+
+def _place_of(chip: PodChip) -> tuple[int, bool, str, str]:
+    return list(SYMBOLS).index(chip.state), bool(chip.family), chip.namespace, chip.name
 
 
 def _chip(pod: Obj, node: Obj | None) -> PodChip:

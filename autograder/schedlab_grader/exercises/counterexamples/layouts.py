@@ -8,6 +8,7 @@ from schedlab.explain import fitting_nodes, reason_lines, verdicts
 from schedlab.rules.objects import Obj, dig, labels_of, name_of
 from schedlab.rules.selectors import selects
 from schedlab.rules.snapshot import Snapshot
+from schedlab.wording import FEW_NODES, listed_nodes
 from schedlab_grader.exercises.counterexamples.counterexample import (
     Counterexample,
     PastTheBound,
@@ -51,12 +52,22 @@ def uneven(subject: Obj, cluster: Snapshot, key: str, replicas: int) -> Countere
                 tally = Counter(domain[name] for name in (*layout, node))
                 counts = {place: tally[place] for place in domain.values()}
                 if max(counts.values()) - min(counts.values()) > 1:
-                    shown = ", ".join(f"{number} in {place}" for place, number in counts.items())
+                    shown = _tally(counts)
                     found = (
                         f"{supposing}the first {tally.total()} pods could be placed with {shown}"
                     )
                     return Counterexample(found, pod, imagined, node, True, why=why)
     return None
+
+
+def _tally(counts: dict[str, int]) -> str:
+    if len(counts) <= FEW_NODES:
+        return ", ".join(f"{number} in {place}" for place, number in counts.items())
+    phrases = []
+    for number in sorted(set(counts.values()), reverse=True):
+        places = [place for place in counts if counts[place] == number]
+        phrases.append(f"{number} in {'each of ' if places[1:] else ''}{listed_nodes(places)}")
+    return "; ".join(phrases)
 
 
 def _steps(

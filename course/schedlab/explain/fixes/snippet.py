@@ -7,7 +7,7 @@ from schedlab.explain.daemons import DAEMON_TOLERATIONS
 from schedlab.explain.fixes.room import CONTAINER_FIELDS
 from schedlab.explain.fixes.search import Fix
 from schedlab.rules.objects import Obj, is_finished
-from schedlab.wording import listed
+from schedlab.wording import listed_nodes
 
 
 def fix_yaml(pod: Obj, fix: Fix, *, workload: str = "", is_live: bool = False) -> str:
@@ -16,7 +16,7 @@ def fix_yaml(pod: Obj, fix: Fix, *, workload: str = "", is_live: bool = False) -
     from schedlab.manifests.scalars import to_yaml
 
     comments = [edit.summary for edit in fix.edits]
-    comments.append(f"Then the pod fits {listed(fix.nodes)}.")
+    comments.append(f"Then the pod fits {listed_nodes(fix.nodes)}.")
     changes = _changes(pod["spec"], fix.pod["spec"])
     body: Obj = {"spec": changes}
     if changes and workload:

@@ -47,7 +47,8 @@ def _reason(shortage: Shortage, node: Obj, attempt: SchedulingAttempt) -> Reason
     message = _describe(shortage, attempt)
     if shortage.requested <= shortage.capacity:
         message += _room_in_transit(resource, attempt.pods_on(node))
-    return Reason(PLUGIN, message, says)
+    free = max(0, shortage.capacity - shortage.used)
+    return Reason(PLUGIN, message, says, shortfall=1 - free / shortage.requested)
 
 
 def _describe(shortage: Shortage, attempt: SchedulingAttempt) -> str:

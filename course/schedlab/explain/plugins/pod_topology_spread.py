@@ -12,7 +12,7 @@ from schedlab.rules.layout import HOSTNAME
 from schedlab.rules.objects import Obj, dig, is_terminating, labels_of, namespace_of, node_of
 from schedlab.rules.selectors import node_is_selected, selects
 from schedlab.rules.taints import untolerated
-from schedlab.wording import counted, listed
+from schedlab.wording import counted, listed_nodes
 
 PLUGIN = "PodTopologySpread"
 _SKEWED = "node(s) didn't match pod topology spread constraints"
@@ -64,7 +64,8 @@ def prepare(attempt: SchedulingAttempt) -> NodeFilter:
                 message += missing_key_hint(spread.key, attempt)
                 yield Reason(PLUGIN, message, f"{_SKEWED} (missing required label)")
             elif spread.skew_in(domain) > spread.constraint["maxSkew"]:
-                yield Reason(PLUGIN, _describe(spread, domain), _SKEWED)
+                excess = spread.skew_in(domain) - spread.constraint["maxSkew"]
+                yield Reason(PLUGIN, _describe(spread, domain), _SKEWED, shortfall=excess)
 
     return judge
 
@@ -107,7 +108,7 @@ def _describe(spread: _Spread, domain: str) -> str:
         )
     emptiest = sorted(name for name, count in spread.counts.items() if count == spread.lowest)
     has = "has" if len(emptiest) == 1 else "have"
-    names = listed(name if spread.key == HOSTNAME else f'"{name}"' for name in emptiest)
+    names = listed_nodes(name if spread.key == HOSTNAME else f'"{name}"' for name in emptiest)
     message = f"{where} {pods}, while {names} {has} {spread.lowest}. {skew}"
     if spread.closed.issuperset(emptiest):
         message += f" Taints keep your pod out of {names}, but tainted nodes count."

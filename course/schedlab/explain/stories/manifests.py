@@ -14,7 +14,7 @@ from schedlab.explain.stories.workloads import daemon_fix, missing_class_notes
 from schedlab.rules.kubelet import os_mismatches
 from schedlab.rules.objects import Obj, dig, name_of, namespace_of, node_of, template_pod
 from schedlab.rules.snapshot import Snapshot
-from schedlab.wording import listed
+from schedlab.wording import listed_nodes
 
 
 def explain_manifest(manifest: Obj, snapshot: Snapshot) -> Explanation:
@@ -25,7 +25,7 @@ def explain_manifest(manifest: Obj, snapshot: Snapshot) -> Explanation:
         notes.append(f"A pod named {name_of(pod)} exists. This is about a new one in its place.")
     if manifest["kind"] == "DaemonSet":
         by_node = daemon_verdicts(manifest, snapshot)
-        nodes = listed(node for node, verdict in by_node.items() if verdict.fits)
+        nodes = listed_nodes(node for node, verdict in by_node.items() if verdict.fits)
         headline = f"{workload} would make {f'a pod for {nodes}' if nodes else 'no pods'}."
         fix = daemon_fix(manifest, by_node, snapshot)
     else:
@@ -58,7 +58,7 @@ def _outcome(pod: Obj, fitting: list[str], snapshot: Snapshot) -> str:
     if fitting and all(os_mismatches(pod, snapshot.node(name) or {}) for name in fitting):
         return f"would be sent to {listed(fitting, 'or')}, and rejected by the kubelet there."
     if fitting:
-        return f"{'may' if unmodelled(pod) else 'would'} fit {listed(fitting, 'or')}."
+        return f"{'may' if unmodelled(pod) else 'would'} fit {listed_nodes(fitting, 'or')}."
     if could_preempt(pod, snapshot):
         return "would have to preempt: no node can take it as things are."
     return "would stay Pending: no node can take it."

@@ -38,6 +38,8 @@ _DISRUPTIONS = {
     "DeletionByPodGC": "its node is gone",
 }
 _REJECTED = "Pod was rejected: "
+# The scheduler's minFeasibleNodesToFind.
+_ENOUGH_NODES = 100
 
 
 def explain_pod(pod: Obj, evidence: Evidence) -> Explanation:
@@ -80,7 +82,12 @@ def _with_choice(story: Explanation, pod: Obj, evidence: Evidence) -> Explanatio
         why = f"It made room there by preempting {listed(victims)}."
     else:
         why = why_chosen(story.node, scores)
-    return replace(story, headline=f"{story.headline} {why}", scores=scores or {})
+    notes = []
+    if scores and len(scores) == _ENOUGH_NODES < len(story.verdicts):
+        notes.append(
+            f"The scheduler stopped looking once it had found {len(scores)} nodes that fit."
+        )
+    return replace(story, headline=f"{story.headline} {why}", scores=scores or {}, notes=notes)
 
 
 def _on_missing_node(story: Explanation, pod: Obj, evidence: Evidence) -> Explanation:

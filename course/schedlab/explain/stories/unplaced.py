@@ -18,7 +18,7 @@ from schedlab.rules.objects import (
 )
 from schedlab.rules.selectors import required_terms
 from schedlab.rules.snapshot import Snapshot
-from schedlab.wording import did_you_mean, listed, quoted
+from schedlab.wording import did_you_mean, listed, listed_nodes, quoted
 
 
 def explain_pending(pod: Obj, evidence: Evidence) -> Explanation:
@@ -89,7 +89,7 @@ def preemption_notes(pod: Obj, snapshot: Snapshot) -> list[str]:
     freed = nodes_freed_by_eviction(pod, snapshot)
     if not freed or nominated_node(pod) or held_back(pod):
         return []
-    room = f"Evicting pods of lower priority would make room on {listed(freed, 'or')}"
+    room = f"Evicting pods of lower priority would make room on {listed_nodes(freed, 'or')}"
     if may_preempt(pod, snapshot):
         return [f"{room}. With priority {priority_of(pod, snapshot)}, the pod may preempt them."]
     return [f"{room}, but the pod's preemptionPolicy is Never."]
@@ -110,6 +110,6 @@ def _why_pending(pod: Obj, fitting: list[str]) -> str:
     if unmodelled(pod):
         return "the rules checked here do not say why. Read the scheduler's message below."
     return (
-        f"it did not fit at the scheduler's last try, but {listed(fitting)} can take it now. "
-        "The scheduler will try again."
+        f"it did not fit at the scheduler's last try, but {listed_nodes(fitting)} can take it "
+        "now. The scheduler will try again."
     )

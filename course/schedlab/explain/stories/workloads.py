@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from schedlab.explain.daemons import daemon_pod, daemon_verdicts
 from schedlab.explain.explanation import Explanation
-from schedlab.explain.filtering import fitting_nodes, unmodelled, verdicts
+from schedlab.explain.filtering import fitting_nodes, reasons_against, unmodelled, verdicts
 from schedlab.explain.fixes import fix_yaml, smallest_fix
 from schedlab.explain.stories.evidence import Evidence, title_of
 from schedlab.explain.stories.pods import explain_pod
@@ -25,7 +25,7 @@ from schedlab.rules.objects import (
     uid_of,
 )
 from schedlab.rules.snapshot import Snapshot
-from schedlab.wording import counted, did_you_mean, listed
+from schedlab.wording import counted, did_you_mean, listed_nodes, natural
 
 _REVISION = "deployment.kubernetes.io/revision"
 _OLD_POD_FIRST = """\
@@ -57,7 +57,7 @@ def explain_workload(workload: Obj, evidence: Evidence) -> Explanation:
         return replace(story, headline=f"{summary}. {story.headline}", notes=notes)
     template = _next_pod(workload, snapshot)
     if pods:
-        nodes = listed(sorted({node_of(pod) for pod in running}))
+        nodes = listed_nodes(sorted({node_of(pod) for pod in running}, key=natural))
         headline = f"{summary}{f', on {nodes}' if nodes else ''}."
         notes = [*refusals, "The list of nodes is for one more pod."]
     else:
@@ -104,18 +104,19 @@ def _daemonset(daemonset: Obj, pods: list[Obj], evidence: Evidence) -> Explanati
         f"{title_of(daemonset)} has a pod on {len(served)} of {counted(len(by_node), 'node')}."
     )
     if skipped := [node for node in unwanted if node not in served]:
-        headline += f" It skips {listed(skipped)}."
+        headline += f" It skips {listed_nodes(skipped)}."
     notes = _refusals(daemonset, evidence) + missing_class_notes(template_pod(daemonset), snapshot)
     if kept := [node for node in unwanted if node in served]:
-        notes.append(f"It would make no new pod for {listed(kept)}. NoSchedule spares an old one.")
+        names = listed_nodes(kept)
+        notes.append(f"It would make no new pod for {names}. NoSchedule spares an old one.")
     fix, message = daemon_fix(daemonset, by_node, snapshot), ""
     waiting = {daemon_target(pod): pod for pod in pods if not node_of(pod)}
-    waiting = {node: pod for node, pod in sorted(waiting.items()) if node in by_node}
+    waiting = {node: waiting[node] for node in by_node if node in waiting}
     for node, pod in waiting.items():
-        by_node[node] = verdicts(pod, snapshot)[node]
+        by_node[node] = Verdict(reasons_against(pod, snapshot, node))
     if waiting:
         first = next(iter(waiting.values()))
-        headline += f" A pod is Pending for {listed(waiting)}."
+        headline += f" A pod is Pending for {listed_nodes(waiting)}."
         fix, message = (
             live_fix(first, evidence),
             condition(first, "PodScheduled").get("message", ""),

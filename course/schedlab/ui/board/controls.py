@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import ipywidgets as widgets
 
 from schedlab.errors import InputError
-from schedlab.rules.layout import NODES, SYSTEM_NAMESPACES, WORKERS
+from schedlab.rules.layout import CONTROL_PLANE, SYSTEM_NAMESPACES
 from schedlab.rules.objects import Obj, name_of, namespace_of
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import AUTOMATIC_PREFIX, EFFECTS, format_taint, taints_of
 from schedlab.ui.board import node_steps, pod_steps
+from schedlab.ui.board.node_choice import NodeChoice
 from schedlab.ui.board.step import Step
+from schedlab.wording import listed_nodes, natural
 
 _MOST_REPLICAS = 500
 
@@ -39,8 +41,8 @@ def _text(description: str, value: str = "", example: str = "", size: str = "med
     return styled(field, f"slb-{size}")
 
 
-def _tick(description: str, value: bool = False) -> Any:
-    return widgets.Checkbox(value, description=description, indent=False)
+def _tick(description: str) -> Any:
+    return widgets.Checkbox(description=description, indent=False)
 
 
 def _replicas() -> Any:
@@ -70,7 +72,7 @@ class Controls:
         self._on_edit = on_edit
         self._follower: threading.Thread | None = None
         self._node_taints: dict[str, list[str]] = {}
-        self._nodes = {name: _tick(name, name == WORKERS[0]) for name in NODES}
+        self.choice = NodeChoice()
         self._taints = widgets.Dropdown(description="Taint")
         self._deployments = widgets.Dropdown(description="Deployment")
         # Typed, not picked by position: the list of pods may change under the pointer.
@@ -80,11 +82,11 @@ class Controls:
         self._forms = self._node_forms() | self._pod_forms()
 
         self._verbs = styled(widgets.ToggleButtons(options=list(self._forms)), "slb-verbs")
-        self._node_row = styled(widgets.HBox(list(self._nodes.values())), "slb-nodes")
+        self._node_row = styled(widgets.HBox(self.choice.fields), "slb-nodes")
         self._button = styled(widgets.Button(), "slb-go")
         self._button.on_click(lambda button: on_submit())
         self._fields = [field for form in self._forms.values() for field in form.fields]
-        for field in [self._verbs, *self._nodes.values(), *self._fields]:
+        for field in [self._verbs, *self.choice.fields, *self._fields]:
             field.observe(self._edited, "value")
         row = styled(widgets.HBox([self._node_row, *self._fields, self._button]), "slb-form")
         self.widget = styled(widgets.VBox([self._verbs, row]), "slb-controls")
@@ -94,14 +96,6 @@ class Controls:
     def form(self) -> Form:
         return self._forms[self._verbs.value]
 
-    @property
-    def nodes(self) -> list[str]:
-        return [name for name, box in self._nodes.items() if box.value]
-
-    def toggle_node(self, name: str) -> None:
-        if box := self._nodes.get(name):
-            box.value = not box.value
-
     def follow(self, snapshot: Snapshot) -> None:
         """Offer what the cluster holds now."""
         self._node_taints = {
@@ -109,16 +103,20 @@ class Controls:
             for node in snapshot.nodes
         }
         # The workers' come first: the control plane's own taint is seldom the one to remove.
-        taints = [t for name in (*WORKERS, *NODES) for t in self._node_taints.get(name, [])]
+        names = sorted(self._node_taints, key=lambda name: (name == CONTROL_PLANE, natural(name)))
+        taints = [taint for name in names for taint in self._node_taints[name]]
         removable = [t for t in dict.fromkeys(taints) if not t.startswith(AUTOMATIC_PREFIX)]
         deployments = _references("deployment", snapshot.deployments)
         self._follower = threading.current_thread()
         try:
+            is_resized = self.choice.offer(names)
             self._offer(self._taints, removable)
             self._offer(self._deployments, deployments)
             self._doomed.options = (*deployments, *_references("pod", snapshot.pods)[:50])
         finally:
             self._follower = None
+        if is_resized:
+            self._on_edit()
 
     def _offer(self, dropdown: Any, options: list[str]) -> None:
         if tuple(options) != dropdown.options:
@@ -149,7 +147,7 @@ class Controls:
             "Taint": Form(
                 "A taint keeps away the pods that do not tolerate it.",
                 [taint, effect],
-                lambda: node_steps.taint(self.nodes, taint.value, effect.value),
+                lambda: node_steps.taint(self.choice.nodes, taint.value, effect.value),
             ),
             "Untaint": Form(
                 "Remove a taint. The × on a taint does this for one node.",
@@ -159,17 +157,17 @@ class Controls:
             "Label": Form(
                 "Pods choose nodes by their labels. key=value sets one, and key- removes it.",
                 [labels],
-                lambda: node_steps.label(self.nodes, labels.value),
+                lambda: node_steps.label(self.choice.nodes, labels.value),
             ),
             "Cordon": Form(
                 "A cordoned node takes no new pods. Those that it has stay.",
                 [],
-                lambda: node_steps.cordon(self.nodes),
+                lambda: node_steps.cordon(self.choice.nodes),
             ),
             "Uncordon": Form(
                 "The node takes new pods again. Nothing moves back.",
                 [],
-                lambda: node_steps.uncordon(self.nodes),
+                lambda: node_steps.uncordon(self.choice.nodes),
             ),
             "Drain": self._drain_form(),
         }
@@ -178,8 +176,8 @@ class Controls:
         if not (taint := self._taints.value):
             raise InputError("No node has a taint to remove.")
         having = [name for name, taints in self._node_taints.items() if taint in taints]
-        if not (nodes := [name for name in self.nodes if name in having]):
-            raise InputError(f"Choose a node that has this taint: {', '.join(sorted(having))}.")
+        if not (nodes := [name for name in self.choice.nodes if name in having]):
+            raise InputError(f"Choose a node that has this taint: {listed_nodes(having, '')}.")
         return node_steps.untaint(nodes, taint)
 
     def _drain_form(self) -> Form:
@@ -191,7 +189,7 @@ class Controls:
             "A drain cordons the node, then evicts its pods. One refused pod stops it all.",
             [*ticks.values(), grace, selector],
             lambda: node_steps.drain(
-                self.nodes,
+                self.choice.nodes,
                 **{name: tick.value for name, tick in ticks.items()},
                 grace_period=_seconds(grace),
                 pod_selector=selector.value.strip(),

@@ -42,8 +42,8 @@ class LiveBoard:
         self._quick_steps, self._slow_steps = Worker("steps"), Worker("slow-steps")
         self._inspector = Inspector(cluster, self._story, self._painter.wake)
         self._feed = Feed(cluster.connection.passive_api, first, self._painter.wake)
+        self._controls.follow(first)
         self._feed.start()
-        self._preview()
 
     def __repr__(self) -> str:
         return "<schedlab board>"
@@ -68,16 +68,16 @@ class LiveBoard:
 
     def _paint(self) -> None:
         snapshot = self._feed.snapshot()
+        self._controls.follow(snapshot)
         cards = cards_of(snapshot)
         drawn = live_cards_html(
             cards,
             deadlines=self._countdowns.update(cards, snapshot),
-            chosen_nodes=self._controls.nodes if self._controls.form.has_nodes else [],
+            chosen_nodes=self._controls.choice.marked if self._controls.form.has_nodes else [],
             open_pod=self._inspector.pod,
         )
         chips = [*cards.pending, *(chip for card in cards.nodes for chip in card.pods)]
         counts = Counter((chip.state, chip.status) for chip in chips)
-        self._controls.follow(snapshot)
         self._map.html = panels().map(drawn, self._feed.is_live, sorted(counts.items()))
         self._events.html = panels().events(self._feed.timeline())
         self._inspector.follow(snapshot)
@@ -104,7 +104,7 @@ class LiveBoard:
             case {"do": "dismiss"}:
                 self._inspector.dismiss()
             case {"do": "pick", "node": node}:
-                self._controls.toggle_node(node)
+                self._controls.choice.toggle(node)
             case {"do": "untaint", "node": node, "text": taint}:
                 self._start(node_steps.untaint([node], taint))
             case {"do": "unlabel", "node": node, "text": label}:

@@ -4,14 +4,18 @@ import heapq
 import time
 from collections import deque
 from datetime import datetime
+from itertools import groupby
 from typing import NamedTuple
 
 from schedlab.kube.tables import notable_labels
 from schedlab.rules.layout import SYSTEM_NAMESPACES
 from schedlab.rules.objects import Obj, dig, is_cordoned, name_of, namespace_of, uid_of, version_of
 from schedlab.rules.taints import CORDON_TAINT, format_taint, taints_of
+from schedlab.wording import FEW_NODES, listed_nodes
 
 _LENGTH = 40
+# More than are shown, since one change to many nodes takes one line.
+_NOTES = 1000
 # These say nothing about scheduling, or repeat a change that is noted here anyway.
 _ROUTINE = {
     "Created",
@@ -47,14 +51,14 @@ def seconds_of(timestamp: str) -> float:
 class Timeline:
     def __init__(self, nodes: list[Obj]) -> None:
         self._nodes = {uid_of(node): node for node in nodes}
-        self._notes: deque[Entry] = deque(maxlen=_LENGTH)
+        self._notes: deque[Entry] = deque(maxlen=_NOTES)
 
     def note(self, change: str, node: Obj) -> None:
         before = self._nodes.pop(uid_of(node), None)
         if change == "DELETED":
             # Its history goes with it, as all history does when a cluster is replaced.
             kept = [entry for entry in self._notes if entry.subject != name_of(node)]
-            self._notes = deque(kept, maxlen=_LENGTH)
+            self._notes = deque(kept, maxlen=_NOTES)
             return
         self._nodes[uid_of(node)] = node
         for order, (reason, message) in enumerate(_differences(before, node) if before else []):
@@ -72,7 +76,18 @@ class Timeline:
             if event.get("reason") not in _ROUTINE and namespace_of(event) not in SYSTEM_NAMESPACES
         ]
         recorded = map(_entry, heapq.nlargest(_LENGTH, notable, key=version_of))
-        return heapq.nlargest(_LENGTH, [*self._notes.copy(), *recorded])
+        return heapq.nlargest(_LENGTH, [*_merged(list(self._notes.copy())), *recorded])
+
+
+def _merged(notes: list[Entry]) -> list[Entry]:
+    """One entry for the same change to many nodes in a row."""
+    entries = []
+    for _, alike in groupby(notes, lambda note: (note.reason, note.message)):
+        run = list(alike)
+        if len(run) > FEW_NODES:
+            run = [run[-1]._replace(subject=listed_nodes((note.subject for note in run), ""))]
+        entries += run
+    return entries
 
 
 def _entry(event: Obj) -> Entry:
