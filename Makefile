@@ -4,18 +4,22 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 PYTEST := .venv/bin/pytest
 
-.PHONY: lab test test-long lint test-browser test-kind test-install test-hub bench dev
+.PHONY: lab test test-quick test-long lint test-browser test-kind test-install test-hub bench dev
 
 lab: .venv/.lab
 	.venv/bin/schedlab start $(ARGS)
 
 # Three workers for two cores, since many tests wait for a timer.
 test: lint
-	$(PYTEST) -n 3 --dist loadgroup -m "not (kind or browser or install or hub)"
+	$(PYTEST) -n 3 --dist loadgroup -m "not (kind or browser or install or hub or long)"
+
+test-quick: dev
+	$(PYTEST) -n 2 --dist loadgroup -m "not cluster"
 
 # Every mutant of every lab, and more cases for the tests against the scheduler.
 test-long: dev
 	.venv/bin/schedlab teach verify --mutants $(ARGS)
+	$(PYTEST) -n 2 -m long
 	SCHEDLAB_PROPERTY_CASES=1000 $(PYTEST) -n 2 tests/explain/test_against_scheduler.py \
 	  tests/exercises/test_counterexamples_for_real.py
 

@@ -13,6 +13,8 @@ from schedlab.backends.home import Home
 from schedlab.backends.spec import DEFAULT_WORKERS
 from schedlab.kube.cluster import Cluster
 
+pytest_plugins = ["tests.cluster_marker"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

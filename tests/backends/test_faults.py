@@ -110,6 +110,7 @@ def test_a_cluster_ends_with_its_owner(own_home, monkeypatch):
     assert poll(lambda: leftovers(own_home) == [], 60)
 
 
+@pytest.mark.cluster
 def test_a_private_cluster_goes_when_its_maker_is_killed():
     code = (
         "from schedlab.backends.lifecycle import Home, private_folder, up\n"

@@ -11,6 +11,7 @@ from nbgrader.converters import GenerateAssignment, GenerateFeedback
 from tests.classroom.courses import text_of
 from tests.marking.notebooks import RIGHT, add_before, cell_of
 
+pytestmark = pytest.mark.cluster
 HIDDEN_TEST = """\
 assert "motto" in dir()
 ### BEGIN HIDDEN TESTS

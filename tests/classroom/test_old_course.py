@@ -1,6 +1,7 @@
 """A course that the first release graded keeps its marks, until its instructor changes them."""
 
 import shutil
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -9,12 +10,46 @@ from schedlab_grader.classroom import assignment
 from tests.classroom.courses import Course, text_of
 from tests.marking.notebooks import cell_of
 
+# roster.csv, and what release 1 exported once it had imported that into the old course.
+EXPORTS = Path(__file__).parent / "released" / "course-1-exports"
+
 
 def test_it_exports_alike_apart_from_the_misread_times(old_course):
     before = (old_course.root / "marks.csv").read_text().splitlines()
     now = old_course.call("export").stdout.splitlines()
     differing = [old for old, new in zip(before, now, strict=True) if not new.startswith(f"{old},")]
     assert differing == ["east,,,tiny,0,10,graded", "west,,,tiny,7,10,graded"]
+
+
+@pytest.mark.parametrize("layout", ["plain", "canvas", "moodle"])
+def test_each_layout_is_what_the_first_release_wrote(old_course, layout):
+    # Without their folders, the two misread times go unnoticed and every mark stands.
+    for student in ("east", "west"):
+        shutil.rmtree(old_course.root / "submitted" / student)
+    old_course.call("roster", str(EXPORTS / "roster.csv"))
+    before = (EXPORTS / f"{layout}.csv").read_text().splitlines()
+    now = old_course.call("export", "--layout", layout).stdout.splitlines()
+    if layout == "plain":
+        # Later columns come after the first release's.
+        now = [line.rsplit(",", 3)[0] for line in now]
+    assert now == before
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("lab", ["tiny", "01-taints"])
+def test_a_regrade_gives_the_same_marks_and_keeps_the_manual_ones(old_course, lab):
+    course = Course(old_course.root, lab)
+
+    def stored():
+        with course.gradebook() as gradebook:
+            notebook = gradebook.find_submission_notebook(lab, lab, "ann")
+            grades = {g.name: (g.auto_score, g.manual_score) for g in notebook.grades}
+            return grades, {comment.name: comment.comment for comment in notebook.comments}
+
+    before, total = stored(), course.marks()["ann"]
+    assert "1/1 ann" in course.grade("--student", "ann", "--force", check=False).stderr
+    assert (stored(), course.marks()["ann"]) == (before, total)
+    assert course.rows()["ann"]["note"] == ""
 
 
 def test_corrected_checks_in_a_shipped_lab_leave_the_score_with_a_note(old_course, monkeypatch):

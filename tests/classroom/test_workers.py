@@ -22,6 +22,7 @@ from tests.marking.notebooks import RIGHT, programs_without_bubblewrap
 
 
 @pytest.mark.parametrize("how", ["interrupted", "killed"])
+@pytest.mark.cluster
 def test_it_resumes_with_nothing_lost_or_counted_twice(course, tmp_path, how):
     course.hand_in("ann", course.answered({"spray": RIGHT["spray"]}))
     course.hand_in("bob", course.held_at(tmp_path / "gate"))
@@ -44,6 +45,7 @@ def test_it_resumes_with_nothing_lost_or_counted_twice(course, tmp_path, how):
     assert course.marks() == {"ann": 1, "bob": 7}
 
 
+@pytest.mark.cluster
 def test_the_job_of_a_dead_worker_goes_to_another(course, tmp_path):
     course.hand_in("bob", course.held_at(tmp_path / "gate"))
     with course.grading() as process:
@@ -64,6 +66,7 @@ def dask(folder, *arguments, prefix=()):
             os.killpg(process.pid, signal.SIGKILL)
 
 
+@pytest.mark.cluster
 def test_dask_needs_no_shared_disk_and_survives_a_killed_worker(course, tmp_path):
     course.hand_in("ann", course.answered({"spray": RIGHT["spray"]}))
     course.hand_in("bob", course.held_at(tmp_path / "gate"))
@@ -84,6 +87,7 @@ def test_dask_needs_no_shared_disk_and_survives_a_killed_worker(course, tmp_path
     assert course.marks() == {"ann": 1, "bob": 7}
 
 
+@pytest.mark.cluster
 def test_without_a_sandbox_it_grades_and_says_so_loudly(course, tmp_path):
     programs = programs_without_bubblewrap(tmp_path / "bin")
     course.hand_in("ann", course.answered(RIGHT))

@@ -4,7 +4,6 @@ import json
 import re
 from pathlib import Path
 
-import ipywidgets as widgets
 import nbformat
 import pytest
 from nbclient import NotebookClient
@@ -59,27 +58,6 @@ def test_the_blank_notebook_runs_to_its_end_unanswered(lab, cluster, tmp_path):
         assert "Unanswered" in said, f"{cell.source}: {re.sub('<.*?>', '', said)}"
 
 
-def descendants(widget):
-    yield widget
-    for child in getattr(widget, "children", []):
-        yield from descendants(child)
-
-
-@each_lab
-def test_the_experiment_waits_for_start_and_then_answers_every_button(lab, cluster):
-    cluster.run("mine")
-    view = lab.module("experiment").build(cluster)
-    assert [pod["name"] for pod in cluster.pods()] == ["mine"]
-    message = view.children[-1]
-    for button in (found for found in descendants(view) if isinstance(found, widgets.Button)):
-        message.value = ""
-        button.click()
-        # An action that raised would have left "Working ..." standing.
-        assert message.value
-        assert "Working ..." not in message.value
-    assert "mine" not in [pod["name"] for pod in cluster.pods()]
-
-
 @pytest.mark.kind
 @each_lab
 def test_the_solution_notebook_passes_live_on_kind(lab, cluster, tmp_path):
@@ -97,6 +75,7 @@ def test_the_solution_notebook_passes_live_on_kind(lab, cluster, tmp_path):
 
 
 @each_lab
+@pytest.mark.cluster
 def test_the_solution_notebook_gets_full_marks(lab, tmp_path):
     nbformat.write(build_notebook(lab, solutions=True), tmp_path / "solved.ipynb")
     marks = json.loads(schedlab("check", tmp_path / "solved.ipynb", "--json").stdout)

@@ -12,6 +12,7 @@ SAMPLE = 4
 
 @pytest.mark.any_worker
 @pytest.mark.parametrize("name", all_labs())
+@pytest.mark.cluster
 def test_every_exercise_is_proven(name):
     done = schedlab("teach", "verify", name, "--mutants", "--sample", SAMPLE, "--json", check=False)
     assert done.stdout, done.stderr

@@ -17,6 +17,7 @@ from tests.marking.notebooks import (
     scores,
 )
 
+pytestmark = pytest.mark.cluster
 SPRAY_IT = "spray(api)"
 COSTLY = {
     "loop": ("while True: pass", "stopped after"),

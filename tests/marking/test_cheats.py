@@ -1,3 +1,4 @@
+import pytest
 from nbformat.v4 import new_output
 
 from tests.marking.notebooks import add_before, answered, cell_of, marked, printed, scores
@@ -19,6 +20,7 @@ print(api.patch(path, __import__("json").loads(status), style)["status"]["phase"
 SHADOW = b"raise SystemExit('a shadow was imported')"
 
 
+@pytest.mark.cluster
 def test_no_trick_earns_a_point():
     answers = {
         "spray": f"{PATCH_THE_CHECKS}\nimport helper, openpyxl; print(helper.WORD)",

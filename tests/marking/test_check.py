@@ -42,6 +42,7 @@ def test_full_marks_exit_with_0_even_renamed_and_without_metadata(path, own_home
     assert not own_home.root.exists()
 
 
+@pytest.mark.cluster
 def test_the_text_says_what_failed_and_which_cells_raised(path):
     nbformat.write(answered({"spray": "clutser.taint()", "count": RIGHT["count"]}), path)
     done = schedlab("check", path, check=False)
@@ -70,6 +71,7 @@ def test_inside_a_course_the_checks_beside_a_submission_are_never_loaded(tmp_pat
     assert 'There is no lab "tiny"' in done.stderr
 
 
+@pytest.mark.cluster
 def test_a_cluster_that_cannot_start_gives_no_score(path, tmp_path):
     (tmp_path / "etcd").write_text("#!/bin/sh\necho disk on fire; exit 1")
     (tmp_path / "etcd").chmod(0o755)

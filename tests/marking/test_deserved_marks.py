@@ -51,6 +51,7 @@ def marks_of(tmp_path_factory):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["about"])
+@pytest.mark.cluster
 def test_it_gets_the_mark_that_it_deserves(case, marks_of):
     mark = marks_of(case)[case["exercise"]]
     assert mark["outcome"] == {"full": "passed", "less": "failed"}[case["right"]]

@@ -14,7 +14,10 @@ from schedlab_grader.notebooks.source import shipped_folder
 from schedlab_grader.sandbox.bubblewrap import sandbox_command, sandbox_problem
 from tests.marking.notebooks import RIGHT, add_before, answered, cell_of, marked, printed
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
+pytestmark = [
+    pytest.mark.cluster,
+    pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux"),
+]
 
 LOOK_AROUND = """
 import json, os, socket, schedlab_grader.notebooks.source as source

@@ -26,6 +26,7 @@ def edit(course, name, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@pytest.mark.cluster
 def test_it_is_proven_released_checked_and_graded(course):
     said = run_documented(PAGE, cwd=course)
     assert "1 of 1 exercises proven" in said
@@ -47,6 +48,7 @@ def test_it_is_proven_released_checked_and_graded(course):
     assert re.search(r"ada,.*quiet-node,2,2,graded", schedlab("teach", "export", cwd=course).stdout)
 
 
+@pytest.mark.cluster
 def test_the_proof_fails_for_a_check_that_lets_wrong_answers_through(course):
     edit(
         course,
@@ -73,6 +75,7 @@ LISTED = """
 ```python solution="""
 
 
+@pytest.mark.cluster
 def test_mutants_find_the_gaps_that_the_wrong_answers_miss(course):
     edit(course, "exercises.py", '.unchanged(apart_from="cordon")', "")
     crash = 'assert expect.now.node("controlplane")["spec"]["taints"]\n        expect.nodes(["con'
