@@ -27,7 +27,7 @@ def node_ranges(names: Iterable[str]) -> dict[str, int]:
         position, (prefix, number, _) = entry
         return prefix, number - position
 
-    ranges = {}
+    ranges: dict[str, int] = {}
     for _, entries in groupby(enumerate(sorted(map(natural, set(names)))), run_of):
         run = [name for _, (_, _, name) in entries]
         ranges |= {f"{run[0]}–{run[-1]}": len(run)} if len(run) > 2 else dict.fromkeys(run, 1)

@@ -85,7 +85,7 @@ LEGACY_NAMES = {
 }
 WESTERN_NAMES = """Peña O'Brien O’Brien Núñez Ibáñez Conceição João Guimarães Mª Gómez·Ruiz Niccolò
     Jääskeläinen Søren Bjørn Ærø Müller Weiß Þórður Guðný Hafþór Eugène Ève Lebœuf Noël Tõnu
-    Šimon Ó-Súilleabháin"""
+    Šimon Ó-Súilleabháin Geneviève Rivière Marquès Catrìona Marcel·la Iñaki Zoë Åsa Özil"""
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])

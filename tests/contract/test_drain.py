@@ -5,6 +5,8 @@ from collections import Counter
 import pytest
 
 from schedlab import InputError
+from schedlab.api import paths
+from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import is_cordoned, labels_of, namespace_of, node_of, phase_of
 from tests.commands import kubectl
 
@@ -50,6 +52,20 @@ def doubly_budgeted(cluster):
     budget(cluster, "again", keep=0)
 
 
+def orphaned(cluster, api_version="apps/v1"):
+    daemon_set = {"apiVersion": api_version, "kind": "DaemonSet", "controller": True}
+    # The garbage collector would delete an orphan, unless one owner is of a kind unknown to it.
+    unknown = {"apiVersion": "example.com/v1", "kind": "Unknown"}
+    owners = [owner | {"name": "gone", "uid": owner["kind"]} for owner in (daemon_set, unknown)]
+    spec = {"nodeSelector": HERE, "containers": [{"name": "c", "image": PAUSE_IMAGE}]}
+    pod = {"metadata": {"name": "orphan", "ownerReferences": owners}, "spec": spec}
+    cluster.connection.api.post(paths.within(paths.PODS, "default"), pod)
+
+
+def foreign_daemon(cluster):
+    orphaned(cluster, "example.com/v1")
+
+
 DAEMONS = {"ignore_daemonsets": True}
 SCENES = {
     "a DaemonSet stops it": (web, {}, "ignore_daemonsets=True"),
@@ -64,6 +80,9 @@ SCENES = {
     "a budget outlasts force": (budgeted, DAEMONS | {"force": True, "timeout": 3}, "budget web"),
     "deleting ignores a budget": (budgeted, DAEMONS | {"disable_eviction": True}, None),
     "two budgets are an error": (doubly_budgeted, DAEMONS, "more than one"),
+    "an orphan of a DaemonSet stops it": (orphaned, DAEMONS, "no longer exists.*default/orphan"),
+    "force loses an orphan": (orphaned, DAEMONS | {"force": True}, None),
+    "another group's DaemonSet is any controller": (foreign_daemon, DAEMONS, None),
     "a dry run changes nothing": (web, DAEMONS | {"dry_run": True}, None),
 }
 
@@ -100,3 +119,17 @@ def test_drain_does_what_kubectl_does(cluster, scene, options, refusal):
     else:
         assert "node/node01 drained" in cluster.drain("node01", **options)
     assert outcome(cluster) == by_kubectl
+
+
+@pytest.mark.parametrize("by_kubectl", [True, False], ids=["kubectl", "Cluster.drain"])
+def test_drain_waits_for_a_namespace_that_is_being_deleted(cluster, by_kubectl):
+    cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}})
+    cluster.run("web", replicas=1, node_selector=HERE, namespace="shop")
+    cluster.wait()
+    # For five seconds its pods are neither deleted nor open to eviction.
+    cluster.connection.api.delete(f"{paths.NAMESPACES}/shop")
+    if by_kubectl:
+        kubectl(cluster, "drain", "node01", "--ignore-daemonsets")
+    else:
+        assert "node/node01 drained" in cluster.drain("node01", **DAEMONS)
+    assert "shop" not in map(namespace_of, cluster.snapshot().pods_on("node01"))

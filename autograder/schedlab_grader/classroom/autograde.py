@@ -74,11 +74,15 @@ class MarkingExporter(NotebookExporter):
     def _expect_notebooks(self, lab: LabAssignment, students: list[str]) -> None:
         """Autograde has listed the files that exist. A lab's is wanted even if it does not."""
         for student in students:
-            folder = self._converter._format_source(lab.name, student)
+            folder = self._folder(self._converter.coursedir.submitted_directory, lab.name, student)
             listed = self._converter.assignments.setdefault(folder, [])
             expected = str(Path(folder, f"{lab.notebook}.ipynb"))
             if expected not in listed:
                 listed.append(expected)
+
+    def _folder(self, step: str, name: str, student: str) -> str:
+        """Spelt as nbgrader spells it, which uses it as a key."""
+        return str(self._converter.coursedir.format_path(step, student, name))
 
     def _marks(self, assignment: LabAssignment, student: str) -> tuple[str, Marks]:
         """The digest of the work, and its marks."""
@@ -95,7 +99,11 @@ class MarkingExporter(NotebookExporter):
         assignment, student = self._assignments.get(names["assignment"]), names["student"]
         if assignment is None or names["notebook"] != assignment.notebook:
             return super().from_filename(filename, resources, **options)
-        if self._converter._sanitizing:
+        # nbgrader converts a notebook twice, and the second time reads its own output.
+        output = self._folder(
+            self._converter.coursedir.autograded_directory, assignment.name, student
+        )
+        if Path(filename).parent != Path(output):
             return self._mark(assignment, student), resources | {"output_extension": ".ipynb"}
         # The cells have run, and their metadata is the master's, which nbgrader has checked.
         done = (Execute, CheckCellMetadata)

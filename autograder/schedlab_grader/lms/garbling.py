@@ -7,18 +7,15 @@ _SIGNS = "£¥¯³¹¼¾¿"
 _SIGN_IN_A_NAME = re.compile(f"[{_SIGNS}][a-z]|[a-z][{_SIGNS}]")
 _NOT_WESTERN = re.compile(
     r"""
-    [\x80-\x9f]                                    # Bytes that Windows-1252 does not have.
-    | [^\0-\x7f\xa0]{3}                            # Other scripts: Èâàí for Иван
-    | (?<!\S)(?<![-'’])[^\0-\x7f\xa0]{2}(?![\w'’])   # ... and their shortest names: Àî for 李
-    | [a-z][À-ÞŠŽŒŸ‡ˆ‰‹›†ƒ] | [ƒˆ‰‹›†‡˜][A-Za-z]   # Mac Roman and Shift JIS: JosŽ for José
-    | [A-Za-z][¡-©«-³µ-¿][a-z] | [a-z]{2}º | ª[a-z] # Polish and Romanian: Mureºan for Mureșan
-    | [œŒ](?![uiU])[a-z] | ñ[cks](?!h)             # Wiœniewski, Kamiñski
-    | ã[b-df-hj-np-rtvz]                           # Bãlan for Bălan
-    | [øØ][áéíì] | [áí]ø | í[èò] | [a-z]ì[a-z]     # Czech: Dvoøák for Dvořák, Nìmec for Němec
-    | È[a-z]{2}(?<!Ève) | [aeiou]è | è[aiouí]      # Èerný, Kuèera
-    | iæ\b | [a-z]õ\b | û[cz]                      # Croatian and Hungarian: Petroviæ, Gergõ
-    | [þÞ](?![oóöurjy]|eng|ið)[a-zã]               # Turkish, unlike Icelandic: Ayþe for Ayşe
-    | ý[lz] | ýn\b | oð(an|lu) | Ý[bls]            # Yýlmaz, Aydýn, Erdoðan, Ýbrahim
+    [\x80-\x9f]                                     # Bytes that Windows-1252 does not have
+    | [^\0-\x7f\xa0]{3}                             # Other scripts: Èâàí for Иван
+    | (?<![^\s,;"])[^\0-\x7f\xa0]{2}(?![\w'’])      # Their shortest names: Àî for 李
+    | [a-z][À-ÞŠŽŒŸ‡ˆ‰‹›†ƒ] | [ƒˆ‰‹›†‡˜] | \w“[a-z] # Mac Roman and Shift JIS: JosŽ for José
+    | [A-Za-z][¡-©«-³µ¶¸-¿][a-z] | [a-z]{2}º        # Romanian: Mureº for Mureş
+    | [œŒ](?![uiU])[a-z] | ñ[cks](?!h)              # Polish: Wiœniewski, Kamiñski
+    | ø[áéíì] | ì[kmnr] | È(?!ve)[a-z]{2}           # Czech: Dvoøák, Nìmec, Èerný
+    | iæ\b | [a-z]õ\b                               # Croatian and Hungarian: Petroviæ, Gergõ
+    | yþ | Þah | ý[lz] | oð(an|lu) | Ý[bls]         # Turkish: Ayþe, Yýlmaz, Erdoðan
     """,
     re.VERBOSE,
 )

@@ -41,7 +41,9 @@ def _names(pods: list[Obj]) -> str:
 
 
 def _is_daemon(pod: Obj) -> bool:
-    return controller_of(pod).get("kind") == "DaemonSet" and not is_finished(pod)
+    owner = controller_of(pod)
+    is_daemon_set = (owner.get("apiVersion"), owner.get("kind")) == ("apps/v1", "DaemonSet")
+    return is_daemon_set and not is_finished(pod)
 
 
 def _has_daemon_set(api: Api, pod: Obj) -> bool:

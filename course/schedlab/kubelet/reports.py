@@ -5,8 +5,17 @@ import secrets
 from datetime import UTC, datetime
 
 from schedlab.rules import layout
-from schedlab.rules.kubelet import unmet_gates
-from schedlab.rules.objects import Obj, condition, dig, name_of, namespace_of, node_of, phase_of, uid_of
+from schedlab.rules.kubelet import PREEMPTING, unmet_gates
+from schedlab.rules.objects import (
+    Obj,
+    condition,
+    dig,
+    name_of,
+    namespace_of,
+    node_of,
+    phase_of,
+    uid_of,
+)
 from schedlab.rules.requests import is_sidecar
 
 # Loopback, so that the API server's calls to a kubelet never leave this machine.
@@ -14,6 +23,7 @@ ADDRESS = "127.0.0.1"
 RUNTIME = "schedlab"
 _ARCHITECTURE = "arm64" if platform.machine() in ("arm64", "aarch64") else "amd64"
 _CAPACITY = {"cpu": "4", "memory": "16Gi", "ephemeral-storage": "100Gi", "pods": "110"}
+_PREEMPTED = "Preempted in order to admit critical pod"
 _HEALTHY = [
     ("MemoryPressure", "False", "KubeletHasSufficientMemory", "has sufficient memory available"),
     ("DiskPressure", "False", "KubeletHasNoDiskPressure", "has no disk pressure"),
@@ -142,6 +152,24 @@ def running_status(pod: Obj, address: str) -> Obj:
     }
 
 
+def preempted_status(pod: Obj) -> Obj:
+    conditions = [_condition(kind, "False", "PodFailed") for kind in ("Ready", "ContainersReady")]
+    why = "Pod was preempted by Kubelet to accommodate a critical pod."
+    return {
+        "phase": "Failed",
+        "reason": PREEMPTING,
+        "message": _PREEMPTED,
+        "conditions": [
+            *conditions,
+            _condition("DisruptionTarget", "True", "TerminationByKubelet", why),
+        ],
+        "containerStatuses": [
+            _container_status(container, finished=True) | {"ready": False}
+            for container in pod["spec"]["containers"]
+        ],
+    }
+
+
 def pod_event(pod: Obj, reason: str, message: str, kind: str = "Normal") -> Obj:
     about = {"name": name_of(pod), "namespace": namespace_of(pod), "uid": uid_of(pod)}
     return {
@@ -174,3 +202,7 @@ def start_events(pod: Obj) -> list[Obj]:
 def stop_events(pod: Obj) -> list[Obj]:
     names = [container["name"] for container in pod["spec"]["containers"]]
     return [pod_event(pod, "Killing", f"Stopping container {name}") for name in names]
+
+
+def preemption_events(pod: Obj) -> list[Obj]:
+    return [pod_event(pod, PREEMPTING, _PREEMPTED, "Warning"), *stop_events(pod)]

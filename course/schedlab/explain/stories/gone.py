@@ -11,7 +11,14 @@ from schedlab.wording import listed
 
 _PREEMPTED = re.compile(r"Preempted by (?:pod )?(\S+) on node (\S+)")
 _ASSIGNED = re.compile(r"Successfully assigned \S+ to (\S+)")
-_REJECTIONS = ("TaintToleration", "NodeAffinity", "NodePorts", "OutOf", "PodOS", "UnexpectedAdmissionError")
+_REJECTIONS = (
+    "TaintToleration",
+    "NodeAffinity",
+    "NodePorts",
+    "OutOf",
+    "PodOS",
+    "UnexpectedAdmissionError",
+)
 
 
 def explain_gone(name: str, namespace: str, evidence: Evidence) -> Explanation | None:

@@ -9,12 +9,17 @@ from schedlab.explain.filtering import could_preempt, unmodelled, verdicts
 from schedlab.explain.fixes import fix_yaml, smallest_fix
 from schedlab.explain.plugins.node_resources_fit import kubelet_victims
 from schedlab.explain.stories.evidence import title_of
-from schedlab.explain.stories.unplaced import held_back, os_notes, preemption_notes, unmodelled_notes
+from schedlab.explain.stories.unplaced import (
+    held_back,
+    os_notes,
+    preemption_notes,
+    unmodelled_notes,
+)
 from schedlab.explain.stories.workloads import daemon_fix, missing_class_notes
 from schedlab.rules.kubelet import os_mismatches
 from schedlab.rules.objects import Obj, dig, name_of, namespace_of, node_of, template_pod
 from schedlab.rules.snapshot import Snapshot
-from schedlab.wording import listed_nodes
+from schedlab.wording import listed, listed_nodes
 
 
 def explain_manifest(manifest: Obj, snapshot: Snapshot) -> Explanation:

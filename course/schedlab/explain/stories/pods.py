@@ -87,7 +87,9 @@ def _with_choice(story: Explanation, pod: Obj, evidence: Evidence) -> Explanatio
         notes.append(
             f"The scheduler stopped looking once it had found {len(scores)} nodes that fit."
         )
-    return replace(story, headline=f"{story.headline} {why}", scores=scores or {}, notes=notes)
+    return replace(
+        story, headline=f"{story.headline} {why}", scores=scores or {}, notes=story.notes + notes
+    )
 
 
 def _on_missing_node(story: Explanation, pod: Obj, evidence: Evidence) -> Explanation:
