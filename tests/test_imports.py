@@ -1,13 +1,22 @@
-"""The grader shares its process with a student's or an instructor's own code."""
+"""Our modules, and what importing them does to a user's process."""
 
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 
+import grimp
 import pytest
 
 
 def run(script):
     subprocess.run([sys.executable, "-c", f"import sys\n{script}"], check=True)
+
+
+def test_there_is_no_circle():
+    """Imports inside functions count too."""
+    graph = grimp.build_graph("schedlab", "schedlab_grader", cache_dir=None)
+    imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    assert len(list(TopologicalSorter(imports).static_order())) == len(imports) > 200
 
 
 def test_the_grader_leaves_other_modules_working():

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from schedlab.cli import say
 from schedlab.cli.app import BackendOption
+from schedlab.cli.output import say
 from schedlab.errors import ClusterError, InputError
 from schedlab_grader.cli import printable
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from schedlab.backends.spec import ClusterSpec
-from schedlab.cli import say
 from schedlab.cli.app import BackendOption
+from schedlab.cli.output import say
 from schedlab.errors import ClusterError, InputError
 from schedlab.wording import did_you_mean
 from schedlab_grader.cli import printable

@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from schedlab.backends.home import Home
-from schedlab.cli import say
 from schedlab.cli.app import BackendOption
+from schedlab.cli.output import say
 
 app = typer.Typer()
 

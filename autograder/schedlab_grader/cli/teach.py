@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from schedlab.cli import say
+from schedlab.cli.output import say
 from schedlab.errors import InputError
 from schedlab_grader.cli import printable
 from schedlab_grader.cli.grade import grade

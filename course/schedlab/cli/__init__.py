@@ -1,23 +1,10 @@
 """The `schedlab` command. Each subcommand imports what it needs, and only when it runs."""
 
-import os
 import sys
 
+from schedlab.cli.kubectl import run_kubectl
+from schedlab.cli.output import say
 from schedlab.errors import InputError, SchedlabError
-
-
-def say(text: str) -> None:
-    """Progress and news go to standard error, so that standard output can be parsed."""
-    print(text, file=sys.stderr, flush=True)
-
-
-def run_kubectl(arguments: list[str]) -> None:
-    from schedlab.backends.home import Home
-    from schedlab.backends.recovery import require_running
-
-    home = Home.default()
-    require_running(home, say)
-    os.execv(home.kubectl, [str(home.kubectl), *arguments])
 
 
 def main() -> None:

@@ -9,7 +9,8 @@ from typer.core import TyperGroup
 
 from schedlab.backends.home import Home
 from schedlab.backends.recovery import require_running
-from schedlab.cli import run_kubectl, say
+from schedlab.cli.kubectl import run_kubectl
+from schedlab.cli.output import say
 from schedlab.cli.status import show_status
 from schedlab.wording import counted
 

@@ -9,7 +9,7 @@ import typer
 
 from schedlab.backends.home import Home
 from schedlab.backends.recovery import require_running
-from schedlab.cli import say
+from schedlab.cli.output import say
 from schedlab.errors import InputError
 
 app = typer.Typer()

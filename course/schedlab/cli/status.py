@@ -3,7 +3,7 @@
 import json
 
 from schedlab.backends.home import NOT_RUNNING, Home
-from schedlab.cli import say
+from schedlab.cli.output import say
 
 
 def show_status(as_json: bool) -> None:
