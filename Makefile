@@ -11,10 +11,10 @@ lab: .venv/.lab
 
 # Three workers for two cores, since many tests wait for a timer.
 test: lint
-	$(PYTEST) -n 3 --dist loadgroup -m "not (kind or browser or install or hub or long)"
+	$(PYTEST) -n 3 --dist loadgroup --no-loadscope-reorder -m "not (kind or browser or install or hub or long)"
 
 test-quick: dev
-	$(PYTEST) -n 2 --dist loadgroup -m "not cluster"
+	$(PYTEST) -n 2 --dist loadgroup --no-loadscope-reorder -m "not cluster"
 
 # Every mutant of every lab, and more cases for the tests against the scheduler.
 test-long: dev

@@ -2,6 +2,8 @@
 
 import os
 import signal
+from collections import defaultdict
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -9,11 +11,14 @@ from hypothesis.internal.conjecture import providers
 from hypothesis.internal.constants_ast import Constants
 
 from schedlab.backends import lifecycle, tools
+from schedlab.backends.embedded.flags import FRUGAL
 from schedlab.backends.home import Home
 from schedlab.backends.spec import DEFAULT_WORKERS
 from schedlab.kube.cluster import Cluster
+from schedlab_grader.quick_import import import_jsonschema
 
 pytest_plugins = ["tests.cluster_marker"]
+import_jsonschema()
 
 settings.register_profile(
     "seeded",
@@ -28,12 +33,27 @@ settings.load_profile("seeded")
 providers._get_local_constants = Constants  # noqa: SLF001
 
 
+def _turn(items):
+    """Those with clusters of their own are the longest, and need no shared one idling beside them.
+
+    The quick ones come last, so that the workers end together.
+    """
+    if any("shared_home" in item.fixturenames for item in items):
+        return 1
+    return 0 if any(item.get_closest_marker("cluster") for item in items) else 2
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A file's tests stay on one worker and share its fixtures, unless marked `any_worker`."""
+    groups = defaultdict(list)
     for item in items:
+        group = item.nodeid
         if not item.get_closest_marker("any_worker"):
-            item.add_marker(pytest.mark.xdist_group(item.nodeid.partition("::")[0]))
+            group = group.partition("::")[0]
+            item.add_marker(pytest.mark.xdist_group(group))
+        groups[group].append(item)
+    items[:] = [item for group in sorted(groups.values(), key=_turn) for item in group]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -44,6 +64,10 @@ def _away_from_the_users_cluster(tmp_path_factory):
     # No cluster outlives the test run, however that ends.
     os.environ["SCHEDLAB_OWNER"] = str(os.getpid())
     os.environ.pop("KUBECONFIG", None)
+    # Several clusters share the cores.
+    os.environ.update(FRUGAL)
+    search = [str(Path(__file__).parent / "startup"), os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, search))
     # A run in the background ignores Ctrl-C, and the commands under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 

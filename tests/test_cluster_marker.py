@@ -18,7 +18,7 @@ def test_that_hides_its_start():
 
 def test_a_test_that_starts_a_cluster_is_left_out_or_fails(tmp_path, monkeypatch):
     (tmp_path / "test_it.py").write_text(TESTS)
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=":")
     options = ["-p", "tests.cluster_marker", "-p", "no:pytest-kind", "-m", "not cluster"]
     done = run("pytest", *options, cwd=tmp_path, check=False)
     assert "Mark it with @pytest.mark.cluster" in done.stdout

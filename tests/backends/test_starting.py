@@ -26,7 +26,7 @@ os.execv(sys.argv[1], sys.argv[1:])
 
 def test_two_ups_at_once_make_one_cluster(own_home):
     starts = [subprocess.Popen([BIN / "schedlab", "up"], **PIPES) for _ in range(2)]
-    said = sorted(start.communicate()[0].split(".")[0] for start in starts)
+    said = sorted(start.communicate()[0].split(",")[0] for start in starts)
     assert said == ["The embedded cluster is already running", "The embedded cluster is ready"]
     assert sum("--secure-port" in text and "apiserver" in text for text in leftovers(own_home)) == 1
 

@@ -14,6 +14,12 @@ from tests.marking.notebooks import cell_of
 EXPORTS = Path(__file__).parent / "released" / "course-1-exports"
 
 
+def spell_out_the_zone(course):
+    """One timestamp says PST, which the first release took for UTC and this one asks about."""
+    path = course.root / "submitted" / "ann" / "01-taints" / "timestamp.txt"
+    path.write_text(path.read_text().replace("PST", "UTC"))
+
+
 def test_it_exports_alike_apart_from_the_misread_times(old_course):
     before = (old_course.root / "marks.csv").read_text().splitlines()
     now = old_course.call("export").stdout.splitlines()
@@ -26,6 +32,7 @@ def test_each_layout_is_what_the_first_release_wrote(old_course, layout):
     # Without their folders, the two misread times go unnoticed and every mark stands.
     for student in ("east", "west"):
         shutil.rmtree(old_course.root / "submitted" / student)
+    spell_out_the_zone(old_course)
     old_course.call("roster", str(EXPORTS / "roster.csv"))
     before = (EXPORTS / f"{layout}.csv").read_text().splitlines()
     now = old_course.call("export", "--layout", layout).stdout.splitlines()
@@ -39,6 +46,7 @@ def test_each_layout_is_what_the_first_release_wrote(old_course, layout):
 @pytest.mark.parametrize("lab", ["tiny", "01-taints"])
 def test_a_regrade_gives_the_same_marks_and_keeps_the_manual_ones(old_course, lab):
     course = Course(old_course.root, lab)
+    spell_out_the_zone(course)
 
     def stored():
         with course.gradebook() as gradebook:

@@ -71,7 +71,7 @@ def test_the_closest_node_leads_and_each_kind_of_reason_shows(workers):
     assert len(story.to_json()["nodes"]) == workers + 1
     for view in (repr(story), explanation_html(story)):
         assert "gpu=yes" in view
-        assert f"node02–node{workers - 2}" in view
+        assert f"node02–node{workers - 3}" in view
         assert "are ruled out too, by NodeResourcesFit." in view
     assert len(repr(story).splitlines()) < 35
 
@@ -115,6 +115,9 @@ def test_a_check_counts_pods_on_many_nodes_by_state():
     pods = [*(placed(name, name) for name in names), pod("late")]
     for one in pods:
         one["metadata"]["ownerReferences"] = [{"uid": "web", "controller": True}]
+        one["status"] = one.get("status", {}) | {
+            "conditions": [{"type": "Ready", "status": "True"}]
+        }
     cluster = world(*map(node, names), *pods)
     assert mistake(lambda card: PodsExpectation(card, web, cluster, cluster).running(on=names)) == (
         "Every pod of web should be Running on node01–node30, "

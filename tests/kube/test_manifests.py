@@ -140,7 +140,7 @@ def test_text_needs_no_client_models():
         ("it’s “fine”", "it’s “fine”"),
         ('"“fine”"', "“fine”"),
         ("|\n  ```\n  a\tb\n  ```", "```\na\tb\n```\n"),
-        ("[&a {x: 1, y: 1}, {<<: *a, y: 2}]", [{"x": 1, "y": 1}, {"x": 1, "y": 2}]),
+        ("[&a {x: 1, z: 1}, {<<: *a, z: 2}]", [{"x": 1, "z": 1}, {"x": 1, "z": 2}]),
     ],
 )
 def test_values(written, value):

@@ -15,5 +15,5 @@ def test_a_pod_with_no_grace_left_stays_only_for_a_finalizer(node, finalizers, i
     deletion = {"deletionTimestamp": "2030-01-01T00:00:00Z", "deletionGracePeriodSeconds": 0}
     metadata = {"name": "cricket", "uid": "1", "finalizers": finalizers} | deletion
     pod = {"metadata": metadata, "spec": {"nodeName": node}, "status": {"phase": "Running"} | READY}
-    steps = list(_steps_of_nodes_and_pods(Snapshot(nodes=[NODE], pods=[pod]), set()))
+    steps = list(_steps_of_nodes_and_pods(Snapshot(nodes=[NODE], pods=[pod]), {"node01"}, set()))
     assert (not steps) == is_settled

@@ -72,7 +72,7 @@ def matcher(panel, cluster):
         "key": "tier",
         "operator": "Exists",
     }
-    assert "must be empty" in panel.choose("Toleration: value", "green")
+    assert "Exists takes no value" in panel.choose("Toleration: value", "green")
     assert places(cluster) == {}
 
 

@@ -28,6 +28,7 @@ def shown(value):
 
 
 @pytest.mark.contract
+@pytest.mark.cluster
 def test_it_is_proven_and_graded(course):
     assert "1 of 1 exercises proven" in schedlab("teach", "verify", NAME, cwd=course).stdout
     schedlab("teach", "init", ".", cwd=course)
@@ -58,6 +59,7 @@ def test_opening_it_and_setting_it_up_each_bring_the_cluster_to_its_size(
     assert len(cluster.nodes()) == 4
 
 
+@pytest.mark.cluster
 def test_a_proof_whose_scene_fails_names_the_exercise(course):
     path = course / "labs" / NAME / "exercises.py"
     path.write_text(path.read_text().replace("workers=6", "workers=4"))

@@ -103,7 +103,9 @@ def _steps_of_controllers(snapshot: Snapshot) -> Iterator[str]:
     owners = set(map(uid_of, snapshot.workloads))
     for owned in (*snapshot.replicasets, *filter(is_active, snapshot.pods)):
         owner = controller_of(owned)
-        if owner.get("apiVersion") == "apps/v1" and owner["uid"] not in owners:
+        is_orphan = owner.get("apiVersion") == "apps/v1" and owner["uid"] not in owners
+        # Another owner may keep it from the garbage collector.
+        if is_orphan and len(owned["metadata"]["ownerReferences"]) == 1:
             yield f"{name_of(owned)} has outlived its owner"
     # Replicas are alike, so one answers for all.
     unbound = {

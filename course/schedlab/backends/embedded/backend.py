@@ -111,12 +111,13 @@ class EmbeddedBackend:
         return api
 
     def _run(self, name: str, options: dict[str, str]) -> None:
-        # No inherited variables: ETCD_* would clash with flags, and a proxy has no business here.
+        # Few inherited variables: ETCD_* would clash with flags, and a proxy has no business here.
         variables = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(self._home.run)}
         if os.uname().machine != "x86_64":
             variables["ETCD_UNSUPPORTED_ARCH"] = "arm64"
         if self._ledger.entries.get("temporary"):
             variables |= flags.FRUGAL
+        variables |= {name: os.environ[name] for name in flags.FRUGAL if name in os.environ}
         arguments = [f"--{flag}={value}" for flag, value in options.items()]
         self._ledger.spawn(name, [tools.program(name), *arguments], variables)
         self._started.add(name)
