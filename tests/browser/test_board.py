@@ -294,3 +294,29 @@ def test_it_recovers_when_the_cluster_is_replaced(board, cluster):
     expect(board.pod("bee", "Running")).to_have_count(0)
     board.submit("node/node01 tainted")
     expect(board.card("node01")).to_contain_text("team=blue:NoSchedule")
+
+
+def test_it_follows_a_resize_and_shows_thirty_nodes_with_the_tray(lab, board, cluster):
+    lab.hide_sidebar()
+    schedlab("up", "--workers", 30)
+    expect(board.card("node30")).to_be_visible()
+    board.choose("Taint")
+    board.field("Nodes").fill("node01-node20")
+    board.field("Nodes").press("Enter")
+    expect(board.command).to_contain_text("node20")
+    board.submit("node01–node20 tainted")
+    cluster.run("web", replicas=24)
+    cluster.run("mosquito", node_selector=ON_NODE01)
+    board.pod("mosquito", "Pending").click()
+    expect(board.explanation).to_contain_text("node21–node30")
+    board.card("controlplane").scroll_into_view_if_needed()
+    for part in (
+        board.card("controlplane"),
+        board.card("node30"),
+        board.pod("mosquito", "Pending"),
+    ):
+        expect(part).to_be_in_viewport()
+    screenshot(board.root, "board-30-nodes")
+    output = lab.run_cell(1, 'cluster.run("bee"); cluster.wait(); cluster.explain("bee")')
+    expect(output).to_contain_text("chosen")
+    screenshot(output, "scores-30-nodes")

@@ -1,5 +1,6 @@
 """A course that the first release graded keeps its marks, until its instructor changes them."""
 
+import csv
 import shutil
 from pathlib import Path
 
@@ -38,7 +39,8 @@ def test_each_layout_is_what_the_first_release_wrote(old_course, layout):
     now = old_course.call("export", "--layout", layout).stdout.splitlines()
     if layout == "plain":
         # Later columns come after the first release's.
-        now = [line.rsplit(",", 3)[0] for line in now]
+        now, before = ([row[:7] for row in csv.reader(lines)] for lines in (now, before))
+        assert before[0][-1] == "status"
     assert now == before
 
 

@@ -73,6 +73,7 @@ def make_node_by_hand(cluster, name):
     assert name not in ready_nodes(cluster)
 
 
+@pytest.mark.contract
 @pytest.mark.parametrize("name", ["node04", "laptop"])
 def test_a_node_made_by_hand_has_no_kubelet_and_a_reset_removes_it(cluster, name):
     make_node_by_hand(cluster, name)
