@@ -308,7 +308,7 @@ def test_it_follows_a_resize_and_shows_thirty_nodes_with_the_tray(lab, board, cl
     cluster.run("web", replicas=24)
     cluster.run("mosquito", node_selector=ON_NODE01)
     board.pod("mosquito", "Pending").click()
-    expect(board.explanation).to_contain_text("node21–node30")
+    expect(board.explanation).to_contain_text("node23–node30")
     board.card("controlplane").scroll_into_view_if_needed()
     for part in (
         board.card("controlplane"),

@@ -52,16 +52,12 @@ def test_a_pinned_critical_pod_takes_the_room_of_the_weakest_pod(cluster):
     cluster.wait()
     cluster.run("vital", spec=pinned(1) | {"priorityClassName": "system-node-critical"})
     cluster.wait("vital")
-    cluster.wait("best-effort", "Failed")
+    assert poll(lambda: phase_of(cluster.snapshot().pod("best-effort")) == "Succeeded", 60)
     now = cluster.snapshot()
-    victim = now.pod("best-effort")
-    assert (victim["status"]["reason"], victim["status"]["message"]) == (
-        "Preempting",
-        "Preempted in order to admit critical pod",
-    )
-    assert condition(victim, "DisruptionTarget")["reason"] == "TerminationByKubelet"
+    assert condition(now.pod("best-effort"), "DisruptionTarget")["reason"] == "TerminationByKubelet"
     assert is_ready(now.pod("guaranteed"))
-    assert "to make room for a critical pod" in str(cluster.explain("best-effort"))
+    assert poll(lambda: "Preempting" in [e["reason"] for e in cluster.events("best-effort")], 30)
+    assert "to accommodate a critical pod" in str(cluster.explain("best-effort"))
 
 
 def test_a_critical_pod_that_can_never_fit_stops_nobody(cluster):

@@ -5,7 +5,7 @@ import secrets
 from datetime import UTC, datetime
 
 from schedlab.rules import layout
-from schedlab.rules.kubelet import PREEMPTING, unmet_gates
+from schedlab.rules.kubelet import PREEMPTING, STOPPED_BY_KUBELET, unmet_gates
 from schedlab.rules.objects import (
     Obj,
     condition,
@@ -23,7 +23,6 @@ ADDRESS = "127.0.0.1"
 RUNTIME = "schedlab"
 _ARCHITECTURE = "arm64" if platform.machine() in ("arm64", "aarch64") else "amd64"
 _CAPACITY = {"cpu": "4", "memory": "16Gi", "ephemeral-storage": "100Gi", "pods": "110"}
-_PREEMPTED = "Preempted in order to admit critical pod"
 _HEALTHY = [
     ("MemoryPressure", "False", "KubeletHasSufficientMemory", "has sufficient memory available"),
     ("DiskPressure", "False", "KubeletHasNoDiskPressure", "has no disk pressure"),
@@ -153,15 +152,16 @@ def running_status(pod: Obj, address: str) -> Obj:
 
 
 def preempted_status(pod: Obj) -> Obj:
-    conditions = [_condition(kind, "False", "PodFailed") for kind in ("Ready", "ContainersReady")]
+    """As for containers that exit with 0 when they are told to stop, like nginx and pause."""
+    conditions = [
+        _condition(kind, "False", "PodCompleted") for kind in ("Ready", "ContainersReady")
+    ]
     why = "Pod was preempted by Kubelet to accommodate a critical pod."
     return {
-        "phase": "Failed",
-        "reason": PREEMPTING,
-        "message": _PREEMPTED,
+        "phase": "Succeeded",
         "conditions": [
             *conditions,
-            _condition("DisruptionTarget", "True", "TerminationByKubelet", why),
+            _condition("DisruptionTarget", "True", STOPPED_BY_KUBELET, why),
         ],
         "containerStatuses": [
             _container_status(container, finished=True) | {"ready": False}
@@ -205,4 +205,5 @@ def stop_events(pod: Obj) -> list[Obj]:
 
 
 def preemption_events(pod: Obj) -> list[Obj]:
-    return [pod_event(pod, PREEMPTING, _PREEMPTED, "Warning"), *stop_events(pod)]
+    why = "Preempted in order to admit critical pod"
+    return [pod_event(pod, PREEMPTING, why, "Warning"), *stop_events(pod)]

@@ -9,8 +9,9 @@ from schedlab.rules.requests import kubelet_shortages, requests_of
 
 OS_LABEL = "kubernetes.io/os"
 OS_FIELD = "os.name"
-# The reason on a pod that was stopped for a critical one, and on its event.
+# For a pod that was stopped for a critical one: the reasons of its event and of its condition.
 PREEMPTING = "Preempting"
+STOPPED_BY_KUBELET = "TerminationByKubelet"
 # The priority of system-cluster-critical. No class that a user makes can reach it.
 _CRITICAL = 2_000_000_000
 # A kubelet works these out after the gates, so a gate that names one never finds it.

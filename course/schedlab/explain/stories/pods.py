@@ -9,7 +9,7 @@ from schedlab.explain.scores import read_scores, was_scheduled, why_chosen
 from schedlab.explain.stories.evidence import Evidence
 from schedlab.explain.stories.gone import victims_of
 from schedlab.explain.stories.unplaced import explain_pending, live_fix, os_notes, unmodelled_notes
-from schedlab.rules.kubelet import PREEMPTING, unmet_gates
+from schedlab.rules.kubelet import STOPPED_BY_KUBELET, unmet_gates
 from schedlab.rules.objects import (
     Obj,
     condition,
@@ -58,8 +58,8 @@ def explain_pod(pod: Obj, evidence: Evidence) -> Explanation:
         return _rejected(story, pod, evidence)
     if is_terminating(pod):
         return _leaving(story, pod, node)
-    if status_of(pod) == PREEMPTING:
-        return _preempted(story, pod)
+    if condition(pod, "DisruptionTarget").get("reason") == STOPPED_BY_KUBELET:
+        return _stopped(story, pod)
     if status_of(pod) == "Running" and unmet_gates(pod):
         story = _gated(story, pod)
     story = _with_choice(story, pod, evidence)
@@ -113,13 +113,13 @@ def _rejected(story: Explanation, pod: Obj, evidence: Evidence) -> Explanation:
     return replace(story, headline=headline, notes=notes, fix=live_fix(pod, evidence))
 
 
-def _preempted(story: Explanation, pod: Obj) -> Explanation:
-    headline = (
-        f"{name_of(pod)} has ended: the kubelet on {story.node} stopped it "
-        "to make room for a critical pod."
-    )
-    note = "A kubelet chooses by QoS class and requests. It ignores disruption budgets."
-    return replace(story, headline=headline, notes=[note, "The pod is never started again."])
+def _stopped(story: Explanation, pod: Obj) -> Explanation:
+    headline = f"{name_of(pod)} has ended: the kubelet on {story.node} stopped it."
+    notes = [
+        f"The kubelet says: {condition(pod, 'DisruptionTarget').get('message')}",
+        "A kubelet ignores disruption budgets, and never starts the pod again.",
+    ]
+    return replace(story, headline=headline, notes=notes)
 
 
 def _gated(story: Explanation, pod: Obj) -> Explanation:
