@@ -38,8 +38,6 @@ _DISRUPTIONS = {
     "DeletionByPodGC": "its node is gone",
 }
 _REJECTED = "Pod was rejected: "
-# The scheduler's minFeasibleNodesToFind.
-_ENOUGH_NODES = 100
 
 
 def explain_pod(pod: Obj, evidence: Evidence) -> Explanation:
@@ -82,14 +80,7 @@ def _with_choice(story: Explanation, pod: Obj, evidence: Evidence) -> Explanatio
         why = f"It made room there by preempting {listed(victims)}."
     else:
         why = why_chosen(story.node, scores)
-    notes = []
-    if scores and len(scores) == _ENOUGH_NODES < len(story.verdicts):
-        notes.append(
-            f"The scheduler stopped looking once it had found {len(scores)} nodes that fit."
-        )
-    return replace(
-        story, headline=f"{story.headline} {why}", scores=scores or {}, notes=story.notes + notes
-    )
+    return replace(story, headline=f"{story.headline} {why}", scores=scores or {})
 
 
 def _on_missing_node(story: Explanation, pod: Obj, evidence: Evidence) -> Explanation:
