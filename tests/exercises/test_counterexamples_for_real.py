@@ -55,10 +55,12 @@ def test_every_counterexample_is_real(cluster):
             else:
                 example = RULES[name].search(near_answer(RULES[name], dice), snapshot)
             # A node with a name that only the answer mentions is not one that the rig has.
-            if example and set(map(name_of, example.cluster.nodes)) == set(NODES):
+            if not example or set(map(name_of, example.cluster.nodes)) != set(NODES):
+                continue
+            # A student's answer that Kubernetes refuses, such as maxSkew 0, never meets a check.
+            if rig.is_valid(example.pod):
                 rig.become(example.cluster)
-                if live := rig.ask_if_valid(example.pod):
-                    asked.append((name, example, live))
+                asked.append((name, example, rig.ask(example.pod)))
         log = read_log(cluster.connection.home, cluster.connection.api)
     for name, example, live in asked:
         case = f"{name}: {example.found}\n{json.dumps(example.pod)}"

@@ -57,13 +57,14 @@ class Rig:
             self._api.delete(paths.of(found), {"gracePeriodSeconds": 0})
         return found
 
-    def ask_if_valid(self, manifest):
+    def is_valid(self, manifest):
         try:
-            return self.ask(manifest)
+            self._create(manifest, dryRun="All")
         except Refused as error:
             if error.reason != "Invalid":
                 raise
-            return None
+            return False
+        return True
 
     def become(self, snapshot):
         """Take on the labels and taints of an imagined cluster, and its pods in `default`."""
@@ -144,10 +145,10 @@ class Rig:
         )
         until(lambda: node_of(self._api.get(paths.of(witness))))
 
-    def _create(self, manifest):
+    def _create(self, manifest, **query):
         metadata = manifest["metadata"] | {"name": f"pod-{next(self._serial)}"}
         collection = paths.within(paths.PODS, namespace_of(manifest))
-        return self._api.post(collection, manifest | {"metadata": metadata})
+        return self._api.post(collection, manifest | {"metadata": metadata}, **query)
 
 
 @contextmanager
