@@ -34,9 +34,9 @@ lint: dev
 test-browser: dev
 	$(PYTEST) -m browser
 
-# Needs Docker or Podman.
+# Needs Docker or Podman. Each of the two workers has a cluster of its own.
 test-kind: dev
-	SCHEDLAB_BACKEND=kind $(PYTEST) -m "contract or kind"
+	SCHEDLAB_BACKEND=kind $(PYTEST) -n 2 --dist loadgroup --no-loadscope-reorder -m "contract or kind"
 
 test-install: dev
 	$(PYTEST) -m install $(ARGS)
