@@ -38,8 +38,8 @@ _SERVER_FLAGS = [
     "--LabApp.extension_manager=readonly",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
 ]
+_NO_NEWS = {"apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False}}
 _SETTINGS = {
-    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     # Every cell is in the page, whether or not it has been scrolled to.
     "notebook-extension/tracker": {"windowingMode": "none"},
 }
@@ -62,7 +62,8 @@ def jupyter_lab(folder, private, *, env=None, args=(), command=(BIN / "jupyter-l
 
     The server and its kernels inherit this process's environment, with `env` on top.
     """
-    for name, values in _SETTINGS.items():
+    # `schedlab start` has to see to the news itself.
+    for name, values in (_SETTINGS if "start" in command else _SETTINGS | _NO_NEWS).items():
         file = private / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(values))
@@ -142,8 +143,14 @@ class Lab:
         page.on("dialog", lambda dialog: dialog.accept())  # "Leave this page?"
 
     @property
+    def notebook(self):
+        """The one in front. JupyterLab keeps the others in the page too."""
+        current = self.page.evaluate("() => window.jupyterapp.shell.currentWidget.id")
+        return self.page.locator(f"[id='{current}']")
+
+    @property
     def cells(self):
-        return self.page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-Cell")
+        return self.notebook.locator(".jp-Cell")
 
     def foreign_requests(self):
         def is_foreign(address):
@@ -199,6 +206,17 @@ class Lab:
 
     def save(self):
         self.page.evaluate("() => window.jupyterapp.shell.currentWidget.context.save()")
+
+    def switch_to(self, notebook):
+        """Open a notebook in this page, or bring it to the front."""
+        self.command("docmanager:open", path=str(notebook))
+        script = "path => window.jupyterapp.shell.currentWidget?.context?.path === path"
+        self.page.wait_for_function(script, arg=str(notebook))
+        self.wait_for_kernel()
+
+    def restart_kernel(self):
+        self.page.evaluate("() => jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+        self.wait_for_kernel()
 
     def shut_down_kernels(self):
         self.page.evaluate("() => window.jupyterapp?.serviceManager.sessions.shutdownAll()")

@@ -4,10 +4,12 @@ import shutil
 
 import nbformat
 import pytest
+from nbgrader.converters import GenerateAssignment
 
 from schedlab.errors import InputError
 from schedlab_grader.notebooks.build import build_notebook
 from schedlab_grader.notebooks.source import all_labs
+from schedlab_grader.practice.progress import editing_progress
 from tests.commands import schedlab
 from tests.marking.notebooks import TINY
 
@@ -23,6 +25,14 @@ def test_the_release_has_the_starters_and_no_trace_of_a_solution(generated_cours
     files = [path for path in (generated_course.root / "release").rglob("*") if path.is_file()]
     assert "exercises.py" in [path.name for path in files]
     assert not any("model answer" in path.read_text() for path in files)
+
+
+def test_the_instructors_own_progress_is_not_handed_out(course):
+    with editing_progress(course.path("source").parent, "tiny", {}) as progress:
+        progress.earn("bee", 2)
+    course.convert(GenerateAssignment, student=".", force=True)
+    assert course.path("release").exists()
+    assert list(course.path("release").parent.glob(".*")) == []
 
 
 def test_a_second_run_adds_new_labs_and_overwrites_nothing(course):

@@ -15,6 +15,7 @@ from schedlab_grader.marking.submission import parse_notebook
 from schedlab_grader.notebooks.build import build_notebook, step_of
 from schedlab_grader.notebooks.source import find_lab
 from tests.commands import schedlab
+from tests.compatibility.folders import release_1_folder
 
 RELEASED = Path(__file__).parent / "released"
 with tarfile.open(RELEASED / "solutions-1.tar.xz") as archive:
@@ -39,6 +40,17 @@ def test_every_answer_is_found_in_its_exercise(name):
     written = answers_in(nbformat.reads(SOLUTIONS[name].decode(), 4))
     assert answers_in(repaired) == written
     assert written.keys() == lab.exercises.keys()
+
+
+@pytest.mark.parametrize("has_metadata", [True, False])
+def test_a_newer_wording_is_not_taken_for_a_students_edit(tmp_path, has_metadata):
+    for path in release_1_folder(tmp_path).glob("*/*.ipynb"):
+        notebook, master = nbformat.read(path, 4), build_notebook(find_lab(path.stem))
+        written = answers_in(notebook)
+        for cell in [] if has_metadata else notebook.cells:
+            cell.metadata.clear()
+        repaired, notes = repair(parse_notebook(json.dumps(notebook).encode()), master)
+        assert (answers_in(repaired), notes) == (written, [])
 
 
 @pytest.mark.long

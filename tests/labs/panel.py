@@ -43,6 +43,20 @@ class Panel:
         assert self.value(name) != value
         return self._use(name, lambda control: setattr(control, "value", value))
 
+    def use_everything_but_start(self):
+        """What each control says, if it acts at all."""
+        messages = []
+        for name, control in self._controls.items():
+            if isinstance(control, widgets.Button):
+                messages += [] if name == "Start" else [self.press(name)]
+            else:
+                change = {"name": "value", "type": "change", "new": control.value, "owner": control}
+                messages.append(
+                    self._use(name, lambda one, change=change: one.notify_change(change))
+                )
+        assert any(messages)
+        return filter(None, messages)
+
     def value(self, name):
         return self._controls[name].value
 

@@ -8,7 +8,8 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from schedlab_grader.notebooks.build import build_notebook, is_own_work, step_of
+from schedlab_grader.notebooks.build import build_notebook, step_of
+from schedlab_grader.notebooks.effort import effort_of
 from schedlab_grader.notebooks.source import all_labs
 from tests.commands import schedlab
 
@@ -38,12 +39,20 @@ def test_a_lab_has_every_part(lab):
 
 
 @each_lab
+def test_a_lesson_suits_half_a_window(lab):
+    lesson = "\n".join(cell.source for cell in lab.cells)
+    diagrams = "".join(re.findall(r"(?s)```text\n(.*?)```", lesson))
+    assert [line for line in diagrams.splitlines() if len(line) > 54] == []
+    assert not re.search(r"board\s+at\s+the\s+top", lesson)
+
+
+@each_lab
 def test_the_student_notebook_holds_no_solution(lab):
     notebook = build_notebook(lab)
     nbformat.validate(notebook)
     assert notebook == build_notebook(lab)
     assert not any("starter" in cell.metadata.get("schedlab", {}) for cell in notebook.cells)
-    assert all(is_own_work(lab.solution(key), notebook) for key in lab.exercises)
+    assert all(effort_of(lab.solution(key), notebook) for key in lab.exercises)
 
 
 @each_lab

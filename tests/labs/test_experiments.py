@@ -286,3 +286,11 @@ def test_it_waits_for_start_and_then_every_control_does_its_job(name, cluster):
     WALKS[name](panel, cluster)
     assert "mine" not in places(cluster)
     assert panel.unused == set()
+
+    cluster.reset()
+    cluster.run("mine")
+    for said in panel.use_everything_but_start():
+        assert "press Start" in said
+    assert (list(places(cluster)), worker_taints(cluster), panel.picture()) == (["mine"], {}, "")
+    assert "press Start" not in panel.press("Start")
+    assert "mine" not in places(cluster)

@@ -81,6 +81,9 @@ class Habit:
 EARLIER = "Before you edited it, a cell left"
 HABITS = {
     "rerun": Habit([("a", SPRAY), ("a", SPRAY)]),
+    "comment-above-apply": Habit([("a", f"# HERE\n\n{WEB}")], exercise="Web"),
+    "only-looked": Habit([("a", "print(cluster.nodes())")], live=0, marked=0, says="Unanswered"),
+    "refused": Habit([("a", SPRAY.replace("NoS", "Nos"))], live=0, marked=0, says="Not right"),
     "reworded": Habit([("a", SPRAY), ("a", f"# Now with kubectl\n{KUBECTL_SPRAY} --overwrite")]),
     "moved-into-a-variable": Habit(
         [

@@ -82,6 +82,11 @@ def test_they_agree_or_the_check_says_why(outcomes, key, habit):
         assert (habit.live, "⚠" in shown) == (marked, False), shown
 
 
+def test_marking_tells_a_look_from_a_refused_answer_too(outcomes):
+    found = {exercise["id"]: exercise["outcome"] for exercise in outcomes[1]["exercises"]}
+    assert (found["only-looked"], found["refused"]) == ("unanswered", "failed")
+
+
 def test_the_notebook_is_graded_and_the_limit_is_noted(outcomes):
     marks = outcomes[1]
     assert marks["score"] == sum(habit.marked for habit in HABITS.values())

@@ -9,6 +9,7 @@ from jupyter_client.manager import run_kernel
 
 from schedlab import WORKERS
 from schedlab.polling import poll
+from schedlab.ui.banner import Banner, read_banner
 from schedlab_grader.notebooks.build import opening_code
 from schedlab_grader.notebooks.source import find_lab
 from tests.machine import processes
@@ -53,6 +54,45 @@ def test_unanswered_then_wrong_then_right(run):
     assert "Hint" not in right
     assert "⚠" not in right
     assert re.search(r"Spray the workers\s+✓ passed", run("lab.progress()"))
+
+
+def test_the_first_cell_again_does_not_end_the_exercise(run):
+    run(SETUP)
+    run(SPRAY)
+    said = opened(run)(CHECK)
+    assert "Passed" in said
+    assert "⚠" not in said
+
+
+def test_looking_is_not_answering(run):
+    run('lab.setup("read-why")')
+    run('cluster.explain("moth")')
+    run("!kubectl describe node node02 | grep taint")
+    run('print(cluster.explain("moth"))\nlab.answer(node02=..., node03=...)')
+    said = run('lab.check("read-why")')
+    assert "Unanswered" in said
+    assert "Hint 1" in said
+
+
+def test_names_in_one_pair_of_quotes_are_pointed_out(run):
+    run('lab.setup("where-pods-can-go")')
+    advice = 'Give each item its own: nodes=["node01", "node03"]'
+    assert advice in run('lab.answer(nodes=["node01, node03"])')
+    assert advice in run('lab.check("where-pods-can-go")')
+
+
+def test_the_board_is_told_of_the_exercise_and_of_what_a_failure_names(run, cluster):
+    home = cluster.connection.home
+    run(SETUP)
+    assert read_banner(home).title == "Exercise 2: Spray the workers"
+    run('cluster.taint("node01", "spray=mortein:NoSchedule")')
+    run(CHECK)
+    banner = read_banner(home)
+    assert (banner.result, banner.nodes) == ("Not right: 0 of 1 point", ["node02", "node03"])
+    run('lab.check("bee-tolerates")')
+    assert read_banner(home) == banner
+    cluster.reset()
+    assert read_banner(home) == Banner()
 
 
 def test_one_cell_may_hold_the_set_up_the_answer_and_the_check(run):
@@ -137,6 +177,12 @@ MISTAKES = {
     'client.V1Taint(key="a", value="b")': "V1Taint needs effect",
     'cluster.core.patch_node("node01", {"spec": {"taint": []}})': 'unknown field "spec.taint"',
     'lab.answer("Pending")': "Name each answer",
+    f"# Mine\n\n%%apply\n{POD}  tolerationz: []": r"(?s)[Ll]ine 9.*tolerations",
+    f"cluster.nodes()\n%%apply\n{POD}": "on line 2. Move the code above it",
+    POD: "put %%apply above it",
+    "kubectl get pods": "!kubectl",
+    "lab.answer(nodes=[node01])": 'node01 needs quotes, since it is text: "node01"',
+    'cluster.cordon(["node01, node03"])': r'own quotes: \["node01", "node03"\]',
 }
 
 

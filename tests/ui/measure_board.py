@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 import schedlab
 from schedlab.api import paths
 from schedlab.backends import lifecycle
+from schedlab.ui.banner import Banner
 from schedlab.ui.picture import live_cards_html
 from schedlab.ui.picture_cards import cards_of
 from tests.browser import jupyter
@@ -38,7 +39,9 @@ def report(cluster, page, scene):
     snapshot, costs = cluster.snapshot(), []
     for _ in range(CHANGES):
         start = time.thread_time()
-        live_cards_html(cards_of(snapshot), deadlines={}, chosen_nodes=[], open_pod=None)
+        live_cards_html(
+            cards_of(snapshot), deadlines={}, chosen_nodes=[], open_pod=None, banner=Banner()
+        )
         costs.append((time.thread_time() - start) * 1000)
     print(
         f"{scene}: median {statistics.median(delays):.0f} ms, slowest {max(delays):.0f} ms, "

@@ -50,6 +50,17 @@ def with_lost_pod(cluster):
     cluster.run("lost", spec={"nodeName": "node09"})
 
 
+def with_a_budget(cluster):
+    """It lets one pod go at a time."""
+    cluster.cordon(["node02", "node03"])
+    cluster.run("web", replicas=2)
+    cluster.wait()
+    cluster.uncordon(["node02", "node03"])
+    budget = {"maxUnavailable": 1, "selector": {"matchLabels": {"app": "web"}}}
+    kind = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget"}
+    cluster.apply(kind | {"metadata": {"name": "web"}, "spec": budget})
+
+
 def drain(**options):
     return node_steps.drain(["node01"], ignore_daemonsets=True, **options)
 
@@ -71,6 +82,10 @@ SUCCEEDING = {
         pod_steps.create("no", tolerations="a=1:NoExecute b", seconds=30, selector="old=yes"),
     ),
     "create a deployment": (labelled, pod_steps.create("web", replicas=2, selector="disk=none")),
+    "replace a pod": (with_bare_pod, pod_steps.create("bee", tolerations="a=1:NoSchedule")),
+    "replace a deployment": (with_web, pod_steps.create("web", replicas=1)),
+    "replace a stranded pod": (with_lost_pod, pod_steps.create("lost", stranded=["pod/lost"])),
+    "drain under a budget": (with_a_budget, drain()),
     "scale": (with_web, pod_steps.scale("deployment/web", 0)),
     "delete a pod": (with_bare_pod, pod_steps.delete("bee")),
     "delete by force": (with_lost_pod, pod_steps.delete("pod/lost", force=True)),
@@ -160,6 +175,30 @@ def test_all_three_refuse_the_same_drains(cluster, scene, step):
     (_, pods), errors, afters = each_way(cluster, scene, step)
     assert all(errors)
     assert [(nodes["node01"][2], left) for nodes, left in afters] == [(True, pods)] * 3
+
+
+def test_a_pod_is_not_lost_to_a_replacement_that_is_refused(cluster):
+    cluster.run("bee")
+    assert by_click(cluster, pod_steps.create("bee", selector="not/a/key=x"))
+    assert cluster.snapshot().pod("bee")
+    assert by_click(cluster, pod_steps.create("bee", selector="disk=ssd")) is None
+    assert cluster.snapshot().pod("bee")["spec"]["nodeSelector"] == {"disk": "ssd"}
+
+
+def test_a_pod_on_a_node_that_does_not_exist_is_deleted_by_force(cluster):
+    with_lost_pod(cluster)
+    cluster.run("waiting", node_selector={"disk": "none"})
+    stranded = pod_steps.stranded_pods(cluster.snapshot())
+    assert "--force" in pod_steps.delete("lost", stranded=stranded).shell
+    assert "--force" not in pod_steps.delete("waiting", stranded=stranded).shell
+
+
+def test_a_long_list_of_nodes_is_wrapped():
+    nodes = [f"node{number:02}" for number in range(1, 21)]
+    code = node_steps.cordon(nodes).python
+    (loop,) = (node for node in ast.parse(code).body if isinstance(node, ast.For))
+    assert ast.literal_eval(loop.iter) == nodes
+    assert max(map(len, code.splitlines())) < 65
 
 
 def test_a_dry_run_changes_nothing(cluster):

@@ -1,4 +1,4 @@
-"""The `start`, `labs`, `check` and `teach` commands, added to `schedlab` by entry point."""
+"""The commands for labs and teaching, added to `schedlab` by entry point."""
 
 import re
 

@@ -1,6 +1,7 @@
 """`schedlab start`."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import typer
 from schedlab.backends.home import Home
 from schedlab.cli.app import BackendOption
 from schedlab.cli.output import say
+from schedlab.wording import some
 
 app = typer.Typer()
 
@@ -27,16 +29,12 @@ def start(
     Arguments after `--` go to JupyterLab. The cluster is taken down on exit.
     """
     from schedlab.backends import lifecycle
-    from schedlab_grader.notebooks.source import all_labs
-    from schedlab_grader.notebooks.workbook import START_PAGE, write_lab, write_start_page
+    from schedlab_grader.cli.workspace import tidy_workspace
 
     arguments = list(context.args)
     if str(folder).startswith("--"):
         folder, arguments = Path("notebooks"), [str(folder), *arguments]
-    labs = list(all_labs(Path.cwd()).values())
-    for lab in labs:
-        write_lab(lab, folder)
-    write_start_page(labs, folder)
+    news = _prepare(folder)
 
     home = Home.default()
     lifecycle.up(home, backend, say=say, step=lambda step: say(f"{step} ..."), owner=os.getpid())
@@ -44,12 +42,38 @@ def start(
         say(f"Your notebooks are in {folder.absolute()}. Press Ctrl-C here to stop.")
         # Kernels inherit these, so even a cluster that one of them restarts ends with us.
         variables = {"SCHEDLAB_OWNER": str(os.getpid()), "SCHEDLAB_BACKEND": home.spec().backend}
-        arguments = [f"--LabApp.default_url=/lab/tree/{START_PAGE}", *arguments]
-        code = _run_jupyterlab(folder, arguments, os.environ | home.variables() | variables)
+        if news:
+            say(news)
+        with tidy_workspace() as (flags, settings):
+            variables |= home.variables() | settings
+            code = _run_jupyterlab(folder, [*flags, *arguments], os.environ | variables)
     finally:
         lifecycle.down(home)
         say("The cluster is gone. Your notebooks are kept.")
     raise typer.Exit(code)
+
+
+def _prepare(folder: Path) -> str:
+    """Write what is missing. Returns what to say about updates, if there are any."""
+    from schedlab_grader.notebooks.source import all_labs, shipped_folder
+    from schedlab_grader.notebooks.workbook import write_lab
+    from schedlab_grader.practice.start_page import update_notice, write_start_page
+    from schedlab_grader.updating.update import is_outdated
+
+    outdated = []
+    for lab in all_labs(Path.cwd()).values():
+        path, is_new = write_lab(lab, folder)
+        if not is_new and is_outdated(lab, path):
+            outdated.append(lab)
+    if not outdated:
+        write_start_page(folder)
+        return ""
+    names = some((lab.name for lab in outdated), 3)
+    command = shlex.join(["schedlab", "labs", str(folder.absolute()), "--update"])
+    if any(lab.folder.parent != shipped_folder() for lab in outdated):
+        command = f"cd {shlex.quote(str(Path.cwd()))} && {command}"
+    write_start_page(folder, update_notice(names, command))
+    return f"There is an update to {names}. It keeps your work. To take it, run: {command}"
 
 
 def _run_jupyterlab(folder: Path, arguments: list[str], variables: dict[str, str]) -> int:

@@ -44,6 +44,28 @@ def read_answers(cluster: Cluster) -> dict[str, Any]:
     return answers if isinstance(answers, dict) else {}
 
 
+def misplaced_quotes(answers: Mapping[str, object]) -> list[str]:
+    """A sentence for each list whose items share one pair of quotes. It gives nothing away."""
+    sentences = []
+    for key, given in answers.items():
+        texts = given if isinstance(given, list) else [given]
+        joined = [text for text in texts if isinstance(text, str) and _is_a_list(text, given)]
+        if joined:
+            items = [item for text in texts for item in re.findall(r"""[^][,\s"']+""", str(text))]
+            sentences.append(
+                f"{json.dumps(joined[0][:80], ensure_ascii=False)} is one piece of text, since it "
+                "has one pair of quotes. Give each item its own: "
+                f"{key}={json.dumps(items[:12], ensure_ascii=False)}"
+            )
+    return sentences
+
+
+def _is_a_list(text: str, given: object) -> bool:
+    if isinstance(given, list):
+        return bool(re.search(r"\S\s*,\s*\S|node\d+\s+node\d", text))
+    return text.startswith("[") and text.endswith("]") and bool(text[1:-1].strip())
+
+
 def means(given: object, right: object) -> bool:
     """Whether an answer is right in any reasonable spelling. A right set accepts any order."""
     if isinstance(right, Mapping):

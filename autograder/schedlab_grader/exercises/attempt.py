@@ -13,13 +13,13 @@ from schedlab.kube.reset import reset
 from schedlab.kube.settle import settle
 from schedlab.rules.snapshot import Snapshot
 from schedlab.wording import some
-from schedlab_grader.exercises.answers import read_answers, record_answers
+from schedlab_grader.exercises.answers import misplaced_quotes, read_answers, record_answers
 from schedlab_grader.exercises.expect import Expect
 from schedlab_grader.exercises.health import altered_api_rules, responds_to_a_pod
 from schedlab_grader.exercises.history import History
 from schedlab_grader.exercises.intent import intent
 from schedlab_grader.exercises.lab import Exercise
-from schedlab_grader.exercises.results import Finding, Outcome, Result
+from schedlab_grader.exercises.results import Effort, Finding, Outcome, Result
 from schedlab_grader.exercises.scoring import Scorecard, Unmet
 
 SETTLE_SECONDS = 60
@@ -27,6 +27,10 @@ TEST_POD_SECONDS = 15
 # An eviction timer up to this long is waited for. A longer one counts as "not yet".
 TIMER_SECONDS = 15
 _UNANSWERED = "Write your answer in the answer cell, run it, and then check again."
+_ONLY_LOOKED = (
+    "So far nothing has changed, and no answer has been given. Write yours in the answer cell, "
+    "run it, and then check again. If you have, read what the cell printed."
+)
 _NO_CHANGE = "Nothing has changed since the set-up. Read what your answer cell printed."
 _START_OVER = "Run the set-up cell again, and change only what the task asks for."
 # What sound code raises when an object or an answer is missing, or has an odd shape.
@@ -61,15 +65,11 @@ class Attempt:
     def close(self) -> None:
         self._history.close()
 
-    def judge(self, *, untouched: bool = False, advice: str = "") -> Result:
-        """Never raises.
-
-        `untouched` says that the student has run nothing of their own. `advice` is the next step
-        to give if the cluster has failed.
-        """
+    def judge(self, *, effort: Effort = Effort.TRIED, advice: str = "") -> Result:
+        """Never raises. `advice` is the next step to give if the cluster has failed."""
         self.check_error = ""
         try:
-            return self._judge(untouched)
+            return self._judge(effort)
         except ClusterError as error:
             return self._result(Outcome.UNJUDGED, notes=[f"{error.cause} {advice}".strip()])
         except SchedlabError as error:
@@ -103,10 +103,10 @@ class Attempt:
             raise ClusterError(f"The scene of {self.exercise.id} did not settle: {unfinished}.")
         self._history = History(self._connection.passive_api, self.before)
 
-    def _judge(self, untouched: bool) -> Result:
+    def _judge(self, effort: Effort) -> Result:
         try:
             self.answers = read_answers(self._cluster)
-            if untouched or (self.exercise.trial and not self.answers):
+            if effort is Effort.NONE or (self.exercise.trial and not self.answers):
                 return self._result(Outcome.UNANSWERED, notes=[_UNANSWERED])
             if self.exercise.trial:
                 # A prediction is about the scene, so nothing that was done since may remain.
@@ -114,7 +114,7 @@ class Attempt:
                 self._set_scene()
                 record_answers(self._cluster, self.answers)
                 self.exercise.trial(self._cluster)
-            return self._check()
+            return self._check(effort)
         except Unreachable:
             raise
         except (ClusterError, Refused) as error:
@@ -133,7 +133,7 @@ class Attempt:
             raise ClusterError(f"The cluster is not working: {unfinished}.")
         return self._cluster.snapshot()
 
-    def _check(self) -> Result:
+    def _check(self, effort: Effort) -> Result:
         card, points = Scorecard(), self.exercise.points
         try:
             now = self._settled()
@@ -150,7 +150,11 @@ class Attempt:
             )
         score = card.score(points) if ran_to_its_end else 0
         outcome = Outcome.PASSED if score == points else Outcome.FAILED
-        notes = [_NO_CHANGE] if not score and not self.answers and self.is_as_set(now) else []
+        notes = misplaced_quotes(self.answers) if outcome is Outcome.FAILED else []
+        if not score and not self.answers and self.is_as_set(now):
+            if effort is Effort.LOOKED:
+                return self._result(Outcome.UNANSWERED, notes=[_ONLY_LOOKED])
+            notes.append(_NO_CHANGE)
         return self._result(outcome, score, findings=card.findings, notes=notes, snapshot=now)
 
     def _run_check(self, card: Scorecard, now: Snapshot, answers: dict[str, Any]) -> bool:

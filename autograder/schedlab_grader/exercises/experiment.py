@@ -1,20 +1,26 @@
 """The frame of a lab's widget experiment: a Start button, its controls, and what happened."""
 
+import secrets
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from html import escape
 from typing import TypeVar
 
 import ipywidgets as widgets
 
+from schedlab.backends.home import write_private
 from schedlab.errors import SchedlabError
 from schedlab.explain import Explanation
 from schedlab.kube.cluster import Cluster
+from schedlab.ui.banner import Banner, show_banner
 from schedlab.ui.explanation import explanation_html
 from schedlab.ui.picture import picture_html
 
 # What an action returns is shown: text as text, a table or an explanation as itself.
 Action = Callable[[], object]
 W = TypeVar("W")
+_CLEARED = "The cluster has been cleared for something else. To go on, press Start."
+_BANNER = Banner(title="Experiment", detail="Nothing here is marked.")
 
 
 def _html(value: object) -> str:
@@ -27,10 +33,14 @@ def _html(value: object) -> str:
 
 
 class Experiment:
-    """Leaves the cluster alone until Start is pressed, which resets it and calls `scene`."""
+    """Leaves the cluster alone until Start is pressed, which resets it and calls `scene`.
+
+    It does so again once a set-up cell, a reset or another experiment has taken the cluster.
+    """
 
     def __init__(self, cluster: Cluster, scene: Action) -> None:
         self._cluster, self._scene = cluster, scene
+        self._home, self._token = cluster.connection.home, secrets.token_hex(8)
         self._is_busy = False
         self._controls = widgets.VBox(layout={"display": "none"})
         self._message = widgets.HTML(_html("Start clears the cluster for this experiment."))
@@ -64,15 +74,26 @@ class Experiment:
         self._controls.layout.display, self._start.description = "flex", "Start again"
         return self._scene()
 
+    def _claim_scene(self) -> None:
+        with suppress(OSError):  # The cluster has gone, which the next request will say.
+            write_private(self._home.scene_file, self._token)
+        show_banner(self._home, _BANNER)
+
     def _run(self, action: Action) -> None:
         if self._is_busy:
             return  # An action has set a control's value itself.
+        if action != self._begin and not self._home.holds_scene(self._token):
+            self._controls.layout.display, self._start.description = "none", "Start"
+            self._picture.value, self._message.value = "", _html(_CLEARED)
+            return
         self._is_busy, self._message.value = True, _html("Working ...")
         try:
             try:
                 outcome = action()
             except SchedlabError as error:
                 outcome = str(error)
+            if not self._home.scene_file.exists():  # The action has reset the cluster.
+                self._claim_scene()
             self._cluster.wait()
             self._picture.value = picture_html(self._cluster.snapshot())
             self._message.value = _html(outcome)

@@ -1,10 +1,18 @@
 """What a check found."""
 
 from dataclasses import dataclass, field
-from enum import Enum, StrEnum
+from enum import Enum, IntEnum, StrEnum
 
 from schedlab.rules.snapshot import Snapshot
 from schedlab_grader.exercises.points import points_text, rounded, score_text
+
+
+class Effort(IntEnum):
+    """What a student's own cells have done since the set-up."""
+
+    NONE = 0
+    LOOKED = 1
+    TRIED = 2
 
 
 class Outcome(StrEnum):

@@ -11,7 +11,7 @@ from schedlab.kube.connection import tell
 from schedlab.wording import did_you_mean
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.lab import Exercise
-from schedlab_grader.exercises.results import Outcome, Result
+from schedlab_grader.exercises.results import Effort, Outcome, Result
 
 _NOT_SET = (
     "The cluster does not hold this exercise's scene: the kernel or cluster has restarted, or "
@@ -48,19 +48,18 @@ class Session:
         self.claim_scene()
         return attempt
 
-    def judge(self, key: str, *, untouched: bool = False) -> Result:
+    def judge(self, key: str, *, effort: Effort = Effort.TRIED) -> Result:
         """No verdict is given on a scene other than the one that `start` set."""
         exercise, attempt = self.exercise(key), self.attempt
         if attempt and attempt.exercise is exercise and self.holds_scene():
-            result = attempt.judge(untouched=untouched, advice=_TRY_AGAIN)
+            result = attempt.judge(effort=effort, advice=_TRY_AGAIN)
             if self._running_cluster() == self._cluster_id:
                 self.claim_scene()  # A trial has set the scene again.
                 return result
         return Result(key, Outcome.UNJUDGED, 0, exercise.points, notes=[_NOT_SET])
 
     def holds_scene(self) -> bool:
-        marker = self._home.scene_file
-        return bool(self.attempt) and marker.exists() and marker.read_text() == self._token
+        return bool(self.attempt) and self._home.holds_scene(self._token)
 
     def was_reset(self) -> bool:
         """Whether the scene has been cleared, with no other scene or cluster in its place."""

@@ -1,5 +1,6 @@
 """Scenes and results as static HTML, for a notebook and for nbgrader's feedback alike."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -17,6 +18,19 @@ from schedlab_grader.exercises.results import Outcome, Result, State
 Bundle = dict[str, str]
 
 
+class Shown:
+    """A cell's value, in text and in HTML."""
+
+    def __init__(self, bundle: Bundle, metadata: dict[str, object] | None = None) -> None:
+        self._bundle, self._metadata = bundle, metadata or {}
+
+    def __repr__(self) -> str:
+        return self._bundle["text/plain"]
+
+    def _repr_mimebundle_(self, **options: object) -> tuple[Bundle, dict[str, object]]:
+        return self._bundle, self._metadata
+
+
 @dataclass(frozen=True)
 class ProgressRow:
     # None for a question that the instructor added to the lab.
@@ -28,6 +42,22 @@ class ProgressRow:
     remark: str = ""
 
 
+def _columns(text: str) -> list[tuple[str, list[str]]]:
+    """Text that is aligned by spaces, as names and their lines, for a narrow page to wrap."""
+    rows: list[tuple[str, list[str]]] = []
+    indent = 0
+    for line in text.splitlines():
+        if row := re.fullmatch(r"(\S.*?) {2,}(\S.*)", line):
+            rows.append((row[1], [row[2]]))
+            indent = row.start(2)
+        elif indent and line.startswith(" " * indent):
+            rows[-1][1].append(line[indent:])
+        else:
+            rows.append(("", [line]))
+            indent = 0
+    return rows
+
+
 @cache
 def _templates() -> Environment:
     loader = PackageLoader("schedlab_grader.exercises")
@@ -35,6 +65,7 @@ def _templates() -> Environment:
     markdown = MarkdownIt("commonmark", {"html": False})
     environment.filters["markdown"] = lambda text: Markup(markdown.render(text))
     environment.filters["picture"] = lambda snapshot: Markup(picture_html(snapshot))
+    environment.filters["columns"] = _columns
     environment.filters["score"] = score_text
     return environment
 
@@ -61,14 +92,20 @@ def result_bundle(exercise: Exercise, result: Result, *, hints: bool = True) -> 
 
 
 def progress_bundle(
-    exercises: list[Exercise], scores: Mapping[str, float], numbers: Mapping[str, int] | None = None
+    exercises: list[Exercise],
+    scores: Mapping[str, float],
+    numbers: Mapping[str, int] | None = None,
+    latest: Mapping[str, float] | None = None,
 ) -> Bundle:
     """`scores` holds the exercises that have been tried, and `numbers` those of their headings."""
     rows = []
     for position, exercise in enumerate(exercises, 1):
         number, score = (numbers or {}).get(exercise.id, position), scores.get(exercise.id)
         state = State.UNANSWERED if score is None else State.of_score(score, exercise.points)
-        rows.append(ProgressRow(number, exercise.title, state, score or 0, exercise.points))
+        last, remark = (latest or {}).get(exercise.id, score), ""
+        if score and last is not None and last < score:
+            remark = f"Your last check gave {score_text(last)}. Marking goes by the cell as it is."
+        rows.append(ProgressRow(number, exercise.title, state, score or 0, exercise.points, remark))
     return table_bundle(rows)
 
 

@@ -21,7 +21,8 @@ from schedlab_grader.marking.repair import grade_id, is_answer, is_graded, is_re
 from schedlab_grader.marking.runtime import Runtime
 from schedlab_grader.marking.scenes import Scenes
 from schedlab_grader.marking.submission import parse_notebook
-from schedlab_grader.notebooks.build import exercise_numbers, is_own_work, step_of
+from schedlab_grader.notebooks.build import exercise_numbers, step_of
+from schedlab_grader.notebooks.effort import effort_of
 from schedlab_grader.notebooks.source import LabSource
 from schedlab_grader.sandbox.bubblewrap import sandbox_problem
 from schedlab_grader.sandbox.workspace import write_files
@@ -124,7 +125,7 @@ class _Run:
             cell.source, scenes.serve, is_secret=is_instructors_test
         )
         self._seconds_used += time.monotonic() - start
-        scenes.is_untouched &= not is_own_work(cell.source, self._job.master)
+        scenes.effort = max(scenes.effort, effort_of(cell.source, self._job.master))
         where = f"Code cell {number}"
         where += f" (in {scenes.exercise.id})" if scenes.exercise else ""
         if failure:

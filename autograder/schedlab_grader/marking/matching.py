@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from nbformat import NotebookNode
 
 from schedlab_grader.marking.submission import HandedCell
-from schedlab_grader.notebooks.build import step_of
+from schedlab_grader.notebooks.build import step_of, without_reopening
 
 # For each handed-in cell, its place in the master, or None for a cell of the student's own.
 Claims = list[int | None]
@@ -29,7 +29,7 @@ def claims(handed: list[HandedCell], master: list[NotebookNode]) -> Claims:
         if source and sources.count(source) == 1 and not is_answer(master[place])
     }
     found = [
-        by_grade_id.get(cell.grade_id, by_source.get(cell.source.strip(), by_id.get(cell.id)))
+        by_grade_id.get(cell.grade_id, by_source.get(text_of(cell.source), by_id.get(cell.id)))
         for cell in handed
     ]
     _release_copies(found, handed, master)
@@ -39,7 +39,12 @@ def claims(handed: list[HandedCell], master: list[NotebookNode]) -> Claims:
 
 
 def _as_released(cell: NotebookNode) -> str:
-    return str(cell.metadata.get("schedlab", {}).get("released", cell.source)).strip()
+    return text_of(str(cell.metadata.get("schedlab", {}).get("released", cell.source)))
+
+
+def text_of(source: str) -> str:
+    """The same for a cell from any release."""
+    return without_reopening(source.strip())
 
 
 def _release_copies(found: Claims, handed: list[HandedCell], master: list[NotebookNode]) -> None:
@@ -74,7 +79,7 @@ def _claim_answers(found: Claims, handed: list[HandedCell], master: list[Noteboo
     matcher = SequenceMatcher(None, found, range(len(master)), autojunk=False)
     for _, start, end, first_place, end_place in matcher.get_opcodes():
         own = [index for index in range(start, end) if found[index] is None]
-        own = [index for index in own if handed[index].source.strip() not in given]
+        own = [index for index in own if text_of(handed[index].source) not in given]
         for place in range(first_place, end_place):
             answer = master[place]
             if not is_answer(answer) or place in found:

@@ -10,11 +10,12 @@ from nbformat import NotebookNode, from_dict
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from schedlab.wording import some
-from schedlab_grader.marking.matching import claims
+from schedlab_grader.marking.matching import claims, text_of
 from schedlab_grader.marking.matching import grade_id as grade_id
 from schedlab_grader.marking.matching import is_answer as is_answer
 from schedlab_grader.marking.submission import HandedCell, HandedNotebook, Unreadable
-from schedlab_grader.notebooks.build import step_of
+from schedlab_grader.notebooks.build import cell_digest, step_of
+from schedlab_grader.notebooks.editions import given_cells
 from schedlab_grader.sandbox.cleaning import inert_markdown
 
 _IDS_SHOWN = 6
@@ -31,7 +32,7 @@ def is_restored(cell: NotebookNode) -> bool:
 
 def repair(handed: HandedNotebook, master: NotebookNode) -> tuple[NotebookNode, list[str]]:
     """The notebook to run, and a sentence for each kind of damage."""
-    work = _Repair(handed.cells, master.cells)
+    work = _Repair(handed.cells, master.cells, given_cells(handed.lab, handed.given))
     if not any(step_of(master.cells[place])[0] for place in work.claims if place is not None):
         lab = master.metadata.schedlab.lab
         other = f', but from "{handed.lab[:60]}"' if handed.lab not in ("", lab) else ""
@@ -49,8 +50,10 @@ def repair(handed: HandedNotebook, master: NotebookNode) -> tuple[NotebookNode, 
 
 
 class _Repair:
-    def __init__(self, handed: list[HandedCell], master: list[NotebookNode]) -> None:
-        self._handed, self._master = handed, master
+    def __init__(
+        self, handed: list[HandedCell], master: list[NotebookNode], given: dict[str, str]
+    ) -> None:
+        self._handed, self._master, self._given = handed, master, given
         self.damage: dict[str, list[str]] = {}
         self.claims = claims(handed, master)
 
@@ -90,7 +93,7 @@ class _Repair:
             if step_of(original)[0] in ("setup", "test") and cell.kind == "code":
                 return [_plain(cell)]  # It runs in the live notebook, so it does here too.
             self._note("Duplicated cells were counted once", claim)
-            if cell.source.strip() == original.source.strip():
+            if text_of(cell.source) == text_of(original.source):
                 return []
         return [_plain(cell)]
 
@@ -112,9 +115,15 @@ class _Repair:
         if is_edited and is_answer(cell):
             is_code = cell.cell_type == "code"
             cell.source = handed.source if is_code else _prose(handed)
-        elif is_edited and not _has_hidden_part(cell):
+        elif is_edited and not _has_hidden_part(cell) and not self._is_as_given(handed, cell):
             self._note("Edited locked cells were put back", place)
         return cell
+
+    def _is_as_given(self, handed: HandedCell, cell: NotebookNode) -> bool:
+        """The student may have had another edition of the lab."""
+        if text_of(handed.source) == text_of(cell.source):
+            return True
+        return self._given.get(cell.get("id", "")) == cell_digest(handed.source)
 
     def _note(self, what: str, place: int) -> None:
         self.damage.setdefault(what, []).append(grade_id(self._master[place]))

@@ -91,11 +91,11 @@ class Runtime:
             # These may change the cluster, which is harmless only now, just before a reset.
             self._replay(with_calls=True)
             self._lacks_values = False
-        self._restore_login()
+        self._begin_exercise()
         return self.session.start(exercise.id)
 
-    def _restore_login(self) -> None:
-        code, seconds = f"{_KERNEL_MAIN}.restore_login()", self._settings.cell_seconds
+    def _begin_exercise(self) -> None:
+        code, seconds = f"{_KERNEL_MAIN}.begin_exercise()", self._settings.cell_seconds
         if self._living_kernel().run(code, seconds, Outputs(), history=False):
             self._stop_kernel()
             self._living_kernel().run(code, seconds, Outputs(), history=False)

@@ -6,7 +6,7 @@ from schedlab.errors import ClusterError, InputError
 from schedlab_grader.exercises.answers import record_answers
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.lab import Exercise
-from schedlab_grader.exercises.results import Finding, Outcome, Result
+from schedlab_grader.exercises.results import Effort, Finding, Outcome, Result
 from schedlab_grader.marking.runtime import Runtime
 from schedlab_grader.practice.grader_requests import MAX_REQUESTS
 
@@ -21,12 +21,12 @@ class Scenes:
         self._notes, self._advice = notes, advice
         self._requests: Counter[str] = Counter()
         self.exercise: Exercise | None = None
-        self.is_untouched = True
+        self.effort = Effort.NONE
 
     def begin(self, exercise: Exercise) -> Attempt:
         self._requests.clear()
         attempt = self._runtime.set_scene(exercise)
-        self.exercise, self.is_untouched = exercise, True
+        self.exercise, self.effort = exercise, Effort.NONE
         return attempt
 
     def end(self) -> Result:
@@ -61,7 +61,7 @@ class Scenes:
             cause = error.cause if isinstance(error, ClusterError) else str(error)
             self._note(f"A cell's own lab.setup failed. {cause}")
             raise InputError(cause) from error
-        self.is_untouched = True
+        self.effort = Effort.NONE
         return f"The scene is set: {exercise.title}."
 
     def _judge(self, attempt: Attempt, exercise: Exercise) -> Result:
@@ -72,7 +72,7 @@ class Scenes:
                 f'a cell ran lab.setup("{attempt.exercise.id}"), which replaced it',
             )
             return Result(exercise.id, Outcome.FAILED, 0, exercise.points, [finding])
-        result = attempt.judge(untouched=self.is_untouched, advice=self._advice)
+        result = attempt.judge(effort=self.effort, advice=self._advice)
         if result.outcome is Outcome.UNJUDGED and exercise.trial and attempt.answers:
             # What defeats a reset, such as a cell's background job, goes with kernel and cluster.
             self._note("The prediction was tried on a new cluster, since its first trial failed.")

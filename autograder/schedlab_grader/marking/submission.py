@@ -49,6 +49,8 @@ class HandedNotebook:
     cells: list[HandedCell]
     kernel: str
     lab: str
+    # By cell id, a digest of the text that the student was given. Release 1 stored none.
+    given: dict[str, str] = field(default_factory=dict)
 
 
 def files_in(folder: Path) -> Iterator[Path]:
@@ -115,7 +117,9 @@ def parse_notebook(data: bytes) -> HandedNotebook:
         raise Unreadable(f"The cells hold over {_MAX_SOURCE_CHARACTERS:,} characters, the limit.")
     opened = re.search(r"""open_lab\(["']([\w-]+)""", "\n".join(cell.source for cell in cells))
     lab = as_text(dig(notebook, "metadata", "schedlab", "lab")) or (opened[1] if opened else "")
-    return HandedNotebook(cells, as_text(dig(notebook, "metadata", "kernelspec", "name")), lab)
+    kernel = as_text(dig(notebook, "metadata", "kernelspec", "name"))
+    given = dig(notebook, "metadata", "schedlab", "given")
+    return HandedNotebook(cells, kernel, lab, given if isinstance(given, dict) else {})
 
 
 def _cell(cell: dict[str, Any]) -> HandedCell:

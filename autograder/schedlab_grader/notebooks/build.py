@@ -4,6 +4,7 @@ An exercise becomes a heading, a locked set-up cell, the task, an answer cell an
 cell, with the nbgrader ids `ID-heading`, `ID-setup`, `ID-task`, `ID-answer` and `ID`.
 """
 
+import hashlib
 import re
 from copy import deepcopy
 from typing import Any
@@ -34,6 +35,8 @@ lab = open_lab("{name}")
 cluster = schedlab.connect()
 {assigned}\
 schedlab.board(cluster)"""
+# These lines let a cell run in a kernel that has run nothing else.
+_REOPENING = 'from schedlab_grader import open_lab\nlab = open_lab("{name}")\n'
 _CLOSING = """\
 ## Your progress
 
@@ -69,9 +72,9 @@ def _step(cell: NotebookNode, exercise: Exercise, role: str, **more: str) -> Not
     return cell
 
 
-def _exercise_start(exercise: Exercise, number: int, task: str) -> list[NotebookNode]:
+def _exercise_start(lab: str, exercise: Exercise, number: int, task: str) -> list[NotebookNode]:
     heading = f"### Exercise {number}: {exercise.title} ({points_text(exercise.points)})"
-    setup = new_code_cell(f'lab.setup("{exercise.id}")')
+    setup = new_code_cell(f'{_REOPENING.format(name=lab)}lab.setup("{exercise.id}")')
     return [
         _graded(new_markdown_cell(heading), f"{exercise.id}-heading"),
         _step(_graded(setup, f"{exercise.id}-setup"), exercise, "setup"),
@@ -97,7 +100,7 @@ def build_notebook(lab: LabSource, *, solutions: bool = False) -> NotebookNode:
     cells = []
     for position, cell in enumerate(deepcopy(lab.cells)):
         if key := cell.metadata.get("task"):
-            cells += _exercise_start(lab.exercises[key], numbers[key], cell.source)
+            cells += _exercise_start(lab.name, lab.exercises[key], numbers[key], cell.source)
         elif key := cell.metadata.get("answer"):
             solution = lab.solution(key) if solutions else None
             cells += _exercise_end(lab.exercises[key], cell.source, solution)
@@ -112,8 +115,16 @@ def build_notebook(lab: LabSource, *, solutions: bool = False) -> NotebookNode:
         cells.insert(1, new_markdown_cell(f"## {section}", id="lesson-first-section"))
     cells.insert(1, _graded(new_code_cell(opening_code(lab)), OPENING_ID))
     cells.append(_graded(new_markdown_cell(_CLOSING.format(name=lab.name)), "progress-heading"))
-    cells.append(_graded(new_code_cell("lab.progress()"), "progress"))
-    metadata = {"kernelspec": KERNEL, "schedlab": {"format": FORMAT, "lab": lab.name}}
+    progress = new_code_cell(f"{_REOPENING.format(name=lab.name)}lab.progress()")
+    cells.append(_graded(progress, "progress"))
+    given = {
+        cell.id: cell_digest(cell.metadata.get("schedlab", {}).get("starter", cell.source))
+        for cell in cells
+    }
+    metadata = {
+        "kernelspec": KERNEL,
+        "schedlab": {"format": FORMAT, "lab": lab.name, "given": given},
+    }
     notebook: NotebookNode = new_notebook(cells=cells, metadata=from_dict(metadata))
     return notebook
 
@@ -140,12 +151,13 @@ def exercise_numbers(notebook: NotebookNode) -> dict[str, int]:
     return numbers
 
 
-def _without_comments(source: str) -> list[str]:
-    lines = (line.strip() for line in source.splitlines())
-    return [line for line in lines if line and not line.startswith("#")]
+def cell_digest(source: str) -> str:
+    """By these, an update tells the cells that a student was given from those that they edited."""
+    return hashlib.sha256("\n".join(source.strip().splitlines()).encode()).hexdigest()[:10]
 
 
-def is_own_work(source: str, released: NotebookNode) -> bool:
-    """Whether code differs from every cell that the student was given, comments apart."""
-    code = _without_comments(source)
-    return bool(code) and all(code != _without_comments(cell.source) for cell in released.cells)
+def without_reopening(source: str) -> str:
+    """A set-up or progress cell as release 1 wrote it."""
+    return re.sub(
+        r'\Afrom schedlab_grader import open_lab\s+lab = open_lab\("[\w-]+"\)\s+', "", source
+    )

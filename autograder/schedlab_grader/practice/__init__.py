@@ -8,6 +8,6 @@ def open_lab(name: str) -> GradedLab:
     """The lab of this name, with `setup`, `answer`, `check`, `experiment` and `progress`."""
     if context().is_graded:
         return GradedLab()
-    from schedlab_grader.practice.lab import PracticeLab
+    from schedlab_grader.practice.lab import practice_lab
 
-    return PracticeLab(name)
+    return practice_lab(name)

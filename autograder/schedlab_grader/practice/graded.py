@@ -9,7 +9,7 @@ from schedlab.errors import InputError
 from schedlab.kube.cluster import Cluster
 from schedlab.kube.tables import Done
 from schedlab.ui.notebook import context
-from schedlab_grader.exercises.answers import record_answers
+from schedlab_grader.exercises.answers import misplaced_quotes, record_answers
 from schedlab_grader.practice.grader_requests import Serve
 
 
@@ -36,6 +36,7 @@ class GradedLab:
         answers = record_answers(self._cluster, values)
         lines = [f"Noted: {key} = {answers[key]!r}" for key in values if values[key] is not ...]
         lines += [f"Replace the ... after {key}=" for key in values if values[key] is ...]
+        lines += misplaced_quotes({key: answers[key] for key in values if values[key] is not ...})
         return Done("\n".join(lines))
 
     def check(self, exercise: str) -> object:

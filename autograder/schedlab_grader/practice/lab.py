@@ -6,13 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from IPython.display import display
-
 from schedlab.backends import lifecycle
-from schedlab.backends.home import Home, read_json
+from schedlab.backends.home import Home
 from schedlab.errors import SchedlabError
 from schedlab.kube.tables import Done
-from schedlab.rules.objects import dig
+from schedlab.ui.banner import show_banner
+from schedlab.ui.board import dock_boards, ensure_board
 from schedlab.ui.notebook import (
     Context,
     bring_up,
@@ -21,34 +20,25 @@ from schedlab.ui.notebook import (
     is_run_by_nbgrader,
     is_validating,
     on_event,
+    running_cell,
     session_notebook,
     use_context,
 )
+from schedlab_grader.exercises.banners import result_banner, scene_banner
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Outcome, Result
 from schedlab_grader.exercises.session import Session
-from schedlab_grader.exercises.views import Bundle, progress_bundle, result_bundle, scene_bundle
+from schedlab_grader.exercises.views import Shown, result_bundle, scene_bundle
 from schedlab_grader.notebooks.build import build_notebook
-from schedlab_grader.notebooks.source import find_lab
+from schedlab_grader.notebooks.source import STUDENT_FILES, LabSource, find_lab
 from schedlab_grader.practice.graded import GradedLab
+from schedlab_grader.practice.names import provide_names
+from schedlab_grader.practice.points import Points
 from schedlab_grader.practice.runs import Runs
 from schedlab_grader.practice.watcher import Watcher
 
 _WAS_RESET = "Your cell reset the cluster, which also removed the scene. Start over with lab.setup."
 _PRIVATE = "schedlab-private-"
-
-
-class Shown:
-    """A cell's value, in text and in HTML."""
-
-    def __init__(self, bundle: Bundle, metadata: dict[str, object] | None = None) -> None:
-        self._bundle, self._metadata = bundle, metadata or {}
-
-    def __repr__(self) -> str:
-        return self._bundle["text/plain"]
-
-    def _repr_mimebundle_(self, **options: object) -> tuple[Bundle, dict[str, object]]:
-        return self._bundle, self._metadata
 
 
 class NoMarks(SchedlabError):
@@ -64,30 +54,56 @@ def _move_to_a_private_cluster(workers: int) -> None:
         use_context(Context(private, is_graded=False))
 
 
-class PracticeLab(GradedLab):
-    # The kernel's variables outlast a rerun of the first cell, so what is known of them does.
-    _runs = Runs()
-    _open: "PracticeLab | None" = None
+_open: dict[object, "PracticeLab"] = {}
 
-    def __init__(self, name: str) -> None:
-        self._source = find_lab(name, near=Path.cwd())
-        self._released = build_notebook(self._source)
+
+def practice_lab(name: str) -> "PracticeLab":
+    """The lab that is open already, with its exercise, unless its files have been edited."""
+    # A cell may have changed the working folder since.
+    folders = [Path.cwd(), *(lab.folder for lab in _open.values() if lab.name == name)]
+    near = next((folder for folder in folders if (folder / "labs" / name).is_dir()), Path.cwd())
+    source = find_lab(name, near)
+    if is_run_by_nbgrader():
+        _move_to_a_private_cluster(source.workers)
+    home, files = context().home, [source.folder / file for file in STUDENT_FILES]
+    key = home, *((file, file.stat().st_mtime_ns) for file in files if file.exists())
+    if key not in _open:
+        lab = PracticeLab(source, home)
+        while _open:
+            _open.popitem()[1].close()
+        _open[key] = lab
+    _open[key].resize_cluster()
+    return _open[key]
+
+
+class PracticeLab(GradedLab):
+    # The kernel's variables outlast the opening of another lab, so what is known of them does.
+    _runs = Runs()
+
+    def __init__(self, source: LabSource, home: Home) -> None:
+        self._source, self._home = source, home
+        self.name, self.folder = source.name, Path.cwd()
         self._held_the_scene = self._was_reset = False
-        notebook = session_notebook() or Path(f"{name}.ipynb")
-        self._watcher = Watcher(notebook, self._released, PracticeLab._runs)
-        self._scores = _saved_scores(Path(f"{name}.ipynb"))
-        self._progress_view: Any = None
-        if is_run_by_nbgrader():
-            _move_to_a_private_cluster(self._source.workers)
-        self._home = context().home
-        if self._home.spec().workers != self._source.workers:
-            bring_up(self._home, workers=self._source.workers)
-        if PracticeLab._open:
-            PracticeLab._open.close()
-        PracticeLab._open = self
+        notebook = session_notebook() or self.folder / f"{self.name}.ipynb"
+        self._watcher = Watcher(notebook, build_notebook(source), PracticeLab._runs)
+        self._points = Points(source, notebook)
+        dock_boards()
         if shell := current_shell():
             on_event(shell, "pre_run_cell", self._cell_starts)
             on_event(shell, "post_run_cell", self._cell_ends)
+        if cell := running_cell():
+            self._cell_starts(cell)
+
+    def resize_cluster(self) -> None:
+        if self._home.spec().workers != self._source.workers:
+            bring_up(self._home, workers=self._source.workers)
+
+    def prepare_kernel(self) -> None:
+        """Make up for the first cell, if it has not run."""
+        if shell := current_shell():
+            provide_names(shell.user_ns, self, self._cluster)
+            if session_notebook() and not is_run_by_nbgrader():
+                ensure_board(self._cluster)
 
     @cached_property
     def _session(self) -> Session:
@@ -107,6 +123,9 @@ class PracticeLab(GradedLab):
         attempt = self._session.start(exercise)
         self._watcher.watch(attempt, self._home)
         self._held_the_scene, self._was_reset = True, False
+        show_banner(self._home, scene_banner(self._source.title, self._heading(chosen)))
+        self._points.visit(chosen.id)
+        self.prepare_kernel()
         return Shown(scene_bundle(chosen, attempt.before))
 
     def check(self, exercise: str) -> Shown:
@@ -114,14 +133,15 @@ class PracticeLab(GradedLab):
         result = self._judge(chosen)
         is_tried = result.outcome in (Outcome.PASSED, Outcome.FAILED)
         if is_tried:
-            self._scores[chosen.id] = result.score
-            if self._progress_view:
-                self._progress_view.update(self._progress())
+            self._points.earn(chosen.id, result.score)
+        if result.outcome is not Outcome.UNJUDGED or not self._home.scene_file.exists():
+            banner = result_banner(self._source.title, self._heading(chosen), result)
+            show_banner(self._home, banner)
         # Outside Validate, nbgrader would take an error for 0, and lose the partial credit.
         is_short = result.score < result.max_score if is_validating() else not result.score
         if is_run_by_nbgrader() and is_short:
             raise NoMarks(result.text())
-        # Saved with the notebook, so that progress outlasts the kernel.
+        # So that points go with a notebook that is copied to another machine.
         saved: dict[str, object] = {"schedlab": {"score": result.score}} if is_tried else {}
         return Shown(result_bundle(chosen, result), saved)
 
@@ -133,16 +153,10 @@ class PracticeLab(GradedLab):
         return self._source.module("experiment").build(self._cluster)
 
     def progress(self) -> None:
-        self._progress_view = display(self._progress(), display_id=True)
+        self._points.show()
 
-    def _progress(self) -> Shown:
-        """An instructor may have deleted exercises. The rest keep their numbers."""
-        exercises = self._source.exercises
-        cells = read_json(Path(f"{self._source.name}.ipynb")).get("cells", [])
-        kept = {dig(cell, "metadata", "schedlab", "exercise") for cell in cells}
-        shown = [one for one in exercises.values() if one.id in kept] or list(exercises.values())
-        numbers = {key: number for number, key in enumerate(exercises, 1)}
-        return Shown(progress_bundle(shown, self._scores, numbers))
+    def _heading(self, exercise: Exercise) -> str:
+        return f"Exercise {list(self._source.exercises).index(exercise.id) + 1}: {exercise.title}"
 
     def _catch_up(self) -> None:
         self._watcher.catch_up()
@@ -154,7 +168,7 @@ class PracticeLab(GradedLab):
 
     def _judge(self, exercise: Exercise) -> Result:
         self._catch_up()
-        result = self._session.judge(exercise.id, untouched=self._watcher.is_untouched)
+        result = self._session.judge(exercise.id, effort=self._watcher.effort)
         notes = [*result.notes, *self._watcher.warnings(result)]
         if self._was_reset and result.outcome is Outcome.FAILED and not exercise.trial:
             notes.append(_WAS_RESET)
@@ -167,12 +181,3 @@ class PracticeLab(GradedLab):
     def _cell_ends(self, result: Any) -> None:
         self._catch_up()
         self._watcher.runs.finish()
-
-
-def _saved_scores(notebook: Path) -> dict[str, float]:
-    return {
-        dig(cell, "metadata", "schedlab", "exercise"): score
-        for cell in read_json(notebook).get("cells", [])
-        for output in cell.get("outputs", [])
-        if (score := dig(output, "metadata", "schedlab", "score")) is not None
-    }

@@ -14,8 +14,8 @@ from schedlab.ui.notebook import current_shell, deleted_cells
 from schedlab.wording import listed
 from schedlab_grader.exercises.answers import read_answers
 from schedlab_grader.exercises.attempt import Attempt
-from schedlab_grader.exercises.results import Outcome, Result
-from schedlab_grader.notebooks.build import is_own_work
+from schedlab_grader.exercises.results import Effort, Outcome, Result
+from schedlab_grader.notebooks.effort import effort_of
 from schedlab_grader.practice.between_cells import OutsideSteps
 from schedlab_grader.practice.differences import Differences
 from schedlab_grader.practice.facts import State, state_of
@@ -45,17 +45,18 @@ class Watcher:
         self._notebook, self._released, self.runs = notebook, released, runs
         self._watched: _Watched | None = None
         self._state = State()
-        self._has_own_work = False
-        # True until a cell is seen to start, as in a plain script.
-        self._cell_is_own = True
+        self._effort = Effort.NONE
+        # Until a cell is seen to start, this may be a plain script.
+        self._cell_effort = Effort.TRIED
 
     @property
     def is_watching(self) -> bool:
         return self._watched is not None
 
     @property
-    def is_untouched(self) -> bool:
-        return not self._has_own_work and (not self._watched or self._watched.outside.is_quiet)
+    def effort(self) -> Effort:
+        is_quiet = not self._watched or self._watched.outside.is_quiet
+        return self._effort if is_quiet else Effort.TRIED
 
     def watch(self, attempt: Attempt, home: Home) -> None:
         # A connection of its own: to look must never be what starts a new cluster.
@@ -64,7 +65,7 @@ class Watcher:
             attempt, cluster, OutsideSteps(cluster.connection.api, attempt.before)
         )
         # One cell may hold the set-up and the answer together.
-        self._has_own_work = self._cell_is_own
+        self._effort = self._cell_effort
         self._read_state()
         self.runs.set_up(self._state)
 
@@ -72,8 +73,8 @@ class Watcher:
         self._watched = None
 
     def cell_starts(self, info: Any) -> None:
-        self._cell_is_own = is_own_work(info.raw_cell, self._released)
-        self._has_own_work |= self._cell_is_own
+        self._cell_effort = effort_of(info.raw_cell, self._released)
+        self._effort = max(self._effort, self._cell_effort)
         if self._watched:
             self._watched.outside.cell_starts()
             self._read_state()
@@ -90,7 +91,7 @@ class Watcher:
         if not (self._watched and self.runs.current):
             return False
         layout, cell = self._layout(self._watched.attempt), self.runs.current.cell
-        return layout.is_inside(cell) if cell in layout.places else self._cell_is_own
+        return layout.is_inside(cell) if cell in layout.places else bool(self._cell_effort)
 
     def warnings(self, result: Result) -> list[str]:
         """Why a pass may not hold, or a failure may not be the present code's fault."""
@@ -106,7 +107,7 @@ class Watcher:
             return [" ".join(["⚠", *left, "That may be why this fails.", _AGAIN])] if left else []
         reasons = [*left, *differences.in_the_cells()]
         reasons += [_FROM_THE_TOP] if reasons else []
-        if steps or not (self._has_own_work or attempt.exercise.trial):
+        if steps or not (self._effort or attempt.exercise.trial):
             reasons += [outside_steps, _ONLY_CELLS]
         is_partial = result.outcome is Outcome.FAILED
         opening = "⚠ Marking may give another score." if is_partial else _MAY_NOT_PASS

@@ -24,7 +24,7 @@ from schedlab.backends.home import Home
 from schedlab_grader.sandbox import kept_files
 
 # Loaded while the cluster boots, and before a file of the student's could stand in for one.
-_PRELOADED = ("schedlab.ui.notebook", "schedlab.ui.board", "schedlab_grader.practice")
+_PRELOADED = ("schedlab.ui.notebook", "schedlab.ui.board", "schedlab_grader.practice.names")
 _NOT_NEEDED = ("debugpy", "jedi")
 # Python's 700 would slow the client's models, which are imported only when a cell needs them.
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
@@ -48,6 +48,17 @@ def restore_login() -> None:
     """A set-up undoes `kubectl config` edits, but the grader cannot reach the kernel's copy."""
     with suppress(OSError):
         restore_kubeconfig(Home.default())
+
+
+def begin_exercise() -> None:
+    """Do in the kernel what a set-up cell would."""
+    from schedlab.kube.cluster import Cluster
+    from schedlab_grader.practice.graded import GradedLab
+    from schedlab_grader.practice.names import provide_names
+
+    restore_login()
+    shell: Any = sys.modules["IPython"].get_ipython()
+    provide_names(shell.user_ns, GradedLab(), Cluster(Home.default()))
 
 
 def _limit(plan: dict[str, Any]) -> None:

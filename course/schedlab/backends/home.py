@@ -95,6 +95,21 @@ class Home:
         return self.run / "scene"
 
     @property
+    def banner_file(self) -> Path:
+        """What every board says about the scene. It goes when the scene does."""
+        return self.run / "banner.json"
+
+    def forget_scene(self) -> None:
+        self.scene_file.unlink(missing_ok=True)
+        self.banner_file.unlink(missing_ok=True)
+
+    def holds_scene(self, token: str) -> bool:
+        try:
+            return self.scene_file.read_text() == token
+        except OSError:
+            return False
+
+    @property
     def alive_file(self) -> Path:
         return self.run / "alive"
 

@@ -25,6 +25,7 @@ _HOME_MIB, _CACHE_MIB = 300, 600
 _LAB_EXTENSIONS = {
     "ipywidgets": "@jupyter-widgets/jupyterlab-manager",
     "anywidget": "anywidget",
+    "sidecar": "@jupyter-widgets/jupyterlab-sidecar",
     "nbgrader": "@jupyter/nbgrader",
 }
 

@@ -1,5 +1,6 @@
 """Changes to nodes: taints, labels, cordons, GPUs and silence."""
 
+import json
 from collections.abc import Iterable, Mapping
 from functools import partial
 
@@ -17,9 +18,13 @@ Nodes = str | Iterable[str]
 def resolve(api: Api, nodes: Nodes) -> list[Obj]:
     """The named nodes. One wrong name stops the whole command before it has changed anything."""
     known = {name_of(node): node for node in api.items(paths.NODES)}
-    names = nodes.split() if isinstance(nodes, str) else list(nodes)
+    names = nodes.replace(",", " ").split() if isinstance(nodes, str) else list(nodes)
     names = [str(name).removeprefix("node/") for name in names]
     for name in names or [""]:
+        if name not in known and len(parts := name.replace(",", " ").split()) > 1:
+            raise InputError(
+                f'"{name}" is one name. Give each its own quotes: {json.dumps(parts)}.'
+            )
         if name not in known:
             guess = did_you_mean(name, sorted(known, key=lambda other: other[-1:] == name[-1:]))
             there_are = listed_nodes(known, "")

@@ -58,7 +58,7 @@ def reset(connection: Connection) -> None:
     # First, so that a cluster which has gone is noticed before its files are read.
     api.get("/version")
     with suppress(OSError):  # A sandbox sees this folder read-only.
-        home.scene_file.unlink(missing_ok=True)
+        home.forget_scene()
     with suppress(OSError):
         restore_kubeconfig(home)
     log = AuditLog(home)

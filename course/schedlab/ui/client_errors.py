@@ -1,6 +1,7 @@
-"""The official client's errors in a notebook: a sentence, in place of a page of traceback."""
+"""The client's errors, and forgotten quotes: a sentence, in place of a page of traceback."""
 
 import json
+import re
 from types import TracebackType
 from typing import Any
 
@@ -9,10 +10,12 @@ from kubernetes.client.exceptions import ApiException
 
 from schedlab.wording import did_you_mean
 
+_IS_TEXT = re.compile(r"node\d+|controlplane|Pending|Running|Failed|(Prefer)?NoSchedule|NoExecute")
+
 
 def shorten_client_errors(shell: Any) -> None:
     # The models raise pydantic's ValidationError, a ValueError. To name it would import pydantic.
-    shell.set_custom_exc((ApiException, ValueError), _show)
+    shell.set_custom_exc((ApiException, ValueError, NameError), _show)
 
 
 def _show(
@@ -22,6 +25,8 @@ def _show(
         text = f"{error.status} ({error.reason}): {_servers_sentence(error)}"
     elif kind.__module__.startswith("pydantic"):
         text = "\n".join(_complaint(error.title, problem) for problem in error.errors()[:5])
+    elif isinstance(error, NameError) and _IS_TEXT.fullmatch(error.name or ""):
+        text = f'{error.name} needs quotes, since it is text: "{error.name}".'
     else:
         shell.showtraceback((kind, error, trace), tb_offset=tb_offset)
         return []

@@ -17,6 +17,7 @@ from schedlab.kube.apply import apply_manifest
 from schedlab.kube.cluster import Cluster
 from schedlab.kube.connection import tell
 from schedlab.rules.objects import dig
+from schedlab.ui.cell_slips import forgive_slips
 from schedlab.ui.client_errors import shorten_client_errors
 from schedlab.ui.client_models import fold_client_models
 
@@ -66,6 +67,19 @@ def deleted_cells() -> list[str]:
     return list(map(str, deleted)) if isinstance(deleted, list) else []
 
 
+class RunningCell(NamedTuple):
+    """With the names that IPython gives these in its `pre_run_cell` event."""
+
+    raw_cell: str
+    cell_id: str | None
+
+
+def running_cell() -> RunningCell | None:
+    request = getattr(current_shell(), "parent_header", None)
+    code = dig(request, "content", "code")
+    return RunningCell(code, dig(request, "metadata", "cellId")) if code else None
+
+
 def current_shell() -> Any:
     """The running IPython shell, or None, without importing IPython to find out."""
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
@@ -100,6 +114,8 @@ def bring_up(home: Home, backend: str | None = None, workers: int | None = None)
 def _attach(shell: Any, cluster: Cluster) -> None:
     # For the programs that `!` starts.
     os.environ.update(cluster.connection.home.variables())
+    if (scripts := str(Path(sys.executable).parent)) not in os.get_exec_path():
+        os.environ["PATH"] += f"{os.pathsep}{scripts}"
     bypassed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
     if "127.0.0.1" not in bypassed:
         os.environ["no_proxy"] = os.environ["NO_PROXY"] = f"{bypassed},127.0.0.1".lstrip(",")
@@ -117,6 +133,7 @@ def _attach(shell: Any, cluster: Cluster) -> None:
         raise InputError("%%apply takes only `-n NAMESPACE`. The YAML starts on the next line.")
 
     shell.register_magic_function(apply, "cell")
+    forgive_slips(shell)
     shorten_client_errors(shell)
     fold_client_models(shell)
     shell.display_formatter.formatters["text/html"].for_type(Explanation, _explanation_html)

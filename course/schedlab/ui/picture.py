@@ -8,6 +8,7 @@ from jinja2 import Template
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import CORDON_TAINT, format_taint
 from schedlab.ui.assets import asset, template
+from schedlab.ui.banner import Banner
 from schedlab.ui.picture_cards import SYMBOLS, Cards, cards_of, merged, split_crowds
 
 # The most pods that one card shows.
@@ -29,6 +30,7 @@ def live_cards_html(
     deadlines: Mapping[str, float],
     chosen_nodes: list[str],
     open_pod: tuple[str, str] | None,
+    banner: Banner,
 ) -> str:
     """`deadlines` has each doomed pod's time of eviction, by uid. `open_pod` is namespace, name."""
     return _template().render(
@@ -38,6 +40,7 @@ def live_cards_html(
         deadlines=deadlines,
         chosen_nodes=chosen_nodes,
         open_pod=open_pod,
+        banner=banner,
     )
 
 

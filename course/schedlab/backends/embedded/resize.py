@@ -22,7 +22,7 @@ def resize(home: Home, spec: ClusterSpec) -> None:
     nodes = [new_node(name, port) for name in spec.node_names]
     added = [node for node in nodes if name_of(node) not in had]
 
-    home.scene_file.unlink(missing_ok=True)
+    home.forget_scene()
     # A Node made by hand may hold the name of a new worker.
     taken = set(map(name_of, api.items(paths.NODES))) & set(map(name_of, added))
     _remove(api, taken | set(had) - set(spec.node_names))

@@ -32,19 +32,34 @@ class _Picture:
 
 
 _latest: dict[Path, _Board] = {}
+_docks = False
+
+
+def dock_boards() -> None:
+    """From now on, a board goes beside the notebook where it can. Opening a lab asks for this."""
+    global _docks
+    _docks = True
+
+
+def ensure_board(cluster: Cluster) -> None:
+    """A docked board needs no cell to show it, so a new kernel can have one at any point."""
+    if cluster.connection.home.root not in _latest:
+        board(cluster)
 
 
 def board(cluster: Cluster) -> _Board:
     """A live view of the cluster, with controls. Put it on the last line of a cell.
 
-    It follows the cluster until you `close()` it or draw another. In grading it is a picture.
+    It follows the cluster until you `close()` it or draw another. In a lab it docks beside
+    the notebook, and in grading it is a picture.
     """
     if context().is_graded or is_run_by_nbgrader():
         return _Picture(cluster)
     from schedlab.ui.board.live import LiveBoard
 
     root = cluster.connection.home.root
-    if earlier := _latest.pop(root, None):
+    # In this order, so that the panel is never empty.
+    earlier, _latest[root] = _latest.get(root), LiveBoard(cluster, docks=_docks)
+    if earlier:
         earlier.close()
-    _latest[root] = LiveBoard(cluster)
     return _latest[root]

@@ -72,6 +72,7 @@ class Controls:
         self._on_edit = on_edit
         self._follower: threading.Thread | None = None
         self._node_taints: dict[str, list[str]] = {}
+        self.stranded: set[str] = set()
         self.choice = NodeChoice()
         self._taints = widgets.Dropdown(description="Taint")
         self._deployments = widgets.Dropdown(description="Deployment")
@@ -107,6 +108,7 @@ class Controls:
         taints = [taint for name in names for taint in self._node_taints[name]]
         removable = [t for t in dict.fromkeys(taints) if not t.startswith(AUTOMATIC_PREFIX)]
         deployments = _references("deployment", snapshot.deployments)
+        was_stranded, self.stranded = self.stranded, pod_steps.stranded_pods(snapshot)
         self._follower = threading.current_thread()
         try:
             is_resized = self.choice.offer(names)
@@ -115,7 +117,7 @@ class Controls:
             self._doomed.options = (*deployments, *_references("pod", snapshot.pods)[:50])
         finally:
             self._follower = None
-        if is_resized:
+        if is_resized or self.stranded - was_stranded:
             self._on_edit()
 
     def _offer(self, dropdown: Any, options: list[str]) -> None:
@@ -215,7 +217,9 @@ class Controls:
             "Delete": Form(
                 "A Deployment replaces a deleted pod. Nothing replaces a bare one.",
                 [styled(self._doomed, "slb-long"), force],
-                lambda: pod_steps.delete(self._doomed.value, force=force.value),
+                lambda: pod_steps.delete(
+                    self._doomed.value, force=force.value, stranded=self.stranded
+                ),
                 has_nodes=False,
                 destroys=True,
             ),
@@ -246,6 +250,7 @@ class Controls:
                 tolerations=tolerations.value,
                 seconds=_seconds(seconds),
                 selector=selector.value,
+                stranded=self.stranded,
             ),
             has_nodes=False,
         )

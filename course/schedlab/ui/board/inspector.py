@@ -22,6 +22,7 @@ class Inspector:
         self._seen: Snapshot | None = None
         self._explainer = Repeater("explain", self._explain, _REST_SECONDS)
         self.pod: tuple[str, str] | None = None
+        pane.html = panels().unasked()
 
     def open(self, namespace: str, name: str) -> None:
         with self._lock:
@@ -33,7 +34,7 @@ class Inspector:
 
     def dismiss(self) -> None:
         with self._lock:
-            self.pod, self._pane.html = None, ""
+            self.pod, self._pane.html = None, panels().unasked()
         self._on_change()
 
     def follow(self, snapshot: Snapshot) -> None:

@@ -8,9 +8,11 @@ from IPython.display import display
 
 from schedlab.errors import SchedlabError
 from schedlab.kube.cluster import Cluster
+from schedlab.ui.banner import read_banner
 from schedlab.ui.board import node_steps, pod_steps
 from schedlab.ui.board.controls import Controls, styled
 from schedlab.ui.board.countdown import Countdowns
+from schedlab.ui.board.dock import Dock
 from schedlab.ui.board.feed import Feed
 from schedlab.ui.board.inspector import Inspector
 from schedlab.ui.board.pane import Click, Pane, panels
@@ -21,20 +23,25 @@ from schedlab.ui.picture_cards import cards_of
 
 # Between two paints. A burst of changes costs the browser at most 20 updates a second.
 _REST_SECONDS = 0.05
+# The banner is a file that any kernel may write, so it is polled.
+_BANNER_SECONDS = 0.2
 
 
 class LiveBoard:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, *, docks: bool = False) -> None:
         first = cluster.snapshot()
         self._cluster, self._is_closed = cluster, False
         self._countdowns = Countdowns()
-        self._map, self._outcome, self._code, self._story, self._events = (
-            Pane(name, self._clicked) for name in ("map", "outcome", "code", "story", "events")
+        self._banner = read_banner(cluster.connection.home)
+        self._top, self._map, self._outcome, self._code, self._story, self._events, folds = (
+            Pane(name, self._clicked)
+            for name in ("banner", "map", "outcome", "code", "story", "events", "folds")
         )
+        folds.html = panels().folds()
         self._controls = Controls(on_edit=self._preview, on_submit=self._submit)
         side = styled(widgets.VBox([self._story, self._events]), "slb-side")
         lower = styled(widgets.HBox([self._code, side]), "slb-lower")
-        rows = [self._map, self._controls.widget, self._outcome, lower]
+        rows = [self._top, self._map, folds, self._controls.widget, self._outcome, lower]
         classes = ("slb-board", "slb-theme", "tex2jax_ignore", "mathjax_ignore")
         self._root = styled(widgets.VBox(rows), *classes)
 
@@ -44,6 +51,9 @@ class LiveBoard:
         self._feed = Feed(cluster.connection.passive_api, first, self._painter.wake)
         self._controls.follow(first)
         self._feed.start()
+        self._banner_reader = Repeater("banner", self._follow_banner, _BANNER_SECONDS)
+        self._banner_reader.wake()
+        self._shown = Dock(self._root).holder if docks else self._root
 
     def __repr__(self) -> str:
         return "<schedlab board>"
@@ -53,7 +63,7 @@ class LiveBoard:
         still = panels().still(picture_html(self._feed.snapshot()))
         display({"text/html": str(still), "text/plain": repr(self)}, raw=True)
         if not self._is_closed:
-            view = {"application/vnd.jupyter.widget-view+json": self._root.get_view_spec()}
+            view = {"application/vnd.jupyter.widget-view+json": self._shown.get_view_spec()}
             display(view | {"text/plain": ""}, raw=True)
 
     def close(self) -> None:
@@ -61,10 +71,21 @@ class LiveBoard:
         if self._is_closed:
             return
         self._is_closed = True
-        for part in (self._painter, self._inspector, self._quick_steps, self._slow_steps):
-            part.stop()
-        self._feed.stop()
+        for repeater in (self._painter, self._banner_reader, self._inspector, self._feed):
+            repeater.stop()
+        for worker in (self._quick_steps, self._slow_steps):
+            worker.stop()
+        _close_tree(self._shown)
         _close_tree(self._root)
+
+    def _follow_banner(self) -> None:
+        self._banner_reader.wake()
+        if (banner := read_banner(self._cluster.connection.home)) != self._banner:
+            if banner.title and not banner.result:
+                self._inspector.dismiss()  # Its pod belonged to the last scene.
+                self._outcome.html = panels().outcome("about", self._controls.form.about)
+            self._banner = banner
+            self._painter.wake()
 
     def _paint(self) -> None:
         snapshot = self._feed.snapshot()
@@ -75,9 +96,11 @@ class LiveBoard:
             deadlines=self._countdowns.update(cards, snapshot),
             chosen_nodes=self._controls.choice.marked if self._controls.form.has_nodes else [],
             open_pod=self._inspector.pod,
+            banner=self._banner,
         )
         chips = [*cards.pending, *(chip for card in cards.nodes for chip in card.pods)]
         counts = Counter((chip.state, chip.status) for chip in chips)
+        self._top.html = panels().banner(self._banner)
         self._map.html = panels().map(drawn, self._feed.is_live, sorted(counts.items()))
         self._events.html = panels().events(self._feed.timeline())
         self._inspector.follow(snapshot)
@@ -110,11 +133,14 @@ class LiveBoard:
             case {"do": "unlabel", "node": node, "text": label}:
                 self._start(node_steps.label([node], f"{label.partition('=')[0]}-"))
             case {"do": "delete", "namespace": namespace, "name": name}:
-                self._start(pod_steps.delete(pod_steps.reference("pod", name, namespace)))
+                pod = pod_steps.reference("pod", name, namespace)
+                self._start(pod_steps.delete(pod, stranded=self._controls.stranded))
 
     def _start(self, step: Step) -> None:
         self._code.html = panels().code(step)
-        self._outcome.html = panels().outcome("busy", step.shell.partition(" <<")[0])
+        self._outcome.html = panels().outcome(
+            "busy", step.shell.partition(" <<")[0].splitlines()[-1]
+        )
         (self._slow_steps if step.is_slow else self._quick_steps).submit(lambda: self._run(step))
 
     def _run(self, step: Step) -> None:
@@ -130,6 +156,6 @@ class LiveBoard:
 def _close_tree(widget: Any) -> None:
     """ipywidgets holds on to every widget, layout and style until each is closed."""
     widget.close()
-    parts = [getattr(widget, name, None) for name in ("layout", "style")]
+    parts = [getattr(widget, name, None) for name in ("layout", "style", "feed")]
     for part in filter(None, [*getattr(widget, "children", ()), *parts]):
         _close_tree(part)

@@ -1,8 +1,11 @@
 """The steps that change nodes. Taints and labels overwrite, so a copied step can be run twice."""
 
+import textwrap
+
 from schedlab.errors import InputError
 from schedlab.kube.syntax import parse_labels, parse_taint, words
 from schedlab.ui.board.step import Step, client_code, kubectl, literal, long_literal, operand
+from schedlab.wording import FEW_NODES
 
 DRAIN_SECONDS = 20
 
@@ -10,7 +13,10 @@ DRAIN_SECONDS = 20
 def _each(nodes: list[str]) -> str:
     if not nodes:
         raise InputError("Choose at least one node.")
-    return f"for name in {literal(nodes)}:"
+    if len(nodes) <= FEW_NODES:
+        return f"for name in {literal(nodes)}:"
+    rows = textwrap.indent(textwrap.fill(literal(nodes)[1:-1], 44), "    ")
+    return f"for name in [\n{rows},\n]:"
 
 
 def taint(nodes: list[str], text: str, effect: str) -> Step:
@@ -106,18 +112,21 @@ def drain(
         f"--timeout={DRAIN_SECONDS}s": True,
     }
     selector = f", label_selector={literal(pod_selector)}" if pod_selector else ""
+    listing = "    print([pod.name for pod in leaving])"
     python = client_code(
         "core",
+        "def pods_on(name):",
+        "    return core.list_pod_for_all_namespaces(",
+        f'        field_selector=f"spec.nodeName={{name}}"{selector}',
+        "    ).items",
         *([] if dry_run else _set_cordon(nodes, True)),
         _each(nodes),
         "    leaving = []",
-        "    for pod in core.list_pod_for_all_namespaces(",
-        f'        field_selector=f"spec.nodeName={{name}}"{selector}',
-        "    ).items:",
+        "    for pod in pods_on(name):",
         *_drain_rules(ignore_daemonsets, delete_emptydir_data, force),
         "        leaving.append(pod.metadata)",
-        "    for pod in leaving:",
-        *(["        print(pod.name)"] if dry_run else _removal(disable_eviction, grace_period)),
+        *([listing] if dry_run else _until_gone(_removal(disable_eviction, grace_period))),
+        waits=not dry_run,
     )
     return Step(
         lambda cluster: cluster.drain(
@@ -162,11 +171,30 @@ def _drain_rules(ignore_daemonsets: bool, delete_emptydir_data: bool, force: boo
 def _removal(disable_eviction: bool, grace_period: int | None) -> list[str]:
     if disable_eviction:
         grace = "" if grace_period is None else f", grace_period_seconds={grace_period}"
-        return [f"        core.delete_namespaced_pod(pod.name, pod.namespace{grace})"]
+        return [f"core.delete_namespaced_pod(pod.name, pod.namespace{grace})"]
     options = {"deleteOptions": {"gracePeriodSeconds": grace_period}}
     extra = "" if grace_period is None else f", {literal(options)[1:-1]}"
     return [
-        "        # A budget may refuse. kubectl would try again, then wait.",
-        f'        eviction = {{"metadata": {{"name": pod.name}}{extra}}}',
-        "        core.create_namespaced_pod_eviction(pod.name, pod.namespace, eviction)",
+        f'eviction = {{"metadata": {{"name": pod.name}}{extra}}}',
+        "core.create_namespaced_pod_eviction(pod.name, pod.namespace, eviction)",
     ]
+
+
+def _until_gone(removal: list[str]) -> list[str]:
+    lines = [
+        f"deadline = time.monotonic() + {DRAIN_SECONDS}",
+        "while leaving:",
+        "    if time.monotonic() > deadline:",
+        '        raise RuntimeError(f"{leaving[0].name} has not left")',
+        "    for pod in leaving:",
+        "        try:",
+        *(f"            {line}" for line in removal),
+        "        except client.ApiException as error:",
+        "            # It has gone, or its budget says: not yet.",
+        "            if error.status not in (404, 429):",
+        "                raise",
+        "    time.sleep(0.2)",
+        "    here = [pod.metadata.uid for pod in pods_on(name)]",
+        "    leaving = [pod for pod in leaving if pod.uid in here]",
+    ]
+    return [f"    {line}" for line in lines]

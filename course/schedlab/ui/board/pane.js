@@ -111,7 +111,16 @@ function announceVerb(board) {
   }
 }
 
-function render({ model, el }) {
+// The docked board's folds. They belong to the page, so they open even while the kernel is busy.
+function unfold(board, name) {
+  for (const button of board.querySelectorAll("[data-fold]")) {
+    board.toggleAttribute(`data-shows-${button.dataset.fold}`, button.dataset.fold === name);
+    button.setAttribute("aria-expanded", button.dataset.fold === name);
+  }
+}
+
+async function render({ model, el }) {
+  const feed = await model.widget_manager.get_model(model.get("feed_id"));
   const leaving = new AbortController();
   const board = () => el.closest(".slb-board");
   const isMap = model.get("_dom_classes").includes("slb-map-pane");
@@ -120,7 +129,7 @@ function render({ model, el }) {
 
   function draw() {
     const template = document.createElement("template");
-    template.innerHTML = model.get("html");
+    template.innerHTML = feed.get("value");
     writeCountdowns(template.content, now());
     for (const time of template.content.querySelectorAll("[data-at]")) {
       time.textContent = timeOfDay.format(time.dataset.at * 1000);
@@ -142,8 +151,10 @@ function render({ model, el }) {
   el.addEventListener("click", (event) => {
     const button = event.target.closest("button");
     if (button?.dataset.copy) copy(button);
-    const { do: verb, node, text, name, namespace } = button?.dataset ?? {};
+    const { do: verb, node, text, name, namespace, fold } = button?.dataset ?? {};
+    if (fold) unfold(board(), button.ariaExpanded === "true" ? null : fold);
     if (!verb) return;
+    if (verb === "pick") unfold(board(), "controls");
     if (verb === "dismiss") board().querySelector(".slb-pod[aria-expanded=true]")?.focus();
     // A click that came from the keyboard has no count.
     if (verb === "explain" && event.detail === 0) {
@@ -152,11 +163,12 @@ function render({ model, el }) {
     }
     model.send({ do: verb, node, text, name, namespace });
   });
-  model.on("change:html", draw);
-  model.on("msg:custom", (message) => (clockAhead = Date.now() / 1000 - message.now));
+  feed.on("change:value", draw, leaving);
+  feed.on("msg:custom", (message) => (clockAhead = Date.now() / 1000 - message.now), leaving);
+  leaving.signal.addEventListener("abort", () => feed.off(null, null, leaving));
   draw();
   model.send({ do: "hello" });
-  if (!isMap) return undefined;
+  if (!isMap) return () => leaving.abort();
 
   el.tabIndex = -1;
   listenToKeys(el, leaving.signal);

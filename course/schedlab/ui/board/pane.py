@@ -1,7 +1,6 @@
 """A region of the board: HTML from the kernel, patched into the page, and clicks sent back."""
 
 import re
-import threading
 import time
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -12,12 +11,14 @@ import traitlets
 
 from schedlab.ui.assets import asset, template
 from schedlab.ui.picture import picture_css
+from schedlab.ui.text_feed import TextFeed
 
 Click = dict[str, str]
 
 _TOKEN = re.compile(
     r"""(?P<string>f?"(?:[^"\\\n]|\\.)*"|'[^'\n]*')|(?P<comment>\#.*)|(?P<flag>(?<=\s)--[\w-]+)"""
-    r"|(?P<keyword>(?<![\w=/.-])(?:from|import|for|in|if|not|and|or|raise|continue)(?![\w=/.:-]))"
+    r"|(?P<keyword>(?<![\w=/.-])(?:from|import|for|in|if|not|and|or|raise|continue|while|try|except|"
+    r"as|def|return)(?![\w=/.:-]))"
     r"|(?P<plain>\w+|[\s\S])"
 )
 
@@ -36,24 +37,27 @@ class Pane(anywidget.AnyWidget):
     _esm = asset("board/pane.js")
     _css = "\n".join([picture_css(), asset("board/board.css"), asset("board/controls.css")])
 
-    html = traitlets.Unicode().tag(sync=True)
+    feed_id = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, name: str, on_click: Callable[[Click], None]) -> None:
-        self._sending = threading.RLock()
-        super().__init__()
+        self.feed = TextFeed()
+        super().__init__(feed_id=self.feed.model_id)
         self.add_class(f"slb-{name}-pane")
         self._on_click = on_click
         self.on_msg(self._receive)
 
-    def send_state(self, key: Any = None) -> None:
-        # Several threads write. Unlocked, an older state could be the last to be sent.
-        with self._sending:
-            super().send_state(key)
+    @property
+    def html(self) -> str:
+        return str(self.feed.value)
+
+    @html.setter
+    def html(self, html: str) -> None:
+        self.feed.value = html
 
     def _receive(self, pane: object, message: Click, buffers: object) -> None:
         if message.get("do") != "hello":
             self._on_click(message)
             return
         # A page that has just loaded may have missed an update, and its clock may differ from ours.
-        self.send({"now": time.time()})
-        self.send_state("html")
+        self.feed.send({"now": time.time()})
+        self.feed.send_state("value")

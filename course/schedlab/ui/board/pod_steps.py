@@ -1,11 +1,17 @@
 """The steps that make, scale and remove pods."""
 
+from collections.abc import Collection
+
 from schedlab.errors import InputError
 from schedlab.kube import templates
+from schedlab.kube.apply import dry_run
+from schedlab.kube.cluster import Cluster
 from schedlab.kube.syntax import parse_toleration
+from schedlab.manifests import read_manifest
 from schedlab.manifests.scalars import to_yaml
 from schedlab.rules.layout import PAUSE_IMAGE
-from schedlab.rules.objects import Obj
+from schedlab.rules.objects import Obj, name_of, namespace_of, node_of
+from schedlab.rules.snapshot import Snapshot
 from schedlab.ui.board.step import Step, client_code, kubectl, literal, long_literal, operand
 
 # Each kind that can be deleted, with the client's API and its name there.
@@ -15,6 +21,7 @@ _KINDS = {
     "daemonset": ("apps", "daemon_set"),
     "statefulset": ("apps", "stateful_set"),
 }
+_FORCE = ["--force", "--grace-period=0"]
 
 
 def create(
@@ -24,12 +31,16 @@ def create(
     tolerations: str = "",
     seconds: int | None = None,
     selector: str = "",
+    stranded: Collection[str] = (),
 ) -> Step:
-    """A pod, or with `replicas` a Deployment. `seconds` limits its NoExecute tolerations."""
+    """A pod, or with `replicas` a Deployment. `seconds` limits its NoExecute tolerations.
+
+    One of that name is deleted first, so that the code works wherever and whenever it is pasted.
+    """
     if not name:
         raise InputError("Give it a name, such as web.")
     manifest = templates.workload(
-        name,
+        operand(name),
         PAUSE_IMAGE,
         replicas=replicas,
         labels=None,
@@ -39,11 +50,29 @@ def create(
         spec=None,
     )
     api, kind = _KINDS[manifest["kind"].lower()]
-    return Step(
-        lambda cluster: cluster.apply(manifest),
-        f"kubectl apply -f - <<'EOF'\n{to_yaml(manifest)}EOF",
-        client_code(api, f'{api}.create_namespaced_{kind}("default", {long_literal(manifest)})'),
+    force = reference(kind, name, "default") in stranded
+
+    def run(cluster: Cluster) -> str:
+        connection = cluster.connection
+        # A form with a mistake in it must not cost the student the old one.
+        dry_run(connection.api, connection.kinds, read_manifest(manifest)[0], "default")
+        if not connection.api.find(connection.kinds.for_manifest(manifest, "default").path):
+            return cluster.apply(manifest)
+        return f"{cluster.delete(f'{kind}/{name}', force=force)}\n{cluster.apply(manifest)}"
+
+    deletion = kubectl("delete", kind, name, "--ignore-not-found", *(_FORCE if force else []))
+    grace = ", grace_period_seconds=0" if force else ""
+    python = client_code(
+        api,
+        f"# An old {kind} of this name has to go first.",
+        f"old = {literal({'field_selector': f'metadata.name={name}'})}",
+        f'{api}.delete_collection_namespaced_{kind}("default", **old{grace})',
+        f'while {api}.list_namespaced_{kind}("default", **old).items:',
+        "    time.sleep(0.1)",
+        f'{api}.create_namespaced_{kind}("default", {long_literal(manifest)})',
+        waits=True,
     )
+    return Step(run, f"{deletion}\nkubectl apply -f - <<'EOF'\n{to_yaml(manifest)}EOF", python)
 
 
 def _tolerations(text: str, seconds: int | None) -> list[Obj]:
@@ -98,16 +127,33 @@ def scale(target: str, replicas: int) -> Step:
     )
 
 
-def delete(target: str, *, force: bool = False) -> Step:
+def stranded_pods(snapshot: Snapshot) -> set[str]:
+    """Those on a node that does not exist. No kubelet confirms their end, so they need force."""
+    nodes = {"", *map(name_of, snapshot.nodes)}
+    lost = (pod for pod in snapshot.pods if node_of(pod) not in nodes)
+    return {reference("pod", name_of(pod), namespace_of(pod)) for pod in lost}
+
+
+def delete(target: str, *, force: bool = False, stranded: Collection[str] = ()) -> Step:
     kind, name, namespace = _target(target)
+    force = force or reference(kind, name, namespace) in stranded
     api, method = _KINDS[kind]
-    flags = ["--force", "--grace-period=0"] if force else []
+    flags = _FORCE if force else []
     grace = ", grace_period_seconds=0" if force else ""
     call = f"{api}.delete_namespaced_{method}({literal(name)}, {literal(namespace)}{grace})"
+    selector = literal(f"metadata.name={name}")
     return Step(
         lambda cluster: cluster.delete(f"{kind}/{name}", namespace=namespace, force=force),
         kubectl("delete", *reference(kind, name, namespace).split(), *flags),
-        client_code(api, call),
+        client_code(
+            api,
+            call,
+            f"while {api}.list_namespaced_{method}(",
+            f"    {literal(namespace)}, field_selector={selector}",
+            ").items:",
+            "    time.sleep(0.1)",
+            waits=True,
+        ),
     )
 
 

@@ -37,9 +37,11 @@ def operand(text: str) -> str:
     return text
 
 
-def client_code(api: str, *lines: str) -> str:
+def client_code(api: str, *lines: str, waits: bool = False) -> str:
     """Code that uses `core` or `apps`. `schedlab.connect()` has pointed them at the cluster."""
     opening = ["from kubernetes import client", f"{api} = client.{api.title()}V1Api()"]
+    if waits:
+        opening.insert(0, "import time")
     return "\n".join([*opening, *lines])
 
 

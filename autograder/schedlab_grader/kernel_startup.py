@@ -1,0 +1,53 @@
+"""An IPython extension that every kernel of this environment loads as it starts.
+
+In a lab's kernel, it opens the lab before the first cell that needs it, so that after a restart
+any cell works. In the start page's, it keeps the progress live. In any other it does nothing.
+"""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from schedlab.backends.home import read_json
+from schedlab.errors import SchedlabError
+from schedlab.rules.objects import dig
+from schedlab.ui.cell_slips import forgive_slips
+
+_NEEDS_THE_LAB = re.compile(r"\b(lab|cluster|client)\b|\bWORKERS\b|%%apply|kubectl")
+_SEES_TO_ITSELF = re.compile(r"\b(open_lab|connect)\(")
+
+
+def load_ipython_extension(shell: Any) -> None:
+    if os.environ.get("SCHEDLAB_GRADING") or os.environ.get("NBGRADER_EXECUTION"):
+        return
+    # Only Jupyter's server names the notebook. Other front ends start the kernel in its folder.
+    notebook = Path(os.environ.get("JPY_SESSION_NAME") or f"{Path.cwd().name}.ipynb")
+    if notebook.suffix != ".ipynb":
+        return
+    content = read_json(notebook)
+    if isinstance(name := dig(content, "metadata", "schedlab", "lab"), str):
+        forgive_slips(shell)
+        _open_when_needed(shell, name)
+    elif dig(content, "metadata", "schedlab", "page") == "start":
+        from schedlab_grader.practice.live_start_page import LiveTable
+
+        LiveTable(notebook.parent)
+
+
+def _open_when_needed(shell: Any, name: str) -> None:
+    def open_lab_first(info: Any) -> None:
+        if _SEES_TO_ITSELF.search(info.raw_cell):
+            shell.events.unregister("pre_run_cell", open_lab_first)
+        elif _NEEDS_THE_LAB.search(info.raw_cell):
+            from schedlab.kube.connection import tell
+            from schedlab_grader.practice.lab import practice_lab
+
+            try:
+                practice_lab(name).prepare_kernel()
+            except SchedlabError as error:
+                tell(str(error))
+            else:
+                shell.events.unregister("pre_run_cell", open_lab_first)
+
+    shell.events.register("pre_run_cell", open_lab_first)

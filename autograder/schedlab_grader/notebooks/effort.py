@@ -1,0 +1,35 @@
+"""How much of an answer a cell's code is, going by its words."""
+
+import re
+
+from nbformat import NotebookNode
+
+from schedlab_grader.exercises.results import Effort
+from schedlab_grader.notebooks.build import without_reopening
+
+_KUBECTL_WRITES = (
+    "annotate|apply|cordon|create|delete|drain|edit|label|patch|replace|rollout|run|scale|set|"
+    "taint|uncordon"
+)
+_CLUSTER_WRITES = (
+    "apply|cordon|delete|drain|label|reset|run|scale|set_gpus|silence|taint|uncordon|unsilence|"
+    "untaint"
+)
+# Any change to the cluster counts as an answer anyway. This finds the tries that were refused.
+_WRITES = re.compile(
+    rf"%%apply|kubectl +(-n +\S+ +)?({_KUBECTL_WRITES})\b|\.({_CLUSTER_WRITES})\("
+    r"|\.(create|delete|patch|replace)_\w+\("
+)
+
+
+def _code(source: str) -> list[str]:
+    lines = (line.strip() for line in without_reopening(source).splitlines())
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def effort_of(source: str, released: NotebookNode) -> Effort:
+    """A cell that the student was given is no effort, whatever they did to its comments."""
+    code = _code(source)
+    if not code or any(code == _code(cell.source) for cell in released.cells):
+        return Effort.NONE
+    return Effort.TRIED if _WRITES.search("\n".join(code)) else Effort.LOOKED

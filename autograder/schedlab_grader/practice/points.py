@@ -1,0 +1,67 @@
+"""One lab's points in a live notebook: kept on disk, and shown by `lab.progress()`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from IPython.display import display
+
+from schedlab.backends.home import read_json
+from schedlab.errors import InputError
+from schedlab.kube.connection import tell
+from schedlab.rules.objects import dig
+from schedlab.ui.notebook import is_run_by_nbgrader
+from schedlab_grader.exercises.views import Shown, progress_bundle
+from schedlab_grader.notebooks.source import LabSource
+from schedlab_grader.practice.progress import Progress, cells_of, editing_progress, read_progress
+
+
+class Points:
+    def __init__(self, lab: LabSource, notebook: Path) -> None:
+        self._lab, self._notebook = lab, notebook
+        # Read before any check of this kernel can replace an output that holds a score.
+        self._opened_as = read_json(notebook)
+        # Takes the file's place once that cannot be written.
+        self._unsaved = Progress() if is_run_by_nbgrader() else None
+        self._view: Any = None
+        if self._opened_as:
+            self._change(lambda progress: None)
+
+    def visit(self, exercise: str) -> None:
+        self._change(lambda progress: progress.visit(exercise))
+
+    def earn(self, exercise: str, score: float) -> None:
+        self._change(lambda progress: progress.earn(exercise, score))
+        if self._view:
+            self._view.update(self._table())
+
+    def show(self) -> None:
+        self._view = display(self._table(), display_id=True)
+
+    def _change(self, change: Callable[[Progress], None]) -> None:
+        if self._unsaved is None:
+            try:
+                with editing_progress(
+                    self._notebook.parent, self._lab.name, self._opened_as
+                ) as kept:
+                    change(kept)
+                return
+            except InputError as error:
+                tell(f"{error} Checks still work, but new points last only as long as this kernel.")
+                self._unsaved = self._read()
+        change(self._unsaved)
+
+    def _read(self) -> Progress:
+        try:
+            return read_progress(self._notebook.parent, self._lab.name, self._opened_as)
+        except InputError:
+            return Progress()
+
+    def _table(self) -> Shown:
+        """An instructor may have deleted exercises. The rest keep their numbers."""
+        exercises, progress = self._lab.exercises, self._unsaved or self._read()
+        cells = cells_of(read_json(self._notebook))
+        kept = [dig(cell, "metadata", "schedlab", "exercise") for cell in cells]
+        shown = [one for one in exercises.values() if one.id in kept] or list(exercises.values())
+        numbers = {key: number for number, key in enumerate(exercises, 1)}
+        return Shown(progress_bundle(shown, progress.best, numbers, progress.latest))

@@ -1,0 +1,83 @@
+"""Which notebooks are behind their labs, and rebuilding one. The old file stays beside it."""
+
+import json
+import shutil
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import nbformat
+
+from schedlab.backends.home import read_json
+from schedlab.decoding import decode
+from schedlab.errors import InputError
+from schedlab.rules.objects import dig
+from schedlab.wording import counted
+from schedlab_grader.marking.repair import repair
+from schedlab_grader.marking.submission import parse_notebook, read_submission
+from schedlab_grader.notebooks.build import build_notebook
+from schedlab_grader.notebooks.source import LabSource
+from schedlab_grader.notebooks.workbook import replace_file, travelling_files, write_new
+from schedlab_grader.practice.progress import cells_of, editing_progress
+from schedlab_grader.sandbox.settings import Settings
+from schedlab_grader.updating.merge import Merge
+
+
+def is_handed_out(path: Path) -> bool:
+    """Whether nbgrader released it. An update would undo what the instructor has changed."""
+    return _any_cell_has(read_json(path), "nbgrader", "checksum")
+
+
+def is_outdated(lab: LabSource, path: Path) -> bool:
+    given = dig(read_json(path), "metadata", "schedlab", "given")
+    is_current = given == build_notebook(lab).metadata.schedlab.given
+    return not is_handed_out(path) and not (is_current and not _changed_files(lab, path))
+
+
+def update(lab: LabSource, path: Path) -> str:
+    """Returns what was carried over, and where the old file is. A refusal changes nothing."""
+    data = read_submission(path, Settings().submission_mib).notebook
+    handed, stored = parse_notebook(data), json.loads(decode(data).text)
+    new = build_notebook(lab, solutions=_any_cell_has(stored, "schedlab", "starter"))
+    repair(handed, new)  # Refuses a notebook that is not this lab's.
+    merge = Merge(handed, cells_of(stored), new)
+    new.cells = merge.cells()
+    if isinstance(theirs := stored.get("metadata"), dict):
+        # A widget's saved state would belong to outputs that have gone.
+        new.metadata.update({k: v for k, v in theirs.items() if k not in ("schedlab", "widgets")})
+    text = nbformat.writes(new) + "\n"
+    with editing_progress(path.parent, lab.name, stored):
+        pass  # The checks' outputs are about to go, and may hold the only copy of a score.
+    for copy, content in _changed_files(lab, path).items():
+        if not write_new(copy, content):
+            _back_up(copy)
+            replace_file(copy, content)
+    backup = _back_up(path)
+    replace_file(path, text)
+    kept = f"{counted(merge.answers, 'answer')} and {counted(merge.own_cells, 'cell')} of your own"
+    return f"with {kept}. The old one is {backup.name}"
+
+
+def _any_cell_has(notebook: dict[str, Any], *path: str) -> bool:
+    return any(dig(cell, "metadata", *path) is not None for cell in cells_of(notebook))
+
+
+def _changed_files(lab: LabSource, notebook: Path) -> dict[Path, str]:
+    return {
+        copy: text
+        for copy, text in travelling_files(lab, notebook).items()
+        if not copy.is_file() or copy.read_bytes() != text.encode()
+    }
+
+
+def _back_up(path: Path) -> Path:
+    names = (f"{path.stem}.before-update-{number}{path.suffix}" for number in count(1))
+    backup = next(other for other in map(path.with_name, names) if not other.exists())
+    try:
+        shutil.copy2(path, backup)
+    except OSError as error:
+        with suppress(OSError):
+            backup.unlink()
+        raise InputError(f"Cannot write {backup}: {error.strerror}.") from error
+    return backup

@@ -1,0 +1,15 @@
+"""Students' folders as releases left them.
+
+folder-1.tar.xz is from release 1's `schedlab start`, with its first lab worked to 8 of 17 points.
+"""
+
+import tarfile
+from pathlib import Path
+
+RELEASED = Path(__file__).parent / "released"
+
+
+def release_1_folder(folder):
+    with tarfile.open(RELEASED / "folder-1.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
