@@ -196,10 +196,13 @@ def test_notebook_7_has_no_dock_and_shows_the_board_in_its_cell(page, server, cl
     screenshot(page, "notebook-7")
 
 
-def test_on_a_slow_machine_the_first_draw_has_its_nodes(lab, server, cluster):
+def test_on_a_slow_small_laptop_the_first_draw_has_its_nodes_and_room(lab, server, cluster):
     lab.page.add_init_script(SLOW_SCRIPTS)
+    lab.page.set_viewport_size({"width": 1024, "height": 700})
     lab.open(write_lab(FIRST, server.folder / "slow")[0].relative_to(server.folder))
+    lab.page.evaluate("() => jupyterapp.shell.activateById('filebrowser')")
     devtools = lab.page.context.new_cdp_session(lab.page)
     devtools.send("Emulation.setCPUThrottlingRate", {"rate": 4})
     lab.run_cell(CELL[OPENING_ID])
     Dock(lab.page).follows(cluster, "slow")
+    expect(lab.page.locator("#filebrowser")).to_be_hidden()

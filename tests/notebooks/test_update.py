@@ -1,6 +1,7 @@
 """`schedlab labs --update`."""
 
 import json
+import os
 import shutil
 
 import nbformat
@@ -17,6 +18,7 @@ from tests.compatibility.folders import release_1_folder
 from tests.compatibility.test_notebooks import SOLUTIONS, answers_in
 from tests.marking.notebooks import RIGHT, TINY, add_before, answered, cell_of, place_of
 
+ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 LESSON = 'cluster.taint("node02", "lesson=one:NoSchedule")'
 
 
@@ -113,7 +115,7 @@ def test_release_1s_folder_comes_up_to_date_with_its_work_and_points(tmp_path):
     fourth.write_text(handed_out)
     shutil.rmtree(last.parent)
 
-    done = schedlab("labs", folder, "--update", check=False)
+    done = schedlab("labs", folder, "--update", check=False, env=os.environ | ASCII)
     assert done.returncode == 2
     assert f"{third} is left as it is. The notebook cannot be read" in done.stderr
     assert (third.read_text(), fourth.read_text()) == ("{ cut short", handed_out)

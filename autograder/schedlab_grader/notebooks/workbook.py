@@ -33,7 +33,7 @@ def write_new(path: Path, text: str) -> bool:
 def replace_file(path: Path, text: str) -> None:
     """All of it or none."""
     try:
-        write_private(path, text, path.stat().st_mode & 0o777 if path.exists() else 0o666)
+        write_private(path, text.encode(), path.stat().st_mode & 0o777 if path.exists() else 0o666)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. It is as it was.") from error
 

@@ -33,7 +33,7 @@ def read_json(path: Path) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def write_private(path: Path, text: str, mode: int = 0o600) -> None:
+def write_private(path: Path, text: str | bytes, mode: int = 0o600) -> None:
     """Write a whole file or none of it, for this user alone."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:

@@ -8,6 +8,7 @@ const SIDECAR = {
   model_module_version: "^1.1.0",
 };
 const NARROWEST_WINDOW = 820;
+const ROOM_FOR_BOTH = 900;
 const STOPPED =
   "The board has stopped. To bring it back, run an exercise's set-up cell, or the lab's first cell.";
 
@@ -24,6 +25,12 @@ const element = (tag, className, textContent) =>
 // A split gives each side half, and the lesson needs more than the board does.
 async function narrow(panel) {
   const dock = panel.parent;
+  if (dock.node.offsetWidth < ROOM_FOR_BOTH) {
+    let shell = dock;
+    while (shell.parent) shell = shell.parent;
+    shell.collapseLeft();
+    await nextFrame();
+  }
   while (panel.isVisible && !panel.node.style.left) await nextFrame();
   const distance = (handle) => Math.abs(handle.offsetLeft - panel.node.offsetLeft);
   const [divider] = [...dock.handles()]
