@@ -9,8 +9,8 @@ from schedlab.kube.cluster import Cluster
 
 
 def provide_names(variables: dict[str, Any], lab: object, cluster: Cluster) -> None:
-    """A name that the student has given another value keeps it, apart from `lab`."""
-    variables["lab"] = lab
+    """A name that the student has given another value keeps it."""
+    variables.setdefault("lab", lab)
     names = {"client": client, "schedlab": schedlab, "cluster": cluster, "WORKERS": cluster.workers}
     for name, value in names.items():
         variables.setdefault(name, value)

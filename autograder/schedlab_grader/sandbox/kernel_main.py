@@ -58,7 +58,8 @@ def begin_exercise() -> None:
 
     restore_login()
     shell: Any = sys.modules["IPython"].get_ipython()
-    provide_names(shell.user_ns, GradedLab(), Cluster(Home.default()))
+    lab = shell.user_ns["lab"] = GradedLab()
+    provide_names(shell.user_ns, lab, Cluster(Home.default()))
 
 
 def _limit(plan: dict[str, Any]) -> None:
