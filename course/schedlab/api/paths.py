@@ -23,6 +23,14 @@ SNAPSHOT = {
     "statefulsets": "/apis/apps/v1/statefulsets",
     "poddisruptionbudgets": "/apis/policy/v1/poddisruptionbudgets",
     "priorityclasses": PRIORITY_CLASSES,
+    "jobs": "/apis/batch/v1/jobs",
+    "cronjobs": "/apis/batch/v1/cronjobs",
+    "persistentvolumeclaims": "/api/v1/persistentvolumeclaims",
+    "persistentvolumes": "/api/v1/persistentvolumes",
+    "storageclasses": "/apis/storage.k8s.io/v1/storageclasses",
+    "limitranges": "/api/v1/limitranges",
+    "resourcequotas": "/api/v1/resourcequotas",
+    "runtimeclasses": "/apis/node.k8s.io/v1/runtimeclasses",
 }
 
 

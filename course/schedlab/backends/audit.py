@@ -12,7 +12,13 @@ from schedlab.backends.home import Home, read_json, write_private
 from schedlab.rules.objects import Obj, dig
 
 # Written all the time, so a reset looks at these in any case and the log leaves them out.
-UNLOGGED = (*paths.SNAPSHOT.values(), paths.LEASES)
+UNLOGGED = (
+    paths.PODS,
+    paths.NODES,
+    paths.NAMESPACES,
+    paths.LEASES,
+    *(paths.SNAPSHOT[field] for field in ("deployments", "replicasets", "daemonsets")),
+)
 # The API server starts a new file at twice this size. From here on the log is not relied upon.
 MAX_MIB = 16
 

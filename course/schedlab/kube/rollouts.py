@@ -28,6 +28,8 @@ def _replicas(obj: Obj) -> int:
 
 
 def is_at_work(workload: Obj, snapshot: Snapshot) -> bool:
+    if workload["kind"] in ("Job", "CronJob"):
+        return False
     if _count(workload, "observedGeneration") < workload["metadata"]["generation"]:
         return workload["kind"] != "DaemonSet" or not _lacks_priority_class(workload, snapshot)
     if workload["kind"] == "Deployment":

@@ -124,7 +124,7 @@ def status_of(pod: Obj) -> str:
 
 def template_pod(workload: Obj) -> Obj:
     """The pod that a Deployment, DaemonSet or the like would make. A pod is returned as it is."""
-    template = dig(workload, "spec", "template")
+    template = dig(dig(workload, "spec", "jobTemplate", default=workload), "spec", "template")
     if template is None:
         return workload
     metadata = {

@@ -12,7 +12,35 @@ from schedlab.rules.objects import (
     uid_of,
 )
 
-PODS_AND_WORKLOADS = ("Pod", "Deployment", "DaemonSet", "StatefulSet", "ReplicaSet")
+PODS_AND_WORKLOADS = (
+    "Pod",
+    "Deployment",
+    "DaemonSet",
+    "StatefulSet",
+    "ReplicaSet",
+    "Job",
+    "CronJob",
+)
+# Each kind that a snapshot holds, with its field. kubectl takes the field's name too.
+FIELDS = {
+    "Node": "nodes",
+    "Pod": "pods",
+    "Namespace": "namespaces",
+    "Deployment": "deployments",
+    "ReplicaSet": "replicasets",
+    "DaemonSet": "daemonsets",
+    "StatefulSet": "statefulsets",
+    "Job": "jobs",
+    "CronJob": "cronjobs",
+    "PodDisruptionBudget": "poddisruptionbudgets",
+    "PriorityClass": "priorityclasses",
+    "PersistentVolumeClaim": "persistentvolumeclaims",
+    "PersistentVolume": "persistentvolumes",
+    "StorageClass": "storageclasses",
+    "LimitRange": "limitranges",
+    "ResourceQuota": "resourcequotas",
+    "RuntimeClass": "runtimeclasses",
+}
 
 
 @dataclass(frozen=True)
@@ -29,10 +57,21 @@ class Snapshot:
     poddisruptionbudgets: list[Obj] = field(default_factory=list)
     priorityclasses: list[Obj] = field(default_factory=list)
     version: int = 0
+    jobs: list[Obj] = field(default_factory=list)
+    cronjobs: list[Obj] = field(default_factory=list)
+    persistentvolumeclaims: list[Obj] = field(default_factory=list)
+    persistentvolumes: list[Obj] = field(default_factory=list)
+    storageclasses: list[Obj] = field(default_factory=list)
+    limitranges: list[Obj] = field(default_factory=list)
+    resourcequotas: list[Obj] = field(default_factory=list)
+    runtimeclasses: list[Obj] = field(default_factory=list)
+    # True of a dump: what it lacks may exist all the same.
+    is_partial: bool = False
 
     @property
     def workloads(self) -> list[Obj]:
-        return [*self.deployments, *self.daemonsets, *self.statefulsets, *self.replicasets]
+        apps = [*self.deployments, *self.daemonsets, *self.statefulsets, *self.replicasets]
+        return [*apps, *self.cronjobs, *self.jobs]
 
     def node(self, name: str) -> Obj | None:
         return next((node for node in self.nodes if name_of(node) == name), None)
@@ -45,13 +84,17 @@ class Snapshot:
         return [pod for pod in self.pods if node_of(pod) == node and not is_finished(pod)]
 
     def pods_of(self, workload: Obj) -> list[Obj]:
-        """The workload's pods, through its ReplicaSets if it has any."""
-        owners = {uid_of(workload), *map(uid_of, self.replicasets_of(workload))}
+        """The workload's pods, through its ReplicaSets or Jobs if it has any."""
+        between = self.replicasets_of(workload) + self.jobs_of(workload)
+        owners = {uid_of(workload), *map(uid_of, between)}
         return [pod for pod in self.pods if controller_of(pod).get("uid") in owners]
 
     def replicasets_of(self, deployment: Obj) -> list[Obj]:
         uid = uid_of(deployment)
         return [owned for owned in self.replicasets if controller_of(owned).get("uid") == uid]
+
+    def jobs_of(self, cronjob: Obj) -> list[Obj]:
+        return [job for job in self.jobs if controller_of(job).get("uid") == uid_of(cronjob)]
 
 
 def find(objects: list[Obj], name: str, namespace: str = "default") -> Obj | None:
