@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from schedlab_grader.notebooks.build import OPENING_ID, build_notebook
-from schedlab_grader.notebooks.source import find_lab
+from schedlab_grader.notebooks.source import all_labs, find_lab
 from tests.browser.jupyter import jupyter_lab, screenshot
 from tests.commands import BIN
 from tests.compatibility.folders import release_1_folder
@@ -31,7 +31,7 @@ def server(own_home, tmp_path):
 def test_from_the_start_page_to_a_running_bee(lab):
     page = lab.page
     lab.visit("")
-    expect(page.locator(".jp-RenderedMarkdown table a")).to_have_count(10)
+    expect(page.locator(".jp-RenderedMarkdown table a")).to_have_count(len(all_labs()))
     expect(page.locator("#filebrowser")).to_be_hidden()
     expect(page.locator("#jp-main-dock-panel .lm-TabBar-tab")).to_have_text(["start-here.ipynb"])
     expect(page.get_by_text("There is an update to 02-tolerations").last).to_be_visible()

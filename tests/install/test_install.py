@@ -3,6 +3,8 @@ import re
 
 import pytest
 
+from tests.commands import ROOT
+
 pytestmark = pytest.mark.install
 
 START_AND_STOP = """
@@ -29,7 +31,9 @@ def test_an_ordinary_user_installs_works_the_first_lab_and_grades_it(account, so
     assert account.sh("id -u") != "0\n"
     assert json.loads(account.sh(START_AND_STOP))["running"] is True
     assert json.loads(account.sh("schedlab status --json"))["running"] is False
-    assert len(list(account.home.glob("work/*/*.ipynb"))) == 10
+    assert {path.stem for path in account.home.glob("work/*/*.ipynb")} == {
+        path.parent.name for path in ROOT.glob("labs/*/lab.md")
+    }
 
     account.sh("schedlab labs solved --solutions")
     account.sh("jupyter execute --inplace solved/01-taints/01-taints.ipynb")

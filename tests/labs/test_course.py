@@ -25,7 +25,8 @@ def test_released_exercise_ids_and_points_stay():
         f"{n} {e.id} {e.points:g}" for n, lab in LABS.items() for e in lab.exercises.values()
     ]
     assert sorted(present) == sorted(released)
-    assert (len(LABS), len(present) >= 80) == (10, True)
+    assert list(LABS) == sorted({line.split()[0] for line in released})
+    assert len(present) >= 80
 
 
 @each_lab

@@ -4,8 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from schedlab_grader.authoring.spec_mutations import OTHER, altered_manifests
+from schedlab.rules.objects import Obj, dig
+from schedlab_grader.authoring.object_mutations import altered_manifests
 from schedlab_grader.authoring.state import Setting, State, reference
+from schedlab_grader.authoring.variants import OTHER, short, with_value
+from schedlab_grader.exercises.as_written import STORAGE_AND_ADMISSION
 
 _OTHER_EFFECT = {
     "NoSchedule": "PreferNoSchedule",
@@ -27,6 +30,7 @@ def mutants_of(scene: State, solved: State, workers: Sequence[str]) -> list[Muta
     if replace(solved, answers=scene.answers) != scene or not solved.answers:
         found += [
             *_objects(scene, solved, workers),
+            *_steps_left_out(scene, solved),
             *_settings(scene, solved),
             *_bystanders(scene, solved),
         ]
@@ -54,15 +58,38 @@ def _objects(scene: State, solved: State, workers: Sequence[str]) -> Iterator[Mu
         if obj == scene.objects.get(key):
             continue
         for name, altered in altered_manifests(obj, workers):
-            yield Mutant(
-                f"{key}: {name}", replace(solved, objects={**solved.objects, key: altered})
-            )
+            yield Mutant(f"{key}: {name}", _with(solved, key, altered))
         if key not in scene.objects and "namespace" in obj["metadata"]:
             moved = obj | {"metadata": obj["metadata"] | {"namespace": OTHER}}
             namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": OTHER}}
             objects = _without(solved, key).objects
             objects = {**objects, **{reference(one): one for one in (namespace, moved)}}
             yield Mutant(f"{key}: in another namespace", replace(solved, objects=objects))
+
+
+def _steps_left_out(scene: State, solved: State) -> Iterator[Mutant]:
+    """These objects act through others, so a check may forget to look at them."""
+    for key, obj in sorted({**scene.objects, **solved.objects}.items()):
+        had, has = scene.objects.get(key), solved.objects.get(key)
+        if obj["kind"] in STORAGE_AND_ADMISSION and had != has:
+            if had is None:
+                yield Mutant(f"{key}: left out", _without(solved, key))
+            else:
+                yield Mutant(f"{key}: left as it was", _with(solved, key, had))
+        if has is not None:
+            for gate in _gates(had):
+                if gate not in _gates(has):
+                    gated = with_value(has, ["spec", "schedulingGates"], [*_gates(has), gate])
+                    name = f"{key}: gate {short(gate['name'])}, kept"
+                    yield Mutant(name, _with(solved, key, gated))
+
+
+def _gates(pod: Obj | None) -> list[Obj]:
+    return list(dig(pod, "spec", "schedulingGates", default=[]))
+
+
+def _with(state: State, key: str, obj: Obj) -> State:
+    return replace(state, objects={**state.objects, key: obj})
 
 
 def _without(state: State, key: str) -> State:

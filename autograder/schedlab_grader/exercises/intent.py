@@ -7,10 +7,10 @@ from schedlab.rules.layout import GPU, SILENT
 from schedlab.rules.objects import (
     Obj,
     annotations_of,
-    controller_of,
     dig,
     is_cordoned,
     is_pinned,
+    is_terminating,
     labels_of,
     name_of,
     template_pod,
@@ -19,10 +19,28 @@ from schedlab.rules.objects import (
 from schedlab.rules.ports import host_ports
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import AUTOMATIC_PREFIX, format_taint, taints_of
+from schedlab_grader.exercises.as_written import (
+    STORAGE_AND_ADMISSION,
+    as_written,
+    body_of,
+    written_objects,
+)
 
 ASPECTS = ("taints", "labels", "cordon", "gpus", "silence")
 # The server fills these in from other fields, or at random.
 _DERIVED = ("priority", "preemptionPolicy", "volumes")
+_WORKLOAD_FIELDS = (
+    "replicas",
+    "strategy",
+    "podManagementPolicy",
+    "volumeClaimTemplates",
+    "parallelism",
+    "completions",
+    "suspend",
+    "schedule",
+)
+# What can be edited in a pod, the last three only while it has a gate.
+_EDITABLE = ("tolerations", "schedulingGates", "nodeSelector", "affinity")
 
 
 class Item(NamedTuple):
@@ -56,14 +74,14 @@ def node_facts(node: Obj, aspects: Collection[str] = ASPECTS) -> set[str]:
 
 def written_fields(subject: Obj) -> Obj:
     """What a person writes about a pod or workload. Names and images play no part in scheduling."""
-    pod = template_pod(subject)
+    pod = template_pod(as_written(subject))
     fields = {key: value for key, value in pod["spec"].items() if key not in _DERIVED}
     containers = fields.pop("containers")
     fields["resources"] = [container.get("resources") for container in containers]
     fields["ports"] = host_ports(pod)
     if subject["kind"] == "Pod" and not is_pinned(subject):
         fields.pop("nodeName", None)
-    outer = {key: subject["spec"].get(key) for key in ("replicas", "strategy")}
+    outer = {key: subject["spec"].get(key) for key in _WORKLOAD_FIELDS}
     return fields | outer | {"labels": labels_of(pod)}
 
 
@@ -74,14 +92,19 @@ def intent(snapshot: Snapshot) -> dict[Item, object]:
         for node in snapshot.nodes
         for fact in node_facts(node)
     }
-    made = (*snapshot.workloads, *snapshot.poddisruptionbudgets, *snapshot.priorityclasses)
-    for obj in (*snapshot.pods, *made):
-        if not controller_of(obj):
-            # Binding a pod raises its generation, so a pod goes by what can be edited in it.
-            is_pod = obj["kind"] == "Pod"
-            form = obj["spec"].get("tolerations") if is_pod else dig(obj, "metadata", "generation")
-            wishes[Item(obj["kind"], name_of(obj))] = (uid_of(obj), form, labels_of(obj))
+    for obj in written_objects(snapshot):
+        if obj["kind"] != "Namespace":
+            wishes[Item(obj["kind"], name_of(obj))] = (uid_of(obj), _form(obj), labels_of(obj))
     return wishes
+
+
+def _form(obj: Obj) -> object:
+    if obj["kind"] in STORAGE_AND_ADMISSION:
+        return body_of(obj), is_terminating(obj)
+    # Binding a pod raises its generation, so a pod goes by what can be edited in it.
+    if obj["kind"] == "Pod":
+        return [obj["spec"].get(key) for key in _EDITABLE]
+    return dig(obj, "metadata", "generation")
 
 
 def differences(before: dict[Item, object], after: dict[Item, object]) -> list[Item]:

@@ -12,11 +12,14 @@ from schedlab.rules.objects import (
     is_active,
     labels_of,
     name_of,
+    template_pod,
     uid_of,
     workload_name,
 )
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import format_taint, taints_of
+from schedlab.rules.volumes import claim_names
+from schedlab_grader.exercises.as_written import STORAGE_AND_ADMISSION, body_of, written_objects
 from schedlab_grader.exercises.intent import node_facts, own_taints, written_fields
 
 # Words of which any one will do. They match in any case, and inside longer words.
@@ -57,8 +60,7 @@ class State:
 
 
 def state_of(now: Snapshot, scene: Snapshot, answers: Mapping[str, Any]) -> State:
-    kinds = (now.pods, now.workloads, now.poddisruptionbudgets, now.priorityclasses, now.namespaces)
-    made = {_subject(obj): obj for objects in kinds for obj in objects if not controller_of(obj)}
+    made = {_subject(obj): obj for obj in written_objects(now, scene)}
     facts = [
         *(fact for node in now.nodes for fact in _of_node(node)),
         *(fact for obj in made.values() for fact in _of_object(obj)),
@@ -117,7 +119,9 @@ def _fields(obj: Obj) -> Obj:
         return {key: obj.get(key) for key in ("value", "globalDefault", "preemptionPolicy")}
     if obj["kind"] == "PodDisruptionBudget":
         return dict(obj["spec"])
-    return written_fields(obj)
+    if obj["kind"] in STORAGE_AND_ADMISSION:
+        return body_of(obj) | {"labels": labels_of(obj)}
+    return written_fields(obj) | {"volumes": claim_names(template_pod(obj))}
 
 
 def _items(content: object) -> list[object]:

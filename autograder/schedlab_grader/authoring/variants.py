@@ -1,0 +1,48 @@
+"""Named, altered copies of nested data. The original is never edited."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from schedlab.rules.objects import Obj
+
+# A name, and the altered copy.
+Variants = Iterator[tuple[str, Any]]
+OTHER = "other"
+
+
+def with_value(obj: Obj, path: list[str], value: Any) -> Obj:
+    """A copy with this value at the path. An empty value goes, and so do parents left empty."""
+    key, *rest = path
+    value = with_value(obj.get(key) or {}, rest, value) if rest else value
+    copy = {name: kept for name, kept in obj.items() if name != key}
+    return copy if value in (None, [], {}) else copy | {key: value}
+
+
+def inside(obj: Obj, path: list[str], variants: Variants) -> Variants:
+    return ((name, with_value(obj, path, value)) for name, value in variants)
+
+
+def in_place(items: list[Any], index: int, variants: Variants, prefix: str) -> Variants:
+    for name, item in variants:
+        yield f"{prefix}{name}", [*items[:index], item, *items[index + 1 :]]
+
+
+def in_list(items: list[Any], index: int, variants: Variants, prefix: str) -> Variants:
+    """The item is dropped, and then each variant takes its place."""
+    yield f"{prefix}dropped", items[:index] + items[index + 1 :]
+    yield from in_place(items, index, variants, prefix)
+
+
+def one_more_or_less(obj: Obj, *keys: str) -> Variants:
+    for key in keys:
+        if isinstance(obj.get(key), int):
+            yield f"{key} one higher", obj | {key: obj[key] + 1}
+            yield f"{key} one lower", obj | {key: obj[key] - 1}
+
+
+def numbered(noun: str, index: int, items: list[Any]) -> str:
+    return f"{noun} {index + 1}, " if len(items) > 1 else f"{noun}, "
+
+
+def short(key: str) -> str:
+    return key.rpartition("/")[2]
