@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 from itertools import count
 
 from schedlab.api import Refused, paths
-from schedlab.explain.attempt import nominated_node
 from schedlab.polling import poll
+from schedlab.rules.census import nominated_node
 from schedlab.rules.layout import CONTROL_PLANE, HOSTNAME, WORKERS
 from schedlab.rules.objects import (
     condition,

@@ -84,7 +84,7 @@ def test_a_daemonset_minds_taints_and_labels_but_not_cordons_or_room():
     ("spec", "expected"),
     [
         ({"volumes": [{"name": "v", "emptyDir": {}}, {"name": "w", "projected": {}}]}, []),
-        ({"volumes": [{"name": "v", "persistentVolumeClaim": {}}]}, ["volume claims"]),
+        ({"volumes": [{"name": "v", "persistentVolumeClaim": {}}]}, []),
         ({"volumes": [{"name": "v", "iscsi": {}}]}, ["attached volumes"]),
         ({"resourceClaims": [{"name": "gpu"}]}, ["resource claims"]),
     ],

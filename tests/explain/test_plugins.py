@@ -151,7 +151,8 @@ CASES = {
         "a nominee": (pod(), [node(room={"pods": 1}), nominated("a")], "kept for the pod nominee"),
         "a lesser nominee": (pod(priority=1), [node(room={"pods": 1}), nominated("a")], ""),
         "init container": (
-            pod(initContainers=[container("init", requests={"cpu": 3})]), [node()], "Init"),
+            pod(initContainers=[container("init", requests={"cpu": 3})]), [node()],
+            "The init container init needs the most"),
         "containers add up": (
             pod(containers=[container(name, requests={"cpu": "1.5"}) for name in "xy"]), [node()],
             "add up"),

@@ -128,10 +128,11 @@ def test_a_pod_that_the_scheduler_never_sees(cluster, spec, words):
     cluster.wait("p")
 
 
-def test_what_is_not_modelled_is_left_to_the_scheduler(cluster):
+def test_a_missing_claim_is_named(cluster):
     cluster.apply(pod(volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "lost"}}]))
     story = told(cluster, "p", 'persistentvolumeclaim "lost" not found')
-    assert (story.unmodelled, story.fix) == (["volume claims"], "")
+    assert (story.unmodelled, story.fix) == ([], "")
+    assert 'the claim "lost" does not exist' in str(story)
     assert "can take the pod" not in str(story)
 
 

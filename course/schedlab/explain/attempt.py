@@ -1,64 +1,170 @@
 """One attempt to place one pod: what every plugin reads."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
+from typing import Any, TypeVar
 
 from schedlab.explain.verdict import Reason
+from schedlab.rules.census import Placed, nominated_node, repelling_terms
 from schedlab.rules.objects import (
     Obj,
     dig,
     is_finished,
-    is_terminating,
     labels_of,
     name_of,
+    namespace_of,
     node_of,
     uid_of,
 )
+from schedlab.rules.requests import total_requests
 from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.taints import format_taint, taints_of
+from schedlab.rules.volumes import claim_names
 
+T = TypeVar("T")
 # A plugin looks at the whole attempt once, and returns one of these to be asked about each node.
 NodeFilter = Callable[[Obj], Iterator[Reason]]
 
 
 @dataclass(frozen=True)
 class SchedulingAttempt:
+    """The snapshot's pods are never copied: those that are supposed to come or go are listed."""
+
     pod: Obj
     snapshot: Snapshot
-    # By node name, and never including `pod` itself.
-    residents: dict[str, list[Obj]]
-    # Pods that preempted others and wait for the room. Those of lower priority do not count.
-    nominees: dict[str, list[Obj]]
+    arrived: tuple[Placed, ...] = ()
+    # Always includes `pod` itself, if the snapshot has it.
+    gone: tuple[Obj, ...] = ()
+    _answers: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def of(cls, pod: Obj, snapshot: Snapshot) -> "SchedulingAttempt":
-        residents: dict[str, list[Obj]] = {name_of(node): [] for node in snapshot.nodes}
-        nominees: dict[str, list[Obj]] = {}
-        uid, priority = uid_of(pod), priority_of(pod, snapshot)
-        for other in snapshot.pods:
-            if other is pod or is_finished(other) or (uid and uid_of(other) == uid):
-                continue
-            if node := node_of(other):
-                residents.get(node, []).append(other)
-            elif (node := nominated_node(other)) and priority_of(other, snapshot) >= priority:
-                nominees.setdefault(node, []).append(other)
-        return cls(pod, snapshot, residents, nominees)
+        uid, census = uid_of(pod), snapshot.census
+        beside = census.by_node.get(node_of(pod), []) if node_of(pod) else census.unplaced
+        itself = [other for other in beside if other is pod or (uid and uid_of(other) == uid)]
+        if uid and not itself:  # A fix may have changed its nodeName.
+            itself = [other for other in snapshot.pods if uid_of(other) == uid]
+        return cls(pod, snapshot, gone=tuple(itself))
+
+    def supposing(
+        self, *, arrived: Iterable[Placed] = (), gone: Iterable[Obj] = ()
+    ) -> "SchedulingAttempt":
+        return replace(self, arrived=(*self.arrived, *arrived), gone=(*self.gone, *gone))
+
+    def once(self, question: Hashable, answer: Callable[[], T]) -> T:
+        """For a hint that looks at the whole cluster, and would be worked out for each node."""
+        if question not in self._answers:
+            self._answers[question] = answer()
+        found: T = self._answers[question]
+        return found
 
     @property
     def nodes(self) -> list[Obj]:
         return self.snapshot.nodes
 
+    @cached_property
+    def label_values(self) -> dict[str, set[str]]:
+        """The nodes' label keys, each with the values in use."""
+        values: dict[str, set[str]] = {}
+        for node in self.nodes:
+            for key, value in labels_of(node).items():
+                values.setdefault(key, set()).add(value)
+        return values
+
+    @cached_property
+    def taints(self) -> list[Obj]:
+        """Those of all the nodes, each once."""
+        return list({format_taint(t): t for node in self.nodes for t in taints_of(node)}.values())
+
+    @cached_property
+    def nominees(self) -> dict[str, list[Obj]]:
+        """Pods that preempted others and wait for the room, but for those of lower priority."""
+        by_node: dict[str, list[Obj]] = {}
+        for other in self.snapshot.census.nominated:
+            is_equal = priority_of(other, self.snapshot) >= priority_of(self.pod, self.snapshot)
+            if is_equal and id(other) not in self._gone_ids:
+                by_node.setdefault(nominated_node(other), []).append(other)
+        return by_node
+
     def pods_on(self, node: Obj) -> list[Obj]:
-        return self.residents[name_of(node)]
+        name = name_of(node)
+        residents = self.snapshot.census.by_node.get(name, [])
+        if name in self._gone_from:
+            residents = [pod for pod in residents if id(pod) not in self._gone_ids]
+        return residents + self._arrived_on.get(name, [])
 
-    def with_pods_on(self, node: Obj, pods: list[Obj]) -> "SchedulingAttempt":
-        return replace(self, residents=self.residents | {name_of(node): pods})
+    def in_transit_on(self, node: Obj) -> list[Obj]:
+        """The node's Terminating pods, and the nominees that are supposed to have arrived."""
+        name = name_of(node)
+        leaving = self.snapshot.census.terminating.get(name, [])
+        coming = filter(nominated_node, self._arrived_on.get(name, []))
+        return [*(pod for pod in leaving if id(pod) not in self._gone_ids), *coming]
 
-    def node_label_keys(self) -> list[str]:
-        return sorted({key for node in self.nodes for key in labels_of(node)})
+    def used_on(self, node: Obj) -> Counter[str]:
+        name = name_of(node)
+        used = self.snapshot.census.used(name)
+        if name in self._gone_from:
+            used = used - total_requests(self._gone_from[name])
+        if name in self._arrived_on:
+            used = used + total_requests(self._arrived_on[name])
+        return used
+
+    def placed(self) -> Iterator[tuple[Obj, Obj]]:
+        """Each pod that holds a place, with its node."""
+        return self._present(self.snapshot.census.placed, self.arrived)
+
+    def candidates(self, selector: Obj | None) -> Iterator[tuple[Obj, Obj]]:
+        """The placed pods that the selector picks, and perhaps others."""
+        return self._present(self.snapshot.census.candidates(selector), self.arrived)
+
+    def repelling(self) -> Iterator[tuple[Obj, Iterator[tuple[Obj, Obj]]]]:
+        """Groups of placed pods with the same required anti-affinity, each after one of them."""
+        for group in self.snapshot.census.repelling:
+            yield group[0][0], self._present(group, [])
+        alike: dict[int, list[Placed]] = {}
+        for placed in self.arrived:
+            alike.setdefault(id(placed[0]), []).append(placed)
+        for group in alike.values():
+            if repelling_terms(group[0][0]):
+                yield group[0][0], self._present([], group)
+
+    def users_of(self, claim: str) -> Iterator[tuple[Obj, Obj]]:
+        namespace = namespace_of(self.pod)
+        arrived = [
+            (pod, node)
+            for pod, node in self.arrived
+            if namespace_of(pod) == namespace and claim in claim_names(pod)
+        ]
+        return self._present(self.snapshot.census.by_claim.get((namespace, claim), []), arrived)
+
+    def _present(
+        self, residents: Iterable[Placed], arrived: Iterable[Placed]
+    ) -> Iterator[tuple[Obj, Obj]]:
+        nodes, gone = self.snapshot.nodes_by_name, self._gone_ids
+        staying = (placed for placed in residents if id(placed[0]) not in gone)
+        return ((pod, nodes[name]) for pod, name in chain(staying, arrived) if name in nodes)
+
+    @cached_property
+    def _gone_ids(self) -> set[int]:
+        return set(map(id, self.gone))
+
+    @cached_property
+    def _gone_from(self) -> dict[str, list[Obj]]:
+        return _by_node((pod, node_of(pod)) for pod in self.gone if not is_finished(pod))
+
+    @cached_property
+    def _arrived_on(self) -> dict[str, list[Obj]]:
+        return _by_node(self.arrived)
 
 
-def nominated_node(pod: Obj) -> str:
-    return "" if is_terminating(pod) else str(dig(pod, "status", "nominatedNodeName", default=""))
+def _by_node(pods: Iterable[Placed]) -> dict[str, list[Obj]]:
+    by_node: dict[str, list[Obj]] = {}
+    for pod, node in pods:
+        by_node.setdefault(node, []).append(pod)
+    return by_node
 
 
 def priority_class_of(pod: Obj, snapshot: Snapshot) -> Obj:

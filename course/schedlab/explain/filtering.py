@@ -1,9 +1,9 @@
 """Runs the filter plugins over the nodes, in the scheduler's order."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 
-from schedlab.explain.admission import with_default_tolerations
+from schedlab.explain.admission import admitted
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt, may_preempt, priority_of
 from schedlab.explain.plugins import (
     inter_pod_affinity,
@@ -15,6 +15,9 @@ from schedlab.explain.plugins import (
     pod_os,
     pod_topology_spread,
     taint_toleration,
+    volume_binding,
+    volume_restrictions,
+    volume_zone,
 )
 from schedlab.explain.verdict import Reason, Verdict
 from schedlab.rules.objects import Obj, dig, is_pinned, name_of, node_of
@@ -23,6 +26,7 @@ from schedlab.rules.snapshot import Snapshot
 Plugin = Callable[[SchedulingAttempt], NodeFilter]
 
 _SCHEDULER: tuple[Plugin, ...] = (
+    volume_binding.prefilter,
     node_affinity.prefilter,
     node_unschedulable.prepare,
     node_name.prepare,
@@ -30,9 +34,25 @@ _SCHEDULER: tuple[Plugin, ...] = (
     node_affinity.prepare,
     node_ports.prepare,
     node_resources_fit.prepare,
+    volume_restrictions.prepare,
+    volume_binding.prepare,
+    volume_zone.prepare,
     pod_topology_spread.prepare,
     inter_pod_affinity.prepare,
 )
+# The plugins whose objections may go with a node's pods.
+_ABOUT_PODS = {
+    plugin.PLUGIN
+    for plugin in (
+        node_ports,
+        node_resources_fit,
+        volume_restrictions,
+        pod_topology_spread,
+        inter_pod_affinity,
+    )
+}
+# Each node that is tried without its weaker pods costs a pass over the cluster.
+_MOST_EMPTIED = 30
 # A pod that names its node never meets the scheduler. That node's kubelet checks only these.
 _KUBELET: tuple[Plugin, ...] = (
     pod_os.prepare_for_kubelet,
@@ -41,75 +61,83 @@ _KUBELET: tuple[Plugin, ...] = (
     node_ports.prepare,
     node_resources_fit.prepare_for_kubelet,
 )
-_LOCAL_VOLUMES = {"name", "configMap", "downwardAPI", "emptyDir", "hostPath", "projected", "secret"}
+_MODELLED_VOLUMES = {
+    "name", "configMap", "downwardAPI", "emptyDir", "ephemeral", "hostPath", "image", "nfs",
+    "persistentVolumeClaim", "projected", "secret",
+}  # fmt: skip
+
+
+def attempt_for(pod: Obj, snapshot: Snapshot) -> SchedulingAttempt:
+    """The pod may be live, or a manifest not yet applied."""
+    return SchedulingAttempt.of(admitted(pod, snapshot), snapshot)
 
 
 def verdicts(pod: Obj, snapshot: Snapshot) -> dict[str, Verdict]:
-    """Every reason against every node. The pod may be live, or a manifest not yet applied."""
-    return {name: Verdict(list(reasons)) for name, reasons in _objections(pod, snapshot)}
+    """Every reason against every node."""
+    return verdicts_in(attempt_for(pod, snapshot))
+
+
+def verdicts_in(attempt: SchedulingAttempt) -> dict[str, Verdict]:
+    judge = node_filter(attempt)
+    return {name_of(node): Verdict(list(judge(node))) for node in attempt.nodes}
 
 
 def fitting_nodes(pod: Obj, snapshot: Snapshot) -> list[str]:
     """The nodes that could take the pod. It stops at each node's first objection."""
-    return [name for name, reasons in _objections(pod, snapshot) if next(reasons, None) is None]
+    judge = node_filter(attempt_for(pod, snapshot))
+    return [name_of(node) for node in snapshot.nodes if next(judge(node), None) is None]
 
 
-def reasons_against(pod: Obj, snapshot: Snapshot, node: str) -> list[Reason]:
-    return [reason for _, reasons in _objections(pod, snapshot, node) for reason in reasons]
+def reasons_against(pod: Obj, snapshot: Snapshot, name: str) -> list[Reason]:
+    node = snapshot.node(name)
+    return list(node_filter(attempt_for(pod, snapshot))(node)) if node else []
 
 
 def could_preempt(pod: Obj, snapshot: Snapshot) -> bool:
     """Whether evicting all pods of lower priority from some node would let the pod fit there."""
-    return may_preempt(pod, snapshot) and bool(nodes_freed_by_eviction(pod, snapshot))
+    return may_preempt(pod, snapshot) and any(nodes_freed_by_eviction(pod, snapshot))
 
 
-def nodes_freed_by_eviction(pod: Obj, snapshot: Snapshot) -> list[str]:
+def nodes_freed_by_eviction(pod: Obj, snapshot: Snapshot) -> Iterator[str]:
     """The nodes that hold pods of lower priority, and would fit the pod without them."""
     if is_pinned(pod):
-        return []
-    attempt = SchedulingAttempt.of(with_default_tolerations(pod), snapshot)
-    priority = priority_of(pod, snapshot)
-    freed = []
-    for node in snapshot.nodes:
-        residents = attempt.pods_on(node)
-        staying = [other for other in residents if priority_of(other, snapshot) >= priority]
-        if len(staying) < len(residents):
-            emptied = attempt.with_pods_on(node, staying)
-            if next(_scheduler_filter(emptied)(node), None) is None:
-                freed.append(name_of(node))
-    return freed
+        return
+    attempt, priority = attempt_for(pod, snapshot), priority_of(pod, snapshot)
+    judge = _scheduler_filter(attempt)
+
+    def victims(node: Obj) -> list[Obj]:
+        weaker = [one for one in attempt.pods_on(node) if priority_of(one, snapshot) < priority]
+        return weaker if weaker and {r.plugin for r in judge(node)} <= _ABOUT_PODS else []
+
+    hopeful = ((node, weaker) for node in snapshot.nodes if (weaker := victims(node)))
+    for node, weaker in islice(hopeful, _MOST_EMPTIED if snapshot.is_partial else None):
+        if next(_scheduler_filter(attempt.supposing(gone=weaker))(node), None) is None:
+            yield name_of(node)
 
 
 def unmodelled(pod: Obj) -> list[str]:
     """What the pod uses that can rule out a node, and that `verdicts` does not look at."""
     volumes = dig(pod, "spec", "volumes", default=[])
-    kinds = {kind for volume in volumes for kind in volume} - _LOCAL_VOLUMES - {"image"}
-    claims = {"persistentVolumeClaim", "ephemeral"}
     in_use = {
-        "volume claims": kinds & claims,
-        "attached volumes": kinds - claims,
+        "attached volumes": {kind for volume in volumes for kind in volume} - _MODELLED_VOLUMES,
         "resource claims": dig(pod, "spec", "resourceClaims"),
         "unreadable Gt or Lt preferences": node_affinity.has_unreadable_preference(pod),
     }
     return [feature for feature, used in in_use.items() if used]
 
 
-def _objections(
-    pod: Obj, snapshot: Snapshot, only: str | None = None
-) -> Iterator[tuple[str, Iterator[Reason]]]:
-    attempt = SchedulingAttempt.of(with_default_tolerations(pod), snapshot)
+def node_filter(attempt: SchedulingAttempt) -> NodeFilter:
+    """The scheduler's filters, or the kubelet's on the node that the pod names."""
     scheduler = _scheduler_filter(attempt)
-    pinned_to = node_of(pod) if is_pinned(pod) else None
-    for node in snapshot.nodes:
-        if only not in (None, name_of(node)):
-            continue
-        judge = _combined(_KUBELET, attempt) if name_of(node) == pinned_to else scheduler
-        yield name_of(node), judge(node)
+    if not is_pinned(attempt.pod):
+        return scheduler
+    kubelet = _combined(_KUBELET, attempt)
+    return lambda node: (kubelet if name_of(node) == node_of(attempt.pod) else scheduler)(node)
 
 
 def _combined(plugins: Iterable[Plugin], attempt: SchedulingAttempt) -> NodeFilter:
     filters = [plugin(attempt) for plugin in plugins]
-    return lambda node: chain.from_iterable(node_filter(node) for node_filter in filters)
+    return lambda node: chain.from_iterable(each(node) for each in filters)
 
 
 def _scheduler_filter(attempt: SchedulingAttempt) -> NodeFilter:
@@ -120,7 +148,7 @@ def _scheduler_filter(attempt: SchedulingAttempt) -> NodeFilter:
         if not nominees:
             return as_it_is(node)
         # A nominated pod may or may not arrive, so the node has to fit either way.
-        crowded = attempt.with_pods_on(node, attempt.pods_on(node) + nominees)
+        crowded = attempt.supposing(arrived=[(pod, name_of(node)) for pod in nominees])
         reasons = list(_combined(_SCHEDULER, crowded)(node))
         return iter(reasons) if reasons else as_it_is(node)
 

@@ -1,11 +1,13 @@
 """Readers for Kubernetes objects as the API server sends them."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
 Obj = dict[str, Any]
 
 DEFAULT_SCHEDULER = "default-scheduler"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def dig(obj: Any, *path: str, default: Any = None) -> Any:
@@ -40,6 +42,15 @@ def labels_of(obj: Obj) -> dict[str, str]:
 
 def annotations_of(obj: Obj) -> dict[str, str]:
     return dict(dig(obj, "metadata", "annotations", default={}))
+
+
+def last_applied(obj: Obj) -> Obj:
+    """The manifest that `apply` last sent for the object, or an empty one."""
+    try:
+        manifest = json.loads(annotations_of(obj).get(LAST_APPLIED, "{}"))
+    except ValueError:
+        return {}
+    return manifest if isinstance(manifest, dict) else {}
 
 
 def condition(obj: Obj, kind: str) -> Obj:

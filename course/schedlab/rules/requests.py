@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
@@ -38,35 +38,83 @@ def _amounts(quantities: Mapping[str, str]) -> Counter[str]:
     return Counter({resource: amount(resource, value) for resource, value in quantities.items()})
 
 
-def _asked_by(container: Obj) -> Counter[str]:
+def container_requests(container: Obj) -> Counter[str]:
     # The API server copies a limit into a missing request, but not inside a template.
     limits = dig(container, "resources", "limits", default={})
     return _amounts(limits | dig(container, "resources", "requests", default={}))
+
+
+def container_limits(container: Obj) -> Counter[str]:
+    return _amounts(dig(container, "resources", "limits", default={}))
+
+
+def containers_of(pod: Obj) -> list[Obj]:
+    spec = pod.get("spec") or {}
+    return [*(spec.get("initContainers") or []), *(spec.get("containers") or [])]
 
 
 def is_sidecar(init_container: Obj) -> bool:
     return init_container.get("restartPolicy") == "Always"
 
 
-def _asks_for_nothing(spec: Obj) -> bool:
-    parts = [spec, *(spec.get("initContainers") or []), *(spec.get("containers") or [])]
-    return not spec.get("overhead") and not any(part.get("resources") for part in parts)
+def _peak(pod: Obj, amounts: Callable[[Obj], Counter[str]]) -> Counter[str]:
+    """The most that the containers have at one time, whether starting or running."""
+    sidecars: Counter[str] = Counter()
+    starting: Counter[str] = Counter()
+    for container in dig(pod, "spec", "initContainers", default=[]):
+        starting |= sidecars + amounts(container)
+        if is_sidecar(container):
+            sidecars += amounts(container)
+    return sum(map(amounts, dig(pod, "spec", "containers", default=[])), sidecars) | starting
+
+
+def pod_level_requests(pod: Obj) -> Counter[str]:
+    """`spec.resources`, where a limit stands in for a request that no container makes either."""
+    limits = container_limits(pod.get("spec") or {})
+    asked = {name for one in containers_of(pod) for name in container_requests(one)}
+    copied = {name: limit for name, limit in limits.items() if name not in asked}
+    return Counter(copied | _amounts(dig(pod, "spec", "resources", "requests", default={})))
+
+
+def overhead_of(pod: Obj) -> Counter[str]:
+    return _amounts(dig(pod, "spec", "overhead", default={}))
 
 
 def requests_of(pod: Obj) -> Counter[str]:
     """The most that the pod needs at one time, whether starting or running."""
-    if _asks_for_nothing(pod.get("spec") or {}):
-        return Counter(pods=1)
-    sidecars: Counter[str] = Counter()
-    starting: Counter[str] = Counter()
-    for container in dig(pod, "spec", "initContainers", default=[]):
-        starting |= sidecars + _asked_by(container)
-        if is_sidecar(container):
-            sidecars += _asked_by(container)
-    running = sum(map(_asked_by, dig(pod, "spec", "containers", default=[])), sidecars)
-    whole_pod = _amounts(dig(pod, "spec", "resources", "requests", default={}))
-    total = Counter({**(running | starting), **whole_pod})
-    return total + _amounts(dig(pod, "spec", "overhead", default={})) + Counter(pods=1)
+    return Counter(_requests(pod))
+
+
+# By what they depend on. A large cluster's pods are of few sizes, and the sums are slow.
+_KNOWN_REQUESTS: dict[str, Counter[str]] = {}
+_MOST_KNOWN = 4096
+
+
+def _requests(pod: Obj) -> Counter[str]:
+    spec = pod.get("spec") or {}
+    starting = [(c.get("resources"), is_sidecar(c)) for c in spec.get("initContainers") or []]
+    running = [container.get("resources") for container in spec.get("containers") or []]
+    key = repr((starting, running, spec.get("resources"), spec.get("overhead")))
+    if (known := _KNOWN_REQUESTS.get(key)) is None:
+        if len(_KNOWN_REQUESTS) >= _MOST_KNOWN:
+            _KNOWN_REQUESTS.clear()
+        total = Counter({**_peak(pod, container_requests), **pod_level_requests(pod)})
+        known = _KNOWN_REQUESTS[key] = total + overhead_of(pod) + Counter(pods=1)
+    return known
+
+
+def total_requests(pods: Iterable[Obj]) -> Counter[str]:
+    total: dict[str, int] = {}
+    for pod in pods:
+        for resource, asked in _requests(pod).items():
+            total[resource] = total.get(resource, 0) + asked
+    return Counter(total)
+
+
+def limits_of(pod: Obj) -> Counter[str]:
+    """The pod's limits, as a quota counts them."""
+    limits = Counter({**_peak(pod, container_limits), **container_limits(pod["spec"])})
+    return limits + Counter({k: v for k, v in overhead_of(pod).items() if limits[k]})
 
 
 def allocatable(node: Obj) -> Counter[str]:
@@ -79,13 +127,10 @@ def is_extended(resource: str) -> bool:
 
 def shortages(pod: Obj, node: Obj, neighbours: Sequence[Obj]) -> list[Shortage]:
     """Each resource of which the node, holding `neighbours`, has too little for the pod."""
-    wanted, capacity = requests_of(pod), allocatable(node)
-    used = Counter(pods=len(neighbours))
-    # Most pods ask only for a place, and adding up a full node's requests is slow.
-    if len(wanted) > 1:
-        used = Counter()
-        for neighbour in neighbours:
-            used.update(requests_of(neighbour))
+    return lacking(requests_of(pod), total_requests(neighbours), allocatable(node))
+
+
+def lacking(wanted: Counter[str], used: Counter[str], capacity: Counter[str]) -> list[Shortage]:
     return [
         Shortage(resource, wanted[resource], used[resource], capacity[resource])
         for resource in (*_BUILT_IN, *sorted(wanted.keys() - set(_BUILT_IN)))

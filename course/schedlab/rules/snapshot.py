@@ -1,7 +1,10 @@
 """The cluster at one instant, as plain data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
+from schedlab.rules.census import Census
 from schedlab.rules.objects import (
     Obj,
     controller_of,
@@ -73,8 +76,23 @@ class Snapshot:
         apps = [*self.deployments, *self.daemonsets, *self.statefulsets, *self.replicasets]
         return [*apps, *self.cronjobs, *self.jobs]
 
+    @cached_property
+    def census(self) -> Census:
+        return Census(self.pods)
+
+    @cached_property
+    def nodes_by_name(self) -> dict[str, Obj]:
+        return {name_of(node): node for node in self.nodes}
+
+    def changed(self, **fields: Any) -> "Snapshot":
+        """A copy with other values for these fields. The same pods are not indexed again."""
+        copy = replace(self, **fields)
+        if "pods" not in fields:
+            vars(copy)["census"] = self.census
+        return copy
+
     def node(self, name: str) -> Obj | None:
-        return next((node for node in self.nodes if name_of(node) == name), None)
+        return self.nodes_by_name.get(name)
 
     def pod(self, name: str, namespace: str = "default") -> Obj | None:
         return find(self.pods, name, namespace)
@@ -86,8 +104,8 @@ class Snapshot:
     def pods_of(self, workload: Obj) -> list[Obj]:
         """The workload's pods, through its ReplicaSets or Jobs if it has any."""
         between = self.replicasets_of(workload) + self.jobs_of(workload)
-        owners = {uid_of(workload), *map(uid_of, between)}
-        return [pod for pod in self.pods if controller_of(pod).get("uid") in owners]
+        owned = self.census.by_controller
+        return [pod for owner in (workload, *between) for pod in owned.get(uid_of(owner), [])]
 
     def replicasets_of(self, deployment: Obj) -> list[Obj]:
         uid = uid_of(deployment)

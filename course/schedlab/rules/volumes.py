@@ -22,15 +22,16 @@ SELECTED_NODE = "volume.kubernetes.io/selected-node"
 _OLD_CLASS_KEY = "volume.beta.kubernetes.io/storage-class"
 
 
+def named_claims(pod: Obj) -> list[str]:
+    volumes = dig(pod, "spec", "volumes", default=[])
+    return [name for one in volumes if (name := dig(one, "persistentVolumeClaim", "claimName"))]
+
+
 def claim_names(pod: Obj) -> list[str]:
     """The claims that the pod names, and those made for its ephemeral volumes."""
-    names = []
-    for volume in dig(pod, "spec", "volumes", default=[]):
-        if name := dig(volume, "persistentVolumeClaim", "claimName"):
-            names.append(name)
-        elif volume.get("ephemeral"):
-            names.append(f"{name_of(pod)}-{volume['name']}")
-    return list(dict.fromkeys(names))
+    volumes = dig(pod, "spec", "volumes", default=[])
+    made = [f"{name_of(pod)}-{volume['name']}" for volume in volumes if volume.get("ephemeral")]
+    return list(dict.fromkeys(named_claims(pod) + made))
 
 
 def class_name(claim_or_volume: Obj) -> str:
@@ -47,11 +48,11 @@ def is_bound(claim: Obj) -> bool:
 
 
 def waits_for_consumer(storage_class: Obj | None) -> bool:
-    return dig(storage_class, "volumeBindingMode") == "WaitForFirstConsumer"
+    return bool(dig(storage_class, "volumeBindingMode") == "WaitForFirstConsumer")
 
 
 def can_provision(storage_class: Obj | None) -> bool:
-    return dig(storage_class, "provisioner", default=NO_PROVISIONER) != NO_PROVISIONER
+    return dig(storage_class, "provisioner") not in (None, NO_PROVISIONER)
 
 
 def access_modes(claim_or_volume: Obj) -> list[str]:

@@ -51,7 +51,7 @@ def pod_affinity(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
 def _other_terms(term: Obj, attempt: SchedulingAttempt) -> Iterator[tuple[Cost, str, Obj]]:
     yield from _corrected_key(term, attempt)
     selector = term.get("labelSelector")
-    placed = [pod for pods in attempt.residents.values() for pod in pods]
+    placed = [pod for pod, _ in attempt.placed()]
     for namespace in sorted({namespace_of(p) for p in placed if selects(selector, labels_of(p))}):
         yield Cost.SLIP, f"Look in the namespace {namespace}.", term | {"namespaces": [namespace]}
     wanted = dig(selector, "matchLabels", default={})
@@ -63,6 +63,6 @@ def _other_terms(term: Obj, attempt: SchedulingAttempt) -> Iterator[tuple[Cost, 
 
 
 def _corrected_key(rule: Obj, attempt: SchedulingAttempt) -> Iterator[tuple[Cost, str, Obj]]:
-    keys = attempt.node_label_keys()
+    keys = sorted(attempt.label_values)
     if rule["topologyKey"] not in keys and (key := nearest_key(rule["topologyKey"], keys)):
         yield Cost.SLIP, f"Use the topologyKey {key}.", rule | {"topologyKey": key}

@@ -29,7 +29,9 @@ def uncordon(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
 
 def node_name(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     wanted = node_of(attempt.pod)
-    if wanted not in attempt.residents and closest(wanted, attempt.residents) == name_of(node):
+    if wanted not in attempt.snapshot.nodes_by_name and closest(
+        wanted, attempt.snapshot.nodes_by_name
+    ) == name_of(node):
         yield Edit(Cost.SLIP, "Correct nodeName.", {"nodeName": name_of(node)})
     yield Edit(
         Cost.COMPROMISE, "Remove nodeName, and let the scheduler choose.", {"nodeName": None}
@@ -45,7 +47,7 @@ def tolerations(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
             continue
         match = {"operator": "Equal", "value": taint["value"]} if taint.get("value") else {}
         right = {"key": taint["key"], "operator": "Exists", **match, "effect": taint["effect"]}
-        near = nearest_toleration(taint, attempt.pod, attempt.nodes)
+        near = nearest_toleration(taint, attempt)
         if near and not any(tolerates(near, other) for other in all_taints):
             if "tolerationSeconds" in near and taint["effect"] == "NoExecute":
                 right["tolerationSeconds"] = near["tolerationSeconds"]
@@ -119,7 +121,7 @@ def _corrected(expression: Obj, node: Obj, attempt: SchedulingAttempt) -> Obj | 
     """What the author probably meant, if the expression matches no node and nearly this one."""
     if any(expression_holds(expression, labels_of(other)) for other in attempt.nodes):
         return None
-    keys, labels = attempt.node_label_keys(), labels_of(node)
+    keys, labels = sorted(attempt.label_values), labels_of(node)
     key = expression["key"] if expression["key"] in keys else nearest_key(expression["key"], keys)
     if key not in labels:
         return None

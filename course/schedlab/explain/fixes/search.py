@@ -105,6 +105,8 @@ def _one_step(name: str, fix: Fix, reasons: list[Reason]) -> Fix | None:
     def objections(found: list[Reason]) -> int:
         return sum(reason.plugin == plugin for reason in found)
 
+    if plugin not in _EDITS_BY_PLUGIN:
+        return None
     node = next(node for node in fix.snapshot.nodes if name_of(node) == name)
     edits = _EDITS_BY_PLUGIN[plugin](SchedulingAttempt.of(fix.pod, fix.snapshot), node)
     tried = map(fix.then, sorted(edits, key=lambda edit: edit.cost))

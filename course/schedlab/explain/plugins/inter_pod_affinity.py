@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 
 from schedlab.explain.admission import selector_of
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.phrases import holds, selector_text, who
 from schedlab.explain.plugins.node_affinity import missing_key_hint
 from schedlab.explain.verdict import Reason
+from schedlab.rules.census import nominated_node
 from schedlab.rules.objects import Obj, dig, labels_of, name_of, namespace_of, node_of
 from schedlab.rules.selectors import PREFERRED, REQUIRED, selects
 from schedlab.rules.snapshot import Snapshot
@@ -19,6 +21,8 @@ KINDS = ("podAffinity", "podAntiAffinity")
 _NO_COMPANY = "node(s) didn't match pod affinity rules"
 _BAD_COMPANY = "node(s) didn't match pod anti-affinity rules"
 _UNWELCOME = "node(s) didn't satisfy existing pods anti-affinity rules"
+# A zone may hold hundreds.
+_MOST_OBJECTORS = 3
 
 # A topology key and one of its values.
 Domain = tuple[str, str]
@@ -48,7 +52,7 @@ def preference_sums(pod: Obj, snapshot: Snapshot) -> dict[str, int]:
     attempt = SchedulingAttempt.of(pod, snapshot)
     own = _weighted_terms(pod, attempt)
     sums: Counter[Domain | None] = Counter()
-    for other, node in _placed(attempt):
+    for other, node in attempt.placed():
         # A placed pod's required affinity attracts too, with a weight of 1.
         theirs = [(term, 1) for term in _terms(other, "podAffinity", attempt)]
         for terms, target in ((own, other), (theirs + _weighted_terms(other, attempt), pod)):
@@ -84,8 +88,8 @@ def _namespaces(term: Obj, owner: Obj, attempt: SchedulingAttempt) -> frozenset[
     return frozenset([*named, *(name for name in labels if selects(selector, labels[name]))])
 
 
-def _placed(attempt: SchedulingAttempt) -> Iterator[tuple[Obj, Obj]]:
-    return ((other, node) for node in attempt.nodes for other in attempt.pods_on(node))
+def _matching(term: _Term, attempt: SchedulingAttempt) -> Iterator[tuple[Obj, Obj]]:
+    return ((pod, node) for pod, node in attempt.candidates(term.selector) if term.matches(pod))
 
 
 def _affinity(attempt: SchedulingAttempt) -> NodeFilter:
@@ -93,7 +97,7 @@ def _affinity(attempt: SchedulingAttempt) -> NodeFilter:
     # One and the same pod must match all the terms.
     with_company = {
         domain
-        for other, node in (_placed(attempt) if terms else ())
+        for other, node in (_matching(terms[0], attempt) if terms else ())
         if all(term.matches(other) for term in terms)
         for term in terms
         if (domain := term.domain_of(node))
@@ -102,7 +106,7 @@ def _affinity(attempt: SchedulingAttempt) -> NodeFilter:
     is_first = not with_company and all(term.matches(attempt.pod) for term in terms)
 
     def judge(node: Obj) -> Iterator[Reason]:
-        for term in terms:
+        for index, term in enumerate(terms):
             domain = term.domain_of(node)
             if domain is None:
                 message = f"Has no label {term.key}, the topologyKey of your pod affinity."
@@ -110,15 +114,15 @@ def _affinity(attempt: SchedulingAttempt) -> NodeFilter:
             elif domain not in with_company and not is_first:
                 wanted = dict.fromkeys(selector_text(each.selector) for each in terms)
                 message = f"{holds(*domain)} no pod with {listed(wanted)}."
-                message += f" Your pod affinity needs one.{_absence_hint(term, terms, attempt)}"
-                yield Reason(PLUGIN, message, _NO_COMPANY)
+                hint = attempt.once((PLUGIN, index), partial(_absence_hint, term, terms, attempt))
+                yield Reason(PLUGIN, f"{message} Your pod affinity needs one.{hint}", _NO_COMPANY)
 
     return judge
 
 
 def _anti_affinity(attempt: SchedulingAttempt) -> NodeFilter:
     avoided = [
-        (term, {term.domain_of(node) for other, node in _placed(attempt) if term.matches(other)})
+        (term, {term.domain_of(node) for _, node in _matching(term, attempt)})
         for term in _terms(attempt.pod, "podAntiAffinity", attempt)
     ]
 
@@ -132,25 +136,35 @@ def _anti_affinity(attempt: SchedulingAttempt) -> NodeFilter:
 
 
 def _others_anti_affinity(attempt: SchedulingAttempt) -> NodeFilter:
-    objectors = [
-        (domain, other, term)
-        for other, node in _placed(attempt)
-        for term in _terms(other, "podAntiAffinity", attempt)
-        if term.matches(attempt.pod) and (domain := term.domain_of(node))
-    ]
+    objectors: dict[Domain, list[tuple[Obj, _Term]]] = {}
+    for example, group in attempt.repelling():
+        terms = [t for t in _terms(example, "podAntiAffinity", attempt) if t.matches(attempt.pod)]
+        for other, node in group if terms else ():
+            for term in terms:
+                if domain := term.domain_of(node):
+                    objectors.setdefault(domain, []).append((other, term))
     # The scheduler skips the whole plugin, nominees and all, if nothing else gives it work.
     has_terms = any(_terms(attempt.pod, kind, attempt) for kind in KINDS)
-    if not has_terms and not any(node_of(other) for _, other, _ in objectors):
-        objectors = []
+    others = (other for found in objectors.values() for other, _ in found)
+    if not has_terms and all(nominated_node(other) and not node_of(other) for other in others):
+        objectors = {}
+    keys = list(dict.fromkeys(key for key, _ in objectors))
 
-    def judge(node: Obj) -> Iterator[Reason]:
-        messages = (
+    @cache
+    def objections(domain: Domain) -> list[str]:
+        messages = dict.fromkeys(
             f"{holds(*domain)} {who(other)}. That pod's own anti-affinity keeps out pods with "
             f"{selector_text(term.selector)}, such as yours."
-            for domain, other, term in objectors
-            if term.domain_of(node) == domain
+            for other, term in objectors.get(domain, [])
         )
-        for message in dict.fromkeys(messages):
+        return list(messages)[:_MOST_OBJECTORS]
+
+    def judge(node: Obj) -> Iterator[Reason]:
+        labels = dig(node, "metadata", "labels", default={})
+        messages = (
+            text for key in keys if key in labels for text in objections((key, labels[key]))
+        )
+        for message in messages:
             yield Reason(PLUGIN, message, _UNWELCOME)
 
     return judge
@@ -160,22 +174,24 @@ def _absence_hint(term: _Term, terms: list[_Term], attempt: SchedulingAttempt) -
     """Why no node at all has the company that the term asks for, if that is so."""
     if term.selector is None:
         return " The term has no labelSelector, so it matches no pod."
-    placed = [other for other, _ in _placed(attempt)]
-    matching = [other for other in placed if term.matches(other)]
+    matching = [other for other, _ in _matching(term, attempt)]
     if any(all(each.matches(other) for each in terms) for other in matching):
         return ""
     if matching:
         return " One and the same pod must match all of your terms."
-    if elsewhere := [other for other in placed if selects(term.selector, labels_of(other))]:
+    candidates = [other for other, _ in attempt.candidates(term.selector)]
+    if elsewhere := [other for other in candidates if selects(term.selector, labels_of(other))]:
         searched = listed(sorted(term.namespaces)) or "no namespace"
         return (
             f" There is one in the namespace {namespace_of(elsewhere[0])}, "
             f"but the term looks in {searched}."
         )
-    unplaced = (other for other in attempt.snapshot.pods if not node_of(other))
+    unplaced = attempt.snapshot.census.unplaced
     if any(term.matches(other) and name_of(other) != name_of(attempt.pod) for other in unplaced):
         return " Such a pod exists, but it is Pending too."
-    return f" No node holds such a pod.{_label_hint(term, placed)}"
+    return (
+        f" No node holds such a pod.{_label_hint(term, [other for other, _ in attempt.placed()])}"
+    )
 
 
 def _label_hint(term: _Term, pods: list[Obj]) -> str:

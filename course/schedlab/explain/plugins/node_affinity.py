@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from schedlab.explain.admission.defaults import runtime_class_of
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.verdict import Reason
 from schedlab.rules.objects import Obj, dig, is_pinned, labels_of, name_of
@@ -22,20 +23,17 @@ _MISMATCH = "node(s) didn't match Pod's node affinity/selector"
 def prefilter(attempt: SchedulingAttempt) -> NodeFilter:
     """Where every term names nodes, the scheduler drops the others before any filter runs."""
     names = _named_nodes(attempt.pod)
-
-    def judge(node: Obj) -> Iterator[Reason]:
-        if names is None or name_of(node) in names:
-            return
-        if not names:
-            message = "Is ruled out: your node affinity asks one node to have two names."
-            yield Reason(PLUGIN, message, "pod affinity terms conflict")
-            return
+    if names is None:
+        return lambda node: iter([])
+    if not names:
+        message = "Is ruled out: your node affinity asks one node to have two names."
+        reason = Reason(PLUGIN, message, "pod affinity terms conflict")
+    else:
         message = f"Is not {quoted(sorted(names))}, which your node affinity asks for by name."
-        if not names & attempt.residents.keys():
-            message += f" No node has that name.{did_you_mean(min(names), attempt.residents)}"
-        yield Reason(PLUGIN, message, f"node(s) didn't satisfy plugin(s) [{PLUGIN}]")
-
-    return judge
+        if not names & (known := attempt.snapshot.nodes_by_name).keys():
+            message += f" No node has that name.{did_you_mean(min(names), known)}"
+        reason = Reason(PLUGIN, message, f"node(s) didn't satisfy plugin(s) [{PLUGIN}]")
+    return lambda node: iter([] if name_of(node) in names else [reason])
 
 
 def prepare(attempt: SchedulingAttempt) -> NodeFilter:
@@ -88,7 +86,19 @@ def _selector_reasons(node: Obj, attempt: SchedulingAttempt) -> Iterator[Reason]
     for key, value in dig(attempt.pod, "spec", "nodeSelector", default={}).items():
         if labels.get(key) != value:
             expression = {"key": key, "operator": "In", "values": [value]}
-            yield Reason(PLUGIN, _mismatch(expression, node, attempt, "nodeSelector"), _MISMATCH)
+            rule = "your nodeSelector"
+            runtime = attempt.once(
+                "runtime", lambda: runtime_class_of(attempt.pod, attempt.snapshot)
+            )
+            if dig(runtime, "scheduling", "nodeSelector", key) == value:
+                rule = f"the RuntimeClass {name_of(runtime)}"
+            elif attempt.snapshot.is_partial and not runtime and (name := _runtime_name(attempt)):
+                rule = f"your nodeSelector or the RuntimeClass {name}"
+            yield Reason(PLUGIN, _mismatch(expression, node, attempt, rule), _MISMATCH)
+
+
+def _runtime_name(attempt: SchedulingAttempt) -> str:
+    return str(dig(attempt.pod, "spec", "runtimeClassName", default=""))
 
 
 def _affinity_reasons(node: Obj, attempt: SchedulingAttempt) -> Iterator[Reason]:
@@ -98,7 +108,7 @@ def _affinity_reasons(node: Obj, attempt: SchedulingAttempt) -> Iterator[Reason]
     if not terms:
         yield Reason(PLUGIN, "Is ruled out: your node affinity has no terms.", _MISMATCH)
     for number, term in enumerate(terms, 1):
-        rule = "node affinity" if len(terms) == 1 else f"node affinity's term {number}"
+        rule = "your node affinity" if len(terms) == 1 else f"your node affinity's term {number}"
         reasons = [Reason(PLUGIN, text, _MISMATCH) for text in _faults(term, node, attempt, rule)]
         if key := _contradicted_key(term):
             hint = f"One term asks for two values of {key}, and all parts of a term must hold."
@@ -109,7 +119,7 @@ def _affinity_reasons(node: Obj, attempt: SchedulingAttempt) -> Iterator[Reason]
 def _faults(term: Obj, node: Obj, attempt: SchedulingAttempt, rule: str) -> Iterator[str]:
     expressions, fields = term.get("matchExpressions") or [], term.get("matchFields") or []
     if not expressions and not fields:
-        yield f"Is ruled out: your {rule} is empty, and an empty term matches no node."
+        yield f"Is ruled out: {rule} is empty, and an empty term matches no node."
     for expression in expressions:
         if not expression_holds(expression, labels_of(node)):
             yield _mismatch(expression, node, attempt, rule)
@@ -117,9 +127,9 @@ def _faults(term: Obj, node: Obj, attempt: SchedulingAttempt, rule: str) -> Iter
         if not expression_holds(field, {"metadata.name": name_of(node)}):
             names = quoted(field["values"])
             if field["operator"] == "In":
-                yield f"Is not {names}, which your {rule} asks for by name."
+                yield f"Is not {names}, which {rule} asks for by name."
             else:
-                yield f"Is {names}, which your {rule} rules out by name."
+                yield f"Is {names}, which {rule} rules out by name."
 
 
 def _contradicted_key(term: Obj) -> str | None:
@@ -137,10 +147,10 @@ def _mismatch(expression: Obj, node: Obj, attempt: SchedulingAttempt, rule: str)
     value = labels_of(node).get(key)
     has = f"Has the label {key}={value}" if value else f"Has the label {key} with an empty value"
     if operator in ("NotIn", "DoesNotExist"):
-        return f"{has}, which your {rule} rules out with {operator}."
+        return f"{has}, which {rule} rules out with {operator}."
     if operator in ("Gt", "Lt") and not (len(values) == 1 and as_integer(values[0]) is not None):
         return (
-            f"Is ruled out: your {rule} says {key} {operator} {quoted(values)}. "
+            f"Is ruled out: {rule} says {key} {operator} {quoted(values)}. "
             f"{operator} compares whole numbers only, so this matches no node."
         )
     wanted = {
@@ -151,7 +161,7 @@ def _mismatch(expression: Obj, node: Obj, attempt: SchedulingAttempt, rule: str)
     if value is None:
         if operator == "In":
             wanted = listed((f"{key}={value}" for value in values), "or")
-        return f"Has no label {key}, but your {rule} asks for {wanted}.{_key_hint(key, attempt)}"
+        return f"Has no label {key}, but {rule} asks for {wanted}.{_key_hint(key, attempt)}"
     hint = ""
     if operator == "In":
         hint = _value_hint(key, value, values, attempt)
@@ -159,23 +169,22 @@ def _mismatch(expression: Obj, node: Obj, attempt: SchedulingAttempt, rule: str)
         hint = f' {operator} compares whole numbers only, and "{value}" is not one.'
     elif as_integer(value) == as_integer(values[0]):
         hint = f" An equal number does not pass {operator}."
-    return f"{has}, but your {rule} asks for {wanted}.{hint}"
+    return f"{has}, but {rule} asks for {wanted}.{hint}"
 
 
 def _key_hint(key: str, attempt: SchedulingAttempt) -> str:
-    if any(key in labels_of(node) for node in attempt.nodes):
+    if key in attempt.label_values:
         return ""
-    if any(taint["key"] == key for n in attempt.nodes for taint in dig(n, "spec", "taints") or []):
+    if any(taint["key"] == key for taint in attempt.taints):
         return f" No node has that label. There is a taint {key}, but a taint is not a label."
     return missing_key_hint(key, attempt)
 
 
 def missing_key_hint(key: str, attempt: SchedulingAttempt) -> str:
     """Sentences, with a leading space, for a label key that no node has. Otherwise nothing."""
-    keys = attempt.node_label_keys()
-    if key in keys:
+    if key in attempt.label_values:
         return ""
-    match = nearest_key(key, keys)
+    match = attempt.once(("key", key), lambda: nearest_key(key, sorted(attempt.label_values)))
     return " No node has that label." + (f' Did you mean "{match}"?' if match else "")
 
 
@@ -189,10 +198,11 @@ def nearest_key(key: str, keys: list[str]) -> str | None:
 def _value_hint(key: str, value: str, wanted: list[str], attempt: SchedulingAttempt) -> str:
     if not value:
         return f" An empty value is not {quoted(wanted)}."
-    if any(labels_of(node).get(key) in wanted for node in attempt.nodes):
+    in_use = attempt.label_values[key]
+    if not in_use.isdisjoint(wanted):
         return ""
     if any(value.lower() == other.lower() for other in wanted):
         return " Capitals count."
-    in_use = sorted({labels_of(node).get(key, "") for node in attempt.nodes})
-    suggestions = (did_you_mean(other, in_use) for other in wanted)
-    return " No node has that value." + next(filter(None, suggestions), "")
+    suggestions = (did_you_mean(other, sorted(in_use)) for other in wanted)
+    guess = attempt.once(("value", key, *wanted), lambda: next(filter(None, suggestions), ""))
+    return f" No node has that value.{guess}"

@@ -12,12 +12,12 @@ PLUGIN = "NodeName"
 
 def prepare(attempt: SchedulingAttempt) -> NodeFilter:
     wanted = node_of(attempt.pod) if is_pinned(attempt.pod) else ""
+    message = f'Is not "{wanted}", which your pod\'s nodeName asks for.'
+    if wanted and wanted not in (names := attempt.snapshot.nodes_by_name):
+        message += f" No node has that name.{did_you_mean(wanted, names)}"
 
     def judge(node: Obj) -> Iterator[Reason]:
         if wanted and name_of(node) != wanted:
-            message = f'Is not "{wanted}", which your pod\'s nodeName asks for.'
-            if wanted not in attempt.residents:
-                message += f" No node has that name.{did_you_mean(wanted, attempt.residents)}"
             yield Reason(PLUGIN, message, "node(s) didn't match the requested node name")
 
     return judge

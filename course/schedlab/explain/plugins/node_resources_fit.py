@@ -1,38 +1,48 @@
 """A node must have room for the pod's requests, beside those of the pods already there."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from schedlab.explain.admission import with_spec
+from schedlab.explain.admission.origins import request_origin
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt, priority_of
 from schedlab.explain.phrases import quantity, who
 from schedlab.explain.verdict import Reason
 from schedlab.rules.kubelet import preemption
-from schedlab.rules.objects import Obj, dig, is_terminating, node_of
+from schedlab.rules.objects import Obj, is_terminating, node_of
 from schedlab.rules.requests import (
     Shortage,
     allocatable,
     kubelet_shortages,
+    lacking,
     requests_of,
-    shortages,
 )
 from schedlab.wording import counted, did_you_mean, listed
 
 PLUGIN = "NodeResourcesFit"
 
 
-def prepare(attempt: SchedulingAttempt, *, by_kubelet: bool = False) -> NodeFilter:
-    find = kubelet_shortages if by_kubelet else shortages
+def prepare(attempt: SchedulingAttempt) -> NodeFilter:
+    wanted = requests_of(attempt.pod)
 
     def judge(node: Obj) -> Iterator[Reason]:
-        for shortage in find(attempt.pod, node, attempt.pods_on(node)):
+        # Most pods ask only for a place, and adding up a full node's requests is slow.
+        used = (
+            attempt.used_on(node) if len(wanted) > 1 else Counter(pods=len(attempt.pods_on(node)))
+        )
+        for shortage in lacking(wanted, used, allocatable(node)):
             yield _reason(shortage, node, attempt)
 
     return judge
 
 
 def prepare_for_kubelet(attempt: SchedulingAttempt) -> NodeFilter:
-    judge = prepare(attempt, by_kubelet=True)
-    return lambda node: iter([]) if kubelet_victims(attempt, node) else judge(node)
+    def judge(node: Obj) -> Iterator[Reason]:
+        if not kubelet_victims(attempt, node):
+            for shortage in kubelet_shortages(attempt.pod, node, attempt.pods_on(node)):
+                yield _reason(shortage, node, attempt)
+
+    return judge
 
 
 def kubelet_victims(attempt: SchedulingAttempt, node: Obj) -> list[Obj]:
@@ -46,7 +56,7 @@ def _reason(shortage: Shortage, node: Obj, attempt: SchedulingAttempt) -> Reason
     says = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
     message = _describe(shortage, attempt)
     if shortage.requested <= shortage.capacity:
-        message += _room_in_transit(resource, attempt.pods_on(node))
+        message += _room_in_transit(resource, attempt.in_transit_on(node))
     free = max(0, shortage.capacity - shortage.used)
     return Reason(PLUGIN, message, says, shortfall=1 - free / shortage.requested)
 
@@ -56,35 +66,32 @@ def _describe(shortage: Shortage, attempt: SchedulingAttempt) -> str:
     if resource == "pods":
         return f"Is full, at the limit of {counted(shortage.capacity, 'pod')}."
     asked, total = quantity(resource, shortage.requested), quantity(resource, shortage.capacity)
+    origin = attempt.once(
+        (PLUGIN, resource), lambda: request_origin(resource, attempt.pod, attempt.snapshot)
+    )
+    wants = f"your pod asks for {asked}" if origin.is_own else f"the pod needs {asked}"
     if not shortage.capacity:
-        message = f"Has no {resource}, and your pod asks for {asked}."
-        offered = sorted({name for node in attempt.nodes for name in +allocatable(node)})
-        if resource not in offered:
-            message += f" No node has any.{did_you_mean(resource, offered)}"
+        hint = attempt.once(("absent", resource), lambda: _absence_hint(resource, attempt))
+        message = f"Has no {resource}, and {wants}.{hint}"
     elif shortage.requested > shortage.capacity:
-        message = f"Has {total} {resource} in all, and your pod asks for {asked}."
+        message = f"Has {total} {resource} in all, and {wants}."
         if resource == "cpu" and shortage.requested >= 50_000 and asked.isdigit():
             message += f" That is {asked} whole cores. Did you mean {asked}m?"
     else:
         free = quantity(resource, max(0, shortage.capacity - shortage.used))
         message = (
-            f"Has {free} of {total} {resource} left, and your pod asks for {asked}. "
+            f"Has {free} of {total} {resource} left, and {wants}. "
             "Other pods have requested the rest."
         )
-    return message + _source_of_request(resource, attempt.pod)
+    return " ".join([message, *origin.sentences])
 
 
-def _source_of_request(resource: str, pod: Obj) -> str:
-    running_only = pod | {"spec": pod["spec"] | {"initContainers": []}}
-    if requests_of(running_only)[resource] < requests_of(pod)[resource]:
-        return " Init containers count too."
-    containers = dig(pod, "spec", "containers", default=[])
-    asking = [c for c in containers if requests_of({"spec": {"containers": [c]}})[resource]]
-    return " The requests of all its containers add up." if len(asking) > 1 else ""
+def _absence_hint(resource: str, attempt: SchedulingAttempt) -> str:
+    offered = sorted({name for node in attempt.nodes for name in +allocatable(node)})
+    return "" if resource in offered else f" No node has any.{did_you_mean(resource, offered)}"
 
 
-def _room_in_transit(resource: str, neighbours: list[Obj]) -> str:
-    in_transit = [pod for pod in neighbours if is_terminating(pod) or not node_of(pod)]
+def _room_in_transit(resource: str, in_transit: list[Obj]) -> str:
     holders = [pod for pod in in_transit if requests_of(pod)[resource]]
     nominees = dict.fromkeys(who(pod) for pod in holders if not node_of(pod))
     hint = f" Room is kept for {listed(nominees)}, after a preemption." if nominees else ""

@@ -1,15 +1,26 @@
 """Spread constraints with `DoNotSchedule`: no domain may get more than `maxSkew` ahead."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from schedlab.explain.admission import selector_of
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.phrases import holds, selector_text
 from schedlab.explain.plugins.node_affinity import missing_key_hint
 from schedlab.explain.verdict import Reason
+from schedlab.rules.census import nominated_node
 from schedlab.rules.layout import HOSTNAME
-from schedlab.rules.objects import Obj, dig, is_terminating, labels_of, namespace_of, node_of
+from schedlab.rules.objects import (
+    Obj,
+    dig,
+    is_terminating,
+    labels_of,
+    name_of,
+    namespace_of,
+    node_of,
+)
 from schedlab.rules.selectors import node_is_selected, selects
 from schedlab.rules.taints import untolerated
 from schedlab.wording import counted, listed_nodes
@@ -37,9 +48,16 @@ class _Spread:
     def lacks_domains(self) -> bool:
         return len(self.counts) < int(self.constraint.get("minDomains") or 1)
 
-    @property
+    @cached_property
     def lowest(self) -> int:
         return 0 if self.lacks_domains else min(self.counts.values())
+
+    @cached_property
+    def emptiest(self) -> tuple[str, str, bool]:
+        """Those domains' names, their verb, and whether taints close them all."""
+        names = sorted(name for name, count in self.counts.items() if count == self.lowest)
+        text = listed_nodes(name if self.key == HOSTNAME else f'"{name}"' for name in names)
+        return text, "has" if len(names) == 1 else "have", self.closed.issuperset(names)
 
     def skew_in(self, domain: str) -> int:
         return self.counts.get(domain, 0) + self.counts_itself - self.lowest
@@ -51,6 +69,8 @@ def prepare(attempt: SchedulingAttempt) -> NodeFilter:
         for constraint in dig(attempt.pod, "spec", "topologySpreadConstraints", default=[])
         if constraint.get("whenUnsatisfiable") != "ScheduleAnyway"
     ]
+    if not constraints:
+        return lambda node: iter([])
     keys = {constraint["topologyKey"] for constraint in constraints}
     # A node that lacks the key of one constraint counts for none of them.
     labelled = [node for node in attempt.nodes if keys <= labels_of(node).keys()]
@@ -75,6 +95,12 @@ def _count(constraint: Obj, nodes: list[Obj], attempt: SchedulingAttempt) -> _Sp
     selector = selector_of(constraint, pod)
     # Here alone, an empty selector counts no placed pods. It does count nominated ones.
     is_empty = not any((selector or {}).values())
+    by_node = Counter(
+        name_of(node)
+        for other, node in attempt.candidates(selector)
+        if namespace_of(other) == namespace and not is_terminating(other)
+        if selects(selector, labels_of(other)) and (not is_empty or _is_nominee(other))
+    )
     counts: dict[str, int] = {}
     open_domains = set()
     for node in nodes:
@@ -85,13 +111,13 @@ def _count(constraint: Obj, nodes: list[Obj], attempt: SchedulingAttempt) -> _Sp
             open_domains.add(domain)
         elif constraint.get("nodeTaintsPolicy") == "Honor":
             continue
-        counts[domain] = counts.get(domain, 0) + sum(
-            selects(selector, labels_of(other)) and not (is_empty and node_of(other))
-            for other in attempt.pods_on(node)
-            if namespace_of(other) == namespace and not is_terminating(other)
-        )
+        counts[domain] = counts.get(domain, 0) + by_node[name_of(node)]
     closed = counts.keys() - open_domains
     return _Spread(constraint, selector, counts, closed, selects(selector, labels_of(pod)))
+
+
+def _is_nominee(pod: Obj) -> bool:
+    return not node_of(pod) and bool(nominated_node(pod))
 
 
 def _describe(spread: _Spread, domain: str) -> str:
@@ -106,10 +132,8 @@ def _describe(spread: _Spread, domain: str) -> str:
             f"{where} {pods}. {skew} Your minDomains is {spread.constraint['minDomains']}, "
             f"but it finds {counted(len(spread.counts), 'domain')}, so the emptiest counts as 0."
         )
-    emptiest = sorted(name for name, count in spread.counts.items() if count == spread.lowest)
-    has = "has" if len(emptiest) == 1 else "have"
-    names = listed_nodes(name if spread.key == HOSTNAME else f'"{name}"' for name in emptiest)
+    names, has, are_closed = spread.emptiest
     message = f"{where} {pods}, while {names} {has} {spread.lowest}. {skew}"
-    if spread.closed.issuperset(emptiest):
+    if are_closed:
         message += f" Taints keep your pod out of {names}, but tainted nodes count."
     return message

@@ -1,16 +1,17 @@
 """Each NoSchedule and NoExecute taint needs a toleration."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
+from schedlab.explain.admission.defaults import runtime_class_of
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.verdict import Reason
-from schedlab.rules.objects import Obj, is_cordoned
+from schedlab.rules.objects import Obj, dig, is_cordoned, name_of
 from schedlab.rules.taints import (
     AUTOMATIC_PREFIX,
     BLOCKING_EFFECTS,
     CORDON_TAINT,
     format_taint,
-    taints_of,
     tolerates,
     tolerations_of,
     untolerated,
@@ -28,7 +29,9 @@ _SET_BY_KUBERNETES = {
 def prepare(attempt: SchedulingAttempt, effects: Iterable[str] = BLOCKING_EFFECTS) -> NodeFilter:
     def judge(node: Obj) -> Iterator[Reason]:
         for taint in blocking_taints(attempt.pod, node, effects):
-            message = f"Has the taint {format_taint(taint)}. {_hint(taint, attempt)}".rstrip()
+            text = format_taint(taint)
+            hint = attempt.once(("taint", text), partial(_hint, taint, attempt))
+            message = f"Has the taint {text}. {hint}".rstrip()
             yield Reason(PLUGIN, message, "node(s) had untolerated taint(s)")
 
     return judge
@@ -44,9 +47,9 @@ def blocking_taints(pod: Obj, node: Obj, effects: Iterable[str] = BLOCKING_EFFEC
     return [taint for taint in untolerated(pod, node, effects) if format_taint(taint) != repeated]
 
 
-def nearest_toleration(taint: Obj, pod: Obj, nodes: list[Obj]) -> Obj | None:
+def nearest_toleration(taint: Obj, attempt: SchedulingAttempt) -> Obj | None:
     """The toleration that was most likely meant for this taint."""
-    taints = [other for node in nodes for other in taints_of(node)]
+    taints = attempt.taints
 
     def is_near(toleration: Obj) -> bool:
         key = toleration.get("key") or taint["key"]
@@ -63,14 +66,20 @@ def nearest_toleration(taint: Obj, pod: Obj, nodes: list[Obj]) -> Obj | None:
         is_useful = any(tolerates(toleration, other) for other in taints)
         return is_useful, len(_differences(toleration, taint))
 
-    return min(filter(is_near, tolerations_of(pod)), key=distance, default=None)
+    return min(filter(is_near, tolerations_of(attempt.pod)), key=distance, default=None)
 
 
 def _hint(taint: Obj, attempt: SchedulingAttempt) -> str:
     if taint["key"] in _SET_BY_KUBERNETES:
         return _SET_BY_KUBERNETES[taint["key"]]
-    toleration = nearest_toleration(taint, attempt.pod, attempt.nodes)
-    return " ".join(_differences(toleration, taint)) if toleration else ""
+    toleration = nearest_toleration(taint, attempt)
+    hint = " ".join(_differences(toleration, taint)) if toleration else ""
+    runtime = runtime_class_of(attempt.pod, attempt.snapshot)
+    if toleration in dig(runtime, "scheduling", "tolerations", default=[]):
+        return hint.replace(
+            "Your toleration", f"The toleration from the RuntimeClass {name_of(runtime)}"
+        )
+    return hint
 
 
 def _differences(toleration: Obj, taint: Obj) -> list[str]:

@@ -1,10 +1,11 @@
 """A pod that has no node yet, whether it is Pending or only a manifest."""
 
-from schedlab.explain.attempt import may_preempt, nominated_node, priority_of
+from schedlab.explain.attempt import may_preempt, priority_of
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.filtering import nodes_freed_by_eviction, unmodelled, verdicts
 from schedlab.explain.fixes import fix_yaml, smallest_fix
 from schedlab.explain.stories.evidence import Evidence, title_of
+from schedlab.rules.census import nominated_node
 from schedlab.rules.kubelet import OS_LABEL, os_mismatches
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
@@ -86,7 +87,7 @@ def os_notes(pod: Obj, snapshot: Snapshot) -> list[str]:
 
 
 def preemption_notes(pod: Obj, snapshot: Snapshot) -> list[str]:
-    freed = nodes_freed_by_eviction(pod, snapshot)
+    freed = list(nodes_freed_by_eviction(pod, snapshot))
     if not freed or nominated_node(pod) or held_back(pod):
         return []
     room = f"Evicting pods of lower priority would make room on {listed_nodes(freed, 'or')}"

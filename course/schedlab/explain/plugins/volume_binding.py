@@ -1,0 +1,108 @@
+"""A node must reach each bound volume, and have a volume for each claim that waits for it."""
+
+from collections.abc import Iterator
+
+from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
+from schedlab.explain.claims import NO_VOLUMES, UNBOUND, Claim, claims_of
+from schedlab.explain.verdict import Reason
+from schedlab.explain.volume_hints import no_match, where_is
+from schedlab.rules.objects import Obj, annotations_of, labels_of, name_of
+from schedlab.rules.volumes import (
+    SELECTED_NODE,
+    can_provision,
+    matching_volumes,
+    reaches,
+    size_of,
+)
+from schedlab.wording import listed
+
+PLUGIN = "VolumeBinding"
+_OUT_OF_REACH = "node(s) didn't match PersistentVolume's node affinity"
+
+
+def stuck_claims(attempt: SchedulingAttempt) -> list[Claim]:
+    """Those that rule out every node. The scheduler reports the first."""
+    stuck = [claim for claim in claims_of(attempt) if claim.fault]
+    return sorted(stuck, key=lambda claim: (bool(claim.object), claim.scheduler_says == UNBOUND))
+
+
+def prefilter(attempt: SchedulingAttempt) -> NodeFilter:
+    reasons = [
+        Reason(PLUGIN, f"Is ruled out: {claim.fault}", claim.scheduler_says)
+        for claim in stuck_claims(attempt)
+    ]
+    return lambda node: iter(reasons)
+
+
+def prepare(attempt: SchedulingAttempt) -> NodeFilter:
+    claims = claims_of(attempt)
+    if not claims:
+        return lambda node: iter([])
+
+    def judge(node: Obj) -> Iterator[Reason]:
+        for claim in claims:
+            if claim.volume and not reaches(node, claim.volume):
+                message = (
+                    f"Does not reach the volume {name_of(claim.volume)}, to which the claim "
+                    f"{claim.name} is bound. {_where(claim, [claim.volume], attempt)}"
+                )
+                yield Reason(PLUGIN, message, _OUT_OF_REACH)
+        for claim, volume in choose_volumes(attempt, node):
+            if volume is None and (obstacle := _cannot_provision(claim, node, attempt)):
+                message = f"Has no volume for the claim {claim.name}. {obstacle}"
+                yield Reason(PLUGIN, message, NO_VOLUMES)
+
+    return judge
+
+
+def choose_volumes(attempt: SchedulingAttempt, node: Obj) -> list[tuple[Claim, Obj | None]]:
+    """Each claim that waits, with the volume that it would get on the node if there is one."""
+    waiting = [claim for claim in claims_of(attempt) if claim.waits and claim.is_known]
+    chosen: list[tuple[Claim, Obj | None]] = []
+    for claim in sorted(waiting, key=lambda claim: size_of(claim.object)):
+        taken = [volume for _, volume in chosen]
+        free = (v for v in _matching(claim, attempt) if reaches(node, v) and v not in taken)
+        chosen.append((claim, None if _selected_node(claim) else next(free, None)))
+    return chosen
+
+
+def _matching(claim: Claim, attempt: SchedulingAttempt) -> list[Obj]:
+    volumes = attempt.snapshot.persistentvolumes
+    return attempt.once(("volumes", claim.name), lambda: matching_volumes(claim.object, volumes))
+
+
+def _where(claim: Claim, volumes: list[Obj], attempt: SchedulingAttempt) -> str:
+    return attempt.once(("where", claim.name), lambda: where_is(volumes, attempt.snapshot))
+
+
+def _selected_node(claim: Claim) -> str:
+    return annotations_of(claim.object).get(SELECTED_NODE, "")
+
+
+def _cannot_provision(claim: Claim, node: Obj, attempt: SchedulingAttempt) -> str:
+    """Why the node gets no volume for a claim that none there matches, or nothing."""
+    if _selected_node(claim) not in ("", name_of(node)):
+        return f"A volume has been ordered for it on {_selected_node(claim)}."
+    if claim.storage_class and can_provision(claim.storage_class):
+        return _outside_topology(claim.storage_class, node)
+    matching = _matching(claim, attempt)
+    if not matching:
+        return attempt.once(("unfit", claim.name), lambda: no_match(claim.object, attempt.snapshot))
+    if any(reaches(node, volume) for volume in matching):
+        return "The pod's other claims take those that match."
+    return _where(claim, matching, attempt)
+
+
+def _outside_topology(storage_class: Obj, node: Obj) -> str:
+    terms = [
+        t.get("matchLabelExpressions") or [] for t in storage_class.get("allowedTopologies") or []
+    ]
+    labels = labels_of(node)
+    if not terms or any(
+        term and all(labels.get(e["key"]) in e["values"] for e in term) for term in terms
+    ):
+        return ""
+    places = (listed(f"{e['key']}={'|'.join(e['values'])}" for e in term) for term in terms)
+    return (
+        f"The StorageClass {name_of(storage_class)} makes volumes only in {listed(places, 'or')}."
+    )

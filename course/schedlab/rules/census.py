@@ -1,0 +1,108 @@
+"""A snapshot's pods, indexed once, so that each question about a large cluster stays cheap."""
+
+from collections import Counter
+from functools import cached_property
+
+from schedlab.rules.objects import (
+    Obj,
+    controller_of,
+    dig,
+    is_finished,
+    is_terminating,
+    namespace_of,
+    node_of,
+)
+from schedlab.rules.requests import total_requests
+from schedlab.rules.selectors import REQUIRED
+from schedlab.rules.volumes import claim_names
+
+# A pod, and the name of the node on which it counts.
+Placed = tuple[Obj, str]
+
+
+def nominated_node(pod: Obj) -> str:
+    return "" if is_terminating(pod) else str(dig(pod, "status", "nominatedNodeName", default=""))
+
+
+def repelling_terms(pod: Obj) -> list[Obj]:
+    return list(dig(pod, "spec", "affinity", "podAntiAffinity", REQUIRED, default=[]))
+
+
+class Census:
+    def __init__(self, pods: list[Obj]) -> None:
+        self._pods = pods
+        self._used: dict[str, Counter[str]] = {}
+        # These three leave out finished pods, which hold nothing.
+        self.placed: list[Placed] = []
+        self.unplaced: list[Obj] = []
+        self.by_node: dict[str, list[Obj]] = {}
+        for pod in pods:
+            if is_finished(pod):
+                continue
+            if node := node_of(pod):
+                self.placed.append((pod, node))
+                self.by_node.setdefault(node, []).append(pod)
+            else:
+                self.unplaced.append(pod)
+        self.nominated = list(filter(nominated_node, self.unplaced))
+
+    def used(self, node: str) -> Counter[str]:
+        if node not in self._used:
+            self._used[node] = total_requests(self.by_node.get(node, []))
+        return self._used[node]
+
+    def candidates(self, selector: Obj | None) -> list[Placed]:
+        """The placed pods that the selector picks, and perhaps others."""
+        if selector is None:
+            return []
+        choices = [[label] for label in (selector.get("matchLabels") or {}).items()]
+        choices += [
+            [(expression["key"], value) for value in dict.fromkeys(expression["values"])]
+            for expression in selector.get("matchExpressions") or []
+            if expression["operator"] == "In"
+        ]
+        if not choices:
+            return self.placed
+        by_label = self._by_label
+        rarest = min(choices, key=lambda labels: sum(len(by_label.get(x, [])) for x in labels))
+        return [placed for label in rarest for placed in by_label.get(label, [])]
+
+    @cached_property
+    def _by_label(self) -> dict[tuple[str, str], list[Placed]]:
+        index: dict[tuple[str, str], list[Placed]] = {}
+        for placed in self.placed:
+            for label in dig(placed[0], "metadata", "labels", default={}).items():
+                index.setdefault(label, []).append(placed)
+        return index
+
+    @cached_property
+    def repelling(self) -> list[list[Placed]]:
+        """The placed pods that have required anti-affinity, in groups that repel alike."""
+        groups: dict[tuple[str, ...], list[Placed]] = {}
+        for pod, node in self.placed:
+            if terms := repr(repelling_terms(pod)).removeprefix("[]"):
+                # matchLabelKeys and mismatchLabelKeys read the pod's own labels.
+                labels = repr(dig(pod, "metadata", "labels")) if "LabelKeys" in terms else ""
+                groups.setdefault((namespace_of(pod), terms, labels), []).append((pod, node))
+        return list(groups.values())
+
+    @cached_property
+    def terminating(self) -> dict[str, list[Obj]]:
+        return {node: list(filter(is_terminating, pods)) for node, pods in self.by_node.items()}
+
+    @cached_property
+    def by_claim(self) -> dict[tuple[str, str], list[Placed]]:
+        index: dict[tuple[str, str], list[Placed]] = {}
+        for pod, node in self.placed:
+            for name in claim_names(pod):
+                index.setdefault((namespace_of(pod), name), []).append((pod, node))
+        return index
+
+    @cached_property
+    def by_controller(self) -> dict[str, list[Obj]]:
+        """By its uid, with finished pods too."""
+        index: dict[str, list[Obj]] = {}
+        for pod in self._pods:
+            if uid := controller_of(pod).get("uid"):
+                index.setdefault(uid, []).append(pod)
+        return index
