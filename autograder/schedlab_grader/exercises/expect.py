@@ -11,18 +11,18 @@ from schedlab.kube.cluster import Cluster
 from schedlab.rules.objects import (
     Obj,
     condition,
-    dig,
     is_terminating,
     name_of,
     namespace_of,
-    uid_of,
 )
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab.wording import counted, listed
 from schedlab_grader.exercises.answers import means
+from schedlab_grader.exercises.expect_claims import ClaimExpectation
 from schedlab_grader.exercises.expect_nodes import NodesExpectation
 from schedlab_grader.exercises.expect_pods import PodsExpectation
 from schedlab_grader.exercises.history import History, replay
+from schedlab_grader.exercises.kept import require_kept
 from schedlab_grader.exercises.scoring import Scorecard, as_list
 from schedlab_grader.exercises.what_if import Texts, altered
 
@@ -38,10 +38,6 @@ _FATES = {
     "taint": "evicted by a NoExecute taint",
     "preemption": "preempted",
     "deletion": "deleted directly",
-}
-_KEPT = {
-    "priorityclass": ("PriorityClass", "priorityclasses"),
-    "pdb": ("budget", "poddisruptionbudgets"),
 }
 
 
@@ -79,11 +75,21 @@ class Expect:
         self, name: str, *, replicas: int | None = None, namespace: str = "default"
     ) -> PodsExpectation:
         subject = self._subject("Deployment", self.now.deployments, name, namespace)
-        if replicas is not None:
-            has = subject.object["spec"]["replicas"]
-            expected = f"{name} should ask for {counted(replicas, 'replica')}"
-            self._card.require("replicas", has == replicas, expected, f"it asks for {has}")
-        return subject
+        return self._with_replicas(subject, replicas)
+
+    def statefulset(
+        self, name: str, *, replicas: int | None = None, namespace: str = "default"
+    ) -> PodsExpectation:
+        subject = self._subject("StatefulSet", self.now.statefulsets, name, namespace)
+        return self._with_replicas(subject, replicas)
+
+    def job(self, name: str, *, namespace: str = "default") -> PodsExpectation:
+        return self._subject("Job", self.now.jobs, name, namespace)
+
+    def claim(self, name: str, *, namespace: str = "default") -> ClaimExpectation:
+        claims = self.now.persistentvolumeclaims
+        claim = self._existing("PersistentVolumeClaim", claims, name, namespace)
+        return ClaimExpectation(self._card, claim, self.now)
 
     def daemonset(self, name: str, *, namespace: str = "default") -> PodsExpectation:
         return self._subject("DaemonSet", self.now.daemonsets, name, namespace)
@@ -93,24 +99,9 @@ class Expect:
         return NodesExpectation(self._card, as_list(names), self.before, self.now)
 
     def kept(self, *references: str, namespace: str = "default") -> None:
-        """The scene's `priorityclass/NAME` or `pdb/NAME` was not edited, replaced or deleted."""
+        """The scene's `pdb/NAME`, `pv/NAME` or the like was not edited, replaced or deleted."""
         for reference in references:
-            kind, _, name = reference.partition("/")
-            if kind not in _KEPT:
-                raise ValueError(f"kept takes {listed(_KEPT, 'or')} with /NAME, not {reference}")
-            noun, field = _KEPT[kind]
-            where = "default" if kind == "priorityclass" else namespace
-            had, has = (find(getattr(one, field), name, where) for one in (self.before, self.now))
-            if had is None:
-                raise ValueError(f"the scene did not make {reference}")
-            expected = f"The {noun} {name} should be left alone"
-            if has is None or uid_of(has) != uid_of(had):
-                fate = "it was deleted and made again" if has else "it was deleted"
-                self._card.require("kept", False, expected, fate)
-            # The generation tells of a spec that was edited and then put back.
-            parts = (("metadata", "generation"), ("globalDefault",))
-            is_same = all(dig(had, *part) == dig(has, *part) for part in parts)
-            self._card.require("kept", is_same, expected, "it was changed")
+            require_kept(self._card, reference, namespace, self.before, self.now)
 
     def gone(self, name: str, *, by: Cause | None = None) -> None:
         """The pod existed and has left; with `by`, in that way."""
@@ -175,12 +166,23 @@ class Expect:
         return self._history.until(self.now)
 
     def _subject(self, noun: str, objects: list[Obj], name: str, namespace: str) -> PodsExpectation:
-        subject = find(objects, name, namespace)
-        if subject is None:
+        subject = self._existing(noun, objects, name, namespace)
+        return PodsExpectation(self._card, subject, self.before, self.now)
+
+    def _existing(self, noun: str, objects: list[Obj], name: str, namespace: str) -> Obj:
+        found = find(objects, name, namespace)
+        if found is None:
             expected = f"There should be a {noun} called {name}"
             self._card.require("exists", False, expected, *self._absence(name, objects))
-        assert subject is not None
-        return PodsExpectation(self._card, subject, self.before, self.now)
+        assert found is not None
+        return found
+
+    def _with_replicas(self, subject: PodsExpectation, replicas: int | None) -> PodsExpectation:
+        if replicas is not None:
+            has = subject.object["spec"]["replicas"]
+            expected = f"{name_of(subject.object)} should ask for {counted(replicas, 'replica')}"
+            self._card.require("replicas", has == replicas, expected, f"it asks for {has}")
+        return subject
 
     def _absence(self, name: str, objects: list[Obj]) -> tuple[str, str]:
         for other in (*self.now.pods, *self.now.workloads):

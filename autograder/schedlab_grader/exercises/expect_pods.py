@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from schedlab.errors import ClusterError
 from schedlab.explain import Verdict, fitting_nodes, reason_lines, verdicts
+from schedlab.kube.rollouts import pods_wanted
 from schedlab.rules.layout import CONTROL_PLANE, PAUSE_IMAGE
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
@@ -39,6 +40,9 @@ _CAUSES = {
     "NodeAffinity": "its node selector or affinity",
     "NodePorts": "a host port",
     "NodeResourcesFit": "a lack of resources",
+    "VolumeRestrictions": "a volume that another pod uses",
+    "VolumeBinding": "a claim or its volume",
+    "VolumeZone": "the zone of its volume",
     "PodTopologySpread": "its spread constraint",
     "InterPodAffinity": "pod affinity or anti-affinity",
 }
@@ -211,8 +215,7 @@ class PodsExpectation(RulesExpectation):
     def _are_enough(self, pods: list[Obj], count: int | None) -> bool:
         if count is not None:
             return len(pods) == count
-        asked = dig(self.object, "spec", "replicas", default=1)
-        return len(pods) == len(self.pods) >= max(1, asked)
+        return len(pods) == len(self.pods) >= max(1, pods_wanted(self.object))
 
     def _state(self) -> str:
         if self._is_pod:

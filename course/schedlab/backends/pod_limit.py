@@ -18,6 +18,7 @@ from schedlab.rules.objects import Obj, controller_of, dig, phase_of, uid_of
 MAX_PODS = 400
 MAX_REJECTED = 20
 PAUSE_SECONDS = 30
+PAUSED = "schedlab has paused this controller"
 _KEPT_REJECTED = 3
 _POLICIES = f"{paths.ADMISSION}/validatingadmissionpolicies"
 _BINDINGS = f"{paths.ADMISSION}/validatingadmissionpolicybindings"
@@ -85,7 +86,7 @@ class PodLimiter:
         owners = "object.metadata.?ownerReferences.orValue([])"
         validation = {
             "expression": f"!{owners}.exists(owner, owner.uid == '{owner}')",
-            "message": f"schedlab has paused this controller: {why}",
+            "message": f"{PAUSED}: {why}",
             "reason": "Forbidden",
         }
         policy = {"matchConstraints": {"resourceRules": [rule]}, "validations": [validation]}

@@ -24,6 +24,8 @@ CONTROLLER_FLAGS = {
     "node-eviction-rate": "10",
     "secondary-node-eviction-rate": "10",
     "large-cluster-size-threshold": "0",
+    # A waiting claim is matched with a new volume only this often. The default is 15 s.
+    "pvclaimbinder-sync-period": "1s",
 }
 
 

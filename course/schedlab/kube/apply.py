@@ -7,7 +7,9 @@ from schedlab.api import Api, Refused, paths
 from schedlab.errors import InputError
 from schedlab.kube.connection import Connection
 from schedlab.kube.kinds import Kinds, Target
+from schedlab.kube.quotas import quota_is_stale
 from schedlab.kube.refusals import refusal
+from schedlab.kube.snapshots import take_snapshot
 from schedlab.kube.tables import Done
 from schedlab.manifests import Document, read_manifest
 from schedlab.polling import poll
@@ -69,18 +71,16 @@ def _apply_one(api: Api, target: Target, body: Obj) -> list[str]:
     metadata = body.get("metadata") or {}
     record = json.dumps(body | {"metadata": metadata | {"annotations": annotations}})
     wanted = body | {"metadata": metadata | {"annotations": annotations | {_LAST_APPLIED: record}}}
-    try:
+    live = api.find(target.path) if target.name else None
+    if live is None:
         return _create(api, target, wanted, "created")
-    except Refused as error:
-        # Validation comes before this refusal, so `wanted` is known to be sound.
-        if error.reason != "AlreadyExists":
-            raise
-    live = api.get(target.path)
+    _validate(api, target, wanted)
     previous = json.loads(annotations_of(live).get(_LAST_APPLIED, "{}"))
     if target.resource.kind == "Pod" and (
         previous.get("spec") != body["spec"] or is_finished(live)
     ):
         delete(api, target, live)
+        _await_quotas(api)
         return _create(
             api,
             target,
@@ -88,8 +88,35 @@ def _apply_one(api: Api, target: Target, body: Obj) -> list[str]:
             "replaced: most fields of a pod cannot change, so this is a new one",
         )
     updated = api.patch(target.path, _changes(previous, wanted, target.resource.kind))
+    if target.resource.kind == "ResourceQuota":
+        _await_quotas(api)
     same = version_of(updated) == version_of(live)
     return [f"{target} {'unchanged' if same else 'configured'}"]
+
+
+def _validate(api: Api, target: Target, body: Obj) -> None:
+    """A real attempt to create it twice would be charged to a quota, although it fails."""
+    try:
+        api.post(target.collection, body, dryRun="All")
+    except Refused as error:
+        if not _is_sound(error):
+            raise
+
+
+def _is_sound(error: Refused) -> bool:
+    """Validation comes before these refusals, which an object earns by existing already."""
+    return error.reason == "AlreadyExists" or "exceeded quota" in str(error)
+
+
+def _await_quotas(api: Api) -> None:
+    """Until a quota has been counted again, the server admits the next object by old numbers."""
+
+    def are_counted() -> bool:
+        snapshot = take_snapshot(api)
+        return not any(quota_is_stale(quota, snapshot) for quota in snapshot.resourcequotas)
+
+    if api.items(paths.SNAPSHOT["resourcequotas"]):
+        poll(are_counted, timeout=10)
 
 
 def _create(api: Api, target: Target, body: Obj, verb: str) -> list[str]:
@@ -99,6 +126,8 @@ def _create(api: Api, target: Target, body: Obj, verb: str) -> list[str]:
     if target.resource.kind == "Namespace":
         # Pods are refused until a controller has made this.
         poll(lambda: api.find(f"{target.path}/serviceaccounts/default"), timeout=10)
+    if target.resource.kind == "ResourceQuota":
+        _await_quotas(api)
     warnings = [re.sub(r'^299 - "|"$|\\', "", text) for text in response.headers.getlist("Warning")]
     return [*(f"Warning: {text}" for text in warnings), f"{target} {verb}"]
 

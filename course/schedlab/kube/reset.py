@@ -27,9 +27,16 @@ from schedlab.rules.objects import (
 
 _TIMEOUT_SECONDS = 180
 _START_ANEW = "Run `schedlab down`, then `schedlab up`."
-_REPLICA_SETS = paths.SNAPSHOT["replicasets"]
+# Controllers make these, and may still do so just after their owners have gone.
+_MADE_LATE = [paths.SNAPSHOT[field] for field in ("replicasets", "jobs", "persistentvolumeclaims")]
 # These could block the other deletions, and owners would replace what they own.
-_FIRST = ("/admissionregistration", "/apiregistration", "/deployments", "/cronjobs")
+_FIRST = (
+    "/admissionregistration",
+    "/apiregistration",
+    "/deployments",
+    "/statefulsets",
+    "/cronjobs",
+)
 # A controller must run these before the object can go; any other finalizer is dropped.
 _NEEDED_FINALIZERS = {"customresourcecleanup.apiextensions.k8s.io"}
 # Kubernetes makes these in every namespace, at once.
@@ -105,7 +112,7 @@ class _Reset:
         pods_remain = self._attempt(paths.PODS)
         if dirty or pods_remain:
             # These can change behind us, while controllers finish what they had begun.
-            self._dirty = [*dirty, _REPLICA_SETS, paths.NODES]
+            self._dirty = [*dirty, *_MADE_LATE, paths.NODES]
             return False
         if self._had_policies:
             admission.await_policies(self._api)

@@ -2,21 +2,27 @@
 
 import math
 
+from schedlab.backends.pod_limit import PAUSED
 from schedlab.explain import daemon_nodes
+from schedlab.kube.dry_runs import DryRuns
+from schedlab.kube.jobs import job_is_at_work, pods_at_once
+from schedlab.kube.stateful_sets import stateful_set_is_at_work
 from schedlab.rules.objects import (
     Obj,
+    annotations_of,
     condition,
     dig,
     is_active,
     is_ready,
     is_terminating,
     labels_of,
-    name_of,
     namespace_of,
     node_of,
 )
 from schedlab.rules.selectors import node_is_selected, selects
 from schedlab.rules.snapshot import Snapshot
+
+_COLLECTOR_FINALIZERS = {"orphan", "foregroundDeletion"}
 
 
 def _count(obj: Obj, field: str) -> int:
@@ -27,56 +33,80 @@ def _replicas(obj: Obj) -> int:
     return int(dig(obj, "spec", "replicas", default=1))
 
 
-def is_at_work(workload: Obj, snapshot: Snapshot) -> bool:
-    if workload["kind"] in ("Job", "CronJob"):
-        return False
+def pods_wanted(workload: Obj) -> int:
+    """How many pods the workload asks for at one time, or 1 where its spec does not say."""
+    return pods_at_once(workload) if workload["kind"] == "Job" else _replicas(workload)
+
+
+def is_at_work(workload: Obj, snapshot: Snapshot, dry_runs: DryRuns) -> bool:
+    kind = workload["kind"]
+    if is_terminating(workload):
+        finalizers = dig(workload, "metadata", "finalizers", default=[])
+        return not finalizers or not _COLLECTOR_FINALIZERS.isdisjoint(finalizers)
+    if kind == "CronJob":
+        return False  # It acts only by the clock. Its Jobs speak for themselves.
+    if kind == "Job":
+        return job_is_at_work(workload, snapshot, dry_runs)
     if _count(workload, "observedGeneration") < workload["metadata"]["generation"]:
-        return workload["kind"] != "DaemonSet" or not _lacks_priority_class(workload, snapshot)
-    if workload["kind"] == "Deployment":
+        return True
+    if kind == "Deployment":
         return _deployment_is_at_work(workload, snapshot.replicasets_of(workload))
-    if workload["kind"] == "PodDisruptionBudget":
+    if kind == "PodDisruptionBudget":
         return _budget_is_stale(workload, snapshot)
+    if kind == "StatefulSet":
+        return stateful_set_is_at_work(workload, snapshot, dry_runs)
     pods = [pod for pod in snapshot.pods_of(workload) if is_active(pod)]
-    if workload["kind"] == "DaemonSet":
-        return _daemon_set_is_at_work(workload, pods, snapshot)
-    if workload["kind"] == "StatefulSet":
-        return len(pods) != _replicas(workload) and all(map(is_ready, pods))
-    return _replica_set_is_at_work(workload, pods, snapshot)
+    if kind == "DaemonSet":
+        return _daemon_set_is_at_work(workload, pods, snapshot, dry_runs)
+    return _replica_set_is_at_work(workload, pods, dry_runs)
 
 
-def _lacks_priority_class(workload: Obj, snapshot: Snapshot) -> bool:
-    wanted = dig(workload, "spec", "template", "spec", "priorityClassName")
-    return bool(wanted) and wanted not in map(name_of, snapshot.priorityclasses)
-
-
-def _replica_set_is_at_work(replica_set: Obj, pods: list[Obj], snapshot: Snapshot) -> bool:
+def _replica_set_is_at_work(replica_set: Obj, pods: list[Obj], dry_runs: DryRuns) -> bool:
     ready = sum(map(is_ready, pods))
     counts = [
         _count(replica_set, key) for key in ("replicas", "readyReplicas", "availableReplicas")
     ]
     if counts != [len(pods), ready, ready]:
         return True
-    failure = condition(replica_set, "ReplicaFailure").get("message", "")
-    if "no PriorityClass" in failure and not _lacks_priority_class(replica_set, snapshot):
-        failure = ""  # The class has been made since, so the next try will succeed.
-    return len(pods) != _replicas(replica_set) and not failure
-
-
-def _daemon_set_is_at_work(daemon_set: Obj, pods: list[Obj], snapshot: Snapshot) -> bool:
-    if _lacks_priority_class(daemon_set, snapshot):
+    if len(pods) == _replicas(replica_set):
         return False
-    wanted = [name for name in daemon_nodes(daemon_set, snapshot) if _is_up(name, snapshot)]
-    # A Pending pod has no node yet, but already stands for one.
-    unbound = sum(not node_of(pod) for pod in pods)
-    if len(set(wanted) - set(map(node_of, pods))) > unbound:
-        return True
+    failure = condition(replica_set, "ReplicaFailure")
+    if failure.get("reason") != "FailedCreate":
+        return not failure
+    # A runaway is let go now and then, only to be paused again.
+    return PAUSED not in failure["message"] and not dry_runs.refuses_pod(replica_set)
+
+
+def _daemon_set_is_at_work(
+    daemon_set: Obj, pods: list[Obj], snapshot: Snapshot, dry_runs: DryRuns
+) -> bool:
     template = daemon_set["spec"]["template"]
+    # A Pending pod is not looked at again when only its node changes.
     hosts = filter(None, (snapshot.node(node_of(pod)) for pod in pods))
     if not all(node_is_selected(template, node) for node in hosts):
         return True
-    outdated = _count(daemon_set, "updatedNumberScheduled") < len(wanted)
+    wanted = [name for name in daemon_nodes(daemon_set, snapshot) if _is_up(name, snapshot)]
+    if set(wanted) - set(map(_daemons_node, pods)):
+        return not dry_runs.refuses_pod(daemon_set)
+    rolling = dig(daemon_set, "spec", "updateStrategy", "rollingUpdate")
     rolls = dig(daemon_set, "spec", "updateStrategy", "type") == "RollingUpdate"
-    return outdated and rolls and all(map(is_ready, pods))
+    if not rolls or _count(daemon_set, "updatedNumberScheduled") >= len(wanted):
+        return False
+    unready = [pod for pod in pods if not is_ready(pod)]
+    if dig(rolling, "maxSurge") not in (None, 0, "0%"):
+        return not unready and not dry_runs.refuses_pod(daemon_set)
+    # An old pod that is not Ready is replaced at once. A new one holds the update up.
+    generation = annotations_of(daemon_set).get("deprecated.daemonset.template.generation")
+    made_from = {labels_of(pod).get("pod-template-generation") for pod in unready}
+    return made_from != {generation}
+
+
+def _daemons_node(pod: Obj) -> str:
+    """A Pending pod has no node yet, but its affinity names the one that it is for."""
+    required = "requiredDuringSchedulingIgnoredDuringExecution"
+    terms = dig(pod, "spec", "affinity", "nodeAffinity", required, "nodeSelectorTerms", default=[])
+    named = (field["values"][0] for term in terms for field in term.get("matchFields", []))
+    return node_of(pod) or next(named, "")
 
 
 def _is_up(name: str, snapshot: Snapshot) -> bool:

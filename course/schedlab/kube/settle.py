@@ -6,11 +6,17 @@ scheduler's own verdict may be from before the latest change.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
+from schedlab.api import Api
 from schedlab.explain import could_preempt, fitting_nodes, unmodelled
+from schedlab.kube.claims import held_for, steps_of_volumes
 from schedlab.kube.connection import Connection
+from schedlab.kube.dry_runs import DryRuns
+from schedlab.kube.jobs import waits_to_be_counted
+from schedlab.kube.quotas import quota_is_stale
 from schedlab.kube.rollouts import is_at_work
 from schedlab.kube.snapshots import completed, nodes_and_pods, take_snapshot
 from schedlab.polling import poll
@@ -37,8 +43,10 @@ from schedlab.rules.objects import (
 )
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import CORDON_TAINT, seconds_until_eviction, taints_of
+from schedlab.rules.volumes import claim_names
 
 _DOWN_KEYS = ("node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready")
+_WORKLOAD_APIS = ("apps/v1", "batch/v1")
 _STARTING = ("Pending", "ContainerCreating", "PodInitializing")
 
 
@@ -66,17 +74,17 @@ def _wait(connection: Connection, timeout: float, timed: set[str]) -> Settled:
     api, kubelets = connection.api, set(connection.spec.node_names)
 
     def settled() -> Snapshot | None:
-        # Most looks end here, after two requests in place of nine.
+        # Most looks end here, after two requests in place of one for each kind.
         partial = nodes_and_pods(api)
         if any(_steps_of_nodes_and_pods(partial, kubelets, timed)):
             return None
         snapshot = completed(api, partial)
-        return None if any(_steps_of_controllers(snapshot)) else snapshot
+        return None if any(_other_steps(api, snapshot)) else snapshot
 
     if snapshot := poll(settled, timeout, slowest=0.25):
         return Settled(snapshot, "")
     last = take_snapshot(api)
-    steps = chain(_steps_of_nodes_and_pods(last, kubelets, timed), _steps_of_controllers(last))
+    steps = chain(_steps_of_nodes_and_pods(last, kubelets, timed), _other_steps(api, last))
     return Settled(last, next(steps, ""))
 
 
@@ -87,36 +95,65 @@ def _steps_of_nodes_and_pods(
         if name_of(node) in kubelets and _node_is_changing(node):
             yield f"Kubernetes has not caught up with the state of {name_of(node)}"
     for pod in snapshot.pods:
-        if _is_half_deleted(pod):
+        if _is_half_deleted(pod) or waits_to_be_counted(pod):
             yield f"the pod {name_of(pod)} is being deleted"
         elif node_of(pod):
             if step := _next_step_on_node(pod, snapshot, kubelets, uid_of(pod) in timed):
                 yield f"the pod {name_of(pod)} {step}"
-        elif _is_the_schedulers(pod) and not condition(pod, "PodScheduled"):
+        elif _is_unseen(pod) and not claim_names(pod):
             yield f"the scheduler has not looked at the pod {name_of(pod)}"
 
 
-def _steps_of_controllers(snapshot: Snapshot) -> Iterator[str]:
+def _other_steps(api: Api, snapshot: Snapshot) -> Iterator[str]:
+    dry_runs = DryRuns(api, snapshot)
+    for quota in snapshot.resourcequotas:
+        if quota_is_stale(quota, snapshot):
+            yield f"the ResourceQuota {name_of(quota)} has not been counted again"
+    yield from steps_of_volumes(snapshot, dry_runs)
     for workload in (*snapshot.workloads, *snapshot.poddisruptionbudgets):
-        if is_at_work(workload, snapshot):
+        if is_at_work(workload, snapshot, dry_runs):
             yield f"the {workload['kind']} {name_of(workload)} is still at work"
+    yield from _steps_of_garbage_collector(snapshot)
+    yield from _steps_of_scheduler(_with_held_pods_placed(snapshot))
+
+
+def _steps_of_garbage_collector(snapshot: Snapshot) -> Iterator[str]:
     owners = set(map(uid_of, snapshot.workloads))
-    for owned in (*snapshot.replicasets, *filter(is_active, snapshot.pods)):
+    for owned in (*snapshot.replicasets, *snapshot.jobs, *filter(is_active, snapshot.pods)):
         owner = controller_of(owned)
-        is_orphan = owner.get("apiVersion") == "apps/v1" and owner["uid"] not in owners
+        is_orphan = owner.get("apiVersion") in _WORKLOAD_APIS and owner["uid"] not in owners
         # Another owner may keep it from the garbage collector.
         if is_orphan and len(owned["metadata"]["ownerReferences"]) == 1:
             yield f"{name_of(owned)} has outlived its owner"
-    # Replicas are alike, so one answers for all.
-    unbound = {
-        owner["uid"] if owner.get("kind") == "ReplicaSet" else uid_of(pod): pod
-        for pod in snapshot.pods
-        if not node_of(pod) and _is_the_schedulers(pod)
-        for owner in [controller_of(pod)]
-    }
-    for pod in unbound.values():
+
+
+def _with_held_pods_placed(snapshot: Snapshot) -> Snapshot:
+    """The scheduler has done with a pod that waits for a provisioner, and counts it on its node."""
+
+    def placed(pod: Obj) -> Obj:
+        node = "" if node_of(pod) else held_for(pod, snapshot)
+        return pod | {"spec": pod["spec"] | {"nodeName": node}} if node else pod
+
+    return replace(snapshot, pods=list(map(placed, snapshot.pods)))
+
+
+def _steps_of_scheduler(snapshot: Snapshot) -> Iterator[str]:
+    waiting = [pod for pod in snapshot.pods if not node_of(pod) and _is_the_schedulers(pod)]
+    for pod in filter(_is_unseen, waiting):
+        yield f"the scheduler has not looked at the pod {name_of(pod)}"
+    for pod in {_likeness(pod): pod for pod in waiting}.values():
         if not unmodelled(pod) and (fitting_nodes(pod, snapshot) or could_preempt(pod, snapshot)):
             yield f"the scheduler has not placed the pod {name_of(pod)}"
+
+
+def _likeness(pod: Obj) -> tuple[str, ...]:
+    """Replicas are alike, so one answers for all, unless each has claims of its own."""
+    owner = controller_of(pod)
+    return (owner["uid"] if owner.get("kind") == "ReplicaSet" else uid_of(pod), *claim_names(pod))
+
+
+def _is_unseen(pod: Obj) -> bool:
+    return _is_the_schedulers(pod) and not condition(pod, "PodScheduled")
 
 
 def _is_half_deleted(pod: Obj) -> bool:

@@ -3,8 +3,9 @@
 from schedlab.errors import InputError
 from schedlab.kube.connection import Connection
 from schedlab.kube.kinds import Target
+from schedlab.kube.rollouts import pods_wanted
 from schedlab.kube.settle import settle
-from schedlab.rules.objects import Obj, dig, is_active, is_ready, phase_of, status_of
+from schedlab.rules.objects import Obj, is_active, is_ready, phase_of, status_of
 from schedlab.rules.snapshot import PODS_AND_WORKLOADS, find
 from schedlab.wording import did_you_mean
 
@@ -27,7 +28,11 @@ def wait_for(connection: Connection, target: Target, state: str, timeout: float)
     if found["kind"] == "Pod":
         return _is_in(found, state)
     pods = [pod for pod in snapshot.pods_of(found) if state == "Failed" or is_active(pod)]
-    enough = len(pods) >= dig(found, "spec", "replicas", default=1)
+    # A StatefulSet makes no more pods while its first one waits.
+    is_held_up = found["kind"] == "StatefulSet" and state == "Pending"
+    enough = len(pods) >= (1 if is_held_up else pods_wanted(found))
+    if found["kind"] == "Job":
+        enough = enough and bool(pods)
     return enough and all(_is_in(pod, state) for pod in pods)
 
 

@@ -87,6 +87,7 @@ _CONTROLLERS = (
     "daemonset",
     "deployment",
     "disruption",
+    "ephemeral-volume",
     "garbage-collector",
     "job",
     "namespace",
