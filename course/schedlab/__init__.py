@@ -12,6 +12,7 @@ from schedlab.rules.layout import CONTROL_PLANE, NODES, WORKERS
 if TYPE_CHECKING:
     from schedlab.kube.cluster import Cluster
     from schedlab.ui.board import board
+    from schedlab.ui.dumps import explain_dump
     from schedlab.ui.notebook import connect
 
 __all__ = [
@@ -24,9 +25,15 @@ __all__ = [
     "SchedlabError",
     "board",
     "connect",
+    "explain_dump",
 ]
 
-_LAZY = {"Cluster": "kube.cluster", "board": "ui.board", "connect": "ui.notebook"}
+_LAZY = {
+    "Cluster": "kube.cluster",
+    "board": "ui.board",
+    "connect": "ui.notebook",
+    "explain_dump": "ui.dumps",
+}
 
 if not TYPE_CHECKING:
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import accumulate, groupby
 
 # Up to this many nodes, as in the default cluster, text names each one.
 FEW_NODES = 4
 _MOST_RANGES = 10
+_WIDEST_LIST = 80
 
 
 def listed(words: Iterable[str], joiner: str = "and") -> str:
@@ -39,8 +40,10 @@ def listed_nodes(names: Iterable[str], joiner: str = "and") -> str:
     words = list(names)
     if len(words) > FEW_NODES:
         ranges = node_ranges(words)
-        words = list(ranges)[:_MOST_RANGES]
-        if left_out := sum(list(ranges.values())[_MOST_RANGES:]):
+        # A cloud's node names are long.
+        widths = accumulate(len(text) for text in list(ranges)[:_MOST_RANGES])
+        words = list(ranges)[: max(1, sum(width <= _WIDEST_LIST for width in widths))]
+        if left_out := sum(list(ranges.values())[len(words) :]):
             return listed([*words, f"{left_out} more"], joiner or "and")
     return listed(words, joiner) if joiner else ", ".join(words)
 

@@ -10,6 +10,7 @@ import yaml
 from schedlab.polling import poll
 from schedlab.rules.objects import condition, dig, labels_of, name_of, namespace_of, phase_of
 from tests.commands import kubectl
+from tests.explain.scenes import assert_the_dump_says_the_same, set_nodes
 
 pytestmark = pytest.mark.contract
 CASES = sorted((Path(__file__).parent / "cases").glob("*.yaml"))
@@ -24,13 +25,7 @@ def describe(pod):
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
 def test_the_case_ends_as_it_did_on_kind(cluster, path):
     case = yaml.safe_load(path.read_text())
-    for node, state in case["nodes"].items():
-        if "labels" in state:
-            cluster.label(node, state["labels"], overwrite=True)
-        if "taints" in state:
-            cluster.taint(node, *state["taints"])
-        if state.get("cordoned"):
-            cluster.cordon(node)
+    set_nodes(cluster, case["nodes"])
 
     def succeeds(*arguments, **options):
         return kubectl(cluster, *arguments, check=False, **options).returncode == 0
@@ -49,3 +44,4 @@ def test_the_case_ends_as_it_did_on_kind(cluster, path):
     assert phases == Counter(" ".join(t.split()[:2]) for t in Counter(observed["pods"]).elements())
     poll(lambda: pods() == observed["pods"], timeout=30)
     assert pods() == observed["pods"]
+    assert_the_dump_says_the_same(cluster)

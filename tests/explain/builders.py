@@ -2,8 +2,10 @@
 
 import yaml
 
+from schedlab.manifests.kinds import API_VERSIONS
 from schedlab.rules.layout import HOSTNAME, PAUSE_IMAGE
-from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.snapshot import FIELDS, Snapshot
+from schedlab.rules.volumes import NO_PROVISIONER
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -66,16 +68,43 @@ def workload(kind, name, *, replicas=1, **fields):
     }
 
 
-def world(*objects):
-    def of(kind):
-        return [found for found in objects if found["kind"] == kind]
+def thing(kind, name, **fields):
+    return {"apiVersion": API_VERSIONS[kind], "kind": kind, "metadata": {"name": name}} | fields
 
-    return Snapshot(
-        nodes=of("Node"),
-        pods=of("Pod"),
-        namespaces=of("Namespace"),
-        priorityclasses=of("PriorityClass"),
-    )
+
+def storage_class(name, *, waits=True, provisioner=NO_PROVISIONER, **fields):
+    mode = "WaitForFirstConsumer" if waits else "Immediate"
+    return thing("StorageClass", name, provisioner=provisioner, volumeBindingMode=mode, **fields)
+
+
+def volume(name, of_class="", *, size="1Gi", modes=("ReadWriteOnce",), where=(), **spec):
+    """`where` is a list of expressions."""
+    if where:
+        spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": where}]}}
+    spec |= {
+        "capacity": {"storage": size},
+        "accessModes": list(modes),
+        "hostPath": {"path": "/mnt"},
+    }
+    return thing("PersistentVolume", name, spec=spec | {"storageClassName": of_class})
+
+
+def claim(name, of_class="", *, size="1Gi", modes=("ReadWriteOnce",), **spec):
+    spec |= {"resources": {"requests": {"storage": size}}, "accessModes": list(modes)}
+    return thing("PersistentVolumeClaim", name, spec=spec | {"storageClassName": of_class})
+
+
+def mounts(*claims):
+    return [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in claims]
+
+
+def limit_range(name="house", **limits):
+    return thing("LimitRange", name, spec={"limits": [{"type": "Container"} | limits]})
+
+
+def world(*objects):
+    lists = {field: [o for o in objects if o["kind"] == kind] for kind, field in FIELDS.items()}
+    return Snapshot(**lists)
 
 
 def expression(key, operator, *values):
@@ -112,7 +141,7 @@ def with_fix(manifest, fix):
     """The pod as a student would edit it after reading the fix's YAML."""
     spec = dict(manifest["spec"])
     for field, value in yaml.safe_load(fix)["spec"].items():
-        if field in ("containers", "initContainers"):
+        if field in ("containers", "initContainers", "volumes"):
             changes = {change["name"]: change for change in value}
             value = [old | changes.get(old["name"], {}) for old in spec[field]]
         elif field == "affinity":

@@ -44,11 +44,12 @@ class Rig:
     def __init__(self, api):
         self._api, self._serial, self._epoch = api, count(), ""
 
-    def ask(self, manifest):
+    def ask(self, manifest, meanwhile=lambda: None):
         """The pod once the scheduler has answered. It stays only if it got a node."""
         created = self._create(manifest)
 
         def answered():
+            meanwhile()
             found = self._api.get(paths.of(created))
             return found if condition(found, "PodScheduled") else None
 
@@ -56,6 +57,11 @@ class Rig:
         if not node_of(found):
             self._api.delete(paths.of(found), {"gracePeriodSeconds": 0})
         return found
+
+    def wait_for_place(self, **spec):
+        spec = {"tolerations": _ANYWHERE, "priorityClassName": "level"} | spec
+        witness = self._create(pod(**spec))
+        until(lambda: node_of(self._api.get(paths.of(witness))))
 
     def is_valid(self, manifest):
         try:

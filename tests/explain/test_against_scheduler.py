@@ -10,14 +10,20 @@ from collections import Counter
 from copy import deepcopy
 from dataclasses import replace
 
+import pytest
+
 from schedlab.backends.scheduler_log import read_log
 from schedlab.explain import fitting_nodes, reason_lines, verdicts
+from schedlab.explain.filtering import attempt_for
 from schedlab.explain.fixes import fix_yaml, smallest_fix
+from schedlab.explain.plugins.volume_binding import with_volumes_bound
 from schedlab.explain.scores import read_scores
-from schedlab.rules.objects import condition, is_ready, node_of
+from schedlab.rules.objects import condition, is_ready, name_of, node_of
+from schedlab.rules.volumes import is_bound, volume_name
 from tests.explain.builders import REQUIRED, named, with_fix
 from tests.explain.dice import Dice
 from tests.explain.rig import NODES, rigged
+from tests.explain.storage import CLAIMS, FIXTURES, VOLUMES, StorageDice, provision, restock
 
 CASES = int(os.environ.get("SCHEDLAB_PROPERTY_CASES", "300"))
 SEED = os.environ.get("SCHEDLAB_PROPERTY_SEED", "1")
@@ -41,6 +47,15 @@ PHRASES = {
     "node(s) didn't match pod anti-affinity rules",
     "node(s) didn't satisfy existing pods anti-affinity rules",
 }
+VOLUME_PHRASES = {
+    "persistentvolumeclaim NAME not found",
+    "pod has unbound immediate PersistentVolumeClaims",
+    "node(s) didn't find available persistent volumes to bind",
+    "node(s) didn't match PersistentVolume's node affinity",
+    "node(s) had no available volume zone",
+    "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
+    "already in-use by another pod",
+}
 
 
 def counts_in(message):
@@ -54,12 +69,15 @@ def counts_in(message):
 
 
 def counts_from(by_node):
-    """The scheduler counts each node's first reason, or all shortages if one of them is first."""
+    """The scheduler counts what each node's first plugin says. Some say several things."""
     counts = Counter()
     for verdict in by_node.values():
-        shortages = [reason for reason in verdict.reasons if reason.plugin == "NodeResourcesFit"]
-        first = verdict.reasons[:1]
-        counts.update(r.scheduler_says for r in (shortages if first == shortages[:1] else first))
+        first = verdict.reasons[0]
+        alike = {r.scheduler_says for r in verdict.reasons if r.plugin == first.plugin}
+        if first.plugin == "VolumeBinding" and first.scheduler_says.startswith("node(s)"):
+            counts.update(alike)
+        else:
+            counts.update(alike if first.plugin == "NodeResourcesFit" else [first.scheduler_says])
     return counts
 
 
@@ -78,27 +96,43 @@ def narrowed(manifest, node):
 class Comparison:
     """One random cluster, which fills up with the pods that get a node."""
 
-    def __init__(self, rig, snapshot, seed, tally):
-        self.snapshot, self._rig, self._seed, self._tally = snapshot, rig, seed, tally
+    def __init__(self, rig, cluster, seed, tally):
+        self._rig, self._api, self._seed, self._tally = rig, cluster.connection.api, seed, tally
+        self.snapshot = cluster.snapshot()
         self._placed = []
 
     def compare(self, manifest):
         expected = verdicts(manifest, self.snapshot)
         fitting = fitting_nodes(manifest, self.snapshot)
-        live = self._rig.ask(manifest)
+        has_claims = bool(manifest["spec"].get("volumes"))
+        live = self._rig.ask(manifest, lambda: has_claims and provision(self._api))
         case = "\n".join([self._seed, json.dumps(manifest), *reason_lines(expected)])
         assert fitting_nodes(live, self.snapshot) == fitting, case
         assert bool(node_of(live)) == bool(fitting), f"{case}\n{live['status']}"
         if fitting:
+            if has_claims:
+                self._take_in_bindings(manifest, live, case)
             self.snapshot = replace(self.snapshot, pods=[*self.snapshot.pods, live])
             self._placed.append((live, fitting, case))
         else:
             counts = counts_in(condition(live, "PodScheduled")["message"])
             assert counts_from(expected) == counts, case
             assert counts_from(verdicts(live, self.snapshot)) == counts, case
-            self._tally.update(counts.keys())
+            self._tally.update(re.sub('".*"', "NAME", phrase) for phrase in counts)
         self._tally["placed" if fitting else "Pending"] += 1
         return bool(fitting)
+
+    def _take_in_bindings(self, manifest, live, case):
+        """Each claim must have got the volume that the explainer would give it on that node."""
+        node = self.snapshot.node(node_of(live))
+        expected = with_volumes_bound(attempt_for(manifest, self.snapshot), node)
+        claims, volumes = self._api.items(CLAIMS), self._api.items(VOLUMES)
+        bound = {name_of(one): volume_name(one) for one in claims}
+        for one in filter(is_bound, expected.persistentvolumeclaims):
+            assert bound[name_of(one)] == volume_name(one), case
+        self.snapshot = replace(
+            self.snapshot, persistentvolumeclaims=claims, persistentvolumes=volumes
+        )
 
     def check_scored_nodes(self, log):
         """The scheduler scores exactly the nodes that pass its filters."""
@@ -108,28 +142,46 @@ class Comparison:
             assert sorted(scores or [node_of(live)]) == sorted(fitting), case
 
 
-def test_the_explainer_agrees_with_the_scheduler(cluster):
+def compare_cases(cluster, rig, count, make_dice, prepare=lambda dice: None):
     tally = Counter()
-    with rigged(cluster) as rig:
-        for first in range(0, CASES, CASES_PER_CLUSTER):
-            seed = f"{SEED}/{first}"
-            dice = Dice(seed)
-            rig.shuffle(dice)
-            comparison = Comparison(rig, cluster.snapshot(), seed, tally)
-            # Made at the start, so that the scheduler's random ties do not change the pods.
-            for manifest in [dice.pod(NODES) for _ in range(min(CASES_PER_CLUSTER, CASES - first))]:
-                fitting = fitting_nodes(manifest, comparison.snapshot)
-                refusing = [node for node in NODES if node not in fitting]
-                if refusing:
-                    comparison.compare(narrowed(manifest, dice.choice(refusing)))
-                if comparison.compare(manifest):
-                    continue
-                fix = smallest_fix(manifest, comparison.snapshot)
-                if fix and not any(edit.node for edit in fix.edits):
-                    assert comparison.compare(with_fix(manifest, fix_yaml(manifest, fix)))
-                    tally["fixed"] += 1
-            assert all(map(is_ready, cluster.snapshot().nodes)), "the rig lost a node"
-            comparison.check_scored_nodes(read_log(cluster.connection.home, cluster.connection.api))
+    for first in range(0, count, CASES_PER_CLUSTER):
+        seed = f"{SEED}/{first}"
+        dice = make_dice(seed)
+        rig.shuffle(dice)
+        prepare(dice)
+        comparison = Comparison(rig, cluster, seed, tally)
+        # Made at the start, so that the scheduler's random ties do not change the pods.
+        for manifest in [dice.pod(NODES) for _ in range(min(CASES_PER_CLUSTER, count - first))]:
+            fitting = fitting_nodes(manifest, comparison.snapshot)
+            refusing = [node for node in NODES if node not in fitting]
+            if refusing:
+                comparison.compare(narrowed(manifest, dice.choice(refusing)))
+            if comparison.compare(manifest):
+                continue
+            fix = smallest_fix(manifest, comparison.snapshot)
+            if fix and not any(edit.node for edit in fix.edits):
+                assert comparison.compare(with_fix(manifest, fix_yaml(manifest, fix)))
+                tally["fixed"] += 1
+        assert all(map(is_ready, cluster.snapshot().nodes)), "the rig lost a node"
+        comparison.check_scored_nodes(read_log(cluster.connection.home, cluster.connection.api))
     print(json.dumps(dict(tally.most_common()), indent=1))
+    return tally
+
+
+@pytest.mark.any_worker
+def test_the_explainer_agrees_with_the_scheduler(cluster):
+    with rigged(cluster) as rig:
+        tally = compare_cases(cluster, rig, CASES, Dice)
     if CASES >= 300:
         assert tally.keys() == PHRASES | {"placed", "Pending", "fixed"}
+
+
+@pytest.mark.any_worker
+def test_it_agrees_about_volumes_and_what_admission_adds(cluster):
+    """Fewer cases, since the scheduler takes a second to see a volume bound."""
+    cluster.apply(FIXTURES)
+    api = cluster.connection.passive_api
+    with rigged(cluster) as rig:
+        tally = compare_cases(cluster, rig, CASES // 3, StorageDice, lambda d: restock(api, rig, d))
+    if CASES >= 300:
+        assert tally.keys() >= VOLUME_PHRASES | {"placed", "Pending"}

@@ -79,7 +79,8 @@ def test_the_yaml_makes_the_pod_fit(subject, objects, expected):
 )
 def test_a_fault_of_the_node_gets_a_command(subject, only_node, command):
     text = fix_yaml(subject, smallest_fix(subject, world(only_node)))
-    assert text == f"# Run: {command}\n# Then the pod fits a.\n"
+    assert text.startswith(f"# Run: {command}\n# Then the pod fits a.\n")
+    assert yaml.safe_load(text) is None
 
 
 @pytest.mark.parametrize(
@@ -93,10 +94,3 @@ def test_a_fault_of_the_node_gets_a_command(subject, only_node, command):
 )
 def test_no_fix(subject, objects):
     assert smallest_fix(subject, world(*objects)) is None
-
-
-def test_a_workloads_fix_goes_in_its_template():
-    text = fix_yaml(pod(), smallest_fix(pod(), world(SPRAYED)), workload="deployment/web")
-    assert yaml.safe_load(text)["spec"]["template"]["spec"]["tolerations"] == [
-        {"key": "spray", "operator": "Equal", "value": "mortein", "effect": "NoSchedule"}
-    ]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from schedlab.explain import Explanation, grouped, reason_lines, verdicts
 from schedlab.explain.scores import score_columns
-from schedlab.explain.stories import explain_manifest
+from schedlab.explain.stories import explain_file
 from schedlab.rules.layout import CONTROL_PLANE_KEY, HOSTNAME
 from schedlab.ui.explanation import explanation_html
 from schedlab.wording import listed_nodes, node_ranges
@@ -64,7 +64,7 @@ def test_ranges_stand_for_exactly_their_nodes(numbers):
 
 @pytest.mark.parametrize("workers", [30, 200])
 def test_the_closest_node_leads_and_each_kind_of_reason_shows(workers):
-    story = explain_manifest(pod(requests={"cpu": "1"}), busy_cluster(workers))
+    story = explain_file([pod(requests={"cpu": "1"})], busy_cluster(workers), "default")
     groups = grouped(story.verdicts)
     assert groups[0][0] == named(workers)
     assert sorted(name for names, _ in groups for name in names) == sorted(story.verdicts)
@@ -72,7 +72,7 @@ def test_the_closest_node_leads_and_each_kind_of_reason_shows(workers):
     for view in (repr(story), explanation_html(story)):
         assert "gpu=yes" in view
         assert f"node02–node{workers - 3}" in view
-        assert "are ruled out too, by NodeResourcesFit." in view
+        assert f"are ruled out too, by NodeResourcesFit ({workers - 4})." in view
     assert len(repr(story).splitlines()) < 35
 
 

@@ -63,7 +63,8 @@ def test_a_pod_bound_by_hand_has_no_scores(cluster):
     binding = {"metadata": {"name": "p"}, "target": {"kind": "Node", "name": "node02"}}
     cluster.connection.api.post("/api/v1/namespaces/default/pods/p/binding", binding)
     cluster.wait("p")
-    assert cluster.explain("p").headline.endswith("has no record of this choice.")
+    assert cluster.explain("p").headline.endswith("had refused it. A Binding put it there.")
+    assert "never checks a Binding" in cluster.explain("p").notes[0]
 
 
 def test_recent_scores_outlast_the_trimming_of_a_long_log(cluster, shared_home):

@@ -19,7 +19,7 @@ from schedlab.rules.objects import (
     node_of,
     uid_of,
 )
-from schedlab.rules.requests import total_requests
+from schedlab.rules.requests import allocatable, total_requests
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import format_taint, taints_of
 from schedlab.rules.volumes import claim_names
@@ -73,6 +73,11 @@ class SchedulingAttempt:
             for key, value in labels_of(node).items():
                 values.setdefault(key, set()).add(value)
         return values
+
+    @cached_property
+    def resources(self) -> list[str]:
+        """Those that some node has."""
+        return sorted({name for node in self.nodes for name in +allocatable(node)})
 
     @cached_property
     def taints(self) -> list[Obj]:

@@ -1,11 +1,32 @@
 """The whole answer to "why is it there?" or "why is it not?", as data and as plain text."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from schedlab.explain.scores import Scores, score_columns, scoring_plugins
 from schedlab.explain.verdict import FITS, Verdict, reason_lines
 from schedlab.wording import listed_nodes
+
+# What the text and the HTML have room for, over all causes.
+_MOST_STUCK_SHOWN = 16
+
+
+class Stuck(NamedTuple):
+    target: str
+    namespace: str
+    # How many of its pods wait.
+    pods: int
+    detail: str
+
+    @property
+    def title(self) -> str:
+        where = "" if self.namespace == "default" else f" -n {self.namespace}"
+        return f"{self.target}{where}" + (f" ({self.pods} pods)" if self.pods > 1 else "")
+
+
+class Cause(NamedTuple):
+    cause: str
+    stuck: list[Stuck]
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -20,7 +41,8 @@ class Explanation:
         scheduler_message: The scheduler's own words about a Pending pod, or "".
         fix: YAML for the smallest change that makes the pod fit, or "".
         notes: Further facts, one an item.
-        unmodelled: What the pod uses that `verdicts` does not cover, such as volume claims.
+        unmodelled: What the pod uses that `verdicts` does not cover, such as resource claims.
+        causes: For a whole dump, each `cause` with what is `stuck` by it.
     """
 
     headline: str
@@ -31,6 +53,7 @@ class Explanation:
     fix: str = ""
     notes: list[str] = field(default_factory=list)
     unmodelled: list[str] = field(default_factory=list)
+    causes: list[Cause] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         """Plain data, as `schedlab explain --json` prints it."""
@@ -52,11 +75,16 @@ class Explanation:
             "fix": self.fix,
             "notes": self.notes,
             "unmodelled": self.unmodelled,
+            "causes": [
+                {"cause": cause, "stuck": [one._asdict() for one in stuck]}
+                for cause, stuck in self.causes
+            ],
         }
 
     def __repr__(self) -> str:
         nodes = reason_lines(self.verdicts, fits=fit_phrase(self), own_node=self.node)
         sections = [
+            *((cause, _stuck_lines(shown, more)) for cause, shown, more in shown_causes(self)),
             ("Scores", _score_table(self.scores, self.node)),
             ("Nodes, as they are now", nodes),
             ("The scheduler says", self.scheduler_message.splitlines()),
@@ -72,6 +100,19 @@ class Explanation:
 def fit_phrase(explanation: Explanation) -> str:
     """What to say after the names of nodes that have no reason against the pod."""
     return "may fit, as far as the rules checked here go." if explanation.unmodelled else FITS
+
+
+def shown_causes(explanation: Explanation) -> list[tuple[str, list[Stuck], int]]:
+    """Each cause, with the first few that it holds up, and the number of the others."""
+    each = max(1, _MOST_STUCK_SHOWN // max(1, len(explanation.causes)))
+    if sum(len(stuck) for _, stuck in explanation.causes) <= _MOST_STUCK_SHOWN:
+        each = _MOST_STUCK_SHOWN
+    return [(cause, stuck[:each], len(stuck[each:])) for cause, stuck in explanation.causes]
+
+
+def _stuck_lines(shown: list[Stuck], more: int) -> list[str]:
+    lines = [line for one in shown for line in (one.title, f"  {one.detail}")]
+    return [*lines, f"And {more} more."] if more else lines
 
 
 def _score_table(scores: Scores, chosen: str) -> list[str]:

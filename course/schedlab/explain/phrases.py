@@ -49,6 +49,11 @@ def holds(topology_key: str, value: str) -> str:
     return "Holds" if topology_key == HOSTNAME else f"Is in {topology_key}={value}, which holds"
 
 
+def title_of(obj: Obj) -> str:
+    """Such as `deployment/web`."""
+    return f"{obj['kind'].lower()}/{name_of(obj)}"
+
+
 def who(pod: Obj) -> str:
     """A pod, named by its workload if it has one, so that replicas read alike."""
     namespace = namespace_of(pod)

@@ -51,6 +51,17 @@ def was_scheduled(pod: Obj) -> bool:
     return bool(node_of(pod)) and not is_pinned(pod) and scheduler_of(pod) == DEFAULT_SCHEDULER
 
 
+def _last_attempt(pod: Obj, log: str) -> list[str]:
+    # The log has names but no uids. Only a name's last attempt can be the present pod's.
+    subject = f'pod="{namespace_of(pod)}/{name_of(pod)}"'
+    start = log.rfind(f'"Attempting to schedule pod" {subject}')
+    return [line for line in log[start:].splitlines() if subject in line] if start >= 0 else []
+
+
+def was_last_refused(pod: Obj, log: str) -> bool:
+    return any(failure in line for line in _last_attempt(pod, log) for failure in _FAILED)
+
+
 def read_scores(pod: Obj, log: str) -> Scores | None:
     """Weighted scores by node and plugin, from the attempt that placed the pod.
 
@@ -58,15 +69,11 @@ def read_scores(pod: Obj, log: str) -> Scores | None:
     """
     if not was_scheduled(pod):
         return None
-    # The log has names but no uids. Only a name's last attempt can be the present pod's.
-    subject = f'pod="{namespace_of(pod)}/{name_of(pod)}"'
-    start = log.rfind(f'"Attempting to schedule pod" {subject}')
-    if start < 0:
+    lines = _last_attempt(pod, log)
+    if not lines:
         return None
     scores: Scores = {}
-    for line in log[start:].splitlines():
-        if subject not in line:
-            continue
+    for line in lines:
         if any(failure in line for failure in _FAILED):
             return None
         if found := _SCORE.search(line):

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from schedlab.rules.layout import CONTROL_PLANE
+from schedlab.rules.layout import CONTROL_PLANE, CONTROL_PLANE_KEY
 from schedlab.wording import FEW_NODES, listed, listed_nodes, natural
 
 FITS = "can take the pod."
@@ -22,12 +22,14 @@ class Reason:
     `message` starts with a verb whose subject is the node, and is the same for nodes that fail
     alike. `scheduler_says` is the phrase that the scheduler counts in its own message.
     `shortfall` says by how much the node misses, where one can miss by more or less.
+    `is_final` marks a node that a volume rules out, whatever is done to the pod.
     """
 
     plugin: str
     message: str
     scheduler_says: str = ""
     shortfall: float = field(default=0, compare=False)
+    is_final: bool = field(default=False, compare=False)
 
     def sentences(self, node_count: int = 1) -> list[str]:
         """The message, worded to follow the names of this many nodes."""
@@ -52,37 +54,60 @@ class Verdict:
 Group = tuple[list[str], list[Reason]]
 
 
+def _alike(verdicts: Mapping[str, Verdict]) -> list[Group]:
+    alike: dict[tuple[Reason, ...], list[str]] = {}
+    for node in sorted(verdicts, key=natural):
+        alike.setdefault(tuple(verdicts[node].reasons), []).append(node)
+    groups = [(nodes, list(reasons)) for reasons, nodes in alike.items()]
+    return sorted(groups, key=lambda group: (bool(group[1]), -len(group[0])))
+
+
 def grouped(verdicts: Mapping[str, Verdict], own_node: str = "") -> list[Group]:
     """Nodes with identical reasons: those that fit first, then the larger groups.
 
     In a large cluster the closest come first, and a last group sums up any that are too many to
     read. The reasons of `own_node` are always given.
     """
-    alike: dict[tuple[Reason, ...], list[str]] = {}
-    for node in sorted(verdicts, key=natural):
-        alike.setdefault(tuple(verdicts[node].reasons), []).append(node)
-    groups = [(nodes, list(reasons)) for reasons, nodes in alike.items()]
-    groups.sort(key=lambda group: (bool(group[1]), -len(group[0])))
+    groups = _alike(verdicts)
     if len(verdicts) <= FEW_NODES:
         return groups
     groups.sort(key=_distance)
     if len(groups) <= _MOST_GROUPS + 1:
         return groups
     shown = _most_telling(groups, own_node)
-    rest = [group for group in groups if group not in shown]
-    plugins = dict.fromkeys(reason.plugin for _, reasons in rest for reason in reasons)
+    leaders = {nodes[0] for nodes, _ in shown}
+    rest = [group for group in groups if group[0][0] not in leaders]
+    counts: Counter[str] = Counter()
+    for nodes, reasons in rest:
+        counts.update(dict.fromkeys((reason.plugin for reason in reasons), len(nodes)))
+    plugins = (f"{plugin} ({count})" for plugin, count in counts.most_common())
     summary = Reason("", f"Is ruled out too, by {listed(plugins, 'or')}.")
     others = sorted((node for nodes, _ in rest for node in nodes), key=natural)
-    return [*(group for group in groups if group in shown), (others, [summary])]
+    return [*(group for group in groups if group[0][0] in leaders), (others, [summary])]
 
 
-def _distance(group: Group) -> tuple[bool, int, float]:
+def closest_nodes(verdicts: Mapping[str, Verdict], most: int) -> list[str]:
+    """The nodes to try a fix on: all of a few, or the closest that fail in different ways."""
+    if len(verdicts) <= most:
+        return list(verdicts)
+    groups = [([node], verdict.reasons) for node, verdict in verdicts.items()]
+    return [nodes[0] for nodes, _ in _most_telling(sorted(groups, key=_distance), "", most)]
+
+
+def closest_group(verdicts: Mapping[str, Verdict]) -> Group:
+    return min(_alike(verdicts), key=_distance, default=([], []))
+
+
+def _distance(group: Group) -> tuple[bool, bool, int, float]:
+    """A node that the pod selects is closer than any that it does not, whatever else is wrong."""
     nodes, reasons = group
-    is_last_resort = nodes == [CONTROL_PLANE] and bool(reasons)
-    return is_last_resort, len(reasons), sum(reason.shortfall for reason in reasons)
+    is_reserved = any(CONTROL_PLANE_KEY in reason.message for reason in reasons)
+    is_last_resort = is_reserved or (nodes == [CONTROL_PLANE] and bool(reasons))
+    is_unwanted = any(reason.plugin == "NodeAffinity" or reason.is_final for reason in reasons)
+    return is_last_resort, is_unwanted, len(reasons), sum(reason.shortfall for reason in reasons)
 
 
-def _most_telling(groups: list[Group], own_node: str) -> list[Group]:
+def _most_telling(groups: list[Group], own_node: str, most: int = _MOST_GROUPS) -> list[Group]:
     """The closest group for each way to fail, before a second one for any."""
     seen: Counter[tuple[str, ...]] = Counter()
 
@@ -91,7 +116,7 @@ def _most_telling(groups: list[Group], own_node: str) -> list[Group]:
         seen[way] += 1
         return 0 if own_node in group[0] else seen[way]
 
-    return sorted(groups, key=turn)[:_MOST_GROUPS]
+    return sorted(groups, key=turn)[:most]
 
 
 def reason_lines(

@@ -115,8 +115,15 @@ def is_pinned(pod: Obj) -> bool:
         return False
     managers = dig(pod, "metadata", "managedFields")
     if not managers:
-        return True
+        return not uid_of(pod) or _seems_pinned(pod)
     return any(dig(entry, "fieldsV1", "f:spec", "f:nodeName") is not None for entry in managers)
+
+
+def _seems_pinned(pod: Obj) -> bool:
+    """For a pod from kubectl, which leaves out managedFields. A binding sets PodScheduled."""
+    if written := last_applied(pod):
+        return bool(node_of(written))
+    return is_mirror(pod) or not condition(pod, "PodScheduled")
 
 
 def status_of(pod: Obj) -> str:

@@ -14,6 +14,7 @@ from schedlab.rules.objects import (
     node_of,
     uid_of,
 )
+from schedlab.rules.taints import taints_of
 
 PODS_AND_WORKLOADS = (
     "Pod",
@@ -84,6 +85,10 @@ class Snapshot:
     def nodes_by_name(self) -> dict[str, Obj]:
         return {name_of(node): node for node in self.nodes}
 
+    @cached_property
+    def evicting_nodes(self) -> list[Obj]:
+        return [n for n in self.nodes if any(t["effect"] == "NoExecute" for t in taints_of(n))]
+
     def changed(self, **fields: Any) -> "Snapshot":
         """A copy with other values for these fields. The same pods are not indexed again."""
         copy = replace(self, **fields)
@@ -108,11 +113,18 @@ class Snapshot:
         return [pod for owner in (workload, *between) for pod in owned.get(uid_of(owner), [])]
 
     def replicasets_of(self, deployment: Obj) -> list[Obj]:
-        uid = uid_of(deployment)
-        return [owned for owned in self.replicasets if controller_of(owned).get("uid") == uid]
+        return list(self._owned.get(("ReplicaSet", uid_of(deployment)), []))
 
     def jobs_of(self, cronjob: Obj) -> list[Obj]:
-        return [job for job in self.jobs if controller_of(job).get("uid") == uid_of(cronjob)]
+        return list(self._owned.get(("Job", uid_of(cronjob)), []))
+
+    @cached_property
+    def _owned(self) -> dict[tuple[str, str | None], list[Obj]]:
+        owned: dict[tuple[str, str | None], list[Obj]] = {}
+        for kind, objects in (("ReplicaSet", self.replicasets), ("Job", self.jobs)):
+            for obj in objects:
+                owned.setdefault((kind, controller_of(obj).get("uid")), []).append(obj)
+        return owned
 
 
 def find(objects: list[Obj], name: str, namespace: str = "default") -> Obj | None:

@@ -58,3 +58,13 @@ def seconds_until_eviction(pod: Obj, node: Obj) -> int | None:
         if match.get("tolerationSeconds") is not None:
             limits.append(max(0, int(match["tolerationSeconds"])))
     return min(limits, default=None)
+
+
+def eviction_taint(pod: Obj, node: Obj) -> Obj:
+    """The taint that sets `seconds_until_eviction`, which must not be None."""
+    seconds = seconds_until_eviction(pod, node)
+    return next(
+        taint
+        for taint in taints_of(node)
+        if seconds_until_eviction(pod, {"spec": {"taints": [taint]}}) == seconds
+    )

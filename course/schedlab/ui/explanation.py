@@ -6,7 +6,7 @@ from typing import NamedTuple
 from jinja2 import Template
 
 from schedlab.explain import Explanation, grouped
-from schedlab.explain.explanation import fit_phrase
+from schedlab.explain.explanation import fit_phrase, shown_causes
 from schedlab.explain.scores import (
     MEANINGS,
     Column,
@@ -53,6 +53,7 @@ def explanation_html(explanation: Explanation) -> str:
         explanation=explanation,
         groups=grouped(explanation.verdicts, explanation.node),
         fit_phrase=fit_phrase(explanation),
+        causes=shown_causes(explanation),
         series=series,
         columns=columns,
         bars=_bars(columns, series),

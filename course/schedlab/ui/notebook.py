@@ -12,7 +12,6 @@ from kubernetes.config import kube_config
 from schedlab.backends import lifecycle
 from schedlab.backends.home import Home
 from schedlab.errors import InputError, SchedlabError
-from schedlab.explain import Explanation
 from schedlab.kube.apply import apply_manifest
 from schedlab.kube.cluster import Cluster
 from schedlab.kube.connection import tell
@@ -20,6 +19,7 @@ from schedlab.rules.objects import dig
 from schedlab.ui.cell_slips import forgive_slips
 from schedlab.ui.client_errors import shorten_client_errors
 from schedlab.ui.client_models import fold_client_models
+from schedlab.ui.dumps import show_explanations
 
 # A grader starts its kernels with this, so that the scripts which a cell runs know too.
 GRADING = "SCHEDLAB_GRADING"
@@ -136,13 +136,7 @@ def _attach(shell: Any, cluster: Cluster) -> None:
     forgive_slips(shell)
     shorten_client_errors(shell)
     fold_client_models(shell)
-    shell.display_formatter.formatters["text/html"].for_type(Explanation, _explanation_html)
-
-
-def _explanation_html(explanation: Explanation) -> str:
-    from schedlab.ui.explanation import explanation_html
-
-    return explanation_html(explanation)
+    show_explanations(shell)
 
 
 def _recover_before_each_cell(shell: Any, home: Home) -> None:

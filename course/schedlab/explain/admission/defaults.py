@@ -1,12 +1,16 @@
 """What the API server adds to a pod, for manifests and templates that it has not seen."""
 
+from schedlab.explain.phrases import quantity
 from schedlab.rules.objects import Obj, annotations_of, dig, labels_of, namespace_of, uid_of
+from schedlab.rules.requests import requests_of
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab.rules.taints import AUTOMATIC_PREFIX, tolerations_of
 
 CONTAINER_FIELDS = ("initContainers", "containers")
 # In this annotation the API server lists the values that it took from a LimitRange.
 LIMIT_RANGER = "kubernetes.io/limit-ranger"
+# Under this key an admitted pod may keep its manifest, to tell what its author wrote.
+WRITTEN = "written"
 DEFAULT_TOLERATIONS = [
     {
         "key": f"{AUTOMATIC_PREFIX}{trouble}",
@@ -29,7 +33,7 @@ def admitted(pod: Obj, snapshot: Snapshot) -> Obj:
         return pod
     for _, limits in limits_for(pod, snapshot):
         if limits.get("type") == "Container":
-            pod = _with_default_resources(pod, limits)
+            pod = _with_default_resources(_with_pod_level_requests(pod), limits)
     return _with_runtime(with_default_tolerations(pod), runtime_class_of(pod, snapshot))
 
 
@@ -53,6 +57,16 @@ def default_resources(limits: Obj) -> dict[str, Obj]:
 def runtime_class_of(pod: Obj, snapshot: Snapshot) -> Obj:
     name = dig(pod, "spec", "runtimeClassName")
     return (find(snapshot.runtimeclasses, name) if name else None) or {}
+
+
+def _with_pod_level_requests(pod: Obj) -> Obj:
+    """Under a pod-level limit these are filled in first, so a LimitRange does not add to them."""
+    own = dig(pod, "spec", "resources", default={})
+    if not own.get("limits") or WRITTEN in pod:
+        return pod
+    asked = requests_of(with_spec(pod, overhead=None))
+    requests = {name: quantity(name, asked[name]) for name in ("cpu", "memory") if asked[name]}
+    return with_spec(pod, resources=own | {"requests": requests}) | {WRITTEN: pod}
 
 
 def _with_default_resources(pod: Obj, limits: Obj) -> Obj:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from schedlab.explain.admission.defaults import (
     LIMIT_RANGER,
+    WRITTEN,
     default_resources,
     limits_for,
     with_spec,
@@ -67,7 +68,7 @@ def request_origin(resource: str, pod: Obj, snapshot: Snapshot) -> Origin:
 def _as_written(pod: Obj, snapshot: Snapshot) -> Obj | None:
     """The manifest or template that the pod was made from, where that is known."""
     if not uid_of(pod):
-        return pod
+        return pod.get(WRITTEN) or pod
     uid = controller_of(pod).get("uid")
     owner = next((found for found in snapshot.workloads if uid_of(found) == uid), None)
     return template_pod(owner) if owner else last_applied(pod) or None

@@ -1,5 +1,6 @@
 """One step towards fitting a node."""
 
+import shlex
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -13,7 +14,6 @@ class Cost(IntEnum):
     ADDITION = 2
     COMPROMISE = 4
     SURRENDER = 6
-    LAST_RESORT = 9
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,14 @@ class Edit:
     spec: Obj = field(default_factory=dict)
     # The node as it would be, where the step is a command and not a change to the pod.
     node: Obj | None = None
+    # New values for fields of a Deployment's own spec.
+    workload: Obj = field(default_factory=dict)
+    # What is lost by it, as a sentence.
+    gives_up: str = ""
+
+
+def kubectl(*words: str) -> str:
+    return shlex.join(["kubectl", *words])
 
 
 def replaced(items: list[Obj], old: Obj, *new: Obj) -> list[Obj]:

@@ -4,32 +4,48 @@ from collections.abc import Iterator
 
 from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.fixes.edit import Cost, Edit, replaced, without
+from schedlab.explain.fixes.repairs import corrected_label, is_control_plane
 from schedlab.explain.plugins.inter_pod_affinity import KINDS, misspelt_label
 from schedlab.explain.plugins.node_affinity import nearest_key
 from schedlab.rules.objects import Obj, dig, labels_of, namespace_of
 from schedlab.rules.selectors import PREFERRED, REQUIRED, selects
+from schedlab.rules.taints import untolerated
+
+_AS_A_PREFERENCE = {
+    "podAffinity": "Pods may run far from those that they should be near.",
+    "podAntiAffinity": "Pods that were kept apart may share a place, and fail together.",
+}
 
 
 def spread(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     constraints = dig(attempt.pod, "spec", "topologySpreadConstraints", default=[])
     for constraint in constraints:
-        for cost, summary, new in _other_constraints(constraint, attempt):
-            changed = replaced(constraints, constraint, new)
-            yield Edit(cost, summary, {"topologySpreadConstraints": changed})
+        yield from corrected_label(constraint["topologyKey"], [], node, attempt)
+        for cost, summary, new, gives_up in _other_constraints(constraint, attempt):
+            changed = {"topologySpreadConstraints": replaced(constraints, constraint, new)}
+            yield Edit(cost, summary, changed, gives_up=gives_up)
 
 
 def _other_constraints(
     constraint: Obj, attempt: SchedulingAttempt
-) -> Iterator[tuple[Cost, str, Obj]]:
-    yield from _corrected_key(constraint, attempt)
+) -> Iterator[tuple[float, str, Obj, str]]:
+    key, skew = constraint["topologyKey"], constraint["maxSkew"] + 1
+    for cost, summary, new in _corrected_key(constraint, attempt):
+        yield cost, summary, new, ""
     honouring = constraint | {"nodeTaintsPolicy": "Honor"}
-    yield Cost.SLIP, "Leave tainted nodes out of the spread.", honouring
+    summary = "Leave tainted nodes out of the spread."
+    # Nobody means the control plane to count. A tainted worker may be there to be repaired.
+    workers = (node for node in attempt.nodes if not is_control_plane(node))
+    if any(untolerated(attempt.pod, node) for node in workers):
+        yield Cost.COMPROMISE - 0.5, summary, honouring, "The pods spread over fewer places."
+    else:
+        yield Cost.SLIP, summary, honouring, ""
     unbounded = without(constraint, "minDomains")
-    yield Cost.COMPROMISE, "Remove minDomains.", unbounded
-    wider = constraint | {"maxSkew": constraint["maxSkew"] + 1}
-    yield Cost.COMPROMISE, "Allow a larger skew.", wider
+    yield Cost.COMPROMISE, "Remove minDomains.", unbounded, "The pods may share fewer places."
+    uneven = f"One value of {key} may hold {skew} pods more than another."
+    yield Cost.COMPROMISE, f"Allow a skew of {skew}.", constraint | {"maxSkew": skew}, uneven
     soft = unbounded | {"whenUnsatisfiable": "ScheduleAnyway"}
-    yield Cost.SURRENDER, "Make the spread a preference.", soft
+    yield Cost.SURRENDER, "Make the spread a preference.", soft, "All pods may end up in one place."
 
 
 def pod_affinity(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
@@ -38,6 +54,7 @@ def pod_affinity(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
         rules = affinity.get(kind) or {}
         terms = rules.get(REQUIRED) or []
         for term in terms:
+            yield from corrected_label(term["topologyKey"], [], node, attempt)
             for cost, summary, new in _other_terms(term, attempt) if kind == "podAffinity" else ():
                 fixed = rules | {REQUIRED: replaced(terms, term, new)}
                 yield Edit(cost, summary, {"affinity": affinity | {kind: fixed}})
@@ -45,7 +62,8 @@ def pod_affinity(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
             soft = {REQUIRED: replaced(terms, term), PREFERRED: preferred}
             soft = {field: value for field, value in soft.items() if value}
             summary = f"Make the {kind} term a preference."
-            yield Edit(Cost.SURRENDER, summary, {"affinity": affinity | {kind: soft}})
+            changed = {"affinity": affinity | {kind: soft}}
+            yield Edit(Cost.SURRENDER, summary, changed, gives_up=_AS_A_PREFERENCE[kind])
 
 
 def _other_terms(term: Obj, attempt: SchedulingAttempt) -> Iterator[tuple[Cost, str, Obj]]:

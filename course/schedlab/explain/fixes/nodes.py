@@ -1,30 +1,22 @@
-"""Steps that fix a pod's choice of node: cordons, nodeName, taints and node labels."""
+"""Steps that fix a pod's choice of node: nodeName, tolerations and node labels."""
 
 from collections.abc import Iterator
 
+from schedlab.explain.admission.defaults import runtime_class_of
 from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.fixes.edit import Cost, Edit, replaced, without
+from schedlab.explain.fixes.repairs import added_label, corrected_label, is_passing
 from schedlab.explain.phrases import expression_text
 from schedlab.explain.plugins.node_affinity import nearest_key
 from schedlab.explain.plugins.taint_toleration import blocking_taints, nearest_toleration
-from schedlab.rules.layout import CONTROL_PLANE_KEY
 from schedlab.rules.objects import Obj, dig, labels_of, name_of, node_of
 from schedlab.rules.selectors import REQUIRED, as_integer, expression_holds, required_terms
 from schedlab.rules.taints import (
-    AUTOMATIC_PREFIX,
-    CORDON_TAINT,
     format_taint,
-    taints_of,
     tolerates,
     tolerations_of,
 )
 from schedlab.wording import closest
-
-
-def uncordon(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
-    taints = [taint for taint in taints_of(node) if taint["key"] != CORDON_TAINT["key"]]
-    opened = node | {"spec": without(node["spec"], "unschedulable") | {"taints": taints}}
-    yield Edit(Cost.ADDITION, f"Run: kubectl uncordon {name_of(node)}", node=opened)
 
 
 def node_name(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
@@ -34,28 +26,36 @@ def node_name(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     ) == name_of(node):
         yield Edit(Cost.SLIP, "Correct nodeName.", {"nodeName": name_of(node)})
     yield Edit(
-        Cost.COMPROMISE, "Remove nodeName, and let the scheduler choose.", {"nodeName": None}
+        Cost.COMPROMISE,
+        "Remove nodeName, and let the scheduler choose.",
+        {"nodeName": None},
+        gives_up=f"Nothing ties the pod to {wanted} any more.",
     )
 
 
 def tolerations(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     own = tolerations_of(attempt.pod)
-    all_taints = [taint for other in attempt.nodes for taint in taints_of(other)]
     for taint in blocking_taints(attempt.pod, node):
         # Tolerating a broken node would place the pod, and not run it.
-        if taint["key"].startswith(AUTOMATIC_PREFIX):
+        if is_passing(taint):
             continue
         match = {"operator": "Equal", "value": taint["value"]} if taint.get("value") else {}
         right = {"key": taint["key"], "operator": "Exists", **match, "effect": taint["effect"]}
         near = nearest_toleration(taint, attempt)
-        if near and not any(tolerates(near, other) for other in all_taints):
+        if near and not any(tolerates(near, other) for other in attempt.taints):
             if "tolerationSeconds" in near and taint["effect"] == "NoExecute":
                 right["tolerationSeconds"] = near["tolerationSeconds"]
             summary = f"Make the toleration match {format_taint(taint)}."
             yield Edit(Cost.SLIP, summary, {"tolerations": replaced(own, near, right)})
         else:
-            cost = Cost.LAST_RESORT if taint["key"] == CONTROL_PLANE_KEY else Cost.ADDITION
-            yield Edit(cost, f"Tolerate {format_taint(taint)}.", {"tolerations": [*own, right]})
+            text = format_taint(taint)
+            gives_up = f"{text} no longer keeps these pods away. Check that it is not meant to."
+            yield Edit(
+                Cost.ADDITION,
+                f"Tolerate {text}.",
+                {"tolerations": [*own, right]},
+                gives_up=gives_up,
+            )
 
 
 def node_labels(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
@@ -65,19 +65,21 @@ def node_labels(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
 
 def _node_selector(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     selector = dig(attempt.pod, "spec", "nodeSelector", default={})
+    runtime = runtime_class_of(attempt.pod, attempt.snapshot)
     for key, value in selector.items():
         if labels_of(node).get(key) == value:
             continue
         expression = {"key": key, "operator": "In", "values": [value]}
+        yield from _labelling(expression, node, attempt)
+        # The API server would put it back.
+        if key in dig(runtime, "scheduling", "nodeSelector", default={}):
+            continue
         rest = without(selector, key)
         if meant := _corrected(expression, node, attempt):
             corrected = rest | {meant["key"]: meant["values"][0]}
             summary = f"Ask for {expression_text(meant)}."
             yield Edit(Cost.SLIP, summary, {"nodeSelector": corrected})
-        yield from _labelling(expression, node)
-        yield Edit(
-            Cost.SURRENDER, f"Stop asking for {key}={value}.", {"nodeSelector": rest or None}
-        )
+        yield _dropping(f"Stop asking for {key}={value}.", {"nodeSelector": rest or None})
 
 
 def _node_affinity(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
@@ -100,21 +102,24 @@ def _node_affinity(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
                 fixed = term | {"matchExpressions": replaced(expressions, expression, meant)}
                 summary = f"Ask for {expression_text(meant)}."
                 yield Edit(Cost.SLIP, summary, with_terms(replaced(terms, term, fixed)))
-            yield from _labelling(expression, node)
+            yield from _labelling(expression, node, attempt)
             if rest := replaced(expressions, expression):
                 shorter = replaced(terms, term, term | {"matchExpressions": rest})
                 summary = f"Stop asking for {expression_text(expression)}."
-                yield Edit(Cost.SURRENDER, summary, with_terms(shorter))
-    yield Edit(Cost.SURRENDER + 1, "Remove the required node affinity.", with_terms([]))
+                yield _dropping(summary, with_terms(shorter))
+    yield _dropping("Remove the required node affinity.", with_terms([]), extra_cost=1)
 
 
-def _labelling(expression: Obj, node: Obj) -> Iterator[Edit]:
-    key, labels = expression["key"], labels_of(node)
-    if key not in labels and expression["operator"] in ("In", "Exists"):
-        value = (expression.get("values") or [""])[0]
-        labelled = node | {"metadata": node["metadata"] | {"labels": labels | {key: value}}}
-        command = f"Run: kubectl label node {name_of(node)} {key}={value}"
-        yield Edit(Cost.COMPROMISE, command, node=labelled)
+def _labelling(expression: Obj, node: Obj, attempt: SchedulingAttempt) -> Iterator[Edit]:
+    if expression["operator"] not in ("NotIn", "DoesNotExist"):
+        values = expression["values"] if expression["operator"] == "In" else []
+        yield from corrected_label(expression["key"], values, node, attempt)
+    yield from added_label(expression, node)
+
+
+def _dropping(summary: str, spec: Obj, extra_cost: int = 0) -> Edit:
+    gives_up = "Pods may run on nodes that the rule kept them off."
+    return Edit(Cost.SURRENDER + extra_cost, summary, spec, gives_up=gives_up)
 
 
 def _corrected(expression: Obj, node: Obj, attempt: SchedulingAttempt) -> Obj | None:
@@ -127,7 +132,7 @@ def _corrected(expression: Obj, node: Obj, attempt: SchedulingAttempt) -> Obj | 
         return None
     meant, values = expression | {"key": key}, expression.get("values") or []
     if expression["operator"] == "In" and labels[key] not in values:
-        in_use = sorted({labels_of(other).get(key, "") for other in attempt.nodes})
+        in_use = sorted(attempt.label_values[key])
         slips = [v for v in values if not labels[key] or closest(v, in_use) == labels[key]]
         meant["values"] = [labels[key] if value in slips[:1] else value for value in values]
     elif expression["operator"] in ("Gt", "Lt") and values and as_integer(values[0]) is None:

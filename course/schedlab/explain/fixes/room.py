@@ -1,16 +1,29 @@
-"""Steps that make a pod ask less of a node: host ports and resources."""
+"""Steps that change what a pod needs of a node: host ports, resources and claims."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 
+from schedlab.explain.admission import with_spec
+from schedlab.explain.admission.defaults import CONTAINER_FIELDS
 from schedlab.explain.attempt import SchedulingAttempt
-from schedlab.explain.fixes.edit import Cost, Edit, without
+from schedlab.explain.claims import claims_of
+from schedlab.explain.fixes.edit import Cost, Edit, replaced, without
 from schedlab.explain.phrases import quantity
-from schedlab.rules.objects import Obj, dig
+from schedlab.rules.objects import Obj, dig, name_of, namespace_of
 from schedlab.rules.ports import port_clashes
-from schedlab.rules.requests import allocatable, amount, is_extended, requests_of, shortages
+from schedlab.rules.requests import (
+    allocatable,
+    amount,
+    container_requests,
+    containers_of,
+    is_extended,
+    lacking,
+    overhead_of,
+    pod_level_requests,
+    requests_of,
+)
 from schedlab.wording import closest
 
-CONTAINER_FIELDS = ("initContainers", "containers")
 _MEBIBYTE = 1024**2
 
 
@@ -24,31 +37,65 @@ def host_ports(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
         ]
         return container | {"ports": ports} if ports else container
 
-    yield Edit(Cost.SURRENDER, "Do without the hostPort.", _each_container(attempt.pod, release))
+    # With hostNetwork, the API server would put the port back.
+    if not dig(attempt.pod, "spec", "hostNetwork"):
+        spec, gives_up = _each_container(attempt.pod, release), "Clients need a Service instead."
+        yield Edit(Cost.SURRENDER, "Do without the hostPort.", spec, gives_up=gives_up)
 
 
-def requests(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
+def claim_names(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
+    pod, claims = attempt.pod, attempt.snapshot.persistentvolumeclaims
+    near = [name_of(claim) for claim in claims if namespace_of(claim) == namespace_of(pod)]
+    missing = {claim.name for claim in claims_of(attempt) if not claim.object}
+    volumes = dig(pod, "spec", "volumes", default=[])
+    for volume in volumes:
+        source = volume.get("persistentVolumeClaim") or {}
+        name = source.get("claimName")
+        if name in missing and (meant := closest(name, near)):
+            fixed = volume | {"persistentVolumeClaim": source | {"claimName": meant}}
+            spec = {"volumes": replaced(volumes, volume, fixed)}
+            gives_up = f"The pod will write to {meant}. Check that it is the claim that you meant."
+            yield Edit(Cost.SLIP, f"Use the claim {meant}.", spec, gives_up=gives_up)
+
+
+def requests(attempt: SchedulingAttempt, node: Obj, *, sharing: int = 1) -> Iterator[Edit]:
+    """`sharing` is the number of replicas that the node should have room for."""
     pod = attempt.pod
-    offered = sorted({name for other in attempt.nodes for name in +allocatable(other)})
-    for resource, requested, used, capacity in shortages(pod, node, attempt.pods_on(node)):
+    wanted = Counter({name: size * sharing for name, size in requests_of(pod).items()})
+    for resource, _, used, capacity in lacking(wanted, attempt.used_on(node), allocatable(node)):
+        requested = requests_of(pod)[resource]
+        offered = [] if capacity else attempt.resources
         if resource not in offered and (meant := closest(resource, offered)):
             yield Edit(Cost.SLIP, f"Ask for {meant}.", _renamed(pod, resource, meant))
         if resource == "cpu" and requested >= 50_000 and requested > capacity:
             summary = 'Count cpu in thousandths of a core, with "m".'
             yield Edit(Cost.SLIP, summary, _rewritten(pod, resource, lambda cpu: cpu // 1000))
-        if resource != "pods" and capacity > used:
+        share = (capacity - used) // sharing
+        if resource != "pods" and (spec := _capped(pod, resource, share)):
             # The less that is given up, the better, so the emptiest node wins.
-            cost = Cost.COMPROMISE + 1 - (capacity - used) / requested
-            yield Edit(cost, f"Ask for less {resource}.", _capped(pod, resource, capacity - used))
+            cost = Cost.COMPROMISE + 1 - share / requested
+            left = requests_of(with_spec(pod, **spec))[resource]
+            gives_up = (
+                f"Each pod has {quantity(resource, left)} {resource} in place of "
+                f"{quantity(resource, requested)}. It may need more."
+            )
+            yield Edit(cost, f"Ask for less {resource}.", spec, gives_up=gives_up)
 
 
 def _capped(pod: Obj, resource: str, free: int) -> Obj:
-    containers = [c for field in CONTAINER_FIELDS for c in dig(pod, "spec", field, default=[])]
-    asking = sum(bool(requests_of({"spec": {"containers": [c]}})[resource]) for c in containers)
-    share = free // max(asking, 1)
+    """Nothing, where the containers would be left with nothing."""
+    asking = sum(bool(container_requests(c)[resource]) for c in containers_of(pod))
+    is_pod_level = resource in pod_level_requests(pod)
+    share = (free - overhead_of(pod)[resource]) // max(1, asking)
     if resource != "cpu" and not is_extended(resource) and share > _MEBIBYTE:
         share -= share % _MEBIBYTE
-    return _rewritten(pod, resource, lambda asked: min(asked, share))
+    if share <= 0:
+        return {}
+    whole = share * max(1, asking)
+    spec = _rewritten(pod, resource, lambda asked: min(asked, share))
+    if is_pod_level:
+        spec["resources"] = _rewritten(pod, resource, lambda asked: min(asked, whole))["resources"]
+    return spec
 
 
 def _rewritten(pod: Obj, resource: str, change: Callable[[int], int]) -> Obj:
@@ -76,7 +123,8 @@ def _each_amounts(pod: Obj, change: Callable[[Obj], Obj]) -> Obj:
         }
         return container | {"resources": resources | changed} if changed else container
 
-    return _each_container(pod, rewrite)
+    whole_pod = rewrite({"resources": own}) if (own := dig(pod, "spec", "resources")) else {}
+    return _each_container(pod, rewrite) | whole_pod
 
 
 def _each_container(pod: Obj, change: Callable[[Obj], Obj]) -> Obj:

@@ -1,37 +1,20 @@
-"""Fixes the pod for each node in turn, one objection at a time, and keeps the cheapest result."""
+"""Fixes a pod for each node in turn, one objection at a time, and keeps the cheapest result."""
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass
 
-from schedlab.explain.attempt import SchedulingAttempt
-from schedlab.explain.filtering import fitting_nodes, reasons_against, unmodelled
-from schedlab.explain.fixes import neighbours, nodes, room
-from schedlab.explain.fixes.edit import Cost, Edit, replaced
-from schedlab.explain.verdict import Reason
+from schedlab.explain.admission import refusal
+from schedlab.explain.caveats import is_checkable
+from schedlab.explain.filtering import attempt_for, fitting_nodes, reasons_against, verdicts
+from schedlab.explain.fixes.edit import Edit
+from schedlab.explain.fixes.steps import closed_control_plane, edits_for, opens_any, releases
+from schedlab.explain.verdict import Reason, closest_nodes
 from schedlab.rules.kubelet import os_mismatches
-from schedlab.rules.layout import CONTROL_PLANE_KEY
-from schedlab.rules.objects import (
-    DEFAULT_SCHEDULER,
-    Obj,
-    dig,
-    is_pinned,
-    labels_of,
-    name_of,
-    scheduler_of,
-)
+from schedlab.rules.objects import Obj, name_of, namespace_of
 from schedlab.rules.snapshot import Snapshot
 
-_EDITS_BY_PLUGIN: dict[str, Callable[[SchedulingAttempt, Obj], Iterator[Edit]]] = {
-    "NodeUnschedulable": nodes.uncordon,
-    "NodeName": nodes.node_name,
-    "TaintToleration": nodes.tolerations,
-    "NodeAffinity": nodes.node_labels,
-    "NodePorts": room.host_ports,
-    "NodeResourcesFit": room.requests,
-    "PodTopologySpread": neighbours.spread,
-    "InterPodAffinity": neighbours.pod_affinity,
-}
 _MOST_EDITS = 8
+_MOST_NODES = 8
 
 
 @dataclass(frozen=True)
@@ -55,10 +38,14 @@ class Fix:
 
     def then(self, edit: Edit) -> "Fix":
         spec = {k: v for k, v in (self.pod["spec"] | edit.spec).items() if v is not None}
-        snapshot = self.snapshot
-        if edit.node and (old := snapshot.node(name_of(edit.node))):
-            snapshot = replace(snapshot, nodes=replaced(snapshot.nodes, old, edit.node))
-        return Fix(self.pod | {"spec": spec}, snapshot, (*self.edits, edit))
+        return Fix(self.pod | {"spec": spec}, repaired(self.snapshot, edit), (*self.edits, edit))
+
+
+def repaired(snapshot: Snapshot, edit: Edit) -> Snapshot:
+    if edit.node is None:
+        return snapshot
+    nodes = snapshot.nodes_by_name | {name_of(edit.node): edit.node}
+    return snapshot.changed(nodes=list(nodes.values()))
 
 
 def smallest_fix(pod: Obj, snapshot: Snapshot, among: Collection[str] | None = None) -> Fix | None:
@@ -66,48 +53,57 @@ def smallest_fix(pod: Obj, snapshot: Snapshot, among: Collection[str] | None = N
 
     None where nothing is wrong, nothing helps, or the result could not be verified.
     """
-    if unmodelled(pod):
+    if not is_checkable(attempt_for(pod, snapshot)):
         return None
-    start = _released(Fix(pod, snapshot))
-    # Between equal fixes, the one for a worker comes first.
-    workers_first = sorted(snapshot.nodes, key=lambda node: CONTROL_PLANE_KEY in labels_of(node))
-    # No edit to where a pod goes lets it run on another operating system.
-    usable = [name_of(node) for node in workers_first if not os_mismatches(pod, node)]
-    names = [name for name in usable if among is None or name in among]
-    fixes = [fix for name in names if (fix := _fixed_for(name, start))]
-    best = min(fixes, key=lambda fix: fix.cost, default=None)
+    start, closed = released(pod, snapshot), closed_control_plane(pod, snapshot)
+    usable = {
+        name: verdict
+        for name, verdict in verdicts(start.pod, snapshot).items()
+        if name not in closed and (among is None or name in among)
+        # No edit to where a pod goes lets it run on another operating system.
+        if not os_mismatches(pod, snapshot.nodes_by_name[name])
+    }
+    fixes = [fix for name in closest_nodes(usable, _MOST_NODES) if (fix := fixed_for(name, start))]
+    allowed = (fix for fix in sorted(fixes, key=lambda fix: fix.cost) if is_allowed(fix, closed))
+    best = next(allowed, None)
     return best if best and best.edits else None
 
 
-def _released(fix: Fix) -> Fix:
-    """Undoes what keeps the scheduler from looking at the pod at all."""
-    if dig(fix.pod, "spec", "schedulingGates"):
-        fix = fix.then(Edit(Cost.SLIP, "Remove the scheduling gates.", {"schedulingGates": None}))
-    if scheduler_of(fix.pod) != DEFAULT_SCHEDULER and not is_pinned(fix.pod):
-        spec = {"schedulerName": DEFAULT_SCHEDULER}
-        fix = fix.then(Edit(Cost.SLIP, "Use the default scheduler.", spec))
+def released(pod: Obj, snapshot: Snapshot) -> Fix:
+    fix = Fix(pod, snapshot)
+    for edit in releases(pod, snapshot):
+        fix = fix.then(edit)
     return fix
 
 
-def _fixed_for(node: str, fix: Fix) -> Fix | None:
+def is_allowed(fix: Fix, closed: set[str]) -> bool:
+    """The pod keeps off these nodes of the control plane, and the API server would take it."""
+    key = name_of(fix.pod), namespace_of(fix.pod)
+    others = (pod for pod in fix.snapshot.pods if (name_of(pod), namespace_of(pod)) != key)
+    return not opens_any(closed, fix.pod, fix.snapshot) and not refusal(
+        fix.pod, fix.snapshot, others
+    )
+
+
+def fixed_for(node: str, fix: Fix) -> Fix | None:
+    most = len(fix.edits) + _MOST_EDITS
     while reasons := fix.reasons_on(node):
-        better = _one_step(node, fix, reasons) if len(fix.edits) < _MOST_EDITS else None
+        better = _one_step(node, fix, reasons) if len(fix.edits) < most else None
         if better is None:
             return None
         fix = better
     return fix
 
 
+def objections(plugin: str, reasons: list[Reason]) -> int:
+    return sum(reason.plugin == plugin for reason in reasons)
+
+
 def _one_step(name: str, fix: Fix, reasons: list[Reason]) -> Fix | None:
     """The cheapest edit that leaves the first objecting plugin with fewer objections."""
     plugin = reasons[0].plugin
-
-    def objections(found: list[Reason]) -> int:
-        return sum(reason.plugin == plugin for reason in found)
-
-    if plugin not in _EDITS_BY_PLUGIN:
-        return None
-    node = next(node for node in fix.snapshot.nodes if name_of(node) == name)
-    edits = _EDITS_BY_PLUGIN[plugin](SchedulingAttempt.of(fix.pod, fix.snapshot), node)
+    attempt = attempt_for(fix.pod, fix.snapshot)
+    edits = edits_for(plugin, attempt, fix.snapshot.nodes_by_name[name])
     tried = map(fix.then, sorted(edits, key=lambda edit: edit.cost))
-    return next((t for t in tried if objections(t.reasons_on(name)) < objections(reasons)), None)
+    before = objections(plugin, reasons)
+    return next((t for t in tried if objections(plugin, t.reasons_on(name)) < before), None)

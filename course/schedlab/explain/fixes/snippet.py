@@ -1,67 +1,111 @@
-"""A fix as YAML: only the fields that change, and none of what Kubernetes filled in."""
+"""A fix as YAML: its steps and their price as comments, then the new values."""
 
-from typing import Any
+from collections.abc import Iterable
 
-from schedlab.explain.admission import DEFAULT_TOLERATIONS
-from schedlab.explain.daemons import DAEMON_TOLERATIONS
-from schedlab.explain.fixes.room import CONTAINER_FIELDS
+from schedlab.explain.fixes.changes import changes_between
+from schedlab.explain.fixes.edit import Edit, kubectl
 from schedlab.explain.fixes.search import Fix
-from schedlab.rules.objects import Obj, is_finished
+from schedlab.explain.fixes.workloads import WorkloadFix
+from schedlab.explain.phrases import title_of
+from schedlab.rules.objects import (
+    Obj,
+    dig,
+    is_finished,
+    labels_of,
+    name_of,
+    namespace_of,
+    template_pod,
+)
+from schedlab.rules.workloads import REVISION_LABEL
 from schedlab.wording import listed_nodes
 
 
-def fix_yaml(pod: Obj, fix: Fix, *, workload: str = "", is_live: bool = False) -> str:
-    """The steps as comments, then the new values. `workload` names the template's owner."""
+def fix_yaml(pod: Obj, fix: Fix, *, owner: str = "", is_live: bool = False) -> str:
+    """For one pod. `owner` names a controller whose template we cannot read."""
+    changes = changes_between(pod["spec"], fix.pod["spec"])
+    comments = [edit.summary for edit in fix.edits]
+    comments.append(f"Then the pod fits {listed_nodes(fix.nodes)}.")
+    if changes and owner:
+        comments.append(f"Make the change in {owner}, which made the pod.")
+    elif is_live and not owner and (is_finished(pod) or changes.keys() - {"schedulingGates"}):
+        comments.append("Delete the pod and create it again.")
+    return _snippet(comments, fix.edits, {"spec": changes} if changes else {})
+
+
+def daemon_fix_yaml(daemonset: Obj, pod: Obj, fix: Fix, nodes: list[str]) -> str:
+    changes = changes_between(pod["spec"], fix.pod["spec"])
+    comments = [edit.summary for edit in fix.edits]
+    if changes:
+        comments.append(f"Make the change in {title_of(daemonset)}.")
+    if changes and dig(daemonset, "spec", "updateStrategy", "type") == "OnDelete":
+        comments.append("Its strategy is OnDelete, so then delete its Pending pods.")
+    comments.append(f"Then it has a pod on {listed_nodes(nodes)}.")
+    body = {"spec": {"template": {"spec": changes}}} if changes else {}
+    return _snippet(comments, fix.edits, body)
+
+
+def workload_fix_yaml(workload: Obj, fix: WorkloadFix) -> str:
+    changes = changes_between(template_pod(workload)["spec"], template_pod(fix.workload)["spec"])
+    spec: Obj = {"template": {"spec": changes}} if changes else {}
+    if changes and workload["kind"] == "CronJob":
+        spec = {"jobTemplate": {"spec": spec}}
+    if any(edit.workload for edit in fix.edits):
+        spec = {"strategy": _strategy(fix.workload)} | spec
+    plan = fix.plan
+    # Nodes come last, or pods of the old template would take the room that opens there.
+    repairs = [edit.summary.removeprefix("Run: ") for edit in fix.edits if edit.node]
+    comments = [edit.summary for edit in fix.edits if not edit.node]
+    comments += _how_to_apply(workload, plan.to_delete, spec, repairs)
+    outcome = {1: "its pod runs", 2: "both pods run"}.get(
+        plan.wanted, f"all {plan.wanted} pods run"
+    )
+    comments.append(f"Then {outcome}.")
+    return _snippet(comments, fix.edits, {"spec": spec} if spec else {})
+
+
+def _strategy(deployment: Obj) -> Obj:
+    if rolling := dig(deployment, "spec", "strategy", "rollingUpdate"):
+        return {"rollingUpdate": {"maxUnavailable": rolling["maxUnavailable"]}}
+    return {"type": "Recreate", "rollingUpdate": None}
+
+
+def _how_to_apply(workload: Obj, stale: list[Obj], spec: Obj, repairs: list[str]) -> list[str]:
+    where = [] if namespace_of(workload) == "default" else ["-n", namespace_of(workload)]
+    commands = [kubectl("delete", *_deletion(workload, stale), *where)] if stale else []
+    if workload["kind"] == "Job" and stale:
+        return [
+            "A Job's template cannot change, so the Job has to go.",
+            *(f"Run: {command}" for command in commands + repairs),
+            "Create it again, with this change.",
+        ]
+    comments = [f"Make the change in {title_of(workload)}."] if spec else []
+    if stale:
+        noun = "Job" if workload["kind"] == "CronJob" else "pod"
+        comments.append(f"A stuck {noun} keeps its old template: delete it.")
+    if spec and dig(workload, "spec", "paused"):
+        commands.append(kubectl("rollout", "resume", title_of(workload), *where))
+    if "template" not in spec and dig(spec, "strategy", "type") == "Recreate":
+        commands.append(kubectl("rollout", "restart", title_of(workload), *where))
+    return comments + [f"{'Then run' if spec else 'Run'}: {one}" for one in commands + repairs]
+
+
+def _deletion(workload: Obj, stale: list[Obj]) -> list[str]:
+    if dig(workload, "spec", "podManagementPolicy") != "Parallel":
+        return [stale[0]["kind"].lower(), *map(name_of, stale)]
+    # Its controller may be replacing one already, and the successor has the same name.
+    revisions = ",".join(sorted({labels_of(pod).get(REVISION_LABEL, "") for pod in stale}))
+    selector = f"{REVISION_LABEL} in ({revisions})"
+    return ["pod", "-l", selector, "--field-selector=status.phase=Pending", "--ignore-not-found"]
+
+
+def _snippet(comments: list[str], edits: Iterable[Edit], body: Obj) -> str:
     # Only here, so that checks which need just verdicts start without PyYAML.
     from schedlab.manifests.scalars import to_yaml
 
-    comments = [edit.summary for edit in fix.edits]
-    comments.append(f"Then the pod fits {listed_nodes(fix.nodes)}.")
-    changes = _changes(pod["spec"], fix.pod["spec"])
-    body: Obj = {"spec": changes}
-    if changes and workload:
-        comments.append(f"Make the change in {workload}.")
-        body = {"spec": {"template": body}}
-    elif is_live and not workload and (is_finished(pod) or changes.keys() - {"schedulingGates"}):
-        comments.append("Delete the pod and create it again.")
+    prices = dict.fromkeys(
+        f"What this gives up: {edit.gives_up}" for edit in edits if edit.gives_up
+    )
+    lines = [*comments, *prices]
     # A comment ends at a line break, and a summary may quote what a student wrote.
-    text = "".join(f"# {' '.join(comment.split())}\n" for comment in comments)
-    return text + to_yaml(body) if changes else text
-
-
-def _changes(old: Obj, new: Obj) -> Obj:
-    changes = _changed_fields(old, new)
-    for field in changes.keys() & CONTAINER_FIELDS:
-        changes[field] = [
-            {"name": after["name"], **_changed_fields(before, after)}
-            for before, after in zip(old[field], new[field], strict=True)
-            if before != after
-        ]
-    if "affinity" in changes:
-        changes["affinity"] = _changed_fields(old["affinity"], new["affinity"])
-    if "tolerations" in changes:
-        added = DEFAULT_TOLERATIONS + DAEMON_TOLERATIONS
-        changes["tolerations"] = [t for t in changes["tolerations"] if t not in added]
-    return {field: _as_written(value) for field, value in changes.items()}
-
-
-def _changed_fields(old: Obj, new: Obj) -> Obj:
-    return {field: new.get(field) for field in old | new if old.get(field) != new.get(field)}
-
-
-def _as_written(value: Any) -> Any:
-    """A copy without the expressions that the API server made from label keys.
-
-    It refuses a manifest that has both.
-    """
-    if isinstance(value, list):
-        return [_as_written(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    copy = {field: _as_written(child) for field, child in value.items()}
-    keys = [*(copy.get("matchLabelKeys") or []), *(copy.get("mismatchLabelKeys") or [])]
-    if keys and (selector := copy.get("labelSelector")):
-        expressions = selector.pop("matchExpressions", None) or []
-        if own := [expression for expression in expressions if expression["key"] not in keys]:
-            selector["matchExpressions"] = own
-    return copy
+    text = "".join(f"# {' '.join(line.split())}\n" for line in lines)
+    return text + to_yaml(body) if body else text

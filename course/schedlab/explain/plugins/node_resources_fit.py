@@ -87,7 +87,7 @@ def _describe(shortage: Shortage, attempt: SchedulingAttempt) -> str:
 
 
 def _absence_hint(resource: str, attempt: SchedulingAttempt) -> str:
-    offered = sorted({name for node in attempt.nodes for name in +allocatable(node)})
+    offered = attempt.resources
     return "" if resource in offered else f" No node has any.{did_you_mean(resource, offered)}"
 
 

@@ -6,11 +6,15 @@ from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.claims import NO_VOLUMES, UNBOUND, Claim, claims_of
 from schedlab.explain.verdict import Reason
 from schedlab.explain.volume_hints import no_match, where_is
-from schedlab.rules.objects import Obj, annotations_of, labels_of, name_of
+from schedlab.rules.objects import Obj, annotations_of, labels_of, name_of, namespace_of
+from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.volumes import (
+    BIND_COMPLETED,
     SELECTED_NODE,
     can_provision,
+    is_bound,
     matching_volumes,
+    named_claims,
     reaches,
     size_of,
 )
@@ -46,7 +50,7 @@ def prepare(attempt: SchedulingAttempt) -> NodeFilter:
                     f"Does not reach the volume {name_of(claim.volume)}, to which the claim "
                     f"{claim.name} is bound. {_where(claim, [claim.volume], attempt)}"
                 )
-                yield Reason(PLUGIN, message, _OUT_OF_REACH)
+                yield Reason(PLUGIN, message, _OUT_OF_REACH, is_final=True)
         for claim, volume in choose_volumes(attempt, node):
             if volume is None and (obstacle := _cannot_provision(claim, node, attempt)):
                 message = f"Has no volume for the claim {claim.name}. {obstacle}"
@@ -64,6 +68,33 @@ def choose_volumes(attempt: SchedulingAttempt, node: Obj) -> list[tuple[Claim, O
         free = (v for v in _matching(claim, attempt) if reaches(node, v) and v not in taken)
         chosen.append((claim, None if _selected_node(claim) else next(free, None)))
     return chosen
+
+
+def with_volumes_bound(attempt: SchedulingAttempt, node: Obj) -> Snapshot:
+    """The cluster once the pod's claims have the volumes that they would get on the node."""
+    snapshot = attempt.snapshot
+    at_once = [(claim, claim.volume) for claim in claims_of(attempt) if not is_bound(claim.object)]
+    for claim, volume in at_once + choose_volumes(attempt, node):
+        if volume is None:
+            continue
+        holder = {"namespace": namespace_of(claim.object), "name": claim.name}
+        metadata = claim.object["metadata"] | {"annotations": {BIND_COMPLETED: "yes"}}
+        spec = claim.object["spec"] | {"volumeName": name_of(volume)}
+        bound = claim.object | {"metadata": metadata, "spec": spec}
+        # Replicas share a name here, but each has an ephemeral claim of its own.
+        if claim.name not in named_claims(attempt.pod):
+            holder["name"] += "-taken"
+        claims = [c for c in snapshot.persistentvolumeclaims if not _is_namesake(c, bound)]
+        taken = volume | {"spec": volume["spec"] | {"claimRef": holder}}
+        snapshot = snapshot.changed(
+            persistentvolumeclaims=[*claims, bound],
+            persistentvolumes=[taken if v is volume else v for v in snapshot.persistentvolumes],
+        )
+    return snapshot
+
+
+def _is_namesake(one: Obj, other: Obj) -> bool:
+    return (name_of(one), namespace_of(one)) == (name_of(other), namespace_of(other))
 
 
 def _matching(claim: Claim, attempt: SchedulingAttempt) -> list[Obj]:

@@ -39,6 +39,6 @@ def prepare(attempt: SchedulingAttempt) -> NodeFilter:
                 message = (
                     f"{has}, but the volume {volume} of the claim {claim} is in {listed(places)}."
                 )
-                yield Reason(PLUGIN, message, "node(s) had no available volume zone")
+                yield Reason(PLUGIN, message, "node(s) had no available volume zone", is_final=True)
 
     return judge

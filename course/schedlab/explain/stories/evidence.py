@@ -3,9 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 
-from schedlab.rules.objects import Obj, controller_of, name_of, uid_of
+from schedlab.rules.objects import Obj, annotations_of, controller_of, dig, uid_of
 from schedlab.rules.snapshot import Snapshot
+
+# Marks a workload that a dump lacks, and that is known only by its pods.
+STAND_IN = "schedlab/stand-in"
 
 
 @dataclass(frozen=True)
@@ -17,13 +21,26 @@ class Evidence:
     scheduler_log: Callable[[], str] = str
     now: datetime = field(default_factory=lambda: datetime.now(UTC))
 
+    @cached_property
+    def _workloads(self) -> dict[str, Obj]:
+        return {uid_of(workload): workload for workload in self.snapshot.workloads}
+
     def workload_of(self, obj: Obj) -> Obj | None:
         """The outermost workload that controls the object: a Deployment, not its ReplicaSet."""
-        uid = controller_of(obj).get("uid")
-        owner = next((found for found in self.snapshot.workloads if uid_of(found) == uid), None)
-        return owner and (self.workload_of(owner) or owner)
+        owner = self._workloads.get(controller_of(obj).get("uid", ""))
+        return owner and self._workloads.get(controller_of(owner).get("uid", ""), owner)
+
+    @cached_property
+    def _events_by_subject(self) -> dict[str, list[Obj]]:
+        by_subject: dict[str, list[Obj]] = {}
+        for event in self.events():
+            by_subject.setdefault(dig(event, "involvedObject", "uid", default=""), []).append(event)
+        return by_subject
+
+    def events_of(self, obj: Obj, reason: str) -> list[Obj]:
+        events = self._events_by_subject.get(uid_of(obj), [])
+        return [event for event in events if event.get("reason") == reason]
 
 
-def title_of(workload: Obj | None) -> str:
-    """Such as `deployment/web`."""
-    return f"{workload['kind'].lower()}/{name_of(workload)}" if workload else ""
+def is_stand_in(workload: Obj) -> bool:
+    return STAND_IN in annotations_of(workload)

@@ -5,7 +5,7 @@ import re
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.stories.evidence import Evidence
 from schedlab.rules.kubelet import PREEMPTING
-from schedlab.rules.objects import Obj, dig, name_of, uid_of, version_of
+from schedlab.rules.objects import Obj, dig, name_of, uid_of
 from schedlab.rules.taints import format_taint, taints_of
 from schedlab.wording import listed
 
@@ -51,7 +51,7 @@ def _last_life(name: str, namespace: str, events: list[Obj]) -> list[Obj]:
         if [subject(event, f) for f in ("kind", "namespace", "name")] == ["Pod", namespace, name]
     ]
     # Event times are too coarse to sort by.
-    about.sort(key=version_of)
+    about.sort(key=lambda event: int(dig(event, "metadata", "resourceVersion", default=0)))
     uids = [subject(event, "uid") for event in about]
     births = list(dict.fromkeys(filter(None, uids)))
     if len(births) < 2:

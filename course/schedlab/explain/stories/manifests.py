@@ -1,81 +1,200 @@
 """A pod or workload that has not been applied: what would happen?"""
 
 from dataclasses import replace
+from typing import NamedTuple
 
+from schedlab.explain.admission import admitted, refusal, with_spec
 from schedlab.explain.attempt import SchedulingAttempt
-from schedlab.explain.daemons import daemon_verdicts
+from schedlab.explain.caveats import caveats
+from schedlab.explain.daemons import daemon_pod, daemon_verdicts
 from schedlab.explain.explanation import Explanation
-from schedlab.explain.filtering import could_preempt, unmodelled, verdicts
-from schedlab.explain.fixes import fix_yaml, smallest_fix
+from schedlab.explain.filtering import attempt_for, could_preempt, verdicts, verdicts_in
+from schedlab.explain.fixes import daemon_fix, fix_yaml, smallest_fix
+from schedlab.explain.phrases import title_of
 from schedlab.explain.plugins.node_resources_fit import kubelet_victims
-from schedlab.explain.stories.evidence import title_of
+from schedlab.explain.rollout import Budget, Moment, Outcome, Plan, plan_for, try_plan
+from schedlab.explain.stories.evictions import eviction_loop
+from schedlab.explain.stories.remedies import Remedy, workload_remedy
 from schedlab.explain.stories.unplaced import (
+    caveat_notes,
+    claim_fault,
     held_back,
     os_notes,
     preemption_notes,
-    unmodelled_notes,
 )
-from schedlab.explain.stories.workloads import daemon_fix, missing_class_notes
+from schedlab.explain.verdict import reason_lines
 from schedlab.rules.kubelet import os_mismatches
-from schedlab.rules.objects import Obj, dig, name_of, namespace_of, node_of, template_pod
+from schedlab.rules.objects import Obj, name_of, namespace_of, node_of, template_pod
 from schedlab.rules.snapshot import Snapshot
-from schedlab.wording import listed, listed_nodes
+from schedlab.wording import counted, listed, listed_nodes, natural
 
 
-def explain_manifest(manifest: Obj, snapshot: Snapshot) -> Explanation:
+class Forecast(NamedTuple):
+    story: Explanation
+    # Whether all of its pods would run.
+    is_good: bool
+    # The cluster with those that would, on nodes that they might get.
+    after: Snapshot
+
+
+def forecast(manifest: Obj, snapshot: Snapshot, *, refused: str = "") -> Forecast:
+    """`refused` is what a real API server had against the manifest's pod."""
     pod, notes = template_pod(manifest), []
-    workload = "" if pod is manifest else title_of(manifest)
-    if not workload and (namesake := snapshot.pod(name_of(pod), namespace_of(pod))):
+    if pod is manifest and (namesake := snapshot.pod(name_of(pod), namespace_of(pod))):
         snapshot = replace(snapshot, pods=[p for p in snapshot.pods if p is not namesake])
         notes.append(f"A pod named {name_of(pod)} exists. This is about a new one in its place.")
-    if manifest["kind"] == "DaemonSet":
-        by_node = daemon_verdicts(manifest, snapshot)
-        nodes = listed_nodes(node for node, verdict in by_node.items() if verdict.fits)
-        headline = f"{workload} would make {f'a pod for {nodes}' if nodes else 'no pods'}."
-        fix = daemon_fix(manifest, by_node, snapshot)
-    else:
-        by_node = verdicts(pod, snapshot)
-        fitting = [node for node, verdict in by_node.items() if verdict.fits]
-        subject = f"A pod of {workload}" if workload else name_of(pod)
-        headline = f"{subject} {_outcome(pod, fitting, snapshot)}"
-        found = smallest_fix(pod, snapshot)
-        fix = fix_yaml(pod, found, workload=workload) if found else ""
-        if not fitting:
-            notes += preemption_notes(pod, snapshot)
-        elif dig(manifest, "spec", "replicas", default=1) > 1:
-            notes.append("This is for the first pod. Each one placed changes where the next fits.")
-    if missing_class := missing_class_notes(pod, snapshot):
-        headline = f"{workload or name_of(pod)} would get no pods."
+    kinds = {"Pod": _pod, "DaemonSet": _daemonset}
+    story, is_good, after = kinds.get(manifest["kind"], _workload)(manifest, snapshot)
+    # A quota may have room once the workload's own pods have gone.
+    own = set(map(id, snapshot.pods_of(manifest)))
+    others = (other for other in snapshot.pods if id(other) not in own)
+    if refused := refusal(pod, snapshot, others) or refused:
+        fate = "be refused by the API server" if pod is manifest else "get no new pods"
+        story = replace(story, headline=f"{_subject(manifest)} would {fate}.")
+        notes, is_good, after = [refused, *notes], False, snapshot
+    notes += [note for note in story.notes if note != refused] + os_notes(pod, snapshot)
+    return Forecast(replace(story, notes=notes), is_good, after)
+
+
+def _subject(manifest: Obj) -> str:
+    return name_of(manifest) if manifest["kind"] == "Pod" else title_of(manifest)
+
+
+def _first_pod(attempt: SchedulingAttempt, headline: str) -> Explanation:
+    by_node = verdicts_in(attempt)
+    notes = caveat_notes(attempt)
+    if not any(verdict.fits for verdict in by_node.values()):
+        notes += preemption_notes(attempt.pod, attempt.snapshot)
     return Explanation(
-        headline=headline,
-        verdicts=by_node,
-        fix=fix,
-        notes=missing_class + notes + os_notes(pod, snapshot) + unmodelled_notes(pod),
-        unmodelled=unmodelled(pod),
+        headline=headline, verdicts=by_node, notes=notes, unmodelled=caveats(attempt)
     )
 
 
-def _outcome(pod: Obj, fitting: list[str], snapshot: Snapshot) -> str:
+def _pod(pod: Obj, snapshot: Snapshot) -> Forecast:
+    attempt = attempt_for(pod, snapshot)
+    story = _first_pod(attempt, "")
+    fitting = [node for node, verdict in story.verdicts.items() if verdict.fits]
+    fix = smallest_fix(attempt.pod, snapshot)
+    story = replace(
+        story,
+        headline=f"{name_of(pod)} {_outcome(attempt, fitting)}",
+        fix=fix_yaml(attempt.pod, fix) if fix else "",
+    )
+    ended = None if held_back(pod) else try_plan(Plan(snapshot, [attempt.pod]), Budget()).ended
+    return Forecast(story, ended is not None, ended.result() if ended else snapshot)
+
+
+def _daemonset(daemonset: Obj, snapshot: Snapshot) -> Forecast:
+    own = set(map(id, snapshot.pods_of(daemonset)))
+    without_own = replace(snapshot, pods=[pod for pod in snapshot.pods if id(pod) not in own])
+    pod = admitted(daemon_pod(daemonset), snapshot)
+    by_node, room = daemon_verdicts(daemonset, snapshot), verdicts(pod, without_own)
+    wanted = [node for node, verdict in by_node.items() if verdict.fits]
+    full = [node for node in wanted if not room[node].fits]
+    made = f"a pod for {listed_nodes(wanted)}" if wanted else "no pods"
+    headline = f"{title_of(daemonset)} would make {made}."
+    if full:
+        headline += f" A pod would stay Pending for {listed_nodes(full)}."
+    attempt = attempt_for(pod, snapshot)
+    story = Explanation(
+        headline=headline,
+        verdicts=by_node | {node: room[node] for node in full},
+        fix=daemon_fix(daemonset, snapshot),
+        notes=caveat_notes(attempt),
+        unmodelled=caveats(attempt),
+    )
+    placed = [with_spec(pod, nodeName=node) for node in wanted if node not in full]
+    return Forecast(
+        story, bool(wanted) and not full, replace(snapshot, pods=without_own.pods + placed)
+    )
+
+
+def _workload(workload: Obj, snapshot: Snapshot) -> Forecast:
+    plan, title = plan_for(workload, snapshot), title_of(workload)
+    if not plan.new:
+        headline = f"{title} would need no new pods. The list of nodes is for one more."
+        attempt = attempt_for(template_pod(workload), snapshot)
+        return Forecast(_first_pod(attempt, headline), True, snapshot)
+    first = Moment.start_of(plan).attempt
+    story = _first_pod(first, "")
+    fitting = [node for node, verdict in story.verdicts.items() if verdict.fits]
+    outcome = try_plan(plan, Budget(), find_both=True)
+    loop, notes = eviction_loop(workload, snapshot), []
+    is_trapped = outcome.stuck and outcome.stuck.traps
+    if held_back(first.pod) or is_trapped or (plan.wanted == 1 and not plan.old):
+        headline = f"A pod of {title} {_outcome(first, fitting)}"
+    else:
+        headline = f"{title} {_replicas_outcome(outcome, first, fitting)}"
+        notes = _next_pod_notes(outcome.stuck) if outcome.stuck and outcome.stuck.placed else []
+    is_good = outcome.always_ends and not held_back(first.pod)
+    remedy = Remedy("", []) if is_good else workload_remedy(workload, snapshot)
+    story = replace(
+        story,
+        headline=f"{headline} {loop}".rstrip(),
+        notes=remedy.notes + notes + story.notes,
+        fix=remedy.fix,
+    )
+    last = None if held_back(first.pod) else outcome.ended or outcome.stuck
+    return Forecast(story, is_good, last.result() if last else snapshot)
+
+
+def _replicas_outcome(outcome: Outcome, first: SchedulingAttempt, fitting: list[str]) -> str:
+    stuck, verb = outcome.stuck, "may" if caveats(first) else "would"
+    if outcome.ended and not stuck:
+        pods = counted(outcome.ended.plan.wanted, "pod")
+        where = f" The first fits {listed_nodes(fitting, 'or')}." if fitting else ""
+        return f"{verb} run all of its {pods}.{where}"
+    if stuck is None:
+        return "has too many pods to place them all here. The list of nodes is for the first."
+    count = f"{stuck.running} of {counted(stuck.plan.wanted, 'pod')}"
+    if outcome.ended:
+        return f"may get stuck with {count} placed. That depends on the scheduler's choices."
+    if stuck.old:
+        return f"would get stuck in its rollout, with {count} updated."
+    if not stuck.running:
+        return f"would run no pods. Each {_outcome(first, fitting)}"
+    nodes = sorted({node for _, node in stuck.placed}, key=natural)
+    where = f", for example on {listed_nodes(nodes)}" if nodes else ""
+    if stuck.refusal:
+        rest = "The API server would refuse the rest."
+    elif could_preempt(stuck.attempt.pod, stuck.result()):
+        rest = "The next would have to preempt."
+    else:
+        rest = "The next would stay Pending."
+    return f"{verb} run {count}{where}. {rest}"
+
+
+def _next_pod_notes(stuck: Moment) -> list[str]:
+    if stuck.refusal:
+        return [stuck.refusal]
+    lines = "\n  ".join(
+        ["What the next one would meet:", *reason_lines(verdicts_in(stuck.attempt))]
+    )
+    return [lines, "The list of nodes below is for the first pod."]
+
+
+def _outcome(attempt: SchedulingAttempt, fitting: list[str]) -> str:
+    pod, snapshot = attempt.pod, attempt.snapshot
     if reason := held_back(pod):
         return f"would stay Pending: {reason}"
     if node := node_of(pod):
-        return _pinned_outcome(pod, node, bool(fitting), snapshot)
+        return _pinned_outcome(attempt, node, bool(fitting))
     if fitting and all(os_mismatches(pod, snapshot.node(name) or {}) for name in fitting):
-        return f"would be sent to {listed(fitting, 'or')}, and rejected by the kubelet there."
+        return f"would be sent to {listed_nodes(fitting, 'or')}, and rejected by the kubelet there."
     if fitting:
-        return f"{'may' if unmodelled(pod) else 'would'} fit {listed_nodes(fitting, 'or')}."
+        return f"{'may' if caveats(attempt) else 'would'} fit {listed_nodes(fitting, 'or')}."
     if could_preempt(pod, snapshot):
         return "would have to preempt: no node can take it as things are."
-    return "would stay Pending: no node can take it."
+    return f"would stay Pending: {claim_fault(attempt) or 'no node can take it.'}"
 
 
-def _pinned_outcome(pod: Obj, name: str, fits: bool, snapshot: Snapshot) -> str:
-    node = snapshot.node(name)
+def _pinned_outcome(attempt: SchedulingAttempt, name: str, fits: bool) -> str:
+    node = attempt.snapshot.node(name)
     if node is None:
         return f'would stay Pending: there is no node "{name}".'
     if not fits:
         return f"would be rejected by the kubelet on {name}. Its nodeName skips the scheduler."
     outcome = f"would go straight to {name}. Its nodeName skips the scheduler."
-    if victims := sorted(map(name_of, kubelet_victims(SchedulingAttempt.of(pod, snapshot), node))):
+    if victims := sorted(map(name_of, kubelet_victims(attempt, node))):
         outcome += f" It is critical, so the kubelet would stop {listed(victims)} to make room."
     return outcome

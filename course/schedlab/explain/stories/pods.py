@@ -3,14 +3,17 @@
 from dataclasses import replace
 from datetime import datetime
 
+from schedlab.explain.caveats import caveats
 from schedlab.explain.explanation import Explanation
-from schedlab.explain.filtering import unmodelled, verdicts
-from schedlab.explain.scores import read_scores, was_scheduled, why_chosen
+from schedlab.explain.filtering import attempt_for, verdicts_in
+from schedlab.explain.scores import read_scores, was_last_refused, was_scheduled, why_chosen
 from schedlab.explain.stories.evidence import Evidence
 from schedlab.explain.stories.gone import victims_of
-from schedlab.explain.stories.unplaced import explain_pending, live_fix, os_notes, unmodelled_notes
+from schedlab.explain.stories.remedies import pod_remedy
+from schedlab.explain.stories.unplaced import caveat_notes, explain_pending, os_notes
 from schedlab.rules.kubelet import STOPPED_BY_KUBELET, unmet_gates
 from schedlab.rules.objects import (
+    DEFAULT_SCHEDULER,
     Obj,
     condition,
     dig,
@@ -21,12 +24,13 @@ from schedlab.rules.objects import (
     is_terminating,
     name_of,
     node_of,
+    scheduler_of,
     status_of,
 )
 from schedlab.rules.taints import (
+    eviction_taint,
     format_taint,
     seconds_until_eviction,
-    taints_of,
     untolerated,
 )
 from schedlab.wording import counted, did_you_mean, listed
@@ -43,11 +47,12 @@ _REJECTED = "Pod was rejected: "
 def explain_pod(pod: Obj, evidence: Evidence) -> Explanation:
     if not node_of(pod):
         return explain_pending(pod, evidence)
+    attempt = attempt_for(pod, evidence.snapshot)
     story = Explanation(
         headline=f"{name_of(pod)} is {status_of(pod)} on {node_of(pod)}.",
         node=node_of(pod),
-        verdicts=verdicts(pod, evidence.snapshot),
-        unmodelled=unmodelled(pod),
+        verdicts=verdicts_in(attempt),
+        unmodelled=caveats(attempt),
     )
     node = evidence.snapshot.node(node_of(pod))
     if node is None:
@@ -60,20 +65,39 @@ def explain_pod(pod: Obj, evidence: Evidence) -> Explanation:
         return _stopped(story, pod)
     if status_of(pod) == "Running" and unmet_gates(pod):
         story = _gated(story, pod)
-    story = _with_choice(story, pod, evidence)
+    is_bound = _was_bound_by_hand(pod, evidence)
+    story = _with_choice(story, pod, evidence, is_bound)
     if is_finished(pod):
         message = dig(pod, "status", "message")
         return replace(story, notes=[f"The kubelet says: {message}"] if message else [])
-    notes = [*_countdown(pod, node, evidence.now), *_staying_notes(story, pod, node)]
-    return replace(story, notes=story.notes + notes + unmodelled_notes(pod))
+    notes = [*_countdown(pod, node, evidence.now), *_staying_notes(story, pod, node, is_bound)]
+    return replace(story, notes=story.notes + notes + caveat_notes(attempt))
 
 
-def _with_choice(story: Explanation, pod: Obj, evidence: Evidence) -> Explanation:
+def _was_bound_by_hand(pod: Obj, evidence: Evidence) -> bool:
+    """Whether it got its node from a Binding that the default scheduler did not send."""
+    if is_pinned(pod) or is_mirror(pod):
+        return False
+    if scheduler_of(pod) != DEFAULT_SCHEDULER:
+        return True
+    if log := evidence.scheduler_log():
+        return was_last_refused(pod, log)
+    was_refused = evidence.events_of(pod, "FailedScheduling")
+    return bool(was_refused) and not evidence.events_of(pod, "Scheduled")
+
+
+def _with_choice(story: Explanation, pod: Obj, evidence: Evidence, is_bound: bool) -> Explanation:
     scores = read_scores(pod, evidence.scheduler_log()) if was_scheduled(pod) else None
     if is_mirror(pod):
         why = "It is a static pod: the kubelet runs it from a file, without the scheduler."
     elif is_pinned(pod):
         why = "Its nodeName put it there, so the scheduler never saw it."
+    elif is_bound and scheduler_of(pod) != DEFAULT_SCHEDULER:
+        why = f'A Binding put it there, by hand or from the scheduler "{scheduler_of(pod)}".'
+    elif is_bound:
+        why = "The scheduler had refused it. A Binding put it there."
+    elif scores is None and evidence.snapshot.is_partial:
+        why = "A dump does not say why this node was chosen."
     elif scores is None:
         why = "The scheduler's log has no record of this choice."
     elif not scores and (victims := victims_of(pod, evidence.events())):
@@ -86,12 +110,16 @@ def _with_choice(story: Explanation, pod: Obj, evidence: Evidence) -> Explanatio
 def _on_missing_node(story: Explanation, pod: Obj, evidence: Evidence) -> Explanation:
     suggestion = did_you_mean(story.node, story.verdicts)
     headline = f'{name_of(pod)} is {status_of(pod)}: there is no node "{story.node}".{suggestion}'
+    if evidence.snapshot.is_partial and condition(pod, "Initialized"):
+        return replace(story, headline=f"{story.headline} The dump lacks that node.")
     notes = [
         "No kubelet will start the pod, or confirm that it has stopped. To delete it, use --force."
     ]
     if is_pinned(pod):
         notes.insert(0, "A pod with a nodeName skips the scheduler, and nothing checks the name.")
-    return replace(story, headline=headline, node="", notes=notes, fix=live_fix(pod, evidence))
+    return replace(
+        story, headline=headline, node="", notes=notes, fix=pod_remedy(pod, evidence).fix
+    )
 
 
 def _rejected(story: Explanation, pod: Obj, evidence: Evidence) -> Explanation:
@@ -101,7 +129,7 @@ def _rejected(story: Explanation, pod: Obj, evidence: Evidence) -> Explanation:
         notes.append("A pod with a nodeName skips the scheduler, but the kubelet still checks it.")
     notes += os_notes(pod, evidence.snapshot)
     notes.append("A failed pod is never tried again.")
-    return replace(story, headline=headline, notes=notes, fix=live_fix(pod, evidence))
+    return replace(story, headline=headline, notes=notes, fix=pod_remedy(pod, evidence).fix)
 
 
 def _stopped(story: Explanation, pod: Obj) -> Explanation:
@@ -140,11 +168,7 @@ def _countdown(pod: Obj, node: Obj, now: datetime) -> list[str]:
     seconds = seconds_until_eviction(pod, node)
     if seconds is None:
         return []
-    taint = next(
-        taint
-        for taint in taints_of(node)
-        if seconds_until_eviction(pod, {"spec": {"taints": [taint]}}) == seconds
-    )
+    taint = eviction_taint(pod, node)
     if seconds == 0:
         return [f"It is about to be evicted, by the taint {format_taint(taint)}."]
     note = (
@@ -160,8 +184,15 @@ def _countdown(pod: Obj, node: Obj, now: datetime) -> list[str]:
     return [f"{note} If the taint goes before then, the pod stays."]
 
 
-def _staying_notes(story: Explanation, pod: Obj, node: Obj) -> list[str]:
+def _staying_notes(story: Explanation, pod: Obj, node: Obj, is_bound: bool) -> list[str]:
     notes = []
+    if is_bound:
+        note = "Kubernetes never checks a Binding against the scheduler's rules."
+        return [
+            note
+            if story.verdicts[story.node].fits
+            else f"{note} They would keep the pod off {story.node}."
+        ]
     if not story.verdicts[story.node].fits and not untolerated(pod, node, ["NoExecute"]):
         notes.append(
             f"{story.node} would not take this pod now. The pod stays, because those rules "

@@ -1,15 +1,19 @@
 """A pod that has no node yet, whether it is Pending or only a manifest."""
 
-from schedlab.explain.attempt import may_preempt, priority_of
+from schedlab.explain.attempt import SchedulingAttempt, may_preempt, priority_of
+from schedlab.explain.caveats import caveats
+from schedlab.explain.claims import claims_of
 from schedlab.explain.explanation import Explanation
-from schedlab.explain.filtering import nodes_freed_by_eviction, unmodelled, verdicts
-from schedlab.explain.fixes import fix_yaml, smallest_fix
-from schedlab.explain.stories.evidence import Evidence, title_of
+from schedlab.explain.filtering import attempt_for, nodes_freed_by_eviction, verdicts_in
+from schedlab.explain.plugins.volume_binding import stuck_claims
+from schedlab.explain.stories.evidence import Evidence
+from schedlab.explain.stories.remedies import Remedy, pod_remedy
 from schedlab.rules.census import nominated_node
 from schedlab.rules.kubelet import OS_LABEL, os_mismatches
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
     Obj,
+    annotations_of,
     condition,
     dig,
     is_pinned,
@@ -19,29 +23,25 @@ from schedlab.rules.objects import (
 )
 from schedlab.rules.selectors import required_terms
 from schedlab.rules.snapshot import Snapshot
-from schedlab.wording import did_you_mean, listed, listed_nodes, quoted
+from schedlab.rules.volumes import SELECTED_NODE
+from schedlab.wording import did_you_mean, listed_nodes, quoted
 
 
 def explain_pending(pod: Obj, evidence: Evidence) -> Explanation:
     snapshot = evidence.snapshot
-    by_node = verdicts(pod, snapshot)
+    attempt = attempt_for(pod, snapshot)
+    by_node = verdicts_in(attempt)
     fitting = [node for node, verdict in by_node.items() if verdict.fits]
+    remedy = Remedy("", []) if nominated_node(pod) else pod_remedy(pod, evidence)
+    notes = caveat_notes(attempt) + ([] if fitting else preemption_notes(pod, snapshot))
     return Explanation(
-        headline=f"{name_of(pod)} is Pending: {_why_pending(pod, fitting)}",
+        headline=f"{name_of(pod)} is Pending: {_why_pending(attempt, fitting)}",
         verdicts=by_node,
         scheduler_message=condition(pod, "PodScheduled").get("message", ""),
-        fix="" if nominated_node(pod) else live_fix(pod, evidence),
-        notes=unmodelled_notes(pod) + ([] if fitting else preemption_notes(pod, snapshot)),
-        unmodelled=unmodelled(pod),
+        fix=remedy.fix,
+        notes=remedy.notes + notes,
+        unmodelled=caveats(attempt),
     )
-
-
-def live_fix(pod: Obj, evidence: Evidence) -> str:
-    workload = evidence.workload_of(pod)
-    # The controller ties each of its pods to one node, and no template can change that.
-    is_daemon = workload is not None and workload["kind"] == "DaemonSet"
-    fix = smallest_fix(pod, evidence.snapshot, [daemon_target(pod)] if is_daemon else None)
-    return fix_yaml(pod, fix, workload=title_of(workload), is_live=True) if fix else ""
 
 
 def daemon_target(pod: Obj) -> str:
@@ -64,11 +64,28 @@ def held_back(pod: Obj) -> str:
     return ""
 
 
-def unmodelled_notes(pod: Obj) -> list[str]:
-    if features := unmodelled(pod):
-        return [
-            f"The pod uses {listed(features)}, which may rule out any node and are not checked."
-        ]
+def claim_fault(attempt: SchedulingAttempt) -> str:
+    """The first sentence about a claim that rules out every node, if there is one."""
+    faults = (claim.fault for claim in stuck_claims(attempt))
+    return next((f"{fault.partition('. ')[0].rstrip('.')}." for fault in faults), "")
+
+
+def provisioning(attempt: SchedulingAttempt) -> str:
+    """For a pod that the scheduler has found a node for, and holds until its volume exists."""
+    for claim in claims_of(attempt):
+        node = annotations_of(claim.object).get(SELECTED_NODE)
+        if node and claim.waits and claim.storage_class:
+            return (
+                f"the scheduler chose {node}, and waits for {claim.storage_class['provisioner']} "
+                f"to make a volume for the claim {claim.name}. Is that provisioner running?"
+            )
+    return ""
+
+
+def caveat_notes(attempt: SchedulingAttempt) -> list[str]:
+    if features := caveats(attempt):
+        uses = "; and ".join(features)
+        return [f"The pod uses {uses}. That is not checked, and may rule out any node."]
     return []
 
 
@@ -79,7 +96,7 @@ def os_notes(pod: Obj, snapshot: Snapshot) -> list[str]:
         return []
     where, system = next(iter(os_mismatches(pod, wrong[0]).items()))
     what = f"label {where}" if where == OS_LABEL else where
-    nodes = "every node" if len(wrong) == len(snapshot.nodes) else listed(map(name_of, wrong))
+    nodes = "every node" if len(wrong) == len(snapshot.nodes) else listed_nodes(map(name_of, wrong))
     return [
         f'The pod\'s {what} is "{system}". The scheduler ignores that, but the kubelet on {nodes} '
         f"rejects such a pod. Remove it, or choose nodes with a nodeSelector on {OS_LABEL}."
@@ -96,8 +113,9 @@ def preemption_notes(pod: Obj, snapshot: Snapshot) -> list[str]:
     return [f"{room}, but the pod's preemptionPolicy is Never."]
 
 
-def _why_pending(pod: Obj, fitting: list[str]) -> str:
-    if reason := held_back(pod):
+def _why_pending(attempt: SchedulingAttempt, fitting: list[str]) -> str:
+    pod = attempt.pod
+    if reason := held_back(pod) or claim_fault(attempt) or (fitting and provisioning(attempt)):
         return reason
     if node := nominated_node(pod):
         return f"it has preempted pods on {node}, and waits for them to go."
@@ -108,9 +126,14 @@ def _why_pending(pod: Obj, fitting: list[str]) -> str:
         return "the scheduler has not looked at it yet."
     if scheduled.get("reason") == "SchedulerError":
         return "the scheduler met an error. Read its message below."
-    if unmodelled(pod):
+    if caveats(attempt):
         return "the rules checked here do not say why. Read the scheduler's message below."
+    if attempt.snapshot.is_partial:
+        return (
+            f"by this dump {listed_nodes(fitting)} can take it. Either the scheduler has yet to "
+            "try again, or the dump lacks the pods of other namespaces."
+        )
     return (
         f"it did not fit at the scheduler's last try, but {listed_nodes(fitting)} can take it "
-        "now. The scheduler will try again."
+        "now. The scheduler will try again, within five minutes."
     )

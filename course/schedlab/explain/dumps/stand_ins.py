@@ -1,0 +1,74 @@
+"""The workloads that a dump lacks, as far as their pods show them."""
+
+from schedlab.explain.stories.evidence import STAND_IN
+from schedlab.rules.objects import (
+    Obj,
+    controller_of,
+    dig,
+    is_active,
+    labels_of,
+    name_of,
+    namespace_of,
+    uid_of,
+    workload_name,
+)
+from schedlab.rules.snapshot import FIELDS, Snapshot
+from schedlab.rules.workloads import HASH_LABEL
+
+_KINDS = ("ReplicaSet", "StatefulSet", "DaemonSet", "Job")
+
+
+def with_stand_ins(snapshot: Snapshot) -> Snapshot:
+    known = set(map(uid_of, snapshot.workloads))
+    added: dict[str, list[Obj]] = {kind: [] for kind in (*_KINDS, "Deployment")}
+    # Each Deployment's missing ReplicaSets, each after its newest pod.
+    families: dict[tuple[str, str], list[tuple[Obj, Obj]]] = {}
+    for uid, pods in snapshot.census.by_controller.items():
+        owner = controller_of(pods[0])
+        is_ours = owner.get("apiVersion", "apps/").startswith(("apps/", "batch/"))
+        if uid in known or owner["kind"] not in _KINDS or not is_ours:
+            continue
+        newest = max(pods, key=_created)
+        workload = _stand_in(owner["kind"], owner["name"], uid, newest, sum(map(is_active, pods)))
+        added[owner["kind"]].append(workload)
+        if owner["kind"] == "ReplicaSet" and workload_name(newest) != owner["name"]:
+            key = namespace_of(newest), workload_name(newest)
+            families.setdefault(key, []).append((newest, workload))
+    deployments = {(namespace_of(one), name_of(one)): one for one in snapshot.deployments}
+    for key, family in families.items():
+        newest, current = max(family, key=lambda member: _created(member[0]))
+        if key not in deployments:
+            count = sum(replica_set["spec"]["replicas"] for _, replica_set in family)
+            deployments[key] = _stand_in("Deployment", key[1], f"Deployment/{key}", newest, count)
+            added["Deployment"].append(deployments[key])
+        _adopt(deployments[key], [replica_set for _, replica_set in family], current)
+    return snapshot.changed(
+        **{FIELDS[kind]: getattr(snapshot, FIELDS[kind]) + more for kind, more in added.items()}
+    )
+
+
+def _created(pod: Obj) -> str:
+    return str(dig(pod, "metadata", "creationTimestamp", default=""))
+
+
+def _stand_in(kind: str, name: str, uid: str, pod: Obj, count: int) -> Obj:
+    metadata = {"name": name, "namespace": namespace_of(pod), "uid": uid}
+    spec = {field: value for field, value in pod["spec"].items() if field != "nodeName"}
+    template = {"metadata": {"labels": labels_of(pod)}, "spec": spec}
+    return {
+        "kind": kind,
+        "metadata": metadata | {"annotations": {STAND_IN: ""}},
+        "spec": {"replicas": count, "parallelism": count, "template": template},
+    }
+
+
+def _adopt(deployment: Obj, replica_sets: list[Obj], current: Obj) -> None:
+    """The ReplicaSet with the newest pod is taken to have the Deployment's template."""
+    owner = {"kind": "Deployment", "name": name_of(deployment), "uid": uid_of(deployment)}
+    for replica_set in replica_sets:
+        replica_set["metadata"]["ownerReferences"] = [owner | {"controller": True}]
+    template = deployment["spec"]["template"]
+    labels = {HASH_LABEL: labels_of(current["spec"]["template"])[HASH_LABEL]}
+    metadata = dig(template, "metadata", default={}) | {"labels": labels_of(template) | labels}
+    current["metadata"]["labels"] = labels
+    current["spec"]["template"] = template | {"metadata": metadata}

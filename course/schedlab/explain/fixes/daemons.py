@@ -1,0 +1,57 @@
+"""A fix for a DaemonSet. It counts only if every node that then gets a pod has room for it."""
+
+from schedlab.explain.admission import admitted
+from schedlab.explain.caveats import is_checkable
+from schedlab.explain.daemons import daemon_pod, daemon_verdicts
+from schedlab.explain.filtering import attempt_for, verdicts
+from schedlab.explain.fixes.changes import changes_between, with_changes
+from schedlab.explain.fixes.repairs import is_passing
+from schedlab.explain.fixes.search import Fix, fixed_for, is_allowed, released, smallest_fix
+from schedlab.explain.fixes.snippet import daemon_fix_yaml
+from schedlab.explain.fixes.steps import closed_control_plane
+from schedlab.rules.objects import Obj, template_pod
+from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.taints import untolerated
+from schedlab.rules.workloads import with_template_spec
+
+_MOST_ROUNDS = 8
+
+
+def daemon_fix(daemonset: Obj, snapshot: Snapshot) -> str:
+    """A selector that leaves out only some nodes is taken as meant, and a taint is not."""
+    # Its own pods make way for their successors.
+    own = set(map(id, snapshot.pods_of(daemonset)))
+    snapshot = snapshot.changed(pods=[pod for pod in snapshot.pods if id(pod) not in own])
+    pod = admitted(daemon_pod(daemonset), snapshot)
+    if not is_checkable(attempt_for(pod, snapshot)):
+        return ""
+    closed = closed_control_plane(pod, snapshot)
+    fix: Fix | None = released(pod, snapshot)
+    for _ in range(_MOST_ROUNDS):
+        if fix is None or not is_allowed(fix, closed):
+            return ""
+        wanted, troubled = _nodes(daemonset, pod, fix, closed)
+        if troubled:
+            fix = fixed_for(troubled[0], fix)
+        elif wanted:
+            return daemon_fix_yaml(daemonset, pod, fix, wanted) if fix.edits else ""
+        else:
+            further = smallest_fix(fix.pod, fix.snapshot)
+            fix = further and Fix(further.pod, further.snapshot, fix.edits + further.edits)
+    return ""
+
+
+def _nodes(daemonset: Obj, pod: Obj, fix: Fix, closed: set[str]) -> tuple[list[str], list[str]]:
+    """The nodes that get a pod; and those of them with no room, after those that a taint closes."""
+    changes = changes_between(pod["spec"], fix.pod["spec"])
+    edited = with_template_spec(daemonset, with_changes(template_pod(daemonset)["spec"], changes))
+    by_node, room = daemon_verdicts(edited, fix.snapshot), verdicts(fix.pod, fix.snapshot)
+    wanted = [node for node, verdict in by_node.items() if verdict.fits]
+    skipped = [
+        node
+        for node, verdict in by_node.items()
+        if node not in closed
+        and {reason.plugin for reason in verdict.reasons} == {"TaintToleration"}
+        if not any(map(is_passing, untolerated(fix.pod, fix.snapshot.nodes_by_name[node])))
+    ]
+    return wanted, skipped + [node for node in wanted if not room[node].fits]

@@ -1,0 +1,122 @@
+"""Steps that change a node and leave the pod alone: a cordon, a taint or a label."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from schedlab.explain.attempt import SchedulingAttempt
+from schedlab.explain.fixes.edit import Cost, Edit, kubectl, without
+from schedlab.explain.plugins.taint_toleration import blocking_taints
+from schedlab.rules.layout import CONTROL_PLANE_KEY
+from schedlab.rules.objects import Obj, labels_of, name_of, namespace_of, workload_name
+from schedlab.rules.selectors import node_is_selected
+from schedlab.rules.taints import (
+    AUTOMATIC_PREFIX,
+    CORDON_TAINT,
+    format_taint,
+    taints_of,
+    tolerations_of,
+)
+
+CONTROL_PLANE_KEYS = {CONTROL_PLANE_KEY, "node-role.kubernetes.io/master"}
+# Controllers put these on a node that is broken, not yet set up, or about to be removed.
+_PASSING = (
+    AUTOMATIC_PREFIX,
+    "node.cloudprovider.kubernetes.io/",
+    "karpenter.sh/",
+    "ToBeDeletedByClusterAutoscaler",
+)
+
+
+def is_passing(taint: Obj) -> bool:
+    return bool(taint["key"].startswith(_PASSING))
+
+
+def uncordon(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
+    taints = [taint for taint in taints_of(node) if taint["key"] != CORDON_TAINT["key"]]
+    opened = node | {"spec": without(node["spec"], "unschedulable") | {"taints": taints}}
+    yield Edit(Cost.ADDITION, f"Run: {kubectl('uncordon', name_of(node))}", node=opened)
+
+
+def untaint(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
+    for taint in blocking_taints(attempt.pod, node):
+        if not is_passing(taint) and taint["key"] not in CONTROL_PLANE_KEYS:
+            is_stray = attempt.once(
+                ("stray", format_taint(taint)), partial(_is_stray, taint, attempt)
+            )
+            yield untainting(taint, node, Cost.ADDITION - 0.5 if is_stray else Cost.SURRENDER - 1)
+
+
+def untainting(taint: Obj, node: Obj, cost: float) -> Edit:
+    taints = [other for other in taints_of(node) if other is not taint]
+    return Edit(
+        cost,
+        f"Run: {kubectl('taint', 'node', name_of(node), f'{format_taint(taint)}-')}",
+        node=node | {"spec": node["spec"] | {"taints": taints}},
+        gives_up=f"{format_taint(taint)} keeps no pod away any more. Check that nobody needs it.",
+    )
+
+
+def _is_stray(taint: Obj, attempt: SchedulingAttempt) -> bool:
+    """No pod is meant for it, and it marks no pool: it is on one node, or came after the pods."""
+    pod, text = attempt.pod, format_taint(taint)
+    hosts = [node for node in attempt.nodes if text in map(format_taint, taints_of(node))]
+    guests = [guest for node in hosts for guest in attempt.pods_on(node)]
+    if any(t.get("key") == taint["key"] for guest in guests for t in tolerations_of(guest)):
+        return False
+    family = namespace_of(pod), workload_name(pod)
+    if any((namespace_of(guest), workload_name(guest)) == family for guest in guests):
+        return True
+    usable = [
+        node for node in attempt.nodes if node_is_selected(pod, node) and not is_control_plane(node)
+    ]
+    return len(hosts) == 1 and len(usable) > 1
+
+
+def is_control_plane(node: Obj) -> bool:
+    keys = {*labels_of(node), *(taint["key"] for taint in taints_of(node))}
+    return not keys.isdisjoint(CONTROL_PLANE_KEYS)
+
+
+def corrected_label(
+    key: str, values: list[str], node: Obj, attempt: SchedulingAttempt
+) -> Iterator[Edit]:
+    """Where other nodes have the label that a rule reads, and this one has it misspelt."""
+    labels, in_use = labels_of(node), attempt.label_values.get(key, set())
+    if key in labels:
+        meant = [value for value in values if value in in_use and _is_slip(labels[key], value)]
+        for value in meant[:1]:
+            yield _labelled(Cost.SLIP, node, key, value, f"{key}={value}", "--overwrite")
+    elif in_use:
+        for wrong in [other for other in labels if _is_slip(other, key)][:1]:
+            value = labels[wrong]
+            unlabelled = node | {"metadata": node["metadata"] | {"labels": without(labels, wrong)}}
+            yield _labelled(Cost.SLIP, unlabelled, key, value, f"{key}={value}", f"{wrong}-")
+
+
+def added_label(expression: Obj, node: Obj) -> Iterator[Edit]:
+    key = expression["key"]
+    if key not in labels_of(node) and expression["operator"] in ("In", "Exists"):
+        value = (expression.get("values") or [""])[0]
+        edit = _labelled(Cost.COMPROMISE, node, key, value, f"{key}={value}")
+        yield replace(edit, gives_up=f"The label {key} may be untrue of the node. Check it first.")
+
+
+def _labelled(cost: float, node: Obj, key: str, value: str, *arguments: str) -> Edit:
+    metadata = node["metadata"] | {"labels": labels_of(node) | {key: value}}
+    command = kubectl("label", "node", name_of(node), *arguments)
+    return Edit(cost, f"Run: {command}", node=node | {"metadata": metadata})
+
+
+def _is_slip(found: str, meant: str) -> bool:
+    """Capitals, two letters swapped, or one letter lost or added.
+
+    One letter in the place of another is no slip: us-east-1a and us-east-1b both exist.
+    """
+    if re.sub(r"\D", "", found) != re.sub(r"\D", "", meant) or len(meant) < 3:
+        return False
+    short, long = sorted((found.lower(), meant.lower()), key=len)
+    swapped = (long[:i] + long[i + 1] + long[i] + long[i + 2 :] for i in range(len(long) - 1))
+    shortened = (long[:i] + long[i + 1 :] for i in range(1, len(long)))
+    return short in (long, *swapped, *shortened)

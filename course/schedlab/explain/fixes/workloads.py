@@ -1,0 +1,185 @@
+"""The cheapest edits after which every replica runs and the rollout ends."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import count
+
+from schedlab.explain.admission import admitted, with_spec
+from schedlab.explain.caveats import is_checkable
+from schedlab.explain.filtering import node_filter, verdicts_in
+from schedlab.explain.fixes import repairs, room
+from schedlab.explain.fixes.changes import changes_between, with_changes
+from schedlab.explain.fixes.edit import Cost, Edit
+from schedlab.explain.fixes.rollouts import more_unavailable, out_of_trap, recreation
+from schedlab.explain.fixes.search import objections, repaired
+from schedlab.explain.fixes.steps import closed_control_plane, edits_for, opens_any, releases
+from schedlab.explain.rollout import Budget, Moment, Plan, cost_of, plan_for, try_plan
+from schedlab.explain.verdict import Reason, Verdict, closest_nodes
+from schedlab.rules.objects import Obj, name_of, template_pod
+from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.workloads import with_template_spec
+
+_MOST_TRIALS = 80
+_MOST_NODES = 4
+# Giving every reason costs about this many times as much as stopping at the first.
+_ALL_REASONS = 4
+# The same repair on one more node is no further sacrifice.
+_REPEAT_COST = 0.1
+# From this cost on, an edit weakens a rule.
+_LARGE = Cost.COMPROMISE - 0.5
+
+
+@dataclass(frozen=True)
+class WorkloadFix:
+    """Some edits, and the workload and cluster as they would be afterwards."""
+
+    workload: Obj
+    snapshot: Snapshot
+    edits: tuple[Edit, ...] = ()
+
+    @property
+    def cost(self) -> float:
+        return sum(edit.cost for edit in self.edits)
+
+    @property
+    def is_small(self) -> bool:
+        """It undoes faults and slips, and weakens no rule."""
+        return all(edit.cost < _LARGE for edit in self.edits)
+
+    @property
+    def plan(self) -> Plan:
+        return plan_for(self.workload, self.snapshot)
+
+    def then(self, edit: Edit, pod: Obj) -> "WorkloadFix":
+        """`edit` was made for `pod`, which admission has added to."""
+        changes = changes_between(pod["spec"], with_spec(pod, **edit.spec)["spec"])
+        spec = with_changes(template_pod(self.workload)["spec"], changes)
+        workload = with_template_spec(self.workload, spec)
+        workload["spec"] |= edit.workload
+        # Another strategy stands in the place of the last.
+        earlier = [old for old in self.edits if not (old.workload and edit.workload)]
+        if edit.node and any(_command(old) == _command(edit) for old in earlier if old.node):
+            edit = replace(edit, cost=_REPEAT_COST)
+        return WorkloadFix(workload, repaired(self.snapshot, edit), (*earlier, edit))
+
+
+def workload_fix(workload: Obj, snapshot: Snapshot, budget: Budget) -> WorkloadFix | None:
+    """None where nothing is wrong, nothing helps, or the result could not be verified."""
+    start, pod = WorkloadFix(workload, snapshot), template_pod(workload)
+    for edit in releases(pod, snapshot):
+        start = start.then(edit, pod)
+    closed = closed_control_plane(admitted(pod, snapshot), snapshot)
+    # Any number of faults is undone before one rule is weakened.
+    reserve = budget.left // 2
+    budget.left -= reserve
+    found = _Search(closed, budget, _LARGE).run(start)
+    budget.left = max(0, budget.left) + reserve
+    found = found or _Search(closed, budget, math.inf).run(start)
+    return found if found and (found.edits or found.plan.to_delete) else None
+
+
+@dataclass
+class _Search:
+    """Cheapest first. Each step answers the moment at which the last trial got stuck."""
+
+    closed: set[str]
+    budget: Budget
+    # No edit may cost this much.
+    limit: float
+
+    def run(self, start: WorkloadFix) -> WorkloadFix | None:
+        serial, seen = count(), set()
+        queue = [(start.cost, next(serial), start)]
+        for _ in range(_MOST_TRIALS):
+            if not queue or self.budget.left < 0:
+                self.budget.was_short |= bool(queue)
+                break
+            fix = heapq.heappop(queue)[2]
+            plan = fix.plan
+            if plan.new and not is_checkable(Moment.start_of(plan).attempt):
+                return None
+            outcome = try_plan(plan, self.budget)
+            if outcome.always_ends:
+                return fix
+            for better in self._further(fix, outcome.stuck) if outcome.stuck else ():
+                if (key := frozenset(map(_name, better.edits))) not in seen:
+                    seen.add(key)
+                    heapq.heappush(queue, (better.cost, next(serial), better))
+        return None
+
+    def _further(self, fix: WorkloadFix, stuck: Moment) -> Iterator[WorkloadFix]:
+        for edit in self._edits(fix, stuck):
+            better = fix.then(edit, stuck.attempt.pod)
+            pod = admitted(template_pod(better.workload), better.snapshot)
+            if edit.cost < self.limit and not opens_any(self.closed, pod, better.snapshot):
+                yield better
+
+    def _edits(self, fix: WorkloadFix, stuck: Moment) -> Iterator[Edit]:
+        if stuck.is_overlooked:
+            yield recreation(fix.workload)
+        elif stuck.old and fix.workload["kind"] == "Deployment":
+            yield from more_unavailable(fix.workload)
+        if stuck.traps:
+            yield from out_of_trap(stuck.attempt.pod, stuck.traps[0])
+        elif not stuck.refusal:
+            yield from self._against_objections(fix, stuck)
+
+    def _against_objections(self, fix: WorkloadFix, stuck: Moment) -> Iterator[Edit]:
+        attempt, cost = stuck.attempt, cost_of(stuck.plan)
+        self.budget.left -= _ALL_REASONS * cost
+        by_node = {
+            name: verdict
+            for name, verdict in verdicts_in(attempt).items()
+            if verdict.reasons and name not in self.closed
+        }
+        # A request is lowered once, and not step by step.
+        done = {edit.summary for edit in fix.edits}
+        tried = set()
+        for name in closest_nodes(by_node, _MOST_NODES):
+            node, reasons = attempt.snapshot.nodes_by_name[name], by_node[name].reasons
+            edits = edits_for(reasons[0].plugin, attempt, node)
+            if reasons[0].plugin == "TaintToleration":
+                edits += repairs.untaint(attempt, node)
+            if reasons[0].plugin == "NodeResourcesFit":
+                edits += _shared_room(stuck, fix.workload, node, by_node)
+            for edit in edits:
+                if edit.cost < self.limit and edit.summary not in done and _name(edit) not in tried:
+                    self.budget.left -= cost
+                    if _helps(edit, stuck, name, reasons):
+                        tried.add(_name(edit))
+                        yield edit
+
+
+def _name(edit: Edit) -> tuple[str, str]:
+    return edit.summary, edit.gives_up
+
+
+def _command(edit: Edit) -> list[str]:
+    return [word for word in edit.summary.split() if word != name_of(edit.node or {})]
+
+
+def _helps(edit: Edit, stuck: Moment, name: str, reasons: list[Reason]) -> bool:
+    """Less of a resource is judged by the trial, since the other replicas shrink too."""
+    plugin = reasons[0].plugin
+    if plugin == "NodeResourcesFit":
+        return True
+    snapshot = repaired(stuck.snapshot, edit)
+    attempt = replace(
+        stuck.attempt, pod=with_spec(stuck.attempt.pod, **edit.spec), snapshot=snapshot
+    )
+    after = list(node_filter(attempt)(snapshot.nodes_by_name[name]))
+    return objections(plugin, after) < objections(plugin, reasons)
+
+
+def _shared_room(
+    stuck: Moment, workload: Obj, node: Obj, by_node: dict[str, Verdict]
+) -> Iterator[Edit]:
+    """Smaller requests, such that the nodes that are only short of room hold all the replicas."""
+    plugins = ({reason.plugin for reason in verdict.reasons} for verdict in by_node.values())
+    hosts = sum(found == {"NodeResourcesFit"} for found in plugins)
+    each = math.ceil(stuck.plan.wanted / max(1, hosts))
+    empty = replace(stuck.attempt, arrived=(), gone=tuple(stuck.snapshot.pods_of(workload)))
+    for sharing in (each, each + 1):
+        yield from room.requests(empty, node, sharing=sharing)

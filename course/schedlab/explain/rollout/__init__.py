@@ -1,0 +1,19 @@
+"""Whether all of a workload's pods would run, whichever nodes the scheduler chose for them.
+
+Nothing here says where a pod will go. It applies the filters to every choice that is open.
+"""
+
+from schedlab.explain.rollout.plan import Plan, plan_for
+from schedlab.explain.rollout.shortage import shortage_note
+from schedlab.explain.rollout.trial import Budget, Moment, Outcome, cost_of, try_plan
+
+__all__ = [
+    "Budget",
+    "Moment",
+    "Outcome",
+    "Plan",
+    "cost_of",
+    "plan_for",
+    "shortage_note",
+    "try_plan",
+]

@@ -1,0 +1,136 @@
+"""A whole file, as `kubectl apply` would meet it: each object counts for those that follow."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from schedlab.errors import InputError
+from schedlab.explain.admission.quotas import counts_pods
+from schedlab.explain.explanation import Explanation
+from schedlab.explain.phrases import title_of
+from schedlab.explain.stories.manifests import Forecast, forecast
+from schedlab.manifests.kinds import API_VERSIONS, POD_SPEC_PATHS
+from schedlab.rules.objects import Obj, dig, labels_of, name_of, namespace_of, template_pod, uid_of
+from schedlab.rules.selectors import REQUIRED
+from schedlab.rules.snapshot import FIELDS, PODS_AND_WORKLOADS, Snapshot, find
+from schedlab.wording import counted, listed, some
+
+_CLUSTER_WIDE = ("Namespace", "PersistentVolume", "PriorityClass", "RuntimeClass", "StorageClass")
+_ADMISSION_GROUP = "admissionregistration.k8s.io"
+# Only the API server writes these.
+_SERVER_FIELDS = ("uid", "managedFields", "resourceVersion", "creationTimestamp", "namespace")
+_MOST_LISTED = 12
+
+
+def explain_file(
+    objects: list[Obj], snapshot: Snapshot, namespace: str, refused: Mapping[int, str] | None = None
+) -> Explanation:
+    """`refused` has, by an object's index, what a real API server had against its pod."""
+    objects = [_as_applied(obj, namespace, snapshot) for obj in objects]
+    makers = [index for index, obj in enumerate(objects) if obj["kind"] in PODS_AND_WORKLOADS]
+    if not makers:
+        raise InputError("This manifest has no pod to explain. Give a Pod or a Deployment.")
+    forecasts = _forecasts(objects, makers, snapshot, refused or {})
+    lead = next((index for index in makers if not forecasts[index].is_good), makers[0])
+    story = forecasts[lead].story
+    others = [forecasts[index] for index in makers if index != lead]
+    unchecked = _unchecked(objects)
+    notes = story.notes + _other_notes(others)
+    if unchecked:
+        notes.append(f"Not checked, and able to change this: {listed(unchecked)}.")
+        story = replace(story, headline=story.headline.replace(" would ", " may ", 1))
+    return replace(story, notes=notes, unmodelled=story.unmodelled + unchecked)
+
+
+def _as_applied(obj: Obj, namespace: str, snapshot: Snapshot) -> Obj:
+    """With its namespace. An object that exists keeps its identity and status, but for a pod."""
+    metadata = {k: v for k, v in (obj.get("metadata") or {}).items() if k not in _SERVER_FIELDS}
+    metadata["name"] = metadata.get("name") or metadata.get("generateName", "").rstrip("-")
+    if obj["kind"] == "Namespace":
+        metadata["labels"] = labels_of(obj) | {"kubernetes.io/metadata.name": metadata["name"]}
+    if obj["kind"] not in _CLUSTER_WIDE:
+        metadata["namespace"] = dig(obj, "metadata", "namespace", default=namespace)
+    new = obj | {"metadata": metadata, "status": {}}
+    known = getattr(snapshot, FIELDS[obj["kind"]]) if obj["kind"] in FIELDS else []
+    live = find(known, name_of(new), namespace_of(new))
+    if live is None or obj["kind"] == "Pod":
+        return new
+    if obj["kind"] in ("PersistentVolume", "PersistentVolumeClaim"):
+        return live  # Little of either can change, and Kubernetes has added the binding.
+    return new | {"metadata": metadata | {"uid": uid_of(live)}, "status": live.get("status", {})}
+
+
+def _with(objects: list[Obj], snapshot: Snapshot) -> Snapshot:
+    for obj in objects:
+        if obj["kind"] in FIELDS and obj["kind"] not in PODS_AND_WORKLOADS:
+            known = getattr(snapshot, FIELDS[obj["kind"]])
+            namesake = find(known, name_of(obj), namespace_of(obj))
+            others = [other for other in known if other is not namesake]
+            snapshot = snapshot.changed(**{FIELDS[obj["kind"]]: [*others, obj]})
+    return snapshot
+
+
+def _forecasts(
+    objects: list[Obj], makers: list[int], before: Snapshot, refused: Mapping[int, str]
+) -> dict[int, Forecast]:
+    snapshot, found = _with(objects, before), {}
+
+    def judged(index: int) -> Forecast:
+        stage = snapshot
+        if objects[index]["kind"] == "Pod":  # It is admitted at once, and not tried again.
+            earlier = _with(objects[:index], before)
+            fields = ("limitranges", "resourcequotas", "priorityclasses", "runtimeclasses")
+            stage = snapshot.changed(**{field: getattr(earlier, field) for field in fields})
+        return forecast(objects[index], stage, refused=refused.get(index, ""))
+
+    # One that wants company comes last, since its pods would wait for the others.
+    for index in sorted(makers, key=lambda index: _wants_company(objects[index])):
+        found[index] = judged(index)
+        fields = ("pods", "persistentvolumes", "persistentvolumeclaims")
+        snapshot = replace(snapshot, **{f: getattr(found[index].after, f) for f in fields})
+    return found
+
+
+def _wants_company(obj: Obj) -> bool:
+    return bool(dig(template_pod(obj), "spec", "affinity", "podAffinity", REQUIRED))
+
+
+def _other_notes(others: list[Forecast]) -> list[str]:
+    if not others:
+        return []
+    ordered = sorted(others, key=lambda other: other.is_good)
+    lines = [" ".join([other.story.headline, *_caveat(other)]) for other in ordered[:_MOST_LISTED]]
+    if rest := ordered[_MOST_LISTED:]:
+        stuck = sum(not other.is_good for other in rest)
+        lines.append(f"Of {counted(len(rest), 'more object')}, {stuck} would be stuck.")
+    heading = "The rest of the file, with each placed beside those before it:"
+    return ["\n  ".join([heading, *lines])]
+
+
+def _caveat(other: Forecast) -> list[str]:
+    unmodelled = other.story.unmodelled
+    return [f"Not checked: {listed(unmodelled)}."] if unmodelled else []
+
+
+def _unchecked(objects: list[Obj]) -> list[str]:
+    """What the file holds that bears on its pods, and is not modelled."""
+
+    def titles(matches: Callable[[Obj], object]) -> str:
+        return some(map(title_of, filter(matches, objects)), 3)
+
+    found = {
+        "the admission rules of": titles(lambda obj: _ADMISSION_GROUP in obj.get("apiVersion", "")),
+        "pod security in": titles(
+            lambda obj: "pod-security.kubernetes.io/enforce" in labels_of(obj)
+        ),
+        "any pods made by": titles(
+            lambda obj: (
+                obj["kind"] not in API_VERSIONS
+                or obj["kind"] in {*POD_SPEC_PATHS} - {*PODS_AND_WORKLOADS, "PodTemplate"}
+            )
+        ),
+        "scaling by": titles(lambda obj: obj["kind"] == "HorizontalPodAutoscaler"),
+        "counts of other objects than pods in": titles(
+            lambda obj: not all(map(counts_pods, dig(obj, "spec", "hard", default={})))
+        ),
+    }
+    return [f"{what} {names}" for what, names in found.items() if names]

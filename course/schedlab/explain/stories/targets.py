@@ -1,0 +1,45 @@
+"""Finds the pod or workload that a name means, and tells its story."""
+
+from schedlab.errors import InputError
+from schedlab.explain.explanation import Explanation
+from schedlab.explain.phrases import title_of
+from schedlab.explain.stories.evidence import Evidence
+from schedlab.explain.stories.gone import explain_gone
+from schedlab.explain.stories.pods import explain_pod
+from schedlab.explain.stories.workloads import explain_workload
+from schedlab.rules.objects import Obj, controller_of, name_of, namespace_of
+from schedlab.rules.snapshot import PODS_AND_WORKLOADS, Snapshot
+from schedlab.wording import did_you_mean
+
+
+def explain_named(name: str, kind: str | None, namespace: str, evidence: Evidence) -> Explanation:
+    """With no `kind`, the name may be a pod's or a workload's."""
+    if kind not in (None, *PODS_AND_WORKLOADS):
+        raise InputError(f'Cannot explain a {kind}. Name a pod or "deployment/web".')
+    snapshot = evidence.snapshot
+    candidates = [obj for obj in snapshot.pods + snapshot.workloads if kind in (None, obj["kind"])]
+    for obj in candidates:
+        if name_of(obj) == name and namespace_of(obj) == namespace:
+            return (explain_pod if obj["kind"] == "Pod" else explain_workload)(obj, evidence)
+    if kind in (None, "Pod") and (story := explain_gone(name, namespace, evidence)):
+        return story
+    where = " in the dump" if snapshot.is_partial else ""
+    advice = _advice(name, namespace, candidates, snapshot)
+    raise InputError(f'There is no {(kind or "pod").lower()} "{name}"{where}.{advice}')
+
+
+def _advice(name: str, namespace: str, candidates: list[Obj], snapshot: Snapshot) -> str:
+    in_use = map(namespace_of, snapshot.pods + snapshot.workloads)
+    namespaces = sorted({"default", *map(name_of, snapshot.namespaces), *in_use})
+    if namespace not in namespaces:
+        return f' There is no namespace "{namespace}".{did_you_mean(namespace, namespaces)}'
+    for obj in snapshot.pods + snapshot.workloads:
+        if name_of(obj) == name:
+            if namespace_of(obj) == namespace:
+                return f' Did you mean "{title_of(obj)}"?'
+            return f' There is {title_of(obj)} in the namespace "{namespace_of(obj)}".'
+    here = [obj for obj in candidates if namespace_of(obj) == namespace]
+    if guess := did_you_mean(name, map(name_of, here)):
+        return guess
+    names = sorted(name_of(obj) for obj in here if not controller_of(obj))
+    return f" There are: {', '.join(names[:10])}." if names else ""

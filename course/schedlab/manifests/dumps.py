@@ -1,0 +1,178 @@
+"""Reads what `kubectl get -o yaml` or `-o json` printed. No message here quotes the file."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from schedlab.decoding import decode
+from schedlab.errors import InputError
+from schedlab.manifests.document import MAX_BYTES, Document, shorten
+from schedlab.manifests.reader import SUFFIXES, read_manifest
+from schedlab.rules.objects import Obj
+from schedlab.wording import did_you_mean
+
+MAX_DUMP_MIB = 512
+STANDARD_INPUT = Path("-")
+_JSON_START = re.compile(r'\s*(\{\s*"|\[\s*\{\s*")')
+_SPACE = re.compile(r"\s*")
+_NODE = re.compile(rb'kind"?: *"?Node(List)?\b')
+_AGAIN = "Make it again with kubectl get and -o json or -o yaml."
+
+
+def read_dump(dump: object) -> Iterator[Obj]:
+    """The objects in a file, a folder, YAML or JSON text, a dict, or a list of those."""
+    sources = [
+        found
+        for one in (dump if isinstance(dump, list | tuple) else [dump])
+        for found in _expanded(one)
+    ]
+    room = MAX_DUMP_MIB * 2**20 - sum(map(_size, sources))
+    if room < 0:
+        raise _too_large()
+    for source in sources:
+        name = (
+            "The dump"
+            if not isinstance(source, Path) or source == STANDARD_INPUT
+            else f'"{source.name}"'
+        )
+        try:
+            for value in [source] if isinstance(source, dict) else _values(_text(source, room)):
+                yield from _objects(value)
+        except _Unreadable as error:
+            raise InputError(f"{name} cannot be read as a dump. {error} {_AGAIN}") from None
+
+
+def read_unapplied(source: object) -> list[Document]:
+    """A manifest to explain. One that holds Nodes describes some other cluster."""
+    try:
+        documents = read_manifest(source)
+    except InputError:
+        if not _NODE.search(_beginning(source)):
+            raise
+    else:
+        if all(document.body["kind"] != "Node" for document in documents):
+            return documents
+    raise InputError(
+        "This file holds Nodes, so it is a dump of a cluster and not a manifest. "
+        "Use: schedlab explain --from FILE, or in Python schedlab.explain_dump(FILE)."
+    )
+
+
+def _beginning(source: object) -> bytes:
+    if isinstance(source, str | Path) and os.path.isfile(source):  # noqa: PTH113  Any text is safe.
+        with Path(source).open("rb") as file:
+            return file.read(8 * MAX_BYTES)
+    return source if isinstance(source, bytes) else b""
+
+
+def _expanded(source: object) -> list[Path | str | bytes | Obj]:
+    if isinstance(source, str) and not re.search(r"[\n{]", source):
+        source = Path(source)
+    if isinstance(source, os.PathLike):
+        path = Path(source).expanduser()
+        if path.is_dir():
+            return [one for one in sorted(path.rglob("*")) if one.suffix.lower() in SUFFIXES]
+        return [path]
+    if isinstance(source, str | bytes | dict):
+        return [source]
+    raise InputError(
+        f"A dump cannot be a {type(source).__name__}. Give a file's path, or its text."
+    )
+
+
+def _size(source: Path | str | bytes | Obj) -> int:
+    if not isinstance(source, Path):
+        return len(source)
+    if source == STANDARD_INPUT:
+        return 0
+    try:
+        return source.stat().st_size
+    except (OSError, ValueError):
+        guess = did_you_mean(source.name, (found.name for found in source.parent.glob("*")))
+        advice = guess or f" The working folder is {Path.cwd()}."
+        raise InputError(f'There is no file "{shorten(str(source))}".{advice}') from None
+
+
+def _too_large() -> InputError:
+    return InputError(
+        f"The dump is larger than {MAX_DUMP_MIB} MiB. Fetch less: leave out events, or "
+        "finished pods, with --field-selector=status.phase!=Succeeded."
+    )
+
+
+def _text(source: Path | str | bytes, room: int) -> str:
+    if isinstance(source, str):
+        return source
+    if isinstance(source, bytes):
+        return decode(source).text
+    if source == STANDARD_INPUT:
+        return _read(sys.stdin.buffer, room)
+    try:
+        with source.open("rb") as file:
+            return _read(file, room + source.stat().st_size)
+    except OSError as error:
+        raise InputError(f'Cannot read "{source}": {error.strerror}.') from None
+
+
+def _read(file: BinaryIO, most: int) -> str:
+    """A pipe has no size to ask for."""
+    data = file.read(most + 1)
+    if len(data) > most:
+        raise _too_large()
+    return decode(data).text
+
+
+def _values(text: str) -> Iterator[Any]:
+    if not text.strip():
+        raise _Unreadable("It is empty.")
+    return _json_values(text) if _JSON_START.match(text) else _yaml_values(text)
+
+
+def _json_values(text: str) -> Iterator[Any]:
+    """Several may follow one another."""
+    position = 0
+    while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+        try:
+            value, position = json.JSONDecoder().raw_decode(text, position)
+        except json.JSONDecodeError as error:
+            raise _Unreadable(f"Its JSON is broken or cut short at line {error.lineno}.") from None
+        except (RecursionError, ValueError):
+            raise _Unreadable("Its JSON is nested too deep, or has too long a number.") from None
+        yield value
+
+
+def _yaml_values(text: str) -> Iterator[Any]:
+    import yaml
+
+    from schedlab.manifests.bulk_yaml import documents_in
+
+    try:
+        yield from documents_in(text)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise _Unreadable(
+            f"Its YAML is broken{f' at line {mark.line + 1}' if mark else ''}."
+        ) from None
+    except InputError as error:
+        raise _Unreadable(str(error)) from None
+
+
+def _objects(value: Any, kind: str = "") -> Iterator[Obj]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _objects(item, kind)
+    elif isinstance(value, dict) and "items" in value and "spec" not in value:
+        # The API server leaves the kind out of the items of a PodList.
+        yield from _objects(value["items"] or [], str(value.get("kind", "")).removesuffix("List"))
+    elif isinstance(value, dict) and isinstance(value.get("kind", kind or None), str):
+        yield value if "kind" in value else value | {"kind": kind}
+    elif value is not None:
+        raise _Unreadable("It holds something that is not a Kubernetes object, such as a table.")
+
+
+class _Unreadable(Exception):
+    pass

@@ -1,0 +1,71 @@
+"""What a workload's spec asks of its controller."""
+
+import math
+from typing import NamedTuple
+
+from schedlab.rules.objects import Obj, condition, dig, labels_of
+
+HASH_LABEL = "pod-template-hash"
+REVISION_LABEL = "controller-revision-hash"
+
+
+class RollingLimits(NamedTuple):
+    surge: int
+    unavailable: int
+
+
+def job_spec(workload: Obj) -> Obj:
+    """A Job's spec, or that of the Jobs that a CronJob makes."""
+    spec: Obj = dig(workload, "spec", "jobTemplate", "spec", default=workload["spec"])
+    return spec
+
+
+def has_ended(job: Obj) -> bool:
+    return any(condition(job, end).get("status") == "True" for end in ("Complete", "Failed"))
+
+
+def wanted_pods(workload: Obj) -> int:
+    """How many pods should run at one time. A DaemonSet's depends on the nodes."""
+    if workload["kind"] not in ("Job", "CronJob"):
+        return int(dig(workload, "spec", "replicas", default=1))
+    spec = job_spec(workload)
+    if has_ended(workload) or spec.get("suspend"):
+        return 0
+    at_once = int(dig(spec, "parallelism", default=1))
+    if spec.get("completions") is None:
+        return at_once
+    return min(at_once, int(spec["completions"] - dig(workload, "status", "succeeded", default=0)))
+
+
+def rolling_limits(deployment: Obj) -> RollingLimits | None:
+    """None under the Recreate strategy."""
+    if dig(deployment, "spec", "strategy", "type") == "Recreate":
+        return None
+
+    def share(field: str) -> float:
+        limit = dig(deployment, "spec", "strategy", "rollingUpdate", field, default="25%")
+        if isinstance(limit, int):
+            return limit
+        return int(limit.rstrip("%")) * wanted_pods(deployment) / 100
+
+    surge = math.ceil(share("maxSurge"))
+    return RollingLimits(surge, math.floor(share("maxUnavailable")) or int(surge == 0))
+
+
+def current_replica_set(deployment: Obj, replica_sets: list[Obj]) -> Obj | None:
+    """The one that is made from the Deployment's present template."""
+
+    def template(obj: Obj) -> object:
+        found = obj["spec"]["template"]
+        labels = {key: value for key, value in labels_of(found).items() if key != HASH_LABEL}
+        return labels, dig(found, "metadata", "annotations"), found["spec"]
+
+    return next((owned for owned in replica_sets if template(owned) == template(deployment)), None)
+
+
+def with_template_spec(workload: Obj, pod_spec: Obj) -> Obj:
+    spec = workload["spec"]
+    if "jobTemplate" in spec:
+        job = with_template_spec(spec["jobTemplate"], pod_spec)
+        return workload | {"spec": spec | {"jobTemplate": job}}
+    return workload | {"spec": spec | {"template": spec["template"] | {"spec": pod_spec}}}
