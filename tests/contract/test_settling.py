@@ -3,7 +3,9 @@
 import pytest
 
 from schedlab import NODES, WORKERS
+from schedlab.errors import InputError
 from schedlab.kube.settle import settle
+from schedlab.polling import poll
 from schedlab.rules.layout import GPU, HOSTNAME
 from schedlab.rules.objects import (
     annotations_of,
@@ -14,6 +16,7 @@ from schedlab.rules.objects import (
     namespace_of,
     node_of,
     phase_of,
+    status_of,
     uid_of,
 )
 from schedlab.rules.volumes import SELECTED_NODE
@@ -145,6 +148,42 @@ def test_a_claim_waits_for_its_consumer_and_outlasts_its_deletion(cluster):
     assert phases(settled(cluster).persistentvolumeclaims) == {"data": "Bound"}
 
 
+def test_a_waiting_pod_is_never_overlooked_when_its_volume_arrives(cluster):
+    """Left to itself, the scheduler misses about every second one."""
+    cluster.apply(storage_class())
+    for name in ("a", "b", "c", "d"):
+        cluster.apply(claim(name))
+        cluster.run(name, spec=mounting(name))
+        cluster.wait(name, "Pending")
+        cluster.core.create_persistent_volume(volume(name, "node02"))
+        assert is_ready(settled(cluster).pod(name))
+
+
+def test_a_stateful_set_remakes_the_deleted_claim_of_a_stranded_pod(cluster):
+    cluster.cordon("node01")
+    cluster.apply([storage_class(), volume("old", "node01"), volume("new", "node02")])
+    cluster.apply(claim("data-app-0", volumeName="old"))
+    templates = [{"metadata": {"name": "data"}, "spec": claim("any")["spec"]}]
+    cluster.apply(workload("StatefulSet", volumeClaimTemplates=templates))
+    cluster.wait("statefulset/app", "Pending")
+    cluster.delete("pvc/data-app-0")
+    assert list(map(node_of, pods(cluster))) == ["node02"]
+    with pytest.raises(InputError, match="stays while the claim data-app-0 uses it"):
+        cluster.delete("pv/new")
+    with pytest.raises(InputError, match="stays while the pod app-0 uses it"):
+        cluster.delete("pvc/data-app-0")
+
+
+def test_a_pod_that_names_its_node_starts_only_with_a_volume_there(cluster):
+    cluster.apply([storage_class(), volume("disk", "node02")])
+    for node in ("node01", "node02"):
+        cluster.run(f"on-{node}", spec=mounting("data") | {"nodeName": node})
+    assert list(map(status_of, pods(cluster))) == ["ContainerCreating"] * 2
+    cluster.apply(claim("data", volumeName="disk"))
+    assert list(map(status_of, pods(cluster))) == ["ContainerCreating", "Running"]
+    assert poll(lambda: "NodeAffinity check failed" in str(cluster.events("on-node01")), 30)
+
+
 def test_a_pod_held_for_a_missing_provisioner_is_pending_and_takes_room(cluster):
     cluster.set_gpus("node01", 1)
     cluster.apply([storage_class(provisioner="example.com/nobody"), claim("data")])
@@ -160,7 +199,7 @@ def test_an_ephemeral_volume_gets_a_claim_for_the_life_of_its_pod(cluster):
     cluster.apply([storage_class(), volume("disk", "node02")])
     source = {"volumeClaimTemplate": {"spec": claim("any")["spec"]}}
     cluster.run("db", spec={"volumes": [{"name": "scratch", "ephemeral": source}]})
-    assert list(map(name_of, settled(cluster).persistentvolumeclaims)) == ["db-scratch"]
+    assert phases(settled(cluster).persistentvolumeclaims) == {"db-scratch": "Bound"}
     cluster.delete("db")
     assert settled(cluster).persistentvolumeclaims == []
 

@@ -38,15 +38,18 @@ class ClaimExpectation:
         if not candidates:
             return f"There is no volume called {named}." if named else "There is no volume."
         storage_class = find(self._now.storageclasses, volumes.class_name(claim))
-        if volumes.waits_for_consumer(storage_class) and volumes.matching_volumes(
-            claim, candidates
-        ):
-            return "Its class binds it only when the scheduler places a pod that uses it."
-        return "\n".join(
+        lines = [
             f"{name_of(volume)} {_objection(volume, claim)}."
-            for volume in candidates[:_FEW_VOLUMES]
+            for volume in candidates
             if volumes.mismatch(volume, claim)
-        )
+        ][:_FEW_VOLUMES]
+        matching = list(map(name_of, volumes.matching_volumes(claim, candidates)))
+        if matching and volumes.waits_for_consumer(storage_class):
+            lines.append(
+                f"It could take {listed(matching[:_FEW_VOLUMES], 'or')}, but only together with "
+                "a pod that fits a node there."
+            )
+        return "\n".join(lines)
 
 
 def _class_text(claim_or_volume: Obj) -> str:

@@ -5,7 +5,8 @@ from typing import Literal, Self
 
 from schedlab.errors import ClusterError
 from schedlab.explain import Verdict, fitting_nodes, reason_lines, verdicts
-from schedlab.kube.rollouts import pods_wanted
+from schedlab.explain.daemons import daemon_verdicts
+from schedlab.kube.rollouts import daemons_node, pods_wanted
 from schedlab.rules.layout import CONTROL_PLANE, PAUSE_IMAGE
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
@@ -240,7 +241,15 @@ class PodsExpectation(RulesExpectation):
             if not node_of(pod) and scheduler_of(pod) != DEFAULT_SCHEDULER:
                 return f"It waits for the scheduler {scheduler_of(pod)} to bind it."
             if not node_of(pod):
-                return _lines(verdicts(pod, self._now))
+                judged = verdicts(pod, self._now)
+                if self.object["kind"] == "DaemonSet":  # Its pod is meant for one node.
+                    judged = {name: judged[name] for name in judged if name == daemons_node(pod)}
+                return _lines(judged)
+        if self.object["kind"] == "DaemonSet":
+            skipped = daemon_verdicts(self.object, self._now)
+            hosts = set(map(node_of, self.pods))
+            if lines := _lines({n: v for n, v in skipped.items() if n not in hosts and not v.fits}):
+                return f"It makes no pod for these nodes:\n{lines}"
         failures = (condition(rs, "ReplicaFailure") for rs in self._now.replicasets_of(self.object))
         return "\n".join(failure["message"] for failure in failures if failure)
 

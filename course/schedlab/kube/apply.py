@@ -11,17 +11,24 @@ from schedlab.kube.quotas import quota_is_stale
 from schedlab.kube.refusals import refusal
 from schedlab.kube.snapshots import take_snapshot
 from schedlab.kube.tables import Done
+from schedlab.kube.wakeups import touch
 from schedlab.manifests import Document, read_manifest
 from schedlab.polling import poll
 from schedlab.rules.objects import (
     Obj,
     annotations_of,
+    controller_of,
+    dig,
+    is_active,
     is_finished,
+    is_terminating,
     name_of,
     node_of,
+    phase_of,
     uid_of,
     version_of,
 )
+from schedlab.rules.volumes import claim_names
 
 # Shared with kubectl, so that either can update what the other applied.
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -128,6 +135,10 @@ def _create(api: Api, target: Target, body: Obj, verb: str) -> list[str]:
         poll(lambda: api.find(f"{target.path}/serviceaccounts/default"), timeout=10)
     if target.resource.kind == "ResourceQuota":
         _await_quotas(api)
+    if target.resource.kind == "PersistentVolume":
+        # The scheduler may miss the moment at which it turns Available.
+        poll(lambda: phase_of(api.find(target.path) or {}) != "Pending", timeout=3)
+        touch(api, target.path)
     warnings = [re.sub(r'^299 - "|"$|\\', "", text) for text in response.headers.getlist("Warning")]
     return [*(f"Warning: {text}" for text in warnings), f"{target} {verb}"]
 
@@ -151,9 +162,44 @@ def delete(api: Api, target: Target, live: Obj, *, force: bool = False) -> None:
     options: Obj = {"propagationPolicy": "Background", "preconditions": {"uid": uid_of(live)}}
     # No kubelet would ever confirm the end of a pod on a node that does not exist.
     stranded = target.resource.kind == "Pod" and not api.find(paths.node(node_of(live) or "-"))
+    if controller_of(live).get("kind") == "StatefulSet":
+        _await_stateful_set(api, controller_of(live)["name"], target.namespace)
     api.delete(target.path, options | ({"gracePeriodSeconds": 0} if force or stranded else {}))
+    if target.resource.kind in ("PersistentVolume", "PersistentVolumeClaim"):
+        _require_unused(api, target, live)
     if not poll(lambda: uid_of(api.find(target.path) or {}) != uid_of(live), _GONE_SECONDS):
         raise InputError(
             f"{target} is still Terminating after {_GONE_SECONDS} s. Its node may be silent, "
             "or it has a finalizer. Pass force=True, or reset the cluster."
+        )
+
+
+def _await_stateful_set(api: Api, name: str, namespace: str) -> None:
+    """Or its controller could remake a pod from the template of just before an edit."""
+    path = f"{paths.within(paths.SNAPSHOT['statefulsets'], namespace)}/{paths.segment(name)}"
+
+    def has_caught_up() -> bool:
+        owner = api.find(path)
+        seen = dig(owner, "status", "observedGeneration")
+        return bool(seen == dig(owner, "metadata", "generation"))
+
+    poll(has_caught_up, timeout=3)
+
+
+def _require_unused(api: Api, target: Target, deleted: Obj) -> None:
+    """A claim or volume that is in use stays, so there is nothing to wait for."""
+    if target.resource.kind == "PersistentVolume":
+        holder = dig(deleted, "spec", "claimRef", "uid")
+        claims = api.items(paths.SNAPSHOT["persistentvolumeclaims"])
+        users = [claim for claim in claims if uid_of(claim) == holder and not is_terminating(claim)]
+        noun = "claim"
+    else:
+        pods = api.items(paths.within(paths.PODS, target.namespace))
+        placed = [pod for pod in pods if node_of(pod) and is_active(pod)]
+        users = [pod for pod in placed if target.name in claim_names(pod)]
+        noun = "pod"
+    if users and api.find(target.path):
+        raise InputError(
+            f"{target} is Terminating, and stays while the {noun} {name_of(users[0])} uses it. "
+            f"Delete that {noun} too, or reset the cluster."
         )

@@ -86,7 +86,7 @@ def _daemon_set_is_at_work(
     if not all(node_is_selected(template, node) for node in hosts):
         return True
     wanted = [name for name in daemon_nodes(daemon_set, snapshot) if _is_up(name, snapshot)]
-    if set(wanted) - set(map(_daemons_node, pods)):
+    if set(wanted) - set(map(daemons_node, pods)):
         return not dry_runs.refuses_pod(daemon_set)
     rolling = dig(daemon_set, "spec", "updateStrategy", "rollingUpdate")
     rolls = dig(daemon_set, "spec", "updateStrategy", "type") == "RollingUpdate"
@@ -101,7 +101,7 @@ def _daemon_set_is_at_work(
     return made_from != {generation}
 
 
-def _daemons_node(pod: Obj) -> str:
+def daemons_node(pod: Obj) -> str:
     """A Pending pod has no node yet, but its affinity names the one that it is for."""
     required = "requiredDuringSchedulingIgnoredDuringExecution"
     terms = dig(pod, "spec", "affinity", "nodeAffinity", required, "nodeSelectorTerms", default=[])

@@ -19,6 +19,8 @@ from schedlab.kube.jobs import waits_to_be_counted
 from schedlab.kube.quotas import quota_is_stale
 from schedlab.kube.rollouts import is_at_work
 from schedlab.kube.snapshots import completed, nodes_and_pods, take_snapshot
+from schedlab.kube.wakeups import Wakeups
+from schedlab.kubelet.mounts import mount_failure, mounted_claims
 from schedlab.polling import poll
 from schedlab.rules.kubelet import unmet_gates
 from schedlab.rules.layout import SILENT
@@ -47,7 +49,7 @@ from schedlab.rules.volumes import claim_names
 
 _DOWN_KEYS = ("node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready")
 _WORKLOAD_APIS = ("apps/v1", "batch/v1")
-_STARTING = ("Pending", "ContainerCreating", "PodInitializing")
+_CREATING = ("ContainerCreating", "PodInitializing")
 
 
 class Settled(NamedTuple):
@@ -72,6 +74,7 @@ def settle(connection: Connection, timeout: float, timers: float = 0) -> Settled
 
 def _wait(connection: Connection, timeout: float, timed: set[str]) -> Settled:
     api, kubelets = connection.api, set(connection.spec.node_names)
+    wakeups = Wakeups(api)
 
     def settled() -> Snapshot | None:
         # Most looks end here, after two requests in place of one for each kind.
@@ -79,13 +82,21 @@ def _wait(connection: Connection, timeout: float, timed: set[str]) -> Settled:
         if any(_steps_of_nodes_and_pods(partial, kubelets, timed)):
             return None
         snapshot = completed(api, partial)
-        return None if any(_other_steps(api, snapshot)) else snapshot
+        if any(_steps_of_controllers(api, snapshot)):
+            return None
+        if pod := _unplaced(snapshot):
+            wakeups.wake(pod)
+            return None
+        return snapshot
 
     if snapshot := poll(settled, timeout, slowest=0.25):
         return Settled(snapshot, "")
     last = take_snapshot(api)
-    steps = chain(_steps_of_nodes_and_pods(last, kubelets, timed), _other_steps(api, last))
-    return Settled(last, next(steps, ""))
+    steps = chain(_steps_of_nodes_and_pods(last, kubelets, timed), _steps_of_controllers(api, last))
+    if step := next(steps, ""):
+        return Settled(last, step)
+    pod = _unplaced(last)
+    return Settled(last, f"the scheduler has not placed the pod {name_of(pod)}" if pod else "")
 
 
 def _steps_of_nodes_and_pods(
@@ -104,7 +115,7 @@ def _steps_of_nodes_and_pods(
             yield f"the scheduler has not looked at the pod {name_of(pod)}"
 
 
-def _other_steps(api: Api, snapshot: Snapshot) -> Iterator[str]:
+def _steps_of_controllers(api: Api, snapshot: Snapshot) -> Iterator[str]:
     dry_runs = DryRuns(api, snapshot)
     for quota in snapshot.resourcequotas:
         if quota_is_stale(quota, snapshot):
@@ -114,7 +125,7 @@ def _other_steps(api: Api, snapshot: Snapshot) -> Iterator[str]:
         if is_at_work(workload, snapshot, dry_runs):
             yield f"the {workload['kind']} {name_of(workload)} is still at work"
     yield from _steps_of_garbage_collector(snapshot)
-    yield from _steps_of_scheduler(_with_held_pods_placed(snapshot))
+    yield from _steps_of_mounts(snapshot)
 
 
 def _steps_of_garbage_collector(snapshot: Snapshot) -> Iterator[str]:
@@ -127,6 +138,19 @@ def _steps_of_garbage_collector(snapshot: Snapshot) -> Iterator[str]:
             yield f"{name_of(owned)} has outlived its owner"
 
 
+def _steps_of_mounts(snapshot: Snapshot) -> Iterator[str]:
+    storage = snapshot.persistentvolumeclaims, snapshot.persistentvolumes
+    for pod in snapshot.pods:
+        if phase_of(pod) == "Pending" and status_of(pod) in _CREATING:
+            node = snapshot.node(node_of(pod))
+            if (
+                node
+                and SILENT not in annotations_of(node)
+                and not mount_failure(pod, node, *storage)
+            ):
+                yield f"the pod {name_of(pod)} is starting"
+
+
 def _with_held_pods_placed(snapshot: Snapshot) -> Snapshot:
     """The scheduler has done with a pod that waits for a provisioner, and counts it on its node."""
 
@@ -137,13 +161,16 @@ def _with_held_pods_placed(snapshot: Snapshot) -> Snapshot:
     return replace(snapshot, pods=list(map(placed, snapshot.pods)))
 
 
-def _steps_of_scheduler(snapshot: Snapshot) -> Iterator[str]:
+def _unplaced(snapshot: Snapshot) -> Obj | None:
+    """A pod that the scheduler has yet to look at, or could place now."""
+    snapshot = _with_held_pods_placed(snapshot)
     waiting = [pod for pod in snapshot.pods if not node_of(pod) and _is_the_schedulers(pod)]
     for pod in filter(_is_unseen, waiting):
-        yield f"the scheduler has not looked at the pod {name_of(pod)}"
+        return pod
     for pod in {_likeness(pod): pod for pod in waiting}.values():
         if not unmodelled(pod) and (fitting_nodes(pod, snapshot) or could_preempt(pod, snapshot)):
-            yield f"the scheduler has not placed the pod {name_of(pod)}"
+            return pod
+    return None
 
 
 def _likeness(pod: Obj) -> tuple[str, ...]:
@@ -197,7 +224,9 @@ def _next_step_on_node(pod: Obj, snapshot: Snapshot, kubelets: set[str], is_time
     if is_ready(pod):
         return "is about to lose its readiness" if unmet_gates(pod) else ""
     if phase_of(pod) == "Pending":
-        return "is starting" if status_of(pod) in _STARTING else ""
+        # Whether a pod with claims can be created is left to `_steps_of_mounts`.
+        is_creating = status_of(pod) in _CREATING and not mounted_claims(pod)
+        return "is starting" if is_creating or status_of(pod) == "Pending" else ""
     if condition(pod, "ContainersReady").get("status") == "True":
         may_stay = bool(unmet_gates(pod))
     else:

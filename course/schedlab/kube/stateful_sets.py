@@ -10,6 +10,7 @@ from schedlab.rules.objects import (
     labels_of,
     name_of,
     namespace_of,
+    node_of,
 )
 from schedlab.rules.snapshot import Snapshot, find
 
@@ -29,6 +30,8 @@ def stateful_set_is_at_work(stateful_set: Obj, snapshot: Snapshot, dry_runs: Dry
             return not _is_refused(stateful_set, name, snapshot, dry_runs)
         if is_finished(pod) and not is_terminating(pod):
             return True
+        if _will_get_claims_back(stateful_set, pod, snapshot, dry_runs):
+            return True
         if in_order and not _is_healthy(pod):
             return False  # Nothing else happens until it is Ready, not even an update of it.
         replicas.append(pod)
@@ -39,6 +42,23 @@ def stateful_set_is_at_work(stateful_set: Obj, snapshot: Snapshot, dry_runs: Dry
 
 def _is_healthy(pod: Obj) -> bool:
     return is_ready(pod) and not is_terminating(pod)
+
+
+def _will_get_claims_back(
+    stateful_set: Obj, pod: Obj, snapshot: Snapshot, dry_runs: DryRuns
+) -> bool:
+    """The controller remakes a Pending pod's claim when the scheduler next reports on the pod.
+
+    The scheduler does so when the old claim's volume is released. With no volume, it may never.
+    """
+    namespace = namespace_of(pod)
+    holders = [dig(volume, "spec", "claimRef", default={}) for volume in snapshot.persistentvolumes]
+    had_volumes = {one.get("name") for one in holders if one.get("namespace") == namespace}
+    for template in [] if node_of(pod) else stateful_set["spec"].get("volumeClaimTemplates", []):
+        name = f"{name_of(template)}-{name_of(pod)}"
+        if name in had_volumes and not find(snapshot.persistentvolumeclaims, name, namespace):
+            return not dry_runs.refuses_claim(stateful_set, template)
+    return False
 
 
 def _can_scale_down(surplus: list[Obj]) -> bool:

@@ -94,6 +94,7 @@ class Agent:
     def _beat(self) -> None:
         while True:
             time.sleep(HEARTBEAT_SECONDS)
+            self._work.put(self._keeper.retry_mounts)
             names = self._names()
             for node in self._nodes.objects():
                 if name_of(node) in names and SILENT not in annotations_of(node):

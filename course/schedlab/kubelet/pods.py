@@ -8,6 +8,7 @@ from schedlab.api import Api, Mirror, Refused, paths
 from schedlab.api.client import STRATEGIC
 from schedlab.kubelet import reports
 from schedlab.kubelet.admission import rejection
+from schedlab.kubelet.mounts import mount_failure, mounted_claims
 from schedlab.rules.kubelet import preemption
 from schedlab.rules.layout import SILENT
 from schedlab.rules.objects import (
@@ -27,6 +28,8 @@ from schedlab.rules.snapshot import find
 class _Admitted:
     node: str
     status: Obj
+    is_started: bool = False
+    mount_failure: str = ""
 
 
 class PodKeeper:
@@ -52,10 +55,16 @@ class PodKeeper:
             return
         if is_terminating(pod):
             self._end(pod)
-        elif uid in self._admitted:
+        elif uid not in self._admitted:
+            self._admit(pod, node)
+        elif self._admitted[uid].is_started:
             self._report_running(pod)
         else:
-            self._admit(pod, node)
+            self._start(pod, node)
+
+    def retry_mounts(self) -> None:
+        for uid in [uid for uid, known in self._admitted.items() if not known.is_started]:
+            self.sync(uid)
 
     def forget_nodes(self) -> None:
         self._nodes_version = 0
@@ -90,8 +99,25 @@ class PodKeeper:
         free = next((address for address in addresses if address not in taken), reports.ADDRESS)
         address = reports.ADDRESS if dig(pod, "spec", "hostNetwork") else free
         self._admitted[uid_of(pod)] = _Admitted(node_of(pod), reports.running_status(pod, address))
-        self._report_running(pod)
-        self._record(reports.start_events(pod))
+        self._start(pod, node)
+
+    def _start(self, pod: Obj, node: Obj) -> None:
+        known, failure = self._admitted[uid_of(pod)], self._mount_failure(pod, node)
+        if not failure:
+            known.is_started = True
+            self._report_running(pod)
+            self._record(reports.start_events(pod))
+        elif failure != known.mount_failure:
+            self._report(pod, reports.creating_status(pod))
+            self._record([reports.pod_event(pod, "FailedMount", failure, "Warning")])
+            known.mount_failure = failure
+
+    def _mount_failure(self, pod: Obj, node: Obj) -> str:
+        if not mounted_claims(pod):
+            return ""
+        claims = self._api.items(paths.SNAPSHOT["persistentvolumeclaims"])
+        volumes = self._api.items(paths.SNAPSHOT["persistentvolumes"])
+        return mount_failure(pod, node, claims, volumes)
 
     def _preempt(self, pod: Obj) -> None:
         with suppress(Refused):  # It has gone already, which makes room just as well.

@@ -151,6 +151,23 @@ def running_status(pod: Obj, address: str) -> Obj:
     }
 
 
+def creating_status(pod: Obj) -> Obj:
+    """Admitted, with no container started."""
+    waiting = {"imageID": "", "ready": False, "started": False, "restartCount": 0}
+    state = {"state": {"waiting": {"reason": "ContainerCreating"}}}
+    unready = [_condition(k, "False", "ContainersNotReady") for k in ("Ready", "ContainersReady")]
+    return {
+        "startTime": now(),
+        "hostIP": ADDRESS,
+        "hostIPs": [{"ip": ADDRESS}],
+        "conditions": [*unready, _condition("PodScheduled", "True")],
+        "containerStatuses": [
+            {"name": container["name"], "image": container["image"]} | waiting | state
+            for container in pod["spec"]["containers"]
+        ],
+    }
+
+
 def preempted_status(pod: Obj) -> Obj:
     """As for containers that exit with 0 when they are told to stop, like nginx and pause."""
     conditions = [
