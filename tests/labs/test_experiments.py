@@ -263,6 +263,28 @@ def incidents(panel, cluster):
     assert "nothing left to fix" in panel.press("Try this repair")
 
 
+def disks(panel, cluster):
+    assert "Claim: none" in panel.press("Start")
+    assert "Claim: Bound to disk-1" in panel.press("Make the claim")
+    panel.choose("App needs", "node03")
+    assert "App: Pending" in panel.press("Run the app")
+
+    assert "disk-1 node01 10Gi Available" in panel.choose("Mode", "WaitForFirstConsumer")
+    assert "Claim: Pending" in panel.press("Make the claim")
+    panel.choose("App needs", "node03")
+    assert "Bound to disk-3 App: Running on node03" in panel.press("Run the app")
+    assert "Drain its node first" in panel.press("Delete the claim")
+
+    panel.choose("App needs", "any worker")
+    assert "Running on node03" in panel.press("Run the app")
+    assert "App: Pending" in panel.press("Drain its node")
+    assert "Running on node03" in panel.press("Uncordon")
+    panel.press("Drain its node")
+    assert "disk-3 node03 30Gi Released" in panel.press("Delete the claim")
+    assert re.search("Running on node0[12]", panel.press("Make the claim"))
+    assert list(tally(cluster)) in (["node01"], ["node02"])
+
+
 WALKS = {
     "01-taints": spray_can,
     "02-tolerations": matcher,
@@ -274,6 +296,7 @@ WALKS = {
     "08-spread": spread,
     "09-resources-priority": auction,
     "10-incidents": incidents,
+    "11-volumes-workloads": disks,
 }
 
 
