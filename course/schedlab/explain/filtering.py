@@ -22,6 +22,7 @@ from schedlab.explain.plugins import (
 from schedlab.explain.verdict import Reason, Verdict
 from schedlab.rules.objects import Obj, dig, is_pinned, name_of, node_of
 from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.taints import tolerations_of
 
 Plugin = Callable[[SchedulingAttempt], NodeFilter]
 
@@ -62,7 +63,7 @@ _KUBELET: tuple[Plugin, ...] = (
     node_resources_fit.prepare_for_kubelet,
 )
 _MODELLED_VOLUMES = {
-    "name", "configMap", "downwardAPI", "emptyDir", "ephemeral", "hostPath", "image", "nfs",
+    "name", "configMap", "csi", "downwardAPI", "emptyDir", "ephemeral", "hostPath", "image", "nfs",
     "persistentVolumeClaim", "projected", "secret",
 }  # fmt: skip
 
@@ -121,6 +122,9 @@ def unmodelled(pod: Obj) -> list[str]:
     in_use = {
         "attached volumes": {kind for volume in volumes for kind in volume} - _MODELLED_VOLUMES,
         "resource claims": dig(pod, "spec", "resourceClaims"),
+        # These two come from later versions of Kubernetes, and so only in a dump.
+        "gang scheduling": dig(pod, "spec", "workloadRef"),
+        "Gt or Lt tolerations": any(t.get("operator") in ("Gt", "Lt") for t in tolerations_of(pod)),
         "unreadable Gt or Lt preferences": node_affinity.has_unreadable_preference(pod),
     }
     return [feature for feature, used in in_use.items() if used]

@@ -98,13 +98,27 @@ def closest_group(verdicts: Mapping[str, Verdict]) -> Group:
     return min(_alike(verdicts), key=_distance, default=([], []))
 
 
-def _distance(group: Group) -> tuple[bool, bool, int, float]:
+def closest_sentences(verdicts: Mapping[str, Verdict]) -> str:
+    """The first thing that the closest nodes have against the pod, and what ties it to them."""
+    nodes, reasons = closest_group(verdicts)
+    if not reasons:
+        return ""
+    sentences = [listed_nodes(nodes), *reasons[0].sentences(len(nodes))[:3]]
+    ties = (r for verdict in verdicts.values() for r in verdict.reasons if r.is_final)
+    if (tie := next(ties, None)) and not reasons[0].is_final:
+        sentences += tie.sentences()[1:]
+    return " ".join(sentences)
+
+
+def _distance(group: Group) -> tuple[bool, bool, int, bool, float]:
     """A node that the pod selects is closer than any that it does not, whatever else is wrong."""
     nodes, reasons = group
     is_reserved = any(CONTROL_PLANE_KEY in reason.message for reason in reasons)
     is_last_resort = is_reserved or (nodes == [CONTROL_PLANE] and bool(reasons))
     is_unwanted = any(reason.plugin == "NodeAffinity" or reason.is_final for reason in reasons)
-    return is_last_resort, is_unwanted, len(reasons), sum(reason.shortfall for reason in reasons)
+    is_slip = any("Did you mean" in reason.message for reason in reasons)
+    shortfall = sum(reason.shortfall for reason in reasons)
+    return is_last_resort, is_unwanted, len(reasons), not is_slip, shortfall
 
 
 def _most_telling(groups: list[Group], own_node: str, most: int = _MOST_GROUPS) -> list[Group]:

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 from schedlab.decoding import decode
 from schedlab.errors import InputError
+from schedlab.manifests import pasted
 from schedlab.manifests.document import MAX_BYTES, Document, shorten
 from schedlab.manifests.reader import SUFFIXES, read_manifest
 from schedlab.rules.objects import Obj
@@ -129,6 +130,8 @@ def _read(file: BinaryIO, most: int) -> str:
 def _values(text: str) -> Iterator[Any]:
     if not text.strip():
         raise _Unreadable("It is empty.")
+    if len(text) <= MAX_BYTES:  # It may have been pasted, from a chat or a ticket.
+        text = "\n".join(pasted.tidy(text))
     return _json_values(text) if _JSON_START.match(text) else _yaml_values(text)
 
 
@@ -153,10 +156,10 @@ def _yaml_values(text: str) -> Iterator[Any]:
     try:
         yield from documents_in(text)
     except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        raise _Unreadable(
-            f"Its YAML is broken{f' at line {mark.line + 1}' if mark else ''}."
-        ) from None
+        # libyaml's own words are fixed, and hold nothing from the file.
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "")
+        where = f" at line {mark.line + 1}: {problem}" if mark else ""
+        raise _Unreadable(f"Its YAML is broken{where}.") from None
     except InputError as error:
         raise _Unreadable(str(error)) from None
 

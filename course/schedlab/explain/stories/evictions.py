@@ -3,7 +3,8 @@
 import re
 
 from schedlab.explain.admission import admitted
-from schedlab.explain.filtering import fitting_nodes
+from schedlab.explain.attempt import SchedulingAttempt
+from schedlab.explain.filtering import node_filter
 from schedlab.explain.stories.evidence import Evidence
 from schedlab.rules.objects import Obj, dig, name_of, namespace_of, node_of, template_pod, uid_of
 from schedlab.rules.snapshot import Snapshot
@@ -22,32 +23,30 @@ def eviction_loop(workload: Obj, snapshot: Snapshot) -> str:
     """Sentences, if a NoExecute taint evicts its pods from a node that takes their successors."""
     if not snapshot.evicting_nodes:
         return ""
-    pod = admitted(template_pod(workload), snapshot)
-    timed = {
-        name_of(node): (node, seconds)
+    pod, own = admitted(template_pod(workload), snapshot), snapshot.pods_of(workload)
+    timed = [
+        node
         for node in snapshot.evicting_nodes
-        if (seconds := seconds_until_eviction(pod, node)) is not None
-    }
-    if node_of(pod):
-        usable = [node_of(pod)]
-    elif any(not untolerated(pod, node) for node, _ in timed.values()):
-        own = set(map(id, snapshot.pods_of(workload)))
-        usable = fitting_nodes(
-            pod, snapshot.changed(pods=[p for p in snapshot.pods if id(p) not in own])
-        )
-    else:
+        if seconds_until_eviction(pod, node) is not None
+        and node_of(pod) in ("", name_of(node))
+        and (node_of(pod) or not untolerated(pod, node))
+    ]
+    # While its pods run elsewhere, there is no loop to speak of.
+    if not timed or (own and {"", *map(name_of, timed)}.isdisjoint(map(node_of, own))):
         return ""
-    traps = [name for name in usable if name in timed]
+    judge = node_filter(SchedulingAttempt(pod, snapshot, gone=tuple(own)))
+    traps = [name_of(node) for node in timed if node_of(pod) or not any(judge(node))]
     if not traps:
         return ""
-    node, seconds = timed[traps[0]]
+    node = snapshot.nodes_by_name[traps[0]]
+    seconds = seconds_until_eviction(pod, node)
     taint = format_taint(eviction_taint(pod, node))
     stay = (
         f"tolerates {taint} for only {counted(seconds, 'second')}"
         if seconds
         else f"is evicted by {taint} at once"
     )
-    if traps == usable:
+    if all(name_of(other) in traps or any(judge(other)) for other in snapshot.nodes):
         return (
             f"Its pods are evicted again and again. Each one {stay}, "
             f"and its replacement goes to {listed_nodes(traps, 'or')} too."

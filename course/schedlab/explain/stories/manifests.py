@@ -22,7 +22,7 @@ from schedlab.explain.stories.unplaced import (
     os_notes,
     preemption_notes,
 )
-from schedlab.explain.verdict import reason_lines
+from schedlab.explain.verdict import closest_sentences
 from schedlab.rules.kubelet import os_mismatches
 from schedlab.rules.objects import Obj, name_of, namespace_of, node_of, template_pod
 from schedlab.rules.snapshot import Snapshot
@@ -154,7 +154,8 @@ def _replicas_outcome(outcome: Outcome, first: SchedulingAttempt, fitting: list[
     if not stuck.running:
         return f"would run no pods. Each {_outcome(first, fitting)}"
     nodes = sorted({node for _, node in stuck.placed}, key=natural)
-    where = f", for example on {listed_nodes(nodes)}" if nodes else ""
+    on = "on" if set(nodes) == set(fitting) else "for example on"
+    where = f", {on} {listed_nodes(nodes)}" if nodes else ""
     if stuck.refusal:
         rest = "The API server would refuse the rest."
     elif could_preempt(stuck.attempt.pod, stuck.result()):
@@ -167,10 +168,8 @@ def _replicas_outcome(outcome: Outcome, first: SchedulingAttempt, fitting: list[
 def _next_pod_notes(stuck: Moment) -> list[str]:
     if stuck.refusal:
         return [stuck.refusal]
-    lines = "\n  ".join(
-        ["What the next one would meet:", *reason_lines(verdicts_in(stuck.attempt))]
-    )
-    return [lines, "The list of nodes below is for the first pod."]
+    closest = closest_sentences(verdicts_in(stuck.attempt))
+    return [f"For the next one, {closest}", "The list of nodes below is for the first pod."]
 
 
 def _outcome(attempt: SchedulingAttempt, fitting: list[str]) -> str:

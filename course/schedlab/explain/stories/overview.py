@@ -14,7 +14,7 @@ from schedlab.explain.stories.evidence import Evidence
 from schedlab.explain.stories.refused import refusal_notes
 from schedlab.explain.stories.unplaced import daemon_target, held_back, provisioning
 from schedlab.explain.stories.workloads import stuck_pod
-from schedlab.explain.verdict import Verdict, closest_group
+from schedlab.explain.verdict import Verdict, closest_group, closest_sentences
 from schedlab.rules.census import nominated_node
 from schedlab.rules.objects import (
     Obj,
@@ -27,7 +27,7 @@ from schedlab.rules.objects import (
     node_of,
     phase_of,
 )
-from schedlab.wording import counted, listed_nodes
+from schedlab.wording import counted
 
 _VOLUMES = "Volumes"
 _OTHER = "Other causes"
@@ -138,7 +138,7 @@ def _about_pods(subject: Obj, pods: list[Obj], evidence: Evidence, *, is_close: 
     ):
         return _Finding("An older template", f"Delete {name_of(pod)}, or it is never replaced.")
     found = _closer_look(attempt_for(pod, evidence.snapshot)) if is_close else None
-    message = condition(pod, "PodScheduled").get("message", "").partition(" preemption:")[0]
+    message = condition(pod, "PodScheduled").get("message", "").partition(". ")[0]
     said = f"The scheduler says: {message}" if message else "The scheduler has not looked at it."
     return found or _Finding(_cause(message), said)
 
@@ -154,11 +154,10 @@ def _closer_look(attempt: SchedulingAttempt) -> _Finding | None:
         by_node = {node: Verdict(reasons_against(pod, attempt.snapshot, node))}
     else:
         by_node = verdicts_in(attempt)
-    nodes, reasons = closest_group(by_node)
-    if not reasons:
-        return None
-    sentences = " ".join(reasons[0].sentences(len(nodes))[:3])
-    return _Finding(_cause(reasons[0].scheduler_says), f"{listed_nodes(nodes)} {sentences}")
+    _, reasons = closest_group(by_node)
+    return (
+        _Finding(_cause(reasons[0].scheduler_says), closest_sentences(by_node)) if reasons else None
+    )
 
 
 def _cause(said: str) -> str:
