@@ -20,7 +20,8 @@ test-quick: dev
 test-long: dev
 	.venv/bin/schedlab teach verify --mutants $(ARGS)
 	$(PYTEST) -n 2 -m long
-	SCHEDLAB_PROPERTY_CASES=1000 $(PYTEST) -n 2 tests/explain/test_against_scheduler.py \
+	SCHEDLAB_PROPERTY_CASES=1000 SCHEDLAB_WORKLOAD_CASES=150 $(PYTEST) -n 2 \
+	  tests/explain/test_against_*.py tests/explain/test_fixes_for_real.py \
 	  tests/exercises/test_counterexamples_for_real.py
 
 lint: dev

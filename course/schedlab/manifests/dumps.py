@@ -130,9 +130,10 @@ def _read(file: BinaryIO, most: int) -> str:
 def _values(text: str) -> Iterator[Any]:
     if not text.strip():
         raise _Unreadable("It is empty.")
-    if len(text) <= MAX_BYTES:  # It may have been pasted, from a chat or a ticket.
-        text = "\n".join(pasted.tidy(text))
-    return _json_values(text) if _JSON_START.match(text) else _yaml_values(text)
+    if _JSON_START.match(text):
+        return _json_values(text)
+    # A small one may have been pasted, from a chat or a ticket.
+    return _yaml_values("\n".join(pasted.tidy(text)) if len(text) <= MAX_BYTES else text)
 
 
 def _json_values(text: str) -> Iterator[Any]:
