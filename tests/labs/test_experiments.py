@@ -285,6 +285,39 @@ def disks(panel, cluster):
     assert list(tally(cluster)) in (["node01"], ["node02"])
 
 
+def the_way_in(panel, cluster):
+    def send(**boxes):
+        names = {
+            "quota": "The namespace has: a quota of 500m",
+            "defaults": "The namespace has: a LimitRange: 200m by default",
+            "request": "The pod has: its own request of 100m",
+            "sidecar": "The pod has: a sidecar",
+            "sandbox": "The pod has: a RuntimeClass: 150m overhead",
+            "gate": "The pod has: a gate",
+            "stranger": "The pod has: another scheduler",
+        }
+        for key, value in boxes.items():
+            panel.choose(names[key], value)
+        return panel.press("Send the pod")
+
+    assert "send the pod" in panel.press("Start")
+    assert panel.press("Remove the gate") == "No pod is waiting at a gate."
+    assert re.match("There is no pod.*must specify requests.cpu", send(quota=True))
+    assert places(cluster) == {}
+    assert "main 100m you" in send(request=True)
+    assert "main 200m the LimitRange" in send(request=False, defaults=True)
+    assert re.match("There is no pod.*exceeded quota.*550m", send(sidecar=True, sandbox=True))
+
+    said = send(request=True)
+    assert said.startswith(f"The scheduler placed the pod on {places(cluster)['parcel']}.")
+    assert "sidecar 200m the LimitRange main 100m you overhead 150m the RuntimeClass" in said
+    assert re.search("waits at its gate.*The quota counts 450m of 500m", send(gate=True))
+    assert "The scheduler placed the pod" in panel.press("Remove the gate")
+    assert "waits at its gate" in send(stranger=True)
+    assert "waits for the scheduler night-shift" in panel.press("Remove the gate")
+    assert places(cluster) == {"parcel": ""}
+
+
 WALKS = {
     "01-taints": spray_can,
     "02-tolerations": matcher,
@@ -297,6 +330,7 @@ WALKS = {
     "09-resources-priority": auction,
     "10-incidents": incidents,
     "11-volumes-workloads": disks,
+    "12-before-the-scheduler": the_way_in,
 }
 
 
