@@ -34,8 +34,10 @@ def why_unbound(claim: Obj, snapshot: Snapshot) -> str:
     if name and not storage_class and not any(class_name(volume) == name for volume in volumes):
         classes = {*map(name_of, snapshot.storageclasses), *map(class_name, volumes)}
         guess = did_you_mean(name, sorted(classes - {""}))
-        advice = "Create that class, or make the claim anew, since its class cannot change."
-        return f'It names the StorageClass "{name}", and {_none(snapshot)} of that name.{guess} {advice}'
+        return (
+            f'It names the StorageClass "{name}", and {_none(snapshot)} of that name.{guess} '
+            "Create that class, or make the claim anew, since its class cannot change."
+        )
     return no_match(claim, snapshot)
 
 
