@@ -75,3 +75,16 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to a message, with its leading space, or nothing."""
     match = closest(word, choices)
     return f' Did you mean "{match}"?' if match else ""
+
+
+def is_slip(found: str, meant: str) -> bool:
+    """Capitals, two letters swapped, or one letter lost or added.
+
+    One letter in the place of another is no slip: us-east-1a and us-east-1b both exist.
+    """
+    if re.sub(r"\D", "", found) != re.sub(r"\D", "", meant) or len(meant) < 3:
+        return False
+    short, long = sorted((found.lower(), meant.lower()), key=len)
+    swapped = (long[:i] + long[i + 1] + long[i] + long[i + 2 :] for i in range(len(long) - 1))
+    shortened = (long[:i] + long[i + 1 :] for i in range(1, len(long)))
+    return short in (long, *swapped, *shortened)

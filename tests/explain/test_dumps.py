@@ -43,7 +43,8 @@ def test_a_pod_is_explained_without_a_process_or_a_socket(monkeypatch):
     [reason] = story.verdicts[GPU_NODE].reasons
     assert reason.message == "Has the taint nvidia.com/gpu=true:NoSchedule."
     assert "Tolerate nvidia.com/gpu=true:NoSchedule" in story.fix
-    assert "kubectl get namespaces,deployments," in story.notes[-1]
+    assert "kubectl get pods,namespaces,deployments," in story.notes[-1]
+    assert "only one namespace" in story.notes[0]
 
 
 def test_with_no_target_it_lists_what_is_stuck():
@@ -110,7 +111,7 @@ def test_the_command_takes_files_and_standard_input(tmp_path):
         done = schedlab("explain", "po/trainer-0", *arguments, input=nodes.read_text(), **home)
         assert done.stdout == expected
     trial = schedlab("explain", "-f", "-", "--from", FILE, input=json.dumps(pod()), **home)
-    assert trial.stdout.startswith("p would fit ip-10-0-2-12.ec2.internal.")
+    assert trial.stdout.startswith("p may fit ip-10-0-2-12.ec2.internal.")
     refused = schedlab("explain", "-f", FILE, check=False, **home)
     assert (refused.returncode, "--from" in refused.stderr) == (2, True)
     assert not (tmp_path / "home").exists()
@@ -225,3 +226,12 @@ def test_a_placed_pod_is_not_taken_for_a_pinned_one():
     story = explain_dump([node(), node("b"), running], "p")
     assert story.headline == "p is Running on a. A dump does not say why this node was chosen."
     assert story.verdicts["b"].fits
+
+
+def test_another_scheduler_that_has_answered_is_running():
+    refused = {"conditions": [{"type": "PodScheduled", "reason": "Unschedulable"}]}
+    subject = pod(schedulerName="example.com/packer", requests={"cpu": "3"}) | {"status": refused}
+    assert explain_dump([node(), subject]).causes[0].cause == "No room"
+    story = explain_dump([node(), subject], "p")
+    assert "schedulerName" not in story.fix
+    assert story.unmodelled == ["the scheduler example.com/packer, whose rules may differ"]

@@ -5,7 +5,17 @@ import yaml
 
 from schedlab.explain.stories import Evidence, explain_file, explain_named
 from schedlab.rules.layout import CONTROL_PLANE_KEY, HOSTNAME, ZONE
-from tests.explain.builders import apart, node, placed, pod, spread, term, workload, world
+from tests.explain.builders import (
+    apart,
+    container,
+    node,
+    placed,
+    pod,
+    spread,
+    term,
+    workload,
+    world,
+)
 
 CONTROL = node(
     "control", labels={CONTROL_PLANE_KEY: ""}, taints=[f"{CONTROL_PLANE_KEY}:NoSchedule"]
@@ -116,3 +126,45 @@ def test_pods_that_are_preempted_again_and_again():
 
     assert "again and again: pods of higher priority" in notes("web-5d9c-abcde")
     assert "again and again" not in notes("web-admin-5d9c-abcde")
+
+
+@pytest.mark.parametrize(
+    ("taint", "words"),
+    [
+        ("nvidia.com/gpu=present:NoSchedule", "Tolerate"),
+        ("CriticalAddonsOnly=true:NoSchedule", "Tolerate"),
+        ("node.cilium.io/agent-not-ready=true:NoSchedule", "preference"),
+        ("node-role.kubernetes.io/etcd=true:NoExecute", "preference"),
+        ("node-role.kubernetes.io/controlplane=true:NoSchedule", "preference"),
+    ],
+)
+def test_a_taint_with_a_purpose_is_not_removed(taint, words):
+    fix = forecast(web(2, **APART), node(), node("b", taints=[taint])).fix
+    assert words in fix.splitlines()[0]
+
+
+def test_a_fix_does_not_count_on_the_control_plane_that_the_pods_tolerate():
+    subject = web(4, requests={"cpu": "3"}, tolerations=[{"operator": "Exists"}])
+    assert "cpu: 500m" in forecast(subject, node()).fix
+
+
+@pytest.mark.parametrize(
+    ("key", "has", "wanted"), [("kubernetes.io/arch", "amd64", "arm64"), (ZONE, "eu-1a", "eu-1b")]
+)
+def test_a_real_value_is_not_corrected(key, has, wanted):
+    story = forecast(web(1, nodeSelector={key: wanted}), node(labels={key: has}))
+    assert "Did you mean" not in str(story)
+    assert "Ask for" not in story.fix
+
+
+def test_a_smaller_request_keeps_its_limit_and_is_no_sliver():
+    subject = web(1, containers=[container(resources={"limits": {"memory": "3Gi"}})])
+    fix = forecast(subject, node(), placed("a", requests={"memory": "2Gi"})).fix
+    [changed] = yaml.safe_load(fix)["spec"]["template"]["spec"]["containers"]
+    assert changed["resources"] == {"limits": {"memory": "3Gi"}, "requests": {"memory": "2Gi"}}
+    assert forecast(subject, node(), placed("a", requests={"memory": "4000Mi"})).fix == ""
+
+
+def test_a_key_that_a_patch_would_keep_is_pointed_out():
+    fix = forecast(web(1, nodeSelector={"poool": "batch"}), in_pool("a")).fix
+    assert "Replace all of nodeSelector" in fix

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from schedlab import WORKERS, InputError
+from schedlab import WORKERS, InputError, explain_dump
 from schedlab.rules.layout import HOSTNAME
 from schedlab.rules.objects import name_of, template_pod
 from schedlab_grader.exercises.attempt import Attempt
@@ -23,7 +23,7 @@ from tests.explain.builders import (
 )
 from tests.explain.fixing import apply_fix, commands_in
 from tests.explain.rig import until
-from tests.explain.scenes import assert_the_dump_says_the_same
+from tests.explain.scenes import assert_the_dump_says_the_same, dump_of
 
 
 def job_spec(**spec):
@@ -56,7 +56,7 @@ def test_more_replicas_than_hosts(cluster):
     assert story.notes[0].startswith("4 replicas, 3 hosts")
     assert "control-plane" not in story.fix
     assert "What this gives up: Pods that were kept apart may share" in story.fix
-    apply_fix(cluster, hard, story.fix)
+    kubectl(cluster, "patch", "deployment/hard", "-p", story.fix)
     cluster.wait("deployment/hard")
     assert {found["node"] for found in cluster.pods("app=hard")} <= set(WORKERS)
 
@@ -198,3 +198,54 @@ def test_what_is_not_modelled_is_never_said_to_fit(cluster, extra):
     story = cluster.explain([extra, pod()])
     assert story.headline == "p may fit node01, node02 or node03."
     assert f"/{name_of(extra)}" in story.unmodelled[0]
+
+
+def test_a_pod_that_does_not_go_holds_up_its_successor(cluster):
+    cluster.apply(workload("StatefulSet", "db"))
+    cluster.wait("statefulset/db")
+    kubectl(
+        cluster, "patch", "pod", "db-0", "-p", '{"metadata": {"finalizers": ["example.com/x"]}}'
+    )
+    kubectl(cluster, "delete", "pod", "db-0", "--wait=false")
+    cluster.wait()
+    story = cluster.explain("db")
+    assert "db-0 is Terminating" in story.headline
+    assert story.notes[0] == "The StatefulSet makes no successor until this pod has gone."
+    assert explain_dump(dump_of(cluster)).causes[0].cause == "Pods that do not go"
+
+
+def test_no_fix_is_offered_while_the_server_refuses_for_another_reason(cluster):
+    subject = workload("Deployment", "web", serviceAccountName="lost", requests={"cpu": "9"})
+    assert cluster.explain(subject).fix == ""
+    cluster.apply(subject)
+    cluster.wait()
+    story = cluster.explain("web")
+    assert ('"lost" not found' in story.notes[0], story.fix) == (True, "")
+
+
+def test_a_daemonset_that_cannot_surge(cluster):
+    logs = workload("DaemonSet", "logs", ports=[{"hostPort": 80}])
+    logs["spec"]["updateStrategy"] = {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}
+    cluster.apply(logs)
+    cluster.wait("daemonset/logs")
+    assert cluster.explain("logs").fix == ""
+    template_pod(logs)["spec"]["containers"][0]["image"] = "nginx"
+    assert "would stay Pending" in cluster.explain(logs).headline
+    cluster.apply(logs)
+    cluster.wait()
+    kubectl(cluster, "patch", "ds/logs", "-p", cluster.explain("logs").fix)
+    kubectl(cluster, "rollout", "status", "ds/logs", "--timeout=60s")
+
+
+def test_a_file_may_loosen_a_limit_and_free_room(cluster):
+    big = workload("Deployment", "big", replicas=3, requests={"cpu": "3"})
+    job = thing("Job", "hook", spec=job_spec())
+    cluster.apply([big, job])
+    cluster.wait()
+    cluster.apply(limit_range(max={"cpu": "1"}))
+    big["spec"]["replicas"] = 0
+    template_pod(job)["spec"]["containers"][0]["image"] = "nginx"
+    web = workload("Deployment", "web", replicas=3, requests={"cpu": "2"})
+    story = cluster.explain([limit_range(max={"cpu": "2"}), job, web, big])
+    assert story.headline.startswith("deployment/web would run all of its 3 pods.")
+    assert story.notes[-1].startswith("kubectl would leave job/hook as it is.")

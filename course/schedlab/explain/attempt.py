@@ -10,13 +10,16 @@ from typing import Any, TypeVar
 from schedlab.explain.verdict import Reason
 from schedlab.rules.census import Placed, nominated_node, repelling_terms
 from schedlab.rules.objects import (
+    DEFAULT_SCHEDULER,
     Obj,
     dig,
     is_finished,
+    is_pinned,
     labels_of,
     name_of,
     namespace_of,
     node_of,
+    scheduler_of,
     uid_of,
 )
 from schedlab.rules.requests import allocatable, total_requests
@@ -189,3 +192,13 @@ def priority_of(pod: Obj, snapshot: Snapshot) -> int:
 def may_preempt(pod: Obj, snapshot: Snapshot) -> bool:
     inherited = priority_class_of(pod, snapshot).get("preemptionPolicy")
     return bool(dig(pod, "spec", "preemptionPolicy", default=inherited) != "Never")
+
+
+def absent_scheduler(pod: Obj, snapshot: Snapshot) -> str:
+    """The pod's schedulerName, if nothing shows that such a scheduler is running."""
+    name = scheduler_of(pod)
+    if name == DEFAULT_SCHEDULER or is_pinned(pod):
+        return ""
+    # In a practice cluster, a placed pod of that name was bound by hand.
+    has_placed = snapshot.is_partial and name in snapshot.census.placing_schedulers
+    return "" if has_placed or name in snapshot.census.refusing_schedulers else name

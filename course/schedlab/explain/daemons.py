@@ -2,9 +2,10 @@
 
 from schedlab.explain.admission import with_spec
 from schedlab.explain.attempt import SchedulingAttempt
+from schedlab.explain.filtering import fitting_nodes
 from schedlab.explain.plugins import node_affinity, node_name, taint_toleration
 from schedlab.explain.verdict import Verdict
-from schedlab.rules.objects import Obj, dig, name_of, template_pod
+from schedlab.rules.objects import Obj, dig, name_of, node_of, template_pod, uid_of
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import AUTOMATIC_PREFIX, tolerations_of
 
@@ -51,3 +52,20 @@ def daemon_nodes(daemonset: Obj, snapshot: Snapshot) -> list[str]:
     A pod that was there before a NoSchedule taint stays, but its node is not among these.
     """
     return [node for node, verdict in daemon_verdicts(daemonset, snapshot).items() if verdict.fits]
+
+
+def is_rolling_out(daemonset: Obj, snapshot: Snapshot) -> bool:
+    """Whether its template is not the live one, or a successor waits for a node."""
+    live = next((one for one in snapshot.daemonsets if uid_of(one) == uid_of(daemonset)), None)
+    if live is None:
+        return False
+    is_edited = template_pod(live) != template_pod(daemonset)
+    return is_edited or not all(map(node_of, snapshot.pods_of(live)))
+
+
+def blocked_surges(daemonset: Obj, pod: Obj, nodes: list[str], snapshot: Snapshot) -> list[str]:
+    """Under maxSurge, those of the nodes that have no room for the new pod beside the old."""
+    if dig(daemonset, "spec", "updateStrategy", "rollingUpdate", "maxSurge") in (None, 0, "0%"):
+        return []
+    fitting = set(fitting_nodes(pod, snapshot))
+    return [node for node in nodes if node not in fitting]

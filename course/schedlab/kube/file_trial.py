@@ -41,7 +41,7 @@ def try_file(
 ) -> FileTrial:
     result, server = FileTrial(), _Server(connection, snapshot)
     targets: dict[int, Target] = {}
-    for index, document in enumerate(documents):
+    for document in documents:
         body = document.body
         if _is_custom(body, connection, namespace):
             if not any(dig(obj, "spec", "names", "kind") == body["kind"] for obj in result.objects):
@@ -50,8 +50,21 @@ def try_file(
                 )
             result.objects.append(body)
             continue
-        targets[index] = connection.kinds.for_manifest(body, namespace)
-        result.objects.append(server.validated(document, targets[index]))
+        target = connection.kinds.for_manifest(body, namespace)
+        try:
+            result.objects.append(server.validated(document, target))
+        except InputError as error:
+            # kubectl goes on past an object that it cannot update, such as a chart's old Job.
+            if not (
+                documents[1:]
+                and target.name
+                and target.resource.kind == "Job"
+                and connection.api.find(target.path)
+            ):
+                raise
+            result.notes.append(f"kubectl would leave {target} as it is. {error}")
+        else:
+            targets[len(result.objects) - 1] = target
     # A controller tries again, so for its pods the whole file counts.
     for index, target in targets.items():
         is_workload = target.resource.kind in PODS_AND_WORKLOADS and target.resource.kind != "Pod"
@@ -69,6 +82,12 @@ def _is_custom(body: Obj, connection: Connection, namespace: str) -> bool:
     except InputError:
         return True
     return False
+
+
+def _is_modelled(error: Refused) -> bool:
+    """Quotas and LimitRanges are the explainer's part: the file may change them, or free room."""
+    phrases = ("quota", "usage per", "request ratio per", "must be less than or equal to")
+    return any(words in str(error) for words in phrases)
 
 
 class _Server:
@@ -89,7 +108,11 @@ class _Server:
         try:
             stored = self._created(body, trial)
         except Refused as error:
-            raise refusal(error, document, self._api) from None
+            is_changed = any(
+                one.resource.kind in ("LimitRange", "ResourceQuota") for one in self._earlier
+            )
+            if not (kind == "Pod" and is_changed and _is_modelled(error)):
+                raise refusal(error, document, self._api) from None
         self._earlier.append(target)
         if kind == "Pod" or kind not in PODS_AND_WORKLOADS:
             return document.body
@@ -103,7 +126,7 @@ class _Server:
         namespace = self._namespace_for(target)
         pod = {
             "metadata": {
-                "generateName": f"{target.name}-",
+                "generateName": f"{target.name or 'trial'}-",
                 "labels": template["metadata"]["labels"],
             },
             "spec": template["spec"] | {"volumes": list(volumes.values())},
@@ -112,8 +135,7 @@ class _Server:
             body = self._without_references(pod, target)
             self._api.post(paths.within(paths.PODS, namespace), body, dryRun="All")
         except Refused as error:
-            # The explainer counts a quota itself, with the pods that a rollout removes.
-            if "quota" not in str(error):
+            if not _is_modelled(error):
                 message = str(error).replace(f"{_NEUTRAL}/", f"{target.namespace}/")
                 return f"The API server says: {quote(message)}"
         return ""

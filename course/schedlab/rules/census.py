@@ -5,12 +5,14 @@ from functools import cached_property
 
 from schedlab.rules.objects import (
     Obj,
+    condition,
     controller_of,
     dig,
     is_finished,
     is_terminating,
     namespace_of,
     node_of,
+    scheduler_of,
 )
 from schedlab.rules.requests import total_requests
 from schedlab.rules.selectors import REQUIRED
@@ -85,6 +87,15 @@ class Census:
                 labels = repr(dig(pod, "metadata", "labels")) if "LabelKeys" in terms else ""
                 groups.setdefault((namespace_of(pod), terms, labels), []).append((pod, node))
         return list(groups.values())
+
+    @cached_property
+    def placing_schedulers(self) -> set[str]:
+        return {scheduler_of(pod) for pod, _ in self.placed}
+
+    @cached_property
+    def refusing_schedulers(self) -> set[str]:
+        reasons = ((pod, condition(pod, "PodScheduled").get("reason")) for pod in self.unplaced)
+        return {scheduler_of(pod) for pod, reason in reasons if reason == "Unschedulable"}
 
     @cached_property
     def terminating(self) -> dict[str, list[Obj]]:

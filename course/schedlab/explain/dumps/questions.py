@@ -28,6 +28,10 @@ _KINDS = _SHORT_NAMES | {
 }
 # They bear on drains, and not on where a pod fits.
 _UNUSED = {"poddisruptionbudgets"}
+_ONE_NAMESPACE = (
+    "The dump has the pods of only one namespace. Others take room too, so there may be less "
+    "than this shows, also for a fix."
+)
 
 
 def explain_dump(dump: object, target: str | None, namespace: str | None) -> Explanation:
@@ -102,6 +106,14 @@ def _lacking(evidence: Evidence) -> list[str]:
 def _with_advice(story: Explanation, evidence: Evidence) -> Explanation:
     """Any cluster has Namespaces, so a dump without them is not the whole of one."""
     lacking = _lacking(evidence)
+    namespaces = set(map(namespace_of, evidence.snapshot.pods))
+    if len(namespaces) == 1 and namespaces != {"kube-system"}:
+        story = replace(
+            story,
+            headline=story.headline.replace(" would ", " may ", 1),
+            notes=[*story.notes, _ONE_NAMESPACE],
+        )
+        lacking.insert(0, "pods")
     is_missed = any("dump" in text for text in (*story.notes, *story.unmodelled))
     if not lacking or not (is_missed or "namespaces" in lacking):
         return story

@@ -8,7 +8,7 @@ from typing import Any
 from schedlab.explain.admission import DEFAULT_TOLERATIONS
 from schedlab.explain.admission.defaults import CONTAINER_FIELDS
 from schedlab.explain.daemons import DAEMON_TOLERATIONS
-from schedlab.rules.objects import Obj
+from schedlab.rules.objects import Obj, dig
 
 _BY_NAME = (*CONTAINER_FIELDS, "volumes")
 
@@ -67,3 +67,40 @@ def _as_written(value: Any) -> Any:
         if own := [expression for expression in expressions if expression["key"] not in keys]:
             selector["matchExpressions"] = own
     return copy
+
+
+def as_patch(old: Obj, changes: Obj) -> tuple[Obj, list[str]]:
+    """With a null for each inner field that goes, so that `kubectl patch` drops it too.
+
+    Also the fields that must be replaced whole, since a null would not do there.
+    """
+    patch, whole = dict(changes), []
+    if changes.get("affinity"):
+        rules = changes["affinity"].items()
+        patch["affinity"] = {k: new and _nulls(old["affinity"][k], new) for k, new in rules}
+    for field, key in (("topologySpreadConstraints", "topologyKey"), ("ports", "containerPort")):
+        if changes.get(field):
+            pairs = list(zip(old[field], changes[field], strict=True))
+            patch[field] = [_nulls(before, after) for before, after in pairs]
+            whole += [field] if any(a.get(key) != b.get(key) for a, b in pairs) else []
+    for field in changes.keys() & CONTAINER_FIELDS:
+        before = {container["name"]: container for container in old[field]}
+        inner = [as_patch(before[change["name"]], change) for change in changes[field]]
+        patch[field] = [change for change, _ in inner]
+        whole += [name for _, names in inner for name in names]
+    if (
+        changes.get("nodeSelector")
+        and (old.get("nodeSelector") or {}).keys() - changes["nodeSelector"].keys()
+    ):
+        whole.append("nodeSelector")
+    for kind, amounts in (changes.get("resources") or {}).items():
+        if (
+            isinstance(amounts, dict)
+            and dig(old, "resources", kind, default={}).keys() - amounts.keys()
+        ):
+            whole.append("resources")
+    return patch, list(dict.fromkeys(whole))
+
+
+def _nulls(old: Obj, new: Obj) -> Obj:
+    return new | {field: None for field in old if field not in new}

@@ -2,7 +2,7 @@
 
 from schedlab.explain.admission import admitted
 from schedlab.explain.caveats import is_checkable
-from schedlab.explain.daemons import daemon_pod, daemon_verdicts
+from schedlab.explain.daemons import blocked_surges, daemon_pod, daemon_verdicts, is_rolling_out
 from schedlab.explain.filtering import attempt_for, verdicts
 from schedlab.explain.fixes.changes import changes_between, with_changes
 from schedlab.explain.fixes.repairs import is_passing
@@ -20,7 +20,7 @@ _MOST_ROUNDS = 8
 def daemon_fix(daemonset: Obj, snapshot: Snapshot) -> str:
     """A selector that leaves out only some nodes is taken as meant, and a taint is not."""
     # Its own pods make way for their successors.
-    own = set(map(id, snapshot.pods_of(daemonset)))
+    before, own = snapshot, set(map(id, snapshot.pods_of(daemonset)))
     snapshot = snapshot.changed(pods=[pod for pod in snapshot.pods if id(pod) not in own])
     pod = admitted(daemon_pod(daemonset), snapshot)
     if not is_checkable(attempt_for(pod, snapshot)):
@@ -34,7 +34,12 @@ def daemon_fix(daemonset: Obj, snapshot: Snapshot) -> str:
         if troubled:
             fix = fixed_for(troubled[0], fix)
         elif wanted:
-            return daemon_fix_yaml(daemonset, pod, fix, wanted) if fix.edits else ""
+            is_rolling = fix.pod != pod or is_rolling_out(daemonset, before)
+            crowded = fix.snapshot.changed(pods=before.pods)
+            stops_surge = is_rolling and bool(blocked_surges(daemonset, fix.pod, wanted, crowded))
+            if not fix.edits and not stops_surge:
+                return ""
+            return daemon_fix_yaml(daemonset, pod, fix, wanted, stops_surge=stops_surge)
         else:
             further = smallest_fix(fix.pod, fix.snapshot)
             fix = further and Fix(further.pod, further.snapshot, fix.edits + further.edits)

@@ -7,7 +7,7 @@ from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.fixes.edit import Cost, Edit, replaced, without
 from schedlab.explain.fixes.repairs import added_label, corrected_label, is_passing
 from schedlab.explain.phrases import expression_text
-from schedlab.explain.plugins.node_affinity import nearest_key
+from schedlab.explain.plugins.node_affinity import likely_values, nearest_key
 from schedlab.explain.plugins.taint_toleration import blocking_taints, nearest_toleration
 from schedlab.rules.objects import Obj, dig, labels_of, name_of, node_of
 from schedlab.rules.selectors import REQUIRED, as_integer, expression_holds, required_terms
@@ -16,7 +16,7 @@ from schedlab.rules.taints import (
     tolerates,
     tolerations_of,
 )
-from schedlab.wording import closest
+from schedlab.wording import closest, is_slip
 
 
 def node_name(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
@@ -59,8 +59,27 @@ def tolerations(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
 
 
 def node_labels(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
+    if _is_another_platform(attempt.pod, node):
+        return
     yield from _node_selector(attempt, node)
     yield from _node_affinity(attempt, node)
+
+
+def _is_another_platform(pod: Obj, node: Obj) -> bool:
+    """An image for Windows or Arm would be placed there, and not run."""
+    labels, selector = labels_of(node), dig(pod, "spec", "nodeSelector", default={})
+    wanted = [(key, [value]) for key, value in selector.items()]
+    wanted += [
+        (expression["key"], expression["values"])
+        for term in (required_terms(pod) or [])[:1]
+        for expression in term.get("matchExpressions") or []
+        if expression["operator"] == "In"
+    ]
+    return any(
+        not any(value == labels[key] or is_slip(value, labels[key]) for value in values)
+        for key, values in wanted
+        if key in ("kubernetes.io/os", "kubernetes.io/arch") and key in labels
+    )
 
 
 def _node_selector(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
@@ -77,8 +96,7 @@ def _node_selector(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
         rest = without(selector, key)
         if meant := _corrected(expression, node, attempt):
             corrected = rest | {meant["key"]: meant["values"][0]}
-            summary = f"Ask for {expression_text(meant)}."
-            yield Edit(Cost.SLIP, summary, {"nodeSelector": corrected})
+            yield _correcting(expression, meant, {"nodeSelector": corrected})
         yield _dropping(f"Stop asking for {key}={value}.", {"nodeSelector": rest or None})
 
 
@@ -100,8 +118,7 @@ def _node_affinity(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
                 continue
             if meant := _corrected(expression, node, attempt):
                 fixed = term | {"matchExpressions": replaced(expressions, expression, meant)}
-                summary = f"Ask for {expression_text(meant)}."
-                yield Edit(Cost.SLIP, summary, with_terms(replaced(terms, term, fixed)))
+                yield _correcting(expression, meant, with_terms(replaced(terms, term, fixed)))
             yield from _labelling(expression, node, attempt)
             if rest := replaced(expressions, expression):
                 shorter = replaced(terms, term, term | {"matchExpressions": rest})
@@ -115,6 +132,15 @@ def _labelling(expression: Obj, node: Obj, attempt: SchedulingAttempt) -> Iterat
         values = expression["values"] if expression["operator"] == "In" else []
         yield from corrected_label(expression["key"], values, node, attempt)
     yield from added_label(expression, node)
+
+
+def _correcting(old: Obj, new: Obj, spec: Obj) -> Edit:
+    pairs = zip(old.get("values") or [], new.get("values") or [], strict=True)
+    is_certain = old["operator"] != "In" or all(a == b or is_slip(a, b) for a, b in pairs)
+    doubt = f"If {expression_text(old)} was meant, its nodes are missing: add one instead."
+    return Edit(
+        Cost.SLIP, f"Ask for {expression_text(new)}.", spec, gives_up="" if is_certain else doubt
+    )
 
 
 def _dropping(summary: str, spec: Obj, extra_cost: int = 0) -> Edit:
@@ -132,8 +158,12 @@ def _corrected(expression: Obj, node: Obj, attempt: SchedulingAttempt) -> Obj | 
         return None
     meant, values = expression | {"key": key}, expression.get("values") or []
     if expression["operator"] == "In" and labels[key] not in values:
-        in_use = sorted(attempt.label_values[key])
-        slips = [v for v in values if not labels[key] or closest(v, in_use) == labels[key]]
+        in_use = attempt.label_values[key]
+        slips = [
+            value
+            for value in values
+            if not labels[key] or closest(value, likely_values(key, value, in_use)) == labels[key]
+        ]
         meant["values"] = [labels[key] if value in slips[:1] else value for value in values]
     elif expression["operator"] in ("Gt", "Lt") and values and as_integer(values[0]) is None:
         whole = as_integer(values[0].partition(".")[0])

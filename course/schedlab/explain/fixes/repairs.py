@@ -1,6 +1,5 @@
 """Steps that change a node and leave the pod alone: a cordon, a taint or a label."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -8,8 +7,8 @@ from functools import partial
 from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.fixes.edit import Cost, Edit, kubectl, without
 from schedlab.explain.plugins.taint_toleration import blocking_taints
-from schedlab.rules.layout import CONTROL_PLANE_KEY
 from schedlab.rules.objects import Obj, labels_of, name_of, namespace_of, workload_name
+from schedlab.rules.requests import is_extended, requests_of
 from schedlab.rules.selectors import node_is_selected
 from schedlab.rules.taints import (
     AUTOMATIC_PREFIX,
@@ -18,19 +17,27 @@ from schedlab.rules.taints import (
     taints_of,
     tolerations_of,
 )
+from schedlab.wording import is_slip
 
-CONTROL_PLANE_KEYS = {CONTROL_PLANE_KEY, "node-role.kubernetes.io/master"}
-# Controllers put these on a node that is broken, not yet set up, or about to be removed.
+CONTROL_PLANE_KEYS = {
+    f"node-role.kubernetes.io/{role}"
+    for role in ("control-plane", "controlplane", "master", "etcd")
+}
+# By custom these mark a pool, as does a key with a domain in it.
+_POOL_KEYS = {"CriticalAddonsOnly", "dedicated", "sku"}
+# Controllers put these on a node that is broken, not yet set up, leaving, or made for one pod.
 _PASSING = (
     AUTOMATIC_PREFIX,
     "node.cloudprovider.kubernetes.io/",
+    "node.cilium.io/",
     "karpenter.sh/",
+    "eks.amazonaws.com/compute-type",
     "ToBeDeletedByClusterAutoscaler",
 )
 
 
 def is_passing(taint: Obj) -> bool:
-    return bool(taint["key"].startswith(_PASSING))
+    return bool(taint["key"].startswith(_PASSING) or taint["key"].endswith("not-ready"))
 
 
 def uncordon(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
@@ -41,7 +48,7 @@ def uncordon(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
 
 def untaint(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     for taint in blocking_taints(attempt.pod, node):
-        if not is_passing(taint) and taint["key"] not in CONTROL_PLANE_KEYS:
+        if not is_passing(taint) and not is_control_plane(node):
             is_stray = attempt.once(
                 ("stray", format_taint(taint)), partial(_is_stray, taint, attempt)
             )
@@ -68,6 +75,10 @@ def _is_stray(taint: Obj, attempt: SchedulingAttempt) -> bool:
     family = namespace_of(pod), workload_name(pod)
     if any((namespace_of(guest), workload_name(guest)) == family for guest in guests):
         return True
+    key = taint["key"]
+    wants_device = any(map(is_extended, requests_of(pod))) and "gpu" in key.lower()
+    if "/" in key or key in _POOL_KEYS or key in attempt.label_values or wants_device:
+        return False
     usable = [
         node for node in attempt.nodes if node_is_selected(pod, node) and not is_control_plane(node)
     ]
@@ -85,11 +96,11 @@ def corrected_label(
     """Where other nodes have the label that a rule reads, and this one has it misspelt."""
     labels, in_use = labels_of(node), attempt.label_values.get(key, set())
     if key in labels:
-        meant = [value for value in values if value in in_use and _is_slip(labels[key], value)]
+        meant = [value for value in values if value in in_use and is_slip(labels[key], value)]
         for value in meant[:1]:
             yield _labelled(Cost.SLIP, node, key, value, f"{key}={value}", "--overwrite")
     elif in_use:
-        for wrong in [other for other in labels if _is_slip(other, key)][:1]:
+        for wrong in [other for other in labels if is_slip(other, key)][:1]:
             value = labels[wrong]
             unlabelled = node | {"metadata": node["metadata"] | {"labels": without(labels, wrong)}}
             yield _labelled(Cost.SLIP, unlabelled, key, value, f"{key}={value}", f"{wrong}-")
@@ -107,16 +118,3 @@ def _labelled(cost: float, node: Obj, key: str, value: str, *arguments: str) -> 
     metadata = node["metadata"] | {"labels": labels_of(node) | {key: value}}
     command = kubectl("label", "node", name_of(node), *arguments)
     return Edit(cost, f"Run: {command}", node=node | {"metadata": metadata})
-
-
-def _is_slip(found: str, meant: str) -> bool:
-    """Capitals, two letters swapped, or one letter lost or added.
-
-    One letter in the place of another is no slip: us-east-1a and us-east-1b both exist.
-    """
-    if re.sub(r"\D", "", found) != re.sub(r"\D", "", meant) or len(meant) < 3:
-        return False
-    short, long = sorted((found.lower(), meant.lower()), key=len)
-    swapped = (long[:i] + long[i + 1] + long[i] + long[i + 2 :] for i in range(len(long) - 1))
-    shortened = (long[:i] + long[i + 1 :] for i in range(1, len(long)))
-    return short in (long, *swapped, *shortened)

@@ -71,12 +71,14 @@ def requests(attempt: SchedulingAttempt, node: Obj, *, sharing: int = 1) -> Iter
             summary = 'Count cpu in thousandths of a core, with "m".'
             yield Edit(Cost.SLIP, summary, _rewritten(pod, resource, lambda cpu: cpu // 1000))
         share = (capacity - used) // sharing
-        if resource != "pods" and (spec := _capped(pod, resource, share)):
+        # A sliver of a node that is merely full would place the pod, and starve it.
+        is_sliver = requested <= capacity and share < requested / 10
+        if resource != "pods" and not is_sliver and (spec := _capped(pod, resource, share)):
             # The less that is given up, the better, so the emptiest node wins.
             cost = Cost.COMPROMISE + 1 - share / requested
             left = requests_of(with_spec(pod, **spec))[resource]
             gives_up = (
-                f"Each pod has {quantity(resource, left)} {resource} in place of "
+                f"Each pod is sure of only {quantity(resource, left)} {resource}, in place of "
                 f"{quantity(resource, requested)}. It may need more."
             )
             yield Edit(cost, f"Ask for less {resource}.", spec, gives_up=gives_up)
@@ -91,10 +93,21 @@ def _capped(pod: Obj, resource: str, free: int) -> Obj:
         share -= share % _MEBIBYTE
     if share <= 0:
         return {}
-    whole = share * max(1, asking)
-    spec = _rewritten(pod, resource, lambda asked: min(asked, share))
+    if is_extended(resource) or resource.startswith("hugepages-"):
+        return _rewritten(pod, resource, lambda asked: min(asked, share))
+
+    def lowered(part: Obj, most: int) -> Obj:
+        """Its limit stays, so it may still use that much where there is room."""
+        if container_requests(part)[resource] <= most:
+            return part
+        requests = dig(part, "resources", "requests", default={}) | {
+            resource: quantity(resource, most)
+        }
+        return part | {"resources": part["resources"] | {"requests": requests}}
+
+    spec = _each_container(pod, lambda container: lowered(container, share))
     if is_pod_level:
-        spec["resources"] = _rewritten(pod, resource, lambda asked: min(asked, whole))["resources"]
+        spec["resources"] = lowered(pod["spec"], share * max(1, asking))["resources"]
     return spec
 
 

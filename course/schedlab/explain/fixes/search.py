@@ -7,7 +7,13 @@ from schedlab.explain.admission import refusal
 from schedlab.explain.caveats import is_checkable
 from schedlab.explain.filtering import attempt_for, fitting_nodes, reasons_against, verdicts
 from schedlab.explain.fixes.edit import Edit
-from schedlab.explain.fixes.steps import closed_control_plane, edits_for, opens_any, releases
+from schedlab.explain.fixes.steps import (
+    closed_control_plane,
+    edits_for,
+    opens_any,
+    releases,
+    reserved_nodes,
+)
 from schedlab.explain.verdict import Reason, closest_nodes
 from schedlab.rules.kubelet import os_mismatches
 from schedlab.rules.objects import Obj, name_of, namespace_of
@@ -56,10 +62,13 @@ def smallest_fix(pod: Obj, snapshot: Snapshot, among: Collection[str] | None = N
     if not is_checkable(attempt_for(pod, snapshot)):
         return None
     start, closed = released(pod, snapshot), closed_control_plane(pod, snapshot)
+    if not start.edits and start.nodes and among is None:
+        return None
+    reserved = reserved_nodes(pod, snapshot)
     usable = {
         name: verdict
         for name, verdict in verdicts(start.pod, snapshot).items()
-        if name not in closed and (among is None or name in among)
+        if name not in closed and name not in reserved and (among is None or name in among)
         # No edit to where a pod goes lets it run on another operating system.
         if not os_mismatches(pod, snapshot.nodes_by_name[name])
     }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from schedlab.explain.fixes.changes import changes_between
+from schedlab.explain.fixes.changes import as_patch, changes_between
 from schedlab.explain.fixes.edit import Edit, kubectl
 from schedlab.explain.fixes.search import Fix
 from schedlab.explain.fixes.workloads import WorkloadFix
@@ -22,8 +22,8 @@ from schedlab.wording import listed_nodes
 
 def fix_yaml(pod: Obj, fix: Fix, *, owner: str = "", is_live: bool = False) -> str:
     """For one pod. `owner` names a controller whose template we cannot read."""
-    changes = changes_between(pod["spec"], fix.pod["spec"])
-    comments = [edit.summary for edit in fix.edits]
+    changes, hints = _patch(pod, fix.pod)
+    comments = [edit.summary for edit in fix.edits] + hints
     comments.append(f"Then the pod fits {listed_nodes(fix.nodes)}.")
     if changes and owner:
         comments.append(f"Make the change in {owner}, which made the pod.")
@@ -32,20 +32,27 @@ def fix_yaml(pod: Obj, fix: Fix, *, owner: str = "", is_live: bool = False) -> s
     return _snippet(comments, fix.edits, {"spec": changes} if changes else {})
 
 
-def daemon_fix_yaml(daemonset: Obj, pod: Obj, fix: Fix, nodes: list[str]) -> str:
-    changes = changes_between(pod["spec"], fix.pod["spec"])
-    comments = [edit.summary for edit in fix.edits]
-    if changes:
+def daemon_fix_yaml(
+    daemonset: Obj, pod: Obj, fix: Fix, nodes: list[str], *, stops_surge: bool
+) -> str:
+    changes, hints = _patch(pod, fix.pod)
+    comments = [edit.summary for edit in fix.edits] + hints
+    spec: Obj = {"template": {"spec": changes}} if changes else {}
+    if stops_surge:
+        comments.append(
+            "Stop each old pod before its successor starts: a node has no room for both."
+        )
+        spec["updateStrategy"] = {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
+    if spec:
         comments.append(f"Make the change in {title_of(daemonset)}.")
     if changes and dig(daemonset, "spec", "updateStrategy", "type") == "OnDelete":
         comments.append("Its strategy is OnDelete, so then delete its Pending pods.")
     comments.append(f"Then it has a pod on {listed_nodes(nodes)}.")
-    body = {"spec": {"template": {"spec": changes}}} if changes else {}
-    return _snippet(comments, fix.edits, body)
+    return _snippet(comments, fix.edits, {"spec": spec} if spec else {})
 
 
 def workload_fix_yaml(workload: Obj, fix: WorkloadFix) -> str:
-    changes = changes_between(template_pod(workload)["spec"], template_pod(fix.workload)["spec"])
+    changes, hints = _patch(template_pod(workload), template_pod(fix.workload))
     spec: Obj = {"template": {"spec": changes}} if changes else {}
     if changes and workload["kind"] == "CronJob":
         spec = {"jobTemplate": {"spec": spec}}
@@ -54,13 +61,20 @@ def workload_fix_yaml(workload: Obj, fix: WorkloadFix) -> str:
     plan = fix.plan
     # Nodes come last, or pods of the old template would take the room that opens there.
     repairs = [edit.summary.removeprefix("Run: ") for edit in fix.edits if edit.node]
-    comments = [edit.summary for edit in fix.edits if not edit.node]
+    comments = [edit.summary for edit in fix.edits if not edit.node] + hints
     comments += _how_to_apply(workload, plan.to_delete, spec, repairs)
     outcome = {1: "its pod runs", 2: "both pods run"}.get(
         plan.wanted, f"all {plan.wanted} pods run"
     )
     comments.append(f"Then {outcome}.")
     return _snippet(comments, fix.edits, {"spec": spec} if spec else {})
+
+
+def _patch(old: Obj, new: Obj) -> tuple[Obj, list[str]]:
+    patch, whole = as_patch(old["spec"], changes_between(old["spec"], new["spec"]))
+    return patch, [
+        f"Replace all of {field}: a patch would keep the old entry too." for field in whole
+    ]
 
 
 def _strategy(deployment: Obj) -> Obj:

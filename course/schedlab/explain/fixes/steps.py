@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 
-from schedlab.explain.attempt import SchedulingAttempt
+from schedlab.explain.attempt import SchedulingAttempt, absent_scheduler
 from schedlab.explain.fixes import neighbours, nodes, repairs, room
 from schedlab.explain.fixes.edit import Cost, Edit
-from schedlab.rules.objects import DEFAULT_SCHEDULER, Obj, dig, is_pinned, name_of, scheduler_of
+from schedlab.rules.objects import DEFAULT_SCHEDULER, Obj, dig, name_of
 from schedlab.rules.selectors import node_is_selected
 from schedlab.rules.snapshot import Snapshot
-from schedlab.rules.taints import untolerated
+from schedlab.rules.taints import taints_of, untolerated
 from schedlab.wording import closest
 
 _EDITS_BY_PLUGIN: dict[str, Callable[[SchedulingAttempt, Obj], Iterator[Edit]]] = {
@@ -34,7 +34,7 @@ def releases(pod: Obj, snapshot: Snapshot) -> Iterator[Edit]:
         gives_up = "The pod no longer waits for whoever set the gate."
         spec: Obj = {"schedulingGates": None}
         yield Edit(Cost.SLIP, "Remove the scheduling gates.", spec, gives_up=gives_up)
-    if (scheduler := scheduler_of(pod)) != DEFAULT_SCHEDULER and not is_pinned(pod):
+    if scheduler := absent_scheduler(pod, snapshot):
         is_slip = closest(scheduler, [DEFAULT_SCHEDULER])
         gives_up = "" if is_slip else f"The rules of the scheduler {scheduler} no longer apply."
         spec = {"schedulerName": DEFAULT_SCHEDULER}
@@ -50,14 +50,29 @@ def releases(pod: Obj, snapshot: Snapshot) -> Iterator[Edit]:
 
 def closed_control_plane(pod: Obj, snapshot: Snapshot) -> set[str]:
     """The control plane's nodes that the pod keeps off, unless it asks for those alone."""
-    selected = [node for node in snapshot.nodes if node_is_selected(pod, node)]
-    if selected and all(map(repairs.is_control_plane, selected)):
+    if _asks_for_control_plane(pod, snapshot):
         return set()
     return {
         name_of(node)
         for node in filter(repairs.is_control_plane, snapshot.nodes)
         if not is_welcome(pod, node)
     }
+
+
+def reserved_nodes(pod: Obj, snapshot: Snapshot) -> frozenset[str]:
+    """The control plane's tainted nodes. No fix counts on them, even if the pod tolerates all."""
+    if _asks_for_control_plane(pod, snapshot):
+        return frozenset()
+    return frozenset(
+        name_of(node)
+        for node in snapshot.nodes
+        if any(taint["key"] in repairs.CONTROL_PLANE_KEYS for taint in taints_of(node))
+    )
+
+
+def _asks_for_control_plane(pod: Obj, snapshot: Snapshot) -> bool:
+    selected = [node for node in snapshot.nodes if node_is_selected(pod, node)]
+    return bool(selected) and all(map(repairs.is_control_plane, selected))
 
 
 def is_welcome(pod: Obj, node: Obj) -> bool:

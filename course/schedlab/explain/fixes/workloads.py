@@ -14,7 +14,13 @@ from schedlab.explain.fixes.changes import changes_between, with_changes
 from schedlab.explain.fixes.edit import Cost, Edit
 from schedlab.explain.fixes.rollouts import more_unavailable, out_of_trap, recreation
 from schedlab.explain.fixes.search import objections, repaired
-from schedlab.explain.fixes.steps import closed_control_plane, edits_for, opens_any, releases
+from schedlab.explain.fixes.steps import (
+    closed_control_plane,
+    edits_for,
+    opens_any,
+    releases,
+    reserved_nodes,
+)
 from schedlab.explain.rollout import Budget, Moment, Plan, cost_of, plan_for, try_plan
 from schedlab.explain.verdict import Reason, Verdict, closest_nodes
 from schedlab.rules.objects import Obj, name_of, template_pod
@@ -71,12 +77,13 @@ def workload_fix(workload: Obj, snapshot: Snapshot, budget: Budget) -> WorkloadF
     for edit in releases(pod, snapshot):
         start = start.then(edit, pod)
     closed = closed_control_plane(admitted(pod, snapshot), snapshot)
+    reserved = reserved_nodes(admitted(pod, snapshot), snapshot)
     # Any number of faults is undone before one rule is weakened.
     reserve = budget.left // 2
     budget.left -= reserve
-    found = _Search(closed, budget, _LARGE).run(start)
+    found = _Search(closed, reserved, budget, _LARGE).run(start)
     budget.left = max(0, budget.left) + reserve
-    found = found or _Search(closed, budget, math.inf).run(start)
+    found = found or _Search(closed, reserved, budget, math.inf).run(start)
     return found if found and (found.edits or found.plan.to_delete) else None
 
 
@@ -84,7 +91,9 @@ def workload_fix(workload: Obj, snapshot: Snapshot, budget: Budget) -> WorkloadF
 class _Search:
     """Cheapest first. Each step answers the moment at which the last trial got stuck."""
 
+    # The control plane's nodes that the pods keep off, and all that are not meant for pods.
     closed: set[str]
+    reserved: frozenset[str]
     budget: Budget
     # No edit may cost this much.
     limit: float
@@ -97,7 +106,7 @@ class _Search:
                 self.budget.was_short |= bool(queue)
                 break
             fix = heapq.heappop(queue)[2]
-            plan = fix.plan
+            plan = replace(fix.plan, avoided=self.reserved) if fix.edits else fix.plan
             if plan.new and not is_checkable(Moment.start_of(plan).attempt):
                 return None
             outcome = try_plan(plan, self.budget)
@@ -132,7 +141,7 @@ class _Search:
         by_node = {
             name: verdict
             for name, verdict in verdicts_in(attempt).items()
-            if verdict.reasons and name not in self.closed
+            if verdict.reasons and name not in self.closed and name not in self.reserved
         }
         # A request is lowered once, and not step by step.
         done = {edit.summary for edit in fix.edits}
@@ -143,7 +152,7 @@ class _Search:
             if reasons[0].plugin == "TaintToleration":
                 edits += repairs.untaint(attempt, node)
             if reasons[0].plugin == "NodeResourcesFit":
-                edits += _shared_room(stuck, fix.workload, node, by_node)
+                edits += _shared_room(stuck, fix.workload, by_node)
             for edit in edits:
                 if edit.cost < self.limit and edit.summary not in done and _name(edit) not in tried:
                     self.budget.left -= cost
@@ -173,13 +182,18 @@ def _helps(edit: Edit, stuck: Moment, name: str, reasons: list[Reason]) -> bool:
     return objections(plugin, after) < objections(plugin, reasons)
 
 
-def _shared_room(
-    stuck: Moment, workload: Obj, node: Obj, by_node: dict[str, Verdict]
-) -> Iterator[Edit]:
+def _shared_room(stuck: Moment, workload: Obj, by_node: dict[str, Verdict]) -> Iterator[Edit]:
     """Smaller requests, such that the nodes that are only short of room hold all the replicas."""
-    plugins = ({reason.plugin for reason in verdict.reasons} for verdict in by_node.values())
-    hosts = sum(found == {"NodeResourcesFit"} for found in plugins)
-    each = math.ceil(stuck.plan.wanted / max(1, hosts))
+    hosts = [
+        name
+        for name, verdict in by_node.items()
+        if {reason.plugin for reason in verdict.reasons} == {"NodeResourcesFit"}
+    ]
+    if not hosts:
+        return
+    hosts.sort(key=lambda name: sum(reason.shortfall for reason in by_node[name].reasons))
     empty = replace(stuck.attempt, arrived=(), gone=tuple(stuck.snapshot.pods_of(workload)))
+    each = math.ceil(stuck.plan.wanted / len(hosts))
     for sharing in (each, each + 1):
-        yield from room.requests(empty, node, sharing=sharing)
+        fullest = hosts[math.ceil(stuck.plan.wanted / sharing) - 1]
+        yield from room.requests(empty, stuck.snapshot.nodes_by_name[fullest], sharing=sharing)

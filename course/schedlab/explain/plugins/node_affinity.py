@@ -6,6 +6,7 @@ from dataclasses import replace
 from schedlab.explain.admission.defaults import runtime_class_of
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.verdict import Reason
+from schedlab.rules.layout import HOSTNAME
 from schedlab.rules.objects import Obj, dig, is_pinned, labels_of, name_of
 from schedlab.rules.selectors import (
     PREFERRED,
@@ -14,7 +15,7 @@ from schedlab.rules.selectors import (
     required_terms,
     term_holds,
 )
-from schedlab.wording import closest, did_you_mean, listed, quoted
+from schedlab.wording import closest, did_you_mean, is_slip, listed, quoted
 
 PLUGIN = "NodeAffinity"
 _MISMATCH = "node(s) didn't match Pod's node affinity/selector"
@@ -195,6 +196,12 @@ def nearest_key(key: str, keys: list[str]) -> str | None:
     return closest(key, alike) or next(iter(alike), None)
 
 
+def likely_values(key: str, wanted: str, in_use: set[str]) -> list[str]:
+    """Those that `wanted` could be a misspelling of. arm64 is none of amd64, nor 1b of 1a."""
+    is_standard = "kubernetes.io/" in key and key != HOSTNAME
+    return sorted(value for value in in_use if not is_standard or is_slip(wanted, value))
+
+
 def _value_hint(key: str, value: str, wanted: list[str], attempt: SchedulingAttempt) -> str:
     if not value:
         return f" An empty value is not {quoted(wanted)}."
@@ -203,6 +210,6 @@ def _value_hint(key: str, value: str, wanted: list[str], attempt: SchedulingAtte
         return ""
     if any(value.lower() == other.lower() for other in wanted):
         return " Capitals count."
-    suggestions = (did_you_mean(other, sorted(in_use)) for other in wanted)
+    suggestions = (did_you_mean(other, likely_values(key, other, in_use)) for other in wanted)
     guess = attempt.once(("value", key, *wanted), lambda: next(filter(None, suggestions), ""))
     return f" No node has that value.{guess}"

@@ -51,6 +51,8 @@ class Plan:
     most: int | None = None
     # The stuck pods or Jobs that no controller would replace.
     to_delete: list[Obj] = field(default_factory=list)
+    # Nodes on which the new pods must not depend.
+    avoided: frozenset[str] = frozenset()
 
     @property
     def wanted(self) -> int:
@@ -108,11 +110,12 @@ def _with_injected_containers(pod: Obj, pods: list[Obj], snapshot: Snapshot) -> 
 def _filling(wanted: int, current: list[Obj], next_pod: Obj, snapshot: Snapshot) -> Plan:
     """Places the Pending ones among the `current` pods, and makes those that are missing."""
     pending = [pod for pod in current if not node_of(pod)]
-    staying = len(current) - len(pending)
+    surplus = [pod for pod in current if node_of(pod)][wanted:]
+    staying = len(current) - len(pending) - len(surplus)
     # Only their claims can tell replicas apart.
     alike = pending if claim_names(next_pod) else pending[:1] * len(pending)
     new = alike + [next_pod] * (wanted - len(current))
-    return Plan(snapshot, new[: max(0, wanted - staying)], staying, gone=pending)
+    return Plan(snapshot, new[: max(0, wanted - staying)], staying, gone=pending + surplus)
 
 
 def _deployment(deployment: Obj, pods: list[Obj], is_edited: bool, snapshot: Snapshot) -> Plan:

@@ -114,7 +114,8 @@ class Moment:
         if (plan.most is None or total < plan.most) and not self.refusal and not self.traps:
             # The emptiest first, so that the first order to end is a likely one.
             load = Counter(node for _, node in self.placed)
-            nodes = sorted(self.snapshot.nodes, key=lambda node: load[name_of(node)])
+            allowed = (node for node in self.snapshot.nodes if name_of(node) not in plan.avoided)
+            nodes = sorted(allowed, key=lambda node: load[name_of(node)])
             for node in _fitting(self.attempt, nodes):
                 placed = (*self.placed, (self.attempt.pod, name_of(node)))
                 yield replace(self, snapshot=with_volumes_bound(self.attempt, node), placed=placed)

@@ -33,7 +33,12 @@ def explain_file(
     lead = next((index for index in makers if not forecasts[index].is_good), makers[0])
     story = forecasts[lead].story
     others = [forecasts[index] for index in makers if index != lead]
-    unchecked = _unchecked(objects)
+    spaces = set(map(namespace_of, objects))
+    quotas = [quota for quota in snapshot.resourcequotas if namespace_of(quota) in spaces]
+    # A bare pod adds nothing that such a quota counts.
+    unchecked = _unchecked(
+        objects + quotas if objects[1:] or objects[0]["kind"] != "Pod" else objects
+    )
     notes = story.notes + _other_notes(others)
     if unchecked:
         notes.append(f"Not checked, and able to change this: {listed(unchecked)}.")
@@ -82,8 +87,11 @@ def _forecasts(
             stage = snapshot.changed(**{field: getattr(earlier, field) for field in fields})
         return forecast(objects[index], stage, refused=refused.get(index, ""))
 
-    # One that wants company comes last, since its pods would wait for the others.
-    for index in sorted(makers, key=lambda index: _wants_company(objects[index])):
+    def turn(index: int) -> tuple[bool, bool]:
+        """A Pending pod is tried again, so it gains from room that is freed and from company."""
+        return _wants_company(objects[index]), not uid_of(objects[index])
+
+    for index in sorted(makers, key=turn):
         found[index] = judged(index)
         fields = ("pods", "persistentvolumes", "persistentvolumeclaims")
         snapshot = replace(snapshot, **{f: getattr(found[index].after, f) for f in fields})
@@ -115,7 +123,7 @@ def _unchecked(objects: list[Obj]) -> list[str]:
     """What the file holds that bears on its pods, and is not modelled."""
 
     def titles(matches: Callable[[Obj], object]) -> str:
-        return some(map(title_of, filter(matches, objects)), 3)
+        return some(dict.fromkeys(map(title_of, filter(matches, objects))), 3)
 
     found = {
         "the admission rules of": titles(lambda obj: _ADMISSION_GROUP in obj.get("apiVersion", "")),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from schedlab.explain.admission import admitted, refusal, with_spec
 from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.caveats import caveats
-from schedlab.explain.daemons import daemon_pod, daemon_verdicts
+from schedlab.explain.daemons import blocked_surges, daemon_pod, daemon_verdicts, is_rolling_out
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.filtering import attempt_for, could_preempt, verdicts, verdicts_in
 from schedlab.explain.fixes import daemon_fix, fix_yaml, smallest_fix
@@ -48,7 +48,10 @@ def forecast(manifest: Obj, snapshot: Snapshot, *, refused: str = "") -> Forecas
     # A quota may have room once the workload's own pods have gone.
     own = set(map(id, snapshot.pods_of(manifest)))
     others = (other for other in snapshot.pods if id(other) not in own)
-    if refused := refusal(pod, snapshot, others) or refused:
+    why = refusal(pod, snapshot, others)
+    if refused and not why:
+        story = replace(story, fix="")  # It was not tried against that.
+    if refused := why or refused:
         fate = "be refused by the API server" if pod is manifest else "get no new pods"
         story = replace(story, headline=f"{_subject(manifest)} would {fate}.")
         notes, is_good, after = [refused, *notes], False, snapshot
@@ -80,7 +83,11 @@ def _pod(pod: Obj, snapshot: Snapshot) -> Forecast:
         headline=f"{name_of(pod)} {_outcome(attempt, fitting)}",
         fix=fix_yaml(attempt.pod, fix) if fix else "",
     )
-    ended = None if held_back(pod) else try_plan(Plan(snapshot, [attempt.pod]), Budget()).ended
+    ended = (
+        None
+        if held_back(pod, snapshot)
+        else try_plan(Plan(snapshot, [attempt.pod]), Budget()).ended
+    )
     return Forecast(story, ended is not None, ended.result() if ended else snapshot)
 
 
@@ -90,6 +97,8 @@ def _daemonset(daemonset: Obj, snapshot: Snapshot) -> Forecast:
     pod = admitted(daemon_pod(daemonset), snapshot)
     by_node, room = daemon_verdicts(daemonset, snapshot), verdicts(pod, without_own)
     wanted = [node for node, verdict in by_node.items() if verdict.fits]
+    if is_rolling_out(daemonset, snapshot) and blocked_surges(daemonset, pod, wanted, snapshot):
+        room = verdicts(pod, snapshot)
     full = [node for node in wanted if not room[node].fits]
     made = f"a pod for {listed_nodes(wanted)}" if wanted else "no pods"
     headline = f"{title_of(daemonset)} would make {made}."
@@ -114,27 +123,29 @@ def _workload(workload: Obj, snapshot: Snapshot) -> Forecast:
     if not plan.new:
         headline = f"{title} would need no new pods. The list of nodes is for one more."
         attempt = attempt_for(template_pod(workload), snapshot)
-        return Forecast(_first_pod(attempt, headline), True, snapshot)
+        return Forecast(_first_pod(attempt, headline), True, Moment.start_of(plan).result())
     first = Moment.start_of(plan).attempt
     story = _first_pod(first, "")
     fitting = [node for node, verdict in story.verdicts.items() if verdict.fits]
     outcome = try_plan(plan, Budget(), find_both=True)
     loop, notes = eviction_loop(workload, snapshot), []
     is_trapped = outcome.stuck and outcome.stuck.traps
-    if held_back(first.pod) or is_trapped or (plan.wanted == 1 and not plan.old):
+    if held_back(first.pod, snapshot) or is_trapped or (plan.wanted == 1 and not plan.old):
         headline = f"A pod of {title} {_outcome(first, fitting)}"
     else:
         headline = f"{title} {_replicas_outcome(outcome, first, fitting)}"
-        notes = _next_pod_notes(outcome.stuck) if outcome.stuck and outcome.stuck.placed else []
-    is_good = outcome.always_ends and not held_back(first.pod)
-    remedy = Remedy("", []) if is_good else workload_remedy(workload, snapshot)
+        notes = _next_pod_notes(outcome.stuck) if outcome.stuck else []
+    is_good = outcome.always_ends and not held_back(first.pod, snapshot)
+    stuck = outcome.stuck
+    would_preempt = stuck and not stuck.refusal and could_preempt(stuck.attempt.pod, stuck.result())
+    remedy = Remedy("", []) if is_good or would_preempt else workload_remedy(workload, snapshot)
     story = replace(
         story,
         headline=f"{headline} {loop}".rstrip(),
         notes=remedy.notes + notes + story.notes,
         fix=remedy.fix,
     )
-    last = None if held_back(first.pod) else outcome.ended or outcome.stuck
+    last = None if held_back(first.pod, snapshot) else outcome.ended or outcome.stuck
     return Forecast(story, is_good, last.result() if last else snapshot)
 
 
@@ -149,6 +160,8 @@ def _replicas_outcome(outcome: Outcome, first: SchedulingAttempt, fitting: list[
     count = f"{stuck.running} of {counted(stuck.plan.wanted, 'pod')}"
     if outcome.ended:
         return f"may get stuck with {count} placed. That depends on the scheduler's choices."
+    if not stuck.refusal and could_preempt(stuck.attempt.pod, stuck.result()):
+        return f"has room for {count}. The next would have to preempt."
     if stuck.old:
         return f"would get stuck in its rollout, with {count} updated."
     if not stuck.running:
@@ -158,8 +171,6 @@ def _replicas_outcome(outcome: Outcome, first: SchedulingAttempt, fitting: list[
     where = f", {on} {listed_nodes(nodes)}" if nodes else ""
     if stuck.refusal:
         rest = "The API server would refuse the rest."
-    elif could_preempt(stuck.attempt.pod, stuck.result()):
-        rest = "The next would have to preempt."
     else:
         rest = "The next would stay Pending."
     return f"{verb} run {count}{where}. {rest}"
@@ -168,13 +179,15 @@ def _replicas_outcome(outcome: Outcome, first: SchedulingAttempt, fitting: list[
 def _next_pod_notes(stuck: Moment) -> list[str]:
     if stuck.refusal:
         return [stuck.refusal]
+    if not stuck.placed:
+        return []
     closest = closest_sentences(verdicts_in(stuck.attempt))
     return [f"For the next one, {closest}", "The list of nodes below is for the first pod."]
 
 
 def _outcome(attempt: SchedulingAttempt, fitting: list[str]) -> str:
     pod, snapshot = attempt.pod, attempt.snapshot
-    if reason := held_back(pod):
+    if reason := held_back(pod, snapshot):
         return f"would stay Pending: {reason}"
     if node := node_of(pod):
         return _pinned_outcome(attempt, node, bool(fitting))

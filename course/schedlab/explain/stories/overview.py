@@ -13,7 +13,7 @@ from schedlab.explain.stories.evictions import eviction_loop
 from schedlab.explain.stories.evidence import Evidence
 from schedlab.explain.stories.refused import refusal_notes
 from schedlab.explain.stories.unplaced import daemon_target, held_back, provisioning
-from schedlab.explain.stories.workloads import stuck_pod
+from schedlab.explain.stories.workloads import lingering_pod, stuck_pod
 from schedlab.explain.verdict import Verdict, closest_group, closest_sentences
 from schedlab.rules.census import nominated_node
 from schedlab.rules.objects import (
@@ -116,6 +116,9 @@ def _is_stuck(pod: Obj, evidence: Evidence) -> bool:
 def _about_workload(workload: Obj, evidence: Evidence) -> _Finding | None:
     if notes := refusal_notes(workload, evidence):
         return _Finding("Refused by the API server", notes[-1])
+    if pod := lingering_pod(workload, evidence.snapshot):
+        detail = f"{name_of(pod)} is Terminating on {node_of(pod)}, and holds up its successor."
+        return _Finding("Pods that do not go", detail)
     if loop := eviction_loop(workload, evidence.snapshot):
         return _Finding("Evicted again and again", loop.partition(". ")[2])
     return None
@@ -127,7 +130,7 @@ def _about_pods(subject: Obj, pods: list[Obj], evidence: Evidence, *, is_close: 
         return _Finding("Rejected by a kubelet", pod["status"]["message"].removeprefix(_REJECTED))
     if node_of(pod):
         return _Finding("No such node", f'There is no node "{node_of(pod)}".')
-    if reason := held_back(pod):
+    if reason := held_back(pod, evidence.snapshot):
         return _Finding("Not seen by the scheduler", _capitalised(reason))
     if node := nominated_node(pod):
         return _Finding("Waiting after a preemption", f"Pods are leaving {node} for it.")
@@ -139,7 +142,9 @@ def _about_pods(subject: Obj, pods: list[Obj], evidence: Evidence, *, is_close: 
         return _Finding("An older template", f"Delete {name_of(pod)}, or it is never replaced.")
     found = _closer_look(attempt_for(pod, evidence.snapshot)) if is_close else None
     message = condition(pod, "PodScheduled").get("message", "").partition(". ")[0]
-    said = f"The scheduler says: {message}" if message else "The scheduler has not looked at it."
+    said = (
+        f"The scheduler says: {message}" if message else "The scheduler has given no verdict on it."
+    )
     return found or _Finding(_cause(message), said)
 
 

@@ -3,7 +3,9 @@
 from dataclasses import replace
 from datetime import datetime
 
+from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.caveats import caveats
+from schedlab.explain.claims import claims_of
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.filtering import attempt_for, verdicts_in
 from schedlab.explain.scores import read_scores, was_last_refused, was_scheduled, why_chosen
@@ -24,6 +26,7 @@ from schedlab.rules.objects import (
     is_terminating,
     name_of,
     node_of,
+    phase_of,
     scheduler_of,
     status_of,
 )
@@ -71,7 +74,20 @@ def explain_pod(pod: Obj, evidence: Evidence) -> Explanation:
         message = dig(pod, "status", "message")
         return replace(story, notes=[f"The kubelet says: {message}"] if message else [])
     notes = [*_countdown(pod, node, evidence.now), *_staying_notes(story, pod, node, is_bound)]
+    if phase_of(pod) == "Pending":
+        notes += _unmountable(attempt)
     return replace(story, notes=story.notes + notes + caveat_notes(attempt))
+
+
+def _unmountable(attempt: SchedulingAttempt) -> list[str]:
+    """For a pod that got its node without the scheduler, which is what sees to its claims."""
+    notes = [f"It cannot start: {claim.fault}" for claim in claims_of(attempt) if claim.fault]
+    return notes + [
+        f"The claim {claim.name} never binds: under WaitForFirstConsumer the scheduler does that. "
+        "Use a nodeSelector in place of nodeName."
+        for claim in claims_of(attempt)
+        if claim.waits and is_pinned(attempt.pod)
+    ]
 
 
 def _was_bound_by_hand(pod: Obj, evidence: Evidence) -> bool:

@@ -1,6 +1,6 @@
 """A pod that has no node yet, whether it is Pending or only a manifest."""
 
-from schedlab.explain.attempt import SchedulingAttempt, may_preempt, priority_of
+from schedlab.explain.attempt import SchedulingAttempt, absent_scheduler, may_preempt, priority_of
 from schedlab.explain.caveats import caveats
 from schedlab.explain.claims import claims_of
 from schedlab.explain.explanation import Explanation
@@ -19,7 +19,6 @@ from schedlab.rules.objects import (
     is_pinned,
     name_of,
     node_of,
-    scheduler_of,
 )
 from schedlab.rules.selectors import required_terms
 from schedlab.rules.snapshot import Snapshot
@@ -51,12 +50,12 @@ def daemon_target(pod: Obj) -> str:
     return str(fields[0]["values"][0])
 
 
-def held_back(pod: Obj) -> str:
+def held_back(pod: Obj, snapshot: Snapshot) -> str:
     """Why the scheduler does not look at the pod at all, if that is so."""
     if gates := [gate["name"] for gate in dig(pod, "spec", "schedulingGates", default=[])]:
         gate = f"{'gate' if len(gates) == 1 else 'gates'} {quoted(gates, 'and')}"
         return f"the scheduler ignores it until someone removes the scheduling {gate}."
-    if (scheduler := scheduler_of(pod)) != DEFAULT_SCHEDULER and not is_pinned(pod):
+    if scheduler := absent_scheduler(pod, snapshot):
         return (
             f'its schedulerName is "{scheduler}", so the default scheduler ignores it.'
             f"{did_you_mean(scheduler, [DEFAULT_SCHEDULER])}"
@@ -105,7 +104,7 @@ def os_notes(pod: Obj, snapshot: Snapshot) -> list[str]:
 
 def preemption_notes(pod: Obj, snapshot: Snapshot) -> list[str]:
     freed = list(nodes_freed_by_eviction(pod, snapshot))
-    if not freed or nominated_node(pod) or held_back(pod):
+    if not freed or nominated_node(pod) or held_back(pod, snapshot):
         return []
     room = f"Evicting pods of lower priority would make room on {listed_nodes(freed, 'or')}"
     if may_preempt(pod, snapshot):
@@ -115,13 +114,19 @@ def preemption_notes(pod: Obj, snapshot: Snapshot) -> list[str]:
 
 def _why_pending(attempt: SchedulingAttempt, fitting: list[str]) -> str:
     pod = attempt.pod
-    if reason := held_back(pod) or claim_fault(attempt) or (fitting and provisioning(attempt)):
+    if (
+        reason := held_back(pod, attempt.snapshot)
+        or claim_fault(attempt)
+        or (fitting and provisioning(attempt))
+    ):
         return reason
     if node := nominated_node(pod):
         return f"it has preempted pods on {node}, and waits for them to go."
     if not fitting:
         return "no node can take it."
     scheduled = condition(pod, "PodScheduled")
+    if not scheduled and not all(claim.is_known for claim in claims_of(attempt)):
+        return "the scheduler has given no verdict. It may be waiting for a volume to be made."
     if not scheduled:
         return "the scheduler has not looked at it yet."
     if scheduled.get("reason") == "SchedulerError":

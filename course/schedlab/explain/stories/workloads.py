@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from schedlab.explain.admission import refusal
 from schedlab.explain.caveats import caveats
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.filtering import attempt_for, verdicts_in
@@ -20,6 +21,7 @@ from schedlab.rules.objects import (
     condition,
     controller_of,
     dig,
+    is_active,
     is_terminating,
     name_of,
     node_of,
@@ -43,7 +45,7 @@ def explain_workload(workload: Obj, evidence: Evidence) -> Explanation:
         return explain_daemonset(workload, pods, evidence)
     running = [pod for pod in pods if phase_of(pod) == "Running"]
     refusals, loop = refusal_notes(workload, evidence), eviction_loop(workload, evidence.snapshot)
-    stuck = stuck_pod(workload, pods)
+    stuck = stuck_pod(workload, pods) or lingering_pod(workload, evidence.snapshot)
     if stuck and not (loop and node_of(stuck)):
         story = explain_pod(stuck, evidence)
         notes = _meaning(stuck, story, running, workload, evidence.snapshot) + story.notes
@@ -52,6 +54,9 @@ def explain_workload(workload: Obj, evidence: Evidence) -> Explanation:
         )
     else:
         story = _none_stuck(workload, running, bool(refusals), bool(loop), evidence)
+    is_refused = refusals and (not stuck or workload["kind"] == "Deployment")
+    if is_refused and not refusal(template_pod(workload), evidence.snapshot):
+        story = replace(story, fix="")  # The cause is none that a fix was tried against.
     headline = f"{story.headline} {loop}" if loop else story.headline
     notes = refusals + story.notes + repeated_evictions(workload, evidence)
     return replace(story, headline=headline, notes=notes)
@@ -72,6 +77,17 @@ def stuck_pod(workload: Obj, pods: list[Obj]) -> Obj | None:
     )
     siblings = (pod for pod in stuck if controller_of(pod) == controller_of(newest))
     return min(siblings, key=lambda pod: (bool(node_of(pod)), natural(name_of(pod))))
+
+
+def lingering_pod(workload: Obj, snapshot: Snapshot) -> Obj | None:
+    """A Terminating pod that the controller will not replace until it has gone."""
+    waits = dig(workload, "spec", "strategy", "type") == "Recreate"
+    if workload["kind"] != "StatefulSet" and not waits:
+        return None
+    pods = snapshot.pods_of(workload)
+    if sum(map(is_active, pods)) >= wanted_pods(workload):
+        return None
+    return next((pod for pod in pods if is_terminating(pod) and node_of(pod)), None)
 
 
 def _summary(workload: Obj, running: list[Obj]) -> str:
@@ -134,6 +150,8 @@ def _meaning(
     stuck: Obj, story: Explanation, running: list[Obj], workload: Obj, snapshot: Snapshot
 ) -> list[str]:
     """What the stuck pod means for its workload: endless failures, or a stalled rollout."""
+    if is_terminating(stuck):
+        return [f"The {workload['kind']} makes no successor until this pod has gone."]
     if phase_of(stuck) == "Failed":
         return ["Each failed pod is replaced, and the new one may fail in the same way."]
     if workload["kind"] == "CronJob":
