@@ -45,6 +45,8 @@ def forecast(manifest: Obj, snapshot: Snapshot, *, refused: str = "") -> Forecas
         notes.append(f"A pod named {name_of(pod)} exists. This is about a new one in its place.")
     kinds = {"Pod": _pod, "DaemonSet": _daemonset}
     story, is_good, after = kinds.get(manifest["kind"], _workload)(manifest, snapshot)
+    if manifest["kind"] not in kinds and not plan_for(manifest, snapshot).new:
+        return Forecast(story, is_good, after)
     # A quota may have room once the workload's own pods have gone.
     own = set(map(id, snapshot.pods_of(manifest)))
     others = (other for other in snapshot.pods if id(other) not in own)
