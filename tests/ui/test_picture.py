@@ -119,3 +119,27 @@ def test_among_very_many_nodes_the_busy_ones_share_a_card_too():
     pods = [pod(f"web-abc-{n}", f"node{n:02}", owner="web") for n in range(1, 200)]
     pods.append(pod("web-abc-0", "node07", owner="web", status={"phase": "Failed"}))
     assert lines(workers(200), pods) == ["node01–node200 — ✗ web × 1 Failed ● web × 199 Running"]
+
+
+def test_a_volume_is_drawn_on_each_node_that_reaches_it():
+    def volume(name, phase, zone=None, **spec):
+        term = {"matchExpressions": [{"key": ZONE, "operator": "In", "values": [zone]}]}
+        if zone:
+            spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [term]}}
+        spec["capacity"] = {"storage": "5Gi"}
+        return {"metadata": {"name": name}, "spec": spec, "status": {"phase": phase}}
+
+    zones = {"node01": "east", "node02": "east", "node03": "west"}
+    nodes = [node(name, labels={ZONE: zone}) for name, zone in zones.items()]
+    volumes = [
+        volume("used", "Bound", "east", claimRef={"name": "db"}),
+        volume("old", "Released", "west", claimRef={"name": "db"}),
+        volume("spare", "Available", "west"),
+        volume("everywhere", "Available"),
+    ]
+    cards = cards_of(Snapshot(nodes=nodes, persistentvolumes=volumes)).nodes
+    assert [[(tag.name, tag.use) for tag in card.volumes] for card in cards] == [
+        [("used", "for db")],
+        [("used", "for db")],
+        [("old", "Released"), ("spare", "free")],
+    ]

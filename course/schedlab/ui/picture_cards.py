@@ -8,6 +8,7 @@ from schedlab.rules.layout import CONTROL_PLANE_KEY, GPU, SYSTEM_NAMESPACES, ZON
 from schedlab.rules.objects import (
     Obj,
     controller_of,
+    dig,
     is_cordoned,
     is_finished,
     is_ready,
@@ -29,6 +30,7 @@ from schedlab.rules.taints import (
     seconds_until_eviction,
     taints_of,
 )
+from schedlab.rules.volumes import node_terms, reaches
 from schedlab.wording import listed_nodes, natural
 
 # Each state has a shape as well as a colour. Unusual ones come first, ahead of any cap.
@@ -62,6 +64,13 @@ class Tag(NamedTuple):
     removable: bool = True
 
 
+class VolumeTag(NamedTuple):
+    name: str
+    size: str
+    # "free", "Released", or the claim that it serves.
+    use: str
+
+
 class NodeCard(NamedTuple):
     name: str
     ready: bool
@@ -71,6 +80,7 @@ class NodeCard(NamedTuple):
     gpus_used: int
     taints: list[Tag]
     labels: list[Tag]
+    volumes: list[VolumeTag]
     pods: list[PodChip]
     system_pods: list[PodChip]
 
@@ -88,8 +98,11 @@ def cards_of(snapshot: Snapshot) -> Cards:
     for pod in snapshot.pods:
         # A pod that names a node which does not exist waits like any other.
         placed[node_of(pod) if node_of(pod) in nodes else ""].append(pod)
-    cards = [_card(nodes[name], placed[name]) for name in sorted(nodes, key=natural)]
-    return Cards(cards, *_chips(placed[""]), is_dense=len(nodes) > ROOMY_NODES)
+    is_dense = len(nodes) > ROOMY_NODES
+    # A volume that every node reaches says nothing about where a pod can go.
+    volumes = [] if is_dense else [v for v in snapshot.persistentvolumes if node_terms(v)]
+    cards = [_card(nodes[name], placed[name], volumes) for name in sorted(nodes, key=natural)]
+    return Cards(cards, *_chips(placed[""]), is_dense=is_dense)
 
 
 def merged(cards: Cards) -> Cards:
@@ -133,7 +146,7 @@ def split_crowds(
     return [chip for chip in chips if chip.family not in crowds], crowds
 
 
-def _card(node: Obj, pods: list[Obj]) -> NodeCard:
+def _card(node: Obj, pods: list[Obj], volumes: list[Obj]) -> NodeCard:
     labels = notable_labels(node)
     zone = labels.pop(ZONE, "")
     labels.pop(CONTROL_PLANE_KEY, None)  # The node's name says as much.
@@ -151,9 +164,18 @@ def _card(node: Obj, pods: list[Obj]) -> NodeCard:
             Tag(f"{key}={value}", _brief(key) + (f"={value}" if value else ""))
             for key, value in sorted(labels.items())
         ],
+        volumes=sorted(_volume_tag(volume) for volume in volumes if reaches(node, volume)),
         pods=own,
         system_pods=system,
     )
+
+
+def _volume_tag(volume: Obj) -> VolumeTag:
+    claim = dig(volume, "spec", "claimRef", "name")
+    use = f"for {claim}" if claim else "free"
+    if phase_of(volume) in ("Released", "Failed"):
+        use = phase_of(volume)
+    return VolumeTag(name_of(volume), dig(volume, "spec", "capacity", "storage"), use)
 
 
 def _brief(key: str) -> str:

@@ -28,16 +28,18 @@ class Feed:
         self._nodes = Mirror(api, paths.NODES, node_changed, linked)
         self._pods = Mirror(api, paths.PODS, changed, linked)
         self._deployments = Mirror(api, paths.SNAPSHOT["deployments"], changed)
+        self._volumes = Mirror(api, paths.SNAPSHOT["persistentvolumes"], changed)
         self._events = Mirror(api, paths.EVENTS, changed)
 
     def start(self) -> None:
         self._nodes.start(self._first.nodes, self._first.version)
         self._pods.start(self._first.pods, self._first.version)
         self._deployments.start(self._first.deployments, self._first.version)
+        self._volumes.start(self._first.persistentvolumes, self._first.version)
         self._events.start()
 
     def stop(self) -> None:
-        for mirror in (self._nodes, self._pods, self._deployments, self._events):
+        for mirror in (self._nodes, self._pods, self._deployments, self._volumes, self._events):
             mirror.stop()
 
     @property
@@ -49,6 +51,7 @@ class Feed:
             nodes=self._nodes.objects(),
             pods=self._pods.objects(),
             deployments=self._deployments.objects(),
+            persistentvolumes=self._volumes.objects(),
         )
 
     def timeline(self) -> list[Entry]:
