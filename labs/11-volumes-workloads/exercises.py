@@ -96,7 +96,7 @@ class TheClaimNeverBinds:
 
     hints = [
         "Go through the three tests in the table above, for each volume.",
-        "Read the class letter by letter. Then look at ACCESS MODES: RWO means ReadWriteOnce.",
+        "Read the class letter by letter. Then compare the access modes.",
     ]
     explanation = """
         Kubernetes accepted a class that does not exist, and a mode that no volume offers: a

@@ -139,7 +139,7 @@ def test_a_volume_is_drawn_on_each_node_that_reaches_it():
     ]
     cards = cards_of(Snapshot(nodes=nodes, persistentvolumes=volumes)).nodes
     assert [[(tag.name, tag.use) for tag in card.volumes] for card in cards] == [
-        [("used", "for db")],
-        [("used", "for db")],
+        [("used", "claim db")],
+        [("used", "claim db")],
         [("old", "Released"), ("spare", "free")],
     ]

@@ -172,7 +172,7 @@ def _card(node: Obj, pods: list[Obj], volumes: list[Obj]) -> NodeCard:
 
 def _volume_tag(volume: Obj) -> VolumeTag:
     claim = dig(volume, "spec", "claimRef", "name")
-    use = f"for {claim}" if claim else "free"
+    use = f"claim {claim}" if claim else "free"
     if phase_of(volume) in ("Released", "Failed"):
         use = phase_of(volume)
     return VolumeTag(name_of(volume), dig(volume, "spec", "capacity", "storage"), use)
