@@ -145,7 +145,9 @@ def test_a_taint_with_a_purpose_is_not_removed(taint, words):
 
 def test_a_fix_does_not_count_on_the_control_plane_that_the_pods_tolerate():
     subject = web(4, requests={"cpu": "3"}, tolerations=[{"operator": "Exists"}])
-    assert "cpu: 500m" in forecast(subject, node()).fix
+    story = forecast(subject, node())
+    assert "cpu: 500m" in story.fix
+    assert "Its pods tolerate the control plane, so one may be placed there." in story.notes
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from schedlab.explain.dumps.evidence import EVENTS, evidence_in, fetch_command
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.stories import Evidence, explain_all, explain_file, explain_named
 from schedlab.explain.stories.evidence import is_stand_in
+from schedlab.explain.stories.files import hedged
 from schedlab.manifests import Document
 from schedlab.manifests.dumps import read_dump
 from schedlab.rules.objects import name_of, namespace_of
@@ -108,11 +109,7 @@ def _with_advice(story: Explanation, evidence: Evidence) -> Explanation:
     lacking = _lacking(evidence)
     namespaces = set(map(namespace_of, evidence.snapshot.pods))
     if len(namespaces) == 1 and namespaces != {"kube-system"}:
-        story = replace(
-            story,
-            headline=story.headline.replace(" would ", " may ", 1),
-            notes=[*story.notes, _ONE_NAMESPACE],
-        )
+        story = hedged(replace(story, notes=[*story.notes, _ONE_NAMESPACE]))
         lacking.insert(0, "pods")
     is_missed = any("dump" in text for text in (*story.notes, *story.unmodelled))
     if not lacking or not (is_missed or "namespaces" in lacking):

@@ -1,5 +1,6 @@
 """A whole file, as `kubectl apply` would meet it: each object counts for those that follow."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
@@ -42,8 +43,17 @@ def explain_file(
     notes = story.notes + _other_notes(others)
     if unchecked:
         notes.append(f"Not checked, and able to change this: {listed(unchecked)}.")
-        story = replace(story, headline=story.headline.replace(" would ", " may ", 1))
-    return replace(story, notes=notes, unmodelled=story.unmodelled + unchecked)
+    story = replace(story, notes=notes, unmodelled=story.unmodelled + unchecked)
+    return hedged(story) if unchecked else story
+
+
+def hedged(story: Explanation) -> Explanation:
+    """With no promise that a pod would run."""
+
+    def weaker(text: str) -> str:
+        return re.sub(r" would (fit|run all|make a pod|go straight)", r" may \1", text)
+
+    return replace(story, headline=weaker(story.headline), notes=list(map(weaker, story.notes)))
 
 
 def _as_applied(obj: Obj, namespace: str, snapshot: Snapshot) -> Obj:

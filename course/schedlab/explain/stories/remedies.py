@@ -9,6 +9,7 @@ from schedlab.explain.fixes import (
     workload_fix,
     workload_fix_yaml,
 )
+from schedlab.explain.fixes.steps import is_welcome, reserved_nodes
 from schedlab.explain.rollout import Budget, plan_for, shortage_note, try_plan
 from schedlab.explain.stories.evidence import Evidence, is_stand_in
 from schedlab.rules.objects import Obj, controller_of, name_of
@@ -43,6 +44,10 @@ def workload_remedy(workload: Obj, snapshot: Snapshot) -> Remedy:
         stuck = try_plan(plan.without_old_pods(), Budget()).stuck
         if stuck and (note := shortage_note(stuck)):
             notes.append(note)
+    if fix and plan.new:
+        pod = plan.new[0]
+        if any(is_welcome(pod, snapshot.nodes_by_name[n]) for n in reserved_nodes(pod, snapshot)):
+            notes.append("Its pods tolerate the control plane, so one may be placed there.")
     if fix is None and budget.was_short:
         notes.append("No fix is offered: there are too many pods and nodes to try each rollout.")
     return Remedy(workload_fix_yaml(workload, fix) if fix else "", notes)
