@@ -144,7 +144,7 @@ def test_a_claim_waits_for_its_consumer_and_outlasts_its_deletion(cluster):
     assert phases(settled(cluster).persistentvolumeclaims) == {"data": "Pending"}
     cluster.run("db", spec=mounting("data"))
     assert [(node_of(pod), is_ready(pod)) for pod in pods(cluster)] == [("node02", True)]
-    kubectl(cluster, "delete", "pvc/data", "--wait=false")
+    assert "timed out" in kubectl(cluster, "delete", "pvc/data", check=False).stderr
     assert phases(settled(cluster).persistentvolumeclaims) == {"data": "Bound"}
 
 

@@ -7,6 +7,14 @@ from pathlib import Path
 
 from schedlab.backends.home import Home, write_private
 
+# kubectl never returns if it misses the deletion of a claim that a StatefulSet makes again at once.
+# A --timeout of the user's comes later, and wins.
+_BOUND_CLAIM_DELETION = (
+    'case "$1 $2" in "delete pvc"* | "delete persistentvolumeclaim"*)\n'
+    '  shift; set -- delete --timeout=5s "$@"\n'
+    "esac\n"
+)
+
 
 def kubeconfig_text(home: Home, server: str, token: str) -> str:
     data = {key: b64encode(path.read_bytes()).decode() for key, path in home.tls_files().items()}
@@ -47,6 +55,7 @@ def write_kubectl(home: Home, program: Path) -> None:
     script = (
         "#!/bin/sh\n"
         f"export KUBERC=off KUBECACHEDIR={cache} KUBECONFIG={config}\n"
+        f"{_BOUND_CLAIM_DELETION}"
         f'exec {shlex.quote(str(program))} --kubeconfig {config} "$@"\n'
     )
     home.kubectl.parent.mkdir(exist_ok=True)
