@@ -108,7 +108,7 @@ def test_the_roster_page_runs(tmp_path):
 
 
 def test_the_explainers_example_is_what_it_prints(cluster):
-    (shown,) = re.findall(r"(?ms)^```console\n(.*?)^```$", (DOCS / "explainer.md").read_text())
+    shown, _ = re.findall(r"(?ms)^```console\n(.*?)^```$", (DOCS / "explainer.md").read_text())
     command, text = shown.removeprefix("$ ").split("\n", 1)
     cluster.taint(schedlab.WORKERS, "spray=mortein:NoSchedule")
     cluster.run("bee", tolerations=["spray=mortien:NoSchedule"])

@@ -3,7 +3,7 @@
 import pytest
 
 from schedlab.explain import fitting_nodes, verdicts
-from schedlab.explain.stories import explain_file
+from schedlab.explain.stories import Evidence, explain_file, explain_pod
 from schedlab.rules.layout import HOSTNAME, ZONE
 from schedlab.rules.volumes import BIND_COMPLETED
 from tests.explain.builders import (
@@ -136,3 +136,9 @@ def test_a_volume_that_is_yet_to_be_made_is_a_caveat():
     story = explain_file([unnamed, pod(volumes=mounts("data"))], world(node(), default), "default")
     assert story.headline == "p may fit a."
     assert story.unmodelled == ["volumes that a provisioner has yet to make"]
+
+
+def test_a_pod_that_skipped_the_scheduler_cannot_mount_a_distant_volume():
+    subject = pod(nodeName="a", volumes=mounts("data"))
+    snapshot = world(node(), node("b"), bound("v"), volume("v", where=ON_B), subject)
+    assert "Only b can reach v" in explain_pod(subject, Evidence(snapshot)).notes[0]

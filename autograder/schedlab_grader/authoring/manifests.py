@@ -3,7 +3,7 @@
 from copy import deepcopy
 
 from schedlab.rules.objects import Obj, annotations_of, is_pinned
-from schedlab_grader.exercises.as_written import DEFAULT_CLASS
+from schedlab.rules.volumes import DEFAULT_CLASS
 
 
 def manifest_of(written: Obj) -> Obj:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from schedlab.rules.objects import Obj, annotations_of, dig, labels_of
 from schedlab.rules.requests import amount
-from schedlab.rules.volumes import NO_PROVISIONER, can_provision, waits_for_consumer
+from schedlab.rules.volumes import DEFAULT_CLASS, NO_PROVISIONER, can_provision, waits_for_consumer
 from schedlab_grader.authoring.spec_mutations import (
     altered_label_selector,
     altered_pod_spec,
@@ -22,7 +22,6 @@ from schedlab_grader.authoring.variants import (
     short,
     with_value,
 )
-from schedlab_grader.exercises.as_written import DEFAULT_CLASS
 
 
 def altered_manifests(obj: Obj, workers: Sequence[str]) -> Variants:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from schedlab.explain.admission import DEFAULT_TOLERATIONS
 from schedlab.rules.objects import Obj, annotations_of, controller_of, dig, name_of, uid_of
 from schedlab.rules.snapshot import FIELDS, Snapshot, find
+from schedlab.rules.volumes import DEFAULT_CLASS
 
 # These have no generation, so only their content tells of an edit.
 STORAGE_AND_ADMISSION = (
@@ -15,7 +16,6 @@ STORAGE_AND_ADMISSION = (
     "PersistentVolume",
     "PersistentVolumeClaim",
 )
-DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 
 _CONTROLLERS = "kube-controller-manager"
 _BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"

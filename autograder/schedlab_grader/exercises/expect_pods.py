@@ -6,7 +6,6 @@ from typing import Literal, Self
 from schedlab.errors import ClusterError
 from schedlab.explain import Verdict, fitting_nodes, reason_lines, verdicts
 from schedlab.explain.daemons import daemon_verdicts
-from schedlab.kube.rollouts import daemons_node, pods_wanted
 from schedlab.rules.layout import CONTROL_PLANE, PAUSE_IMAGE
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
@@ -27,6 +26,7 @@ from schedlab.rules.objects import (
     uid_of,
 )
 from schedlab.rules.snapshot import Snapshot, find
+from schedlab.rules.workloads import daemon_target, wanted_pods
 from schedlab.wording import FEW_NODES, counted, listed, listed_nodes
 from schedlab_grader.exercises.expect_rules import RulesExpectation
 from schedlab_grader.exercises.intent import written_fields
@@ -216,7 +216,7 @@ class PodsExpectation(RulesExpectation):
     def _are_enough(self, pods: list[Obj], count: int | None) -> bool:
         if count is not None:
             return len(pods) == count
-        return len(pods) == len(self.pods) >= max(1, pods_wanted(self.object))
+        return len(pods) == len(self.pods) >= max(1, wanted_pods(self.object))
 
     def _state(self) -> str:
         if self._is_pod:
@@ -243,7 +243,7 @@ class PodsExpectation(RulesExpectation):
             if not node_of(pod):
                 judged = verdicts(pod, self._now)
                 if self.object["kind"] == "DaemonSet":  # Its pod is meant for one node.
-                    judged = {name: judged[name] for name in judged if name == daemons_node(pod)}
+                    judged = {name: judged[name] for name in judged if name == daemon_target(pod)}
                 return _lines(judged)
         if self.object["kind"] == "DaemonSet":
             skipped = daemon_verdicts(self.object, self._now)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from schedlab.kube.drift import content
 from schedlab.rules.objects import Obj, annotations_of, dig, is_terminating, labels_of, uid_of
 from schedlab.rules.snapshot import Snapshot, find
+from schedlab.rules.volumes import DEFAULT_CLASS
 from schedlab.wording import listed
 from schedlab_grader.exercises.scoring import Scorecard
 
@@ -28,7 +29,6 @@ _KINDS = {
 # The field by which each side of a binding names the other.
 _BINDING = {"PersistentVolume": "claimRef", "PersistentVolumeClaim": "volumeName"}
 _BOUND_BY_KUBERNETES = "pv.kubernetes.io/bound-by-controller"
-_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 
 
 def require_kept(
@@ -61,7 +61,7 @@ def _form(obj: Obj) -> object:
         return dig(obj, "metadata", "generation"), obj.get("globalDefault")
     # Claims select volumes by label, and the scheduler reads a volume's zone from one.
     labels = labels_of(obj) if obj["kind"] == "PersistentVolume" else {}
-    return content(obj), labels, annotations_of(obj).get(_DEFAULT_CLASS)
+    return content(obj), labels, annotations_of(obj).get(DEFAULT_CLASS)
 
 
 def _without_new_binding(has: Obj, had: Obj) -> Obj:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from schedlab.rules.objects import (
+    LAST_APPLIED,
     Obj,
     annotations_of,
     controller_of,
@@ -25,7 +26,6 @@ from schedlab_grader.exercises.intent import node_facts, own_taints, written_fie
 # Words of which any one will do. They match in any case, and inside longer words.
 Synonyms = tuple[str, ...]
 
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _MAKING = ("run", "apply", "create", "post", "replace")
 _REMOVING = ("delete", "drain", "evict", "restart", "replace", "reset", "noexecute")
 _NODE_VERBS = {
@@ -70,7 +70,7 @@ def state_of(now: Snapshot, scene: Snapshot, answers: Mapping[str, Any]) -> Stat
     return State(
         frozenset(facts),
         {subject: uid_of(obj) for subject, obj in made.items()},
-        {subject: annotations_of(obj).get(_LAST_APPLIED, "") for subject, obj in made.items()},
+        {subject: annotations_of(obj).get(LAST_APPLIED, "") for subject, obj in made.items()},
     )
 
 

@@ -6,7 +6,6 @@ from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.volume_hints import why_unbound
 from schedlab.rules.objects import (
     Obj,
-    annotations_of,
     condition,
     dig,
     is_terminating,
@@ -20,6 +19,7 @@ from schedlab.rules.volumes import (
     claim_names,
     class_name,
     is_bound,
+    is_default,
     matching_volumes,
     volume_name,
     waits_for_consumer,
@@ -28,7 +28,6 @@ from schedlab.wording import did_you_mean
 
 UNBOUND = "pod has unbound immediate PersistentVolumeClaims"
 NO_VOLUMES = "node(s) didn't find available persistent volumes to bind"
-_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 
 
 @dataclass(frozen=True)
@@ -79,9 +78,7 @@ def _claims(pod: Obj, snapshot: Snapshot) -> list[Claim]:
 def _with_default_class(claim: Obj, snapshot: Snapshot) -> Obj:
     if uid_of(claim) or class_name(claim) or claim["spec"].get("storageClassName") is not None:
         return claim
-    defaults = [
-        c for c in snapshot.storageclasses if annotations_of(c).get(_DEFAULT_CLASS) == "true"
-    ]
+    defaults = filter(is_default, snapshot.storageclasses)
     # Of several, the newest counts. One that has no time yet is newer than all.
     newest = max(
         defaults, key=lambda c: dig(c, "metadata", "creationTimestamp", default="~"), default={}

@@ -14,7 +14,7 @@ from schedlab.rules.volumes import (
     size_of,
     volume_name,
 )
-from schedlab.wording import did_you_mean, listed, listed_nodes
+from schedlab.wording import did_you_mean, listed, listed_nodes, some
 
 
 def why_unbound(claim: Obj, snapshot: Snapshot) -> str:
@@ -33,10 +33,11 @@ def why_unbound(claim: Obj, snapshot: Snapshot) -> str:
         return f"It waits for {provisioner}, the provisioner of the StorageClass {name}."
     if name and not storage_class and not any(class_name(volume) == name for volume in volumes):
         classes = {*map(name_of, snapshot.storageclasses), *map(class_name, volumes)}
-        guess = did_you_mean(name, sorted(classes - {""}))
+        known = sorted(classes - {""})
+        guess = did_you_mean(name, known) or (f" There are: {some(known, 5)}." if known else "")
         return (
             f'It names the StorageClass "{name}", and {_none(snapshot)} of that name.{guess} '
-            "Create that class, or make the claim anew, since its class cannot change."
+            "A claim's class cannot change. If the name is wrong, make the claim anew."
         )
     return no_match(claim, snapshot)
 

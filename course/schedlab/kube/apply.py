@@ -15,6 +15,7 @@ from schedlab.kube.wakeups import touch
 from schedlab.manifests import Document, read_manifest
 from schedlab.polling import poll
 from schedlab.rules.objects import (
+    LAST_APPLIED,
     Obj,
     annotations_of,
     controller_of,
@@ -22,6 +23,7 @@ from schedlab.rules.objects import (
     is_active,
     is_finished,
     is_terminating,
+    last_applied,
     name_of,
     node_of,
     phase_of,
@@ -30,8 +32,6 @@ from schedlab.rules.objects import (
 )
 from schedlab.rules.volumes import claim_names
 
-# Shared with kubectl, so that either can update what the other applied.
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _GONE_SECONDS = 45
 
 
@@ -74,15 +74,15 @@ def _apply(api: Api, kinds: Kinds, documents: list[Document], namespace: str) ->
 
 
 def _apply_one(api: Api, target: Target, body: Obj) -> list[str]:
-    annotations = {k: v for k, v in annotations_of(body).items() if k != _LAST_APPLIED}
+    annotations = {k: v for k, v in annotations_of(body).items() if k != LAST_APPLIED}
     metadata = body.get("metadata") or {}
     record = json.dumps(body | {"metadata": metadata | {"annotations": annotations}})
-    wanted = body | {"metadata": metadata | {"annotations": annotations | {_LAST_APPLIED: record}}}
+    wanted = body | {"metadata": metadata | {"annotations": annotations | {LAST_APPLIED: record}}}
     live = api.find(target.path) if target.name else None
     if live is None:
         return _create(api, target, wanted, "created")
     _validate(api, target, wanted)
-    previous = json.loads(annotations_of(live).get(_LAST_APPLIED, "{}"))
+    previous = last_applied(live)
     if target.resource.kind == "Pod" and (
         previous.get("spec") != body["spec"] or is_finished(live)
     ):
@@ -94,7 +94,7 @@ def _apply_one(api: Api, target: Target, body: Obj) -> list[str]:
             wanted,
             "replaced: most fields of a pod cannot change, so this is a new one",
         )
-    updated = api.patch(target.path, _changes(previous, wanted, target.resource.kind))
+    updated = api.patch(target.path, merge_patch(previous, wanted, target.resource.kind))
     if target.resource.kind == "ResourceQuota":
         _await_quotas(api)
     same = version_of(updated) == version_of(live)
@@ -143,12 +143,12 @@ def _create(api: Api, target: Target, body: Obj, verb: str) -> list[str]:
     return [*(f"Warning: {text}" for text in warnings), f"{target} {verb}"]
 
 
-def _changes(previous: Obj, wanted: Obj, kind: str) -> Obj:
+def merge_patch(previous: Obj, wanted: Obj, kind: str) -> Obj:
     """A merge patch that sets `wanted`, and removes what was applied before but is now left out."""
     patch: Obj = {key: None for key in previous if key not in wanted}
     for key, value in wanted.items():
         both_maps = isinstance(value, dict) and isinstance(previous.get(key), dict)
-        patch[key] = _changes(previous[key], value, "") if both_maps else value
+        patch[key] = merge_patch(previous[key], value, "") if both_maps else value
     if kind == "Pod":
         del patch["spec"]
     if kind == "Deployment" and wanted["spec"].get("strategy", {}).get("type") == "Recreate":

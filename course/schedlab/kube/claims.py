@@ -6,7 +6,6 @@ from schedlab.kube.dry_runs import DryRuns
 from schedlab.rules import volumes
 from schedlab.rules.objects import (
     Obj,
-    annotations_of,
     dig,
     is_terminating,
     name_of,
@@ -17,7 +16,6 @@ from schedlab.rules.objects import (
 )
 from schedlab.rules.snapshot import Snapshot, find
 
-_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 # The one provisioner that a practice cluster can have is kind's.
 _LOCAL_PATH = "rancher.io/local-path"
 
@@ -46,13 +44,9 @@ def held_for(pod: Obj, snapshot: Snapshot) -> str:
     """The node that the scheduler keeps for the pod while it waits for a provisioner, if any."""
     for name in volumes.claim_names(pod):
         claim = find(snapshot.persistentvolumeclaims, name, namespace_of(pod))
-        if claim and not volumes.volume_name(claim) and _selected_node(claim):
-            return _selected_node(claim)
+        if claim and not volumes.volume_name(claim) and volumes.selected_node(claim):
+            return volumes.selected_node(claim)
     return ""
-
-
-def _selected_node(claim: Obj) -> str:
-    return annotations_of(claim).get(volumes.SELECTED_NODE, "")
 
 
 def _has_finalizer(obj: Obj, name: str) -> bool:
@@ -103,12 +97,12 @@ def _claim_is_changing(claim: Obj, snapshot: Snapshot) -> bool:
 def _will_get_a_class(claim: Obj, snapshot: Snapshot) -> bool:
     if "storageClassName" in claim["spec"] or volumes.class_name(claim):
         return False
-    return any(annotations_of(c).get(_DEFAULT_CLASS) == "true" for c in snapshot.storageclasses)
+    return any(map(volumes.is_default, snapshot.storageclasses))
 
 
 def _will_get_a_volume(claim: Obj, snapshot: Snapshot) -> bool:
     storage_class = find(snapshot.storageclasses, volumes.class_name(claim))
-    if _selected_node(claim) and dig(storage_class, "provisioner") == _LOCAL_PATH:
+    if volumes.selected_node(claim) and dig(storage_class, "provisioner") == _LOCAL_PATH:
         provisioner = find(snapshot.deployments, "local-path-provisioner", "local-path-storage")
         if dig(provisioner, "status", "readyReplicas"):
             return True

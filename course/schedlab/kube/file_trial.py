@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from schedlab.api import Refused, paths
 from schedlab.errors import InputError
 from schedlab.explain.stories.refused import quote
-from schedlab.kube.apply import _changes
+from schedlab.kube.apply import merge_patch
 from schedlab.kube.connection import Connection
 from schedlab.kube.kinds import Target
 from schedlab.kube.refusals import refusal
@@ -145,7 +145,7 @@ class _Server:
         if exists and target.resource.kind != "Pod":
             return self._api.patch(
                 target.path,
-                _changes(last_applied(exists), body, target.resource.kind),
+                merge_patch(last_applied(exists), body, target.resource.kind),
                 dryRun="All",
             )
         if exists:

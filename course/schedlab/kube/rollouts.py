@@ -1,11 +1,9 @@
 """Whether a workload's controller has anything left that it can do."""
 
-import math
-
 from schedlab.backends.pod_limit import PAUSED
 from schedlab.explain import daemon_nodes
 from schedlab.kube.dry_runs import DryRuns
-from schedlab.kube.jobs import job_is_at_work, pods_at_once
+from schedlab.kube.jobs import job_is_at_work
 from schedlab.kube.stateful_sets import stateful_set_is_at_work
 from schedlab.rules.objects import (
     Obj,
@@ -21,6 +19,7 @@ from schedlab.rules.objects import (
 )
 from schedlab.rules.selectors import node_is_selected, selects
 from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.workloads import current_replica_set, daemon_target, rolling_limits
 
 _COLLECTOR_FINALIZERS = {"orphan", "foregroundDeletion"}
 
@@ -31,11 +30,6 @@ def _count(obj: Obj, field: str) -> int:
 
 def _replicas(obj: Obj) -> int:
     return int(dig(obj, "spec", "replicas", default=1))
-
-
-def pods_wanted(workload: Obj) -> int:
-    """How many pods the workload asks for at one time, or 1 where its spec does not say."""
-    return pods_at_once(workload) if workload["kind"] == "Job" else _replicas(workload)
 
 
 def is_at_work(workload: Obj, snapshot: Snapshot, dry_runs: DryRuns) -> bool:
@@ -86,7 +80,7 @@ def _daemon_set_is_at_work(
     if not all(node_is_selected(template, node) for node in hosts):
         return True
     wanted = [name for name in daemon_nodes(daemon_set, snapshot) if _is_up(name, snapshot)]
-    if set(wanted) - set(map(daemons_node, pods)):
+    if set(wanted) - set(map(daemon_target, pods)):
         return not dry_runs.refuses_pod(daemon_set)
     rolling = dig(daemon_set, "spec", "updateStrategy", "rollingUpdate")
     rolls = dig(daemon_set, "spec", "updateStrategy", "type") == "RollingUpdate"
@@ -99,14 +93,6 @@ def _daemon_set_is_at_work(
     generation = annotations_of(daemon_set).get("deprecated.daemonset.template.generation")
     made_from = {labels_of(pod).get("pod-template-generation") for pod in unready}
     return made_from != {generation}
-
-
-def daemons_node(pod: Obj) -> str:
-    """A Pending pod has no node yet, but its affinity names the one that it is for."""
-    required = "requiredDuringSchedulingIgnoredDuringExecution"
-    terms = dig(pod, "spec", "affinity", "nodeAffinity", required, "nodeSelectorTerms", default=[])
-    named = (field["values"][0] for term in terms for field in term.get("matchFields", []))
-    return node_of(pod) or next(named, "")
 
 
 def _is_up(name: str, snapshot: Snapshot) -> bool:
@@ -129,17 +115,6 @@ def _covers(budget: Obj, pod: Obj) -> bool:
     return is_near and selects(budget["spec"].get("selector"), labels_of(pod))
 
 
-def current_replica_set(deployment: Obj, replica_sets: list[Obj]) -> Obj | None:
-    """The one that is made from the Deployment's present template."""
-
-    def template(obj: Obj) -> object:
-        found = obj["spec"]["template"]
-        labels = {k: v for k, v in labels_of(found).items() if k != "pod-template-hash"}
-        return labels, dig(found, "metadata", "annotations"), found["spec"]
-
-    return next((owned for owned in replica_sets if template(owned) == template(deployment)), None)
-
-
 def _deployment_is_at_work(deployment: Obj, replica_sets: list[Obj]) -> bool:
     if dig(deployment, "spec", "paused"):
         return False
@@ -157,16 +132,11 @@ def _deployment_is_at_work(deployment: Obj, replica_sets: list[Obj]) -> bool:
 
 def _rollout_can_advance(deployment: Obj, new: Obj, old: list[Obj]) -> bool:
     """The arithmetic of a rolling update. When neither step is allowed, it is stuck."""
-    limits = dig(deployment, "spec", "strategy", "rollingUpdate")
+    limits = rolling_limits(deployment)
     if limits is None:
         return True
     desired = _replicas(deployment)
-
-    def share(limit: int | str) -> float:
-        return limit if isinstance(limit, int) else int(limit.rstrip("%")) * desired / 100
-
-    surge = math.ceil(share(limits["maxSurge"]))
-    must_stay = desired - (math.floor(share(limits["maxUnavailable"])) or int(surge == 0))
+    surge, must_stay = limits.surge, desired - limits.unavailable
     total = sum(map(_replicas, [new, *old]))
     if _replicas(new) > desired or (_replicas(new) < desired and total < desired + surge):
         return True

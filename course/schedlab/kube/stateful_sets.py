@@ -13,6 +13,7 @@ from schedlab.rules.objects import (
     node_of,
 )
 from schedlab.rules.snapshot import Snapshot, find
+from schedlab.rules.workloads import REVISION_LABEL
 
 
 def stateful_set_is_at_work(stateful_set: Obj, snapshot: Snapshot, dry_runs: DryRuns) -> bool:
@@ -75,7 +76,7 @@ def _can_update(stateful_set: Obj, replicas: list[Obj]) -> bool:
         return False
     revision = dig(stateful_set, "status", "updateRevision")
     for pod in reversed(replicas[dig(strategy, "rollingUpdate", "partition", default=0) :]):
-        if labels_of(pod).get("controller-revision-hash") != revision and not is_terminating(pod):
+        if labels_of(pod).get(REVISION_LABEL) != revision and not is_terminating(pod):
             return True
         if not _is_healthy(pod):
             return False

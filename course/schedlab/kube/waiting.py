@@ -3,10 +3,10 @@
 from schedlab.errors import InputError
 from schedlab.kube.connection import Connection
 from schedlab.kube.kinds import Target
-from schedlab.kube.rollouts import pods_wanted
 from schedlab.kube.settle import settle
 from schedlab.rules.objects import Obj, is_active, is_ready, phase_of, status_of
 from schedlab.rules.snapshot import PODS_AND_WORKLOADS, find
+from schedlab.rules.workloads import wanted_pods
 from schedlab.wording import did_you_mean
 
 STATES = ("Running", "Pending", "Failed", "Gone")
@@ -30,7 +30,7 @@ def wait_for(connection: Connection, target: Target, state: str, timeout: float)
     pods = [pod for pod in snapshot.pods_of(found) if state == "Failed" or is_active(pod)]
     # A StatefulSet makes no more pods while its first one waits.
     is_held_up = found["kind"] == "StatefulSet" and state == "Pending"
-    enough = len(pods) >= (1 if is_held_up else pods_wanted(found))
+    enough = len(pods) >= (1 if is_held_up else wanted_pods(found))
     if found["kind"] == "Job":
         enough = enough and bool(pods)
     return enough and all(_is_in(pod, state) for pod in pods)

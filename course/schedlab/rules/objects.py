@@ -7,6 +7,7 @@ from typing import Any
 Obj = dict[str, Any]
 
 DEFAULT_SCHEDULER = "default-scheduler"
+# Shared with kubectl, so that either can update what the other applied.
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 

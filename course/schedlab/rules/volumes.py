@@ -16,6 +16,7 @@ from schedlab.rules.requests import amount
 from schedlab.rules.selectors import selects, term_holds
 
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
+DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 # The scheduler puts this on a claim to ask the provisioner for a volume on that node.
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
@@ -45,6 +46,14 @@ def volume_name(claim: Obj) -> str:
 
 def is_bound(claim: Obj) -> bool:
     return bool(volume_name(claim)) and BIND_COMPLETED in annotations_of(claim)
+
+
+def is_default(storage_class: Obj) -> bool:
+    return annotations_of(storage_class).get(DEFAULT_CLASS) == "true"
+
+
+def selected_node(claim: Obj) -> str:
+    return annotations_of(claim).get(SELECTED_NODE, "")
 
 
 def waits_for_consumer(storage_class: Obj | None) -> bool:

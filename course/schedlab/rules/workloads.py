@@ -3,7 +3,8 @@
 import math
 from typing import NamedTuple
 
-from schedlab.rules.objects import Obj, condition, dig, labels_of
+from schedlab.rules.objects import Obj, condition, dig, labels_of, node_of
+from schedlab.rules.selectors import required_terms
 
 HASH_LABEL = "pod-template-hash"
 REVISION_LABEL = "controller-revision-hash"
@@ -32,9 +33,19 @@ def wanted_pods(workload: Obj) -> int:
     if has_ended(workload) or spec.get("suspend"):
         return 0
     at_once = int(dig(spec, "parallelism", default=1))
+    return min(at_once, completions_left(workload))
+
+
+def completions_left(job: Obj) -> int:
+    spec = job_spec(job)
     if spec.get("completions") is None:
-        return at_once
-    return min(at_once, int(spec["completions"] - dig(workload, "status", "succeeded", default=0)))
+        return max(1, int(dig(spec, "parallelism", default=1)))
+    left = int(spec["completions"] - dig(job, "status", "succeeded", default=0))
+    # Indexes that have failed for good are listed like "1,3-5".
+    for span in filter(None, dig(job, "status", "failedIndexes", default="").split(",")):
+        low, _, high = span.partition("-")
+        left -= int(high or low) - int(low) + 1
+    return max(0, left)
 
 
 def rolling_limits(deployment: Obj) -> RollingLimits | None:
@@ -61,6 +72,14 @@ def current_replica_set(deployment: Obj, replica_sets: list[Obj]) -> Obj | None:
         return labels, dig(found, "metadata", "annotations"), found["spec"]
 
     return next((owned for owned in replica_sets if template(owned) == template(deployment)), None)
+
+
+def daemon_target(pod: Obj) -> str:
+    """The node that a DaemonSet made this pod for. Until it is placed, its affinity names that."""
+    fields = (
+        field for term in required_terms(pod) or [] for field in term.get("matchFields") or []
+    )
+    return node_of(pod) or next((field["values"][0] for field in fields), "")
 
 
 def with_template_spec(workload: Obj, pod_spec: Obj) -> Obj:

@@ -28,7 +28,7 @@ def counts_pods(key: str) -> bool:
 
 def quotas_for(pod: Obj, snapshot: Snapshot) -> list[Obj]:
     near = (quota for quota in snapshot.resourcequotas if namespace_of(quota) == namespace_of(pod))
-    return [quota for quota in near if _covers(quota, pod, snapshot)]
+    return [quota for quota in near if covers(quota, pod, snapshot)]
 
 
 def quota_refusals(pod: Obj, snapshot: Snapshot, others: Iterable[Obj]) -> Iterator[str]:
@@ -38,7 +38,7 @@ def quota_refusals(pod: Obj, snapshot: Snapshot, others: Iterable[Obj]) -> Itera
     ]
     for quota in quotas:
         source = f"The ResourceQuota {name_of(quota)}"
-        covered = [other for other in near if _covers(quota, other, snapshot)]
+        covered = [other for other in near if covers(quota, other, snapshot)]
         hard = {k: v for k, v in dig(quota, "spec", "hard", default={}).items() if counts_pods(k)}
         for key in hard:
             if container := _silent_container(pod, key):
@@ -71,7 +71,7 @@ def _silent_container(pod: Obj, key: str) -> str:
     return next((c["name"] for c in containers_of(pod) if _resource(key) not in stated(c)), "")
 
 
-def _covers(quota: Obj, pod: Obj, snapshot: Snapshot) -> bool:
+def covers(quota: Obj, pod: Obj, snapshot: Snapshot) -> bool:
     scopes = [{"scopeName": name} for name in dig(quota, "spec", "scopes", default=[])]
     scopes += dig(quota, "spec", "scopeSelector", "matchExpressions", default=[])
     return all(_is_in_scope(scope, pod, snapshot) for scope in scopes)

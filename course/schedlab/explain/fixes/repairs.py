@@ -76,7 +76,7 @@ def _is_stray(taint: Obj, attempt: SchedulingAttempt) -> bool:
     if any((namespace_of(guest), workload_name(guest)) == family for guest in guests):
         return True
     key = taint["key"]
-    wants_device = any(map(is_extended, requests_of(pod))) and "gpu" in key.lower()
+    wants_device = any(map(is_extended, requests_of(pod)))
     if "/" in key or key in _POOL_KEYS or key in attempt.label_values or wants_device:
         return False
     usable = [

@@ -7,7 +7,7 @@ from schedlab.explain.admission.defaults import runtime_class_of
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.verdict import Reason
 from schedlab.rules.layout import HOSTNAME
-from schedlab.rules.objects import Obj, dig, is_pinned, labels_of, name_of
+from schedlab.rules.objects import Obj, controller_of, dig, is_pinned, labels_of, name_of
 from schedlab.rules.selectors import (
     PREFERRED,
     as_integer,
@@ -31,6 +31,8 @@ def prefilter(attempt: SchedulingAttempt) -> NodeFilter:
         reason = Reason(PLUGIN, message, "pod affinity terms conflict")
     else:
         message = f"Is not {quoted(sorted(names))}, which your node affinity asks for by name."
+        if controller_of(attempt.pod).get("kind") == "DaemonSet":
+            message = f"Is not {listed(names)}, the node that the DaemonSet made this pod for."
         if not names & (known := attempt.snapshot.nodes_by_name).keys():
             message += f" No node has that name.{did_you_mean(min(names), known)}"
         reason = Reason(PLUGIN, message, f"node(s) didn't satisfy plugin(s) [{PLUGIN}]")

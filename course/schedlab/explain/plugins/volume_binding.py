@@ -6,16 +6,16 @@ from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.claims import NO_VOLUMES, UNBOUND, Claim, claims_of
 from schedlab.explain.verdict import Reason
 from schedlab.explain.volume_hints import no_match, where_is
-from schedlab.rules.objects import Obj, annotations_of, labels_of, name_of, namespace_of
+from schedlab.rules.objects import Obj, labels_of, name_of, namespace_of
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.volumes import (
     BIND_COMPLETED,
-    SELECTED_NODE,
     can_provision,
     is_bound,
     matching_volumes,
     named_claims,
     reaches,
+    selected_node,
     size_of,
 )
 from schedlab.wording import listed
@@ -66,7 +66,7 @@ def choose_volumes(attempt: SchedulingAttempt, node: Obj) -> list[tuple[Claim, O
     for claim in sorted(waiting, key=lambda claim: size_of(claim.object)):
         taken = [volume for _, volume in chosen]
         free = (v for v in _matching(claim, attempt) if reaches(node, v) and v not in taken)
-        chosen.append((claim, None if _selected_node(claim) else next(free, None)))
+        chosen.append((claim, None if selected_node(claim.object) else next(free, None)))
     return chosen
 
 
@@ -106,14 +106,10 @@ def _where(claim: Claim, volumes: list[Obj], attempt: SchedulingAttempt) -> str:
     return attempt.once(("where", claim.name), lambda: where_is(volumes, attempt.snapshot))
 
 
-def _selected_node(claim: Claim) -> str:
-    return annotations_of(claim.object).get(SELECTED_NODE, "")
-
-
 def _cannot_provision(claim: Claim, node: Obj, attempt: SchedulingAttempt) -> str:
     """Why the node gets no volume for a claim that none there matches, or nothing."""
-    if _selected_node(claim) not in ("", name_of(node)):
-        return f"A volume has been ordered for it on {_selected_node(claim)}."
+    if selected_node(claim.object) not in ("", name_of(node)):
+        return f"A volume has been ordered for it on {selected_node(claim.object)}."
     if claim.storage_class and can_provision(claim.storage_class):
         return _outside_topology(claim.storage_class, node)
     matching = _matching(claim, attempt)

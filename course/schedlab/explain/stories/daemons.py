@@ -8,9 +8,10 @@ from schedlab.explain.fixes import daemon_fix
 from schedlab.explain.phrases import title_of
 from schedlab.explain.stories.evidence import Evidence
 from schedlab.explain.stories.refused import refusal_notes
-from schedlab.explain.stories.unplaced import caveat_notes, daemon_target
+from schedlab.explain.stories.unplaced import caveat_notes
 from schedlab.explain.verdict import Verdict
 from schedlab.rules.objects import Obj, condition, is_finished, node_of
+from schedlab.rules.workloads import daemon_target
 from schedlab.wording import counted, listed_nodes
 
 

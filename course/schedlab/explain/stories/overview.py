@@ -12,7 +12,7 @@ from schedlab.explain.rollout import plan_for
 from schedlab.explain.stories.evictions import eviction_loop
 from schedlab.explain.stories.evidence import Evidence
 from schedlab.explain.stories.refused import refusal_notes
-from schedlab.explain.stories.unplaced import daemon_target, held_back, provisioning
+from schedlab.explain.stories.unplaced import held_back, provisioning
 from schedlab.explain.stories.workloads import lingering_pod, stuck_pod
 from schedlab.explain.verdict import Verdict, closest_group, closest_sentences
 from schedlab.rules.census import nominated_node
@@ -27,6 +27,7 @@ from schedlab.rules.objects import (
     node_of,
     phase_of,
 )
+from schedlab.rules.workloads import daemon_target
 from schedlab.wording import counted
 
 _VOLUMES = "Volumes"

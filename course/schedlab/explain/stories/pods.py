@@ -13,6 +13,7 @@ from schedlab.explain.stories.evidence import Evidence
 from schedlab.explain.stories.gone import victims_of
 from schedlab.explain.stories.remedies import pod_remedy
 from schedlab.explain.stories.unplaced import caveat_notes, explain_pending, os_notes
+from schedlab.explain.volume_hints import where_is
 from schedlab.rules.kubelet import STOPPED_BY_KUBELET, unmet_gates
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
@@ -36,6 +37,7 @@ from schedlab.rules.taints import (
     seconds_until_eviction,
     untolerated,
 )
+from schedlab.rules.volumes import reaches
 from schedlab.wording import counted, did_you_mean, listed
 
 _DISRUPTIONS = {
@@ -82,6 +84,13 @@ def explain_pod(pod: Obj, evidence: Evidence) -> Explanation:
 def _unmountable(attempt: SchedulingAttempt) -> list[str]:
     """For a pod that got its node without the scheduler, which is what sees to its claims."""
     notes = [f"It cannot start: {claim.fault}" for claim in claims_of(attempt) if claim.fault]
+    node = attempt.snapshot.nodes_by_name[node_of(attempt.pod)]
+    notes += [
+        f"It cannot start: its node does not reach the volume of the claim {claim.name}. "
+        + where_is([claim.volume], attempt.snapshot)
+        for claim in claims_of(attempt)
+        if claim.volume and not reaches(node, claim.volume)
+    ]
     return notes + [
         f"The claim {claim.name} never binds: under WaitForFirstConsumer the scheduler does that. "
         "Use a nodeSelector in place of nodeName."

@@ -13,16 +13,13 @@ from schedlab.rules.kubelet import OS_LABEL, os_mismatches
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
     Obj,
-    annotations_of,
     condition,
     dig,
     is_pinned,
     name_of,
-    node_of,
 )
-from schedlab.rules.selectors import required_terms
 from schedlab.rules.snapshot import Snapshot
-from schedlab.rules.volumes import SELECTED_NODE
+from schedlab.rules.volumes import selected_node
 from schedlab.wording import did_you_mean, listed_nodes, quoted
 
 
@@ -41,13 +38,6 @@ def explain_pending(pod: Obj, evidence: Evidence) -> Explanation:
         notes=remedy.notes + notes,
         unmodelled=caveats(attempt),
     )
-
-
-def daemon_target(pod: Obj) -> str:
-    """The node that a DaemonSet made this pod for."""
-    terms = required_terms(pod) or [{}]
-    fields = terms[0].get("matchFields") or [{"values": [node_of(pod)]}]
-    return str(fields[0]["values"][0])
 
 
 def held_back(pod: Obj, snapshot: Snapshot) -> str:
@@ -72,7 +62,7 @@ def claim_fault(attempt: SchedulingAttempt) -> str:
 def provisioning(attempt: SchedulingAttempt) -> str:
     """For a pod that the scheduler has found a node for, and holds until its volume exists."""
     for claim in claims_of(attempt):
-        node = annotations_of(claim.object).get(SELECTED_NODE)
+        node = selected_node(claim.object)
         if node and claim.waits and claim.storage_class:
             return (
                 f"the scheduler chose {node}, and waits for {claim.storage_class['provisioner']} "
