@@ -17,11 +17,13 @@ from tests.explain.large_dump import large_dump
 TARGETS = [None, "deployment/everywhere", "deployment/big0"]
 # CPU time, which other work on the machine disturbs least. VmHWM starts anew with the program.
 _MEASURE = """
-import json, re, sys, time
+import gc, json, re, sys, time
 import schedlab.explain.dumps, schedlab.manifests.bulk_yaml, bs4
 path, target = sys.argv[1:]
 start = time.process_time()
-if target == "json.load":
+if target == "json.load, no gc":
+    gc.disable()
+if target.startswith("json.load"):
     json.load(open(path))
 else:
     str(schedlab.explain_dump(path, target or None))
@@ -52,7 +54,7 @@ def main():
             parsing, peak = measure(path, "json.load")
             print(f"{nodes} nodes, {pods} pods, {path.stat().st_size / 2**20:.0f} MiB")
             print(f"  json.load: {parsing:.2f} s, {peak:.0f} MiB")
-            for target in TARGETS:
+            for target in ["json.load, no gc", *TARGETS]:
                 seconds, peak = measure(path, target)
                 print(f"  {target}: {seconds:.2f} s, {seconds / parsing:.1f} times, {peak:.0f} MiB")
             if nodes == 1000:

@@ -29,7 +29,7 @@ EXPECTED = {
     "job-pending": ('Did you mean "batch"?', "A Job's template cannot change"),
     "limitrange-default": (
         "the pod needs 4500m. The LimitRange house-rules gives each of the containers a, b and c",
-        "Ask for less cpu",
+        "Ask for less cpu, or correct the LimitRange",
     ),
     "statefulset-stale-pod": (
         "archive-0 came from an older template",

@@ -52,7 +52,7 @@ def request_origin(resource: str, pod: Obj, snapshot: Snapshot) -> Origin:
         ]
     else:
         counted = _counted(resource, pod)
-        defaulted = [one for one in counted if one["name"] in _defaulted(resource, pod)]
+        defaulted = [one for one in counted if one["name"] in defaulted_containers(resource, pod)]
         others = {_title(one, pod): one for one in counted if one not in defaulted}
         added = _from_limit_range(resource, defaulted, pod, snapshot)
         added += _copied(resource, others, written)
@@ -116,7 +116,7 @@ def _sums(counted: list[Obj], pod: Obj) -> list[str]:
     return sentences
 
 
-def _defaulted(resource: str, pod: Obj) -> set[str]:
+def defaulted_containers(resource: str, pod: Obj) -> set[str]:
     records = _DEFAULTED.findall(annotations_of(pod).get(LIMIT_RANGER, ""))
     return {container for resources, container in records if resource in resources.split(", ")}
 

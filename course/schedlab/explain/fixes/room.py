@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from schedlab.explain.admission import with_spec
 from schedlab.explain.admission.defaults import CONTAINER_FIELDS
+from schedlab.explain.admission.origins import defaulted_containers
 from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.claims import claims_of
 from schedlab.explain.fixes.edit import Cost, Edit, replaced, without
@@ -81,7 +82,8 @@ def requests(attempt: SchedulingAttempt, node: Obj, *, sharing: int = 1) -> Iter
                 f"Each pod is sure of only {quantity(resource, left)} {resource}, in place of "
                 f"{quantity(resource, requested)}. It may need more."
             )
-            yield Edit(cost, f"Ask for less {resource}.", spec, gives_up=gives_up)
+            other_way = ", or correct the LimitRange" if defaulted_containers(resource, pod) else ""
+            yield Edit(cost, f"Ask for less {resource}{other_way}.", spec, gives_up=gives_up)
 
 
 def _capped(pod: Obj, resource: str, free: int) -> Obj:
