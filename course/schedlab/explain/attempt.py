@@ -175,6 +175,11 @@ def _by_node(pods: Iterable[Placed]) -> dict[str, list[Obj]]:
     return by_node
 
 
+def without_pods_of(workload: Obj, snapshot: Snapshot) -> Snapshot:
+    own = set(map(id, snapshot.pods_of(workload)))
+    return replace(snapshot, pods=[pod for pod in snapshot.pods if id(pod) not in own])
+
+
 def priority_class_of(pod: Obj, snapshot: Snapshot) -> Obj:
     """The class that the API server would give the pod, or an empty one."""
     name = dig(pod, "spec", "priorityClassName")

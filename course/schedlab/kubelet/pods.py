@@ -9,7 +9,7 @@ from schedlab.api.client import STRATEGIC
 from schedlab.kubelet import reports
 from schedlab.kubelet.admission import rejection
 from schedlab.kubelet.mounts import mount_failure, mounted_claims
-from schedlab.rules.kubelet import preemption
+from schedlab.rules.kubelet import REJECTED, preemption
 from schedlab.rules.layout import SILENT
 from schedlab.rules.objects import (
     Obj,
@@ -86,7 +86,7 @@ class PodKeeper:
         here = {uid: known for uid, known in self._admitted.items() if known.node == node_of(pod)}
         neighbours = [p for uid in here if (p := self._pods.get(uid)) and not is_finished(p)]
         if refusal := rejection(pod, node, neighbours):
-            message = f"Pod was rejected: {refusal.message}"
+            message = f"{REJECTED}{refusal.message}"
             status = {"phase": "Failed", "reason": refusal.reason, "message": message}
             self._record([reports.pod_event(pod, refusal.reason, refusal.message, "Warning")])
             self._report(pod, status | {"startTime": reports.now()})

@@ -12,6 +12,8 @@ OS_FIELD = "os.name"
 # For a pod that was stopped for a critical one: the reasons of its event and of its condition.
 PREEMPTING = "Preempting"
 STOPPED_BY_KUBELET = "TerminationByKubelet"
+# How the message of a pod that a kubelet rejected begins.
+REJECTED = "Pod was rejected: "
 # The priority of system-cluster-critical. No class that a user makes can reach it.
 _CRITICAL = 2_000_000_000
 # A kubelet works these out after the gates, so a gate that names one never finds it.

@@ -1,6 +1,7 @@
 """A fix for a DaemonSet. It counts only if every node that then gets a pod has room for it."""
 
 from schedlab.explain.admission import admitted
+from schedlab.explain.attempt import without_pods_of
 from schedlab.explain.caveats import is_checkable
 from schedlab.explain.daemons import blocked_surges, daemon_pod, daemon_verdicts, is_rolling_out
 from schedlab.explain.filtering import attempt_for, verdicts
@@ -20,8 +21,7 @@ _MOST_ROUNDS = 8
 def daemon_fix(daemonset: Obj, snapshot: Snapshot) -> str:
     """A selector that leaves out only some nodes is taken as meant, and a taint is not."""
     # Its own pods make way for their successors.
-    before, own = snapshot, set(map(id, snapshot.pods_of(daemonset)))
-    snapshot = snapshot.changed(pods=[pod for pod in snapshot.pods if id(pod) not in own])
+    before, snapshot = snapshot, without_pods_of(daemonset, snapshot)
     pod = admitted(daemon_pod(daemonset), snapshot)
     if not is_checkable(attempt_for(pod, snapshot)):
         return ""

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from schedlab.explain.admission import admitted, refusal, with_spec
-from schedlab.explain.attempt import SchedulingAttempt
+from schedlab.explain.attempt import SchedulingAttempt, without_pods_of
 from schedlab.explain.caveats import caveats
 from schedlab.explain.daemons import blocked_surges, daemon_pod, daemon_verdicts, is_rolling_out
 from schedlab.explain.explanation import Explanation
@@ -48,9 +48,7 @@ def forecast(manifest: Obj, snapshot: Snapshot, *, refused: str = "") -> Forecas
     if manifest["kind"] not in kinds and not plan_for(manifest, snapshot).new:
         return Forecast(story, is_good, after)
     # A quota may have room once the workload's own pods have gone.
-    own = set(map(id, snapshot.pods_of(manifest)))
-    others = (other for other in snapshot.pods if id(other) not in own)
-    why = refusal(pod, snapshot, others)
+    why = refusal(pod, snapshot, without_pods_of(manifest, snapshot).pods)
     if refused and not why:
         story = replace(story, fix="")  # It was not tried against that.
     if refused := why or refused:
@@ -94,8 +92,7 @@ def _pod(pod: Obj, snapshot: Snapshot) -> Forecast:
 
 
 def _daemonset(daemonset: Obj, snapshot: Snapshot) -> Forecast:
-    own = set(map(id, snapshot.pods_of(daemonset)))
-    without_own = replace(snapshot, pods=[pod for pod in snapshot.pods if id(pod) not in own])
+    without_own = without_pods_of(daemonset, snapshot)
     pod = admitted(daemon_pod(daemonset), snapshot)
     by_node, room = daemon_verdicts(daemonset, snapshot), verdicts(pod, without_own)
     wanted = [node for node, verdict in by_node.items() if verdict.fits]
@@ -131,15 +128,16 @@ def _workload(workload: Obj, snapshot: Snapshot) -> Forecast:
     fitting = [node for node, verdict in story.verdicts.items() if verdict.fits]
     outcome = try_plan(plan, Budget(), find_both=True)
     loop, notes = eviction_loop(workload, snapshot), []
-    is_trapped = outcome.stuck and outcome.stuck.traps
-    if held_back(first.pod, snapshot) or is_trapped or (plan.wanted == 1 and not plan.old):
+    stuck, is_held_back = outcome.stuck, bool(held_back(first.pod, snapshot))
+    would_preempt = (
+        stuck is not None and not stuck.refusal and could_preempt(stuck.attempt.pod, stuck.result())
+    )
+    if is_held_back or (stuck and stuck.traps) or (plan.wanted == 1 and not plan.old):
         headline = f"A pod of {title} {_outcome(first, fitting)}"
     else:
-        headline = f"{title} {_replicas_outcome(outcome, first, fitting)}"
-        notes = _next_pod_notes(outcome.stuck) if outcome.stuck else []
-    is_good = outcome.always_ends and not held_back(first.pod, snapshot)
-    stuck = outcome.stuck
-    would_preempt = stuck and not stuck.refusal and could_preempt(stuck.attempt.pod, stuck.result())
+        headline = f"{title} {_replicas_outcome(outcome, first, fitting, would_preempt)}"
+        notes = _next_pod_notes(stuck) if stuck else []
+    is_good = outcome.always_ends and not is_held_back
     remedy = Remedy("", []) if is_good or would_preempt else workload_remedy(workload, snapshot)
     story = replace(
         story,
@@ -147,11 +145,13 @@ def _workload(workload: Obj, snapshot: Snapshot) -> Forecast:
         notes=remedy.notes + notes + story.notes,
         fix=remedy.fix,
     )
-    last = None if held_back(first.pod, snapshot) else outcome.ended or outcome.stuck
+    last = None if is_held_back else outcome.ended or stuck
     return Forecast(story, is_good, last.result() if last else snapshot)
 
 
-def _replicas_outcome(outcome: Outcome, first: SchedulingAttempt, fitting: list[str]) -> str:
+def _replicas_outcome(
+    outcome: Outcome, first: SchedulingAttempt, fitting: list[str], would_preempt: bool
+) -> str:
     stuck, verb = outcome.stuck, "may" if caveats(first) else "would"
     if outcome.ended and not stuck:
         pods = counted(outcome.ended.plan.wanted, "pod")
@@ -162,7 +162,7 @@ def _replicas_outcome(outcome: Outcome, first: SchedulingAttempt, fitting: list[
     count = f"{stuck.running} of {counted(stuck.plan.wanted, 'pod')}"
     if outcome.ended:
         return f"may get stuck with {count} placed. That depends on the scheduler's choices."
-    if not stuck.refusal and could_preempt(stuck.attempt.pod, stuck.result()):
+    if would_preempt:
         return f"has room for {count}. The next would have to preempt."
     if stuck.old:
         return f"would get stuck in its rollout, with {count} updated."

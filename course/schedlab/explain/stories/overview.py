@@ -16,6 +16,7 @@ from schedlab.explain.stories.unplaced import held_back, provisioning
 from schedlab.explain.stories.workloads import lingering_pod, stuck_pod
 from schedlab.explain.verdict import Verdict, closest_group, closest_sentences
 from schedlab.rules.census import nominated_node
+from schedlab.rules.kubelet import REJECTED
 from schedlab.rules.objects import (
     Obj,
     condition,
@@ -49,7 +50,6 @@ _CAUSES = {
 # Each closer look is a pass over the nodes. The rest go by the scheduler's own message.
 _NODES_LOOKED_AT = 6000
 _FEWEST_LOOKS = 6
-_REJECTED = "Pod was rejected: "
 
 
 class _Finding(NamedTuple):
@@ -110,7 +110,7 @@ def _is_stuck(pod: Obj, evidence: Evidence) -> bool:
     if is_terminating(pod):
         return False
     if phase_of(pod) == "Failed":
-        return bool(dig(pod, "status", "message", default="").startswith(_REJECTED))
+        return bool(dig(pod, "status", "message", default="").startswith(REJECTED))
     return not node_of(pod) or evidence.snapshot.node(node_of(pod)) is None
 
 
@@ -128,7 +128,7 @@ def _about_workload(workload: Obj, evidence: Evidence) -> _Finding | None:
 def _about_pods(subject: Obj, pods: list[Obj], evidence: Evidence, *, is_close: bool) -> _Finding:
     pod = pods[0] if subject is pods[0] else stuck_pod(subject, pods) or pods[0]
     if phase_of(pod) == "Failed":
-        return _Finding("Rejected by a kubelet", pod["status"]["message"].removeprefix(_REJECTED))
+        return _Finding("Rejected by a kubelet", pod["status"]["message"].removeprefix(REJECTED))
     if node_of(pod):
         return _Finding("No such node", f'There is no node "{node_of(pod)}".')
     if reason := held_back(pod, evidence.snapshot):

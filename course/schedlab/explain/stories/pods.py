@@ -14,7 +14,7 @@ from schedlab.explain.stories.gone import victims_of
 from schedlab.explain.stories.remedies import pod_remedy
 from schedlab.explain.stories.unplaced import caveat_notes, explain_pending, os_notes
 from schedlab.explain.volume_hints import where_is
-from schedlab.rules.kubelet import STOPPED_BY_KUBELET, unmet_gates
+from schedlab.rules.kubelet import REJECTED, STOPPED_BY_KUBELET, unmet_gates
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
     Obj,
@@ -46,7 +46,6 @@ _DISRUPTIONS = {
     "PreemptionByScheduler": "a pod of higher priority preempted it",
     "DeletionByPodGC": "its node is gone",
 }
-_REJECTED = "Pod was rejected: "
 
 
 def explain_pod(pod: Obj, evidence: Evidence) -> Explanation:
@@ -62,7 +61,7 @@ def explain_pod(pod: Obj, evidence: Evidence) -> Explanation:
     node = evidence.snapshot.node(node_of(pod))
     if node is None:
         return _on_missing_node(story, pod, evidence)
-    if dig(pod, "status", "message", default="").startswith(_REJECTED):
+    if dig(pod, "status", "message", default="").startswith(REJECTED):
         return _rejected(story, pod, evidence)
     if is_terminating(pod):
         return _leaving(story, pod, node)
@@ -149,7 +148,7 @@ def _on_missing_node(story: Explanation, pod: Obj, evidence: Evidence) -> Explan
 
 def _rejected(story: Explanation, pod: Obj, evidence: Evidence) -> Explanation:
     headline = f"{name_of(pod)} failed: the kubelet on {story.node} rejected it ({status_of(pod)})."
-    notes = [f"The kubelet says: {pod['status']['message'].removeprefix(_REJECTED)}"]
+    notes = [f"The kubelet says: {pod['status']['message'].removeprefix(REJECTED)}"]
     if is_pinned(pod):
         notes.append("A pod with a nodeName skips the scheduler, but the kubelet still checks it.")
     notes += os_notes(pod, evidence.snapshot)
