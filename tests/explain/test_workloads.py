@@ -6,6 +6,7 @@ import yaml
 from schedlab import WORKERS, InputError, explain_dump
 from schedlab.rules.layout import HOSTNAME
 from schedlab.rules.objects import name_of, template_pod
+from schedlab.rules.requests import requests_of
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.notebooks.source import find_lab
 from tests.commands import kubectl
@@ -249,3 +250,15 @@ def test_a_file_may_loosen_a_limit_and_free_room(cluster):
     story = cluster.explain([limit_range(max={"cpu": "2"}), job, web, big])
     assert story.headline.startswith("deployment/web would run all of its 3 pods.")
     assert story.notes[-1].startswith("kubectl would leave job/hook as it is.")
+
+
+def test_a_pod_is_replaced_only_if_the_quota_has_room_for_the_new_one(cluster):
+    def cpu():
+        return requests_of(cluster.snapshot().pod("p"))["cpu"]
+
+    cluster.apply([quota(cpu="1"), pod(requests={"cpu": "500m"})])
+    with pytest.raises(InputError, match="exceeded quota"):
+        cluster.apply(pod(requests={"cpu": "2"}))
+    assert cpu() == 500
+    cluster.apply(pod(requests={"cpu": "1"}))
+    assert cpu() == 1000

@@ -5,6 +5,8 @@ import re
 
 from schedlab.api import Api, Refused, paths
 from schedlab.errors import InputError
+from schedlab.explain.admission import admitted
+from schedlab.explain.admission.quotas import quota_refusals
 from schedlab.kube.connection import Connection
 from schedlab.kube.kinds import Kinds, Target
 from schedlab.kube.quotas import quota_is_stale
@@ -25,6 +27,7 @@ from schedlab.rules.objects import (
     is_terminating,
     last_applied,
     name_of,
+    namespace_of,
     node_of,
     phase_of,
     uid_of,
@@ -81,11 +84,13 @@ def _apply_one(api: Api, target: Target, body: Obj) -> list[str]:
     live = api.find(target.path) if target.name else None
     if live is None:
         return _create(api, target, wanted, "created")
-    _validate(api, target, wanted)
+    over_quota = _validate(api, target, wanted)
     previous = last_applied(live)
     if target.resource.kind == "Pod" and (
         previous.get("spec") != body["spec"] or is_finished(live)
     ):
+        if over_quota and not _fits_in_place_of(live, wanted, api):
+            raise over_quota
         delete(api, target, live)
         _await_quotas(api)
         return _create(
@@ -101,18 +106,28 @@ def _apply_one(api: Api, target: Target, body: Obj) -> list[str]:
     return [f"{target} {'unchanged' if same else 'configured'}"]
 
 
-def _validate(api: Api, target: Target, body: Obj) -> None:
-    """A real attempt to create it twice would be charged to a quota, although it fails."""
+def _validate(api: Api, target: Target, body: Obj) -> Refused | None:
+    """A real attempt to create it twice would be charged to a quota, although it fails.
+
+    Returns a quota's refusal, which the object may have earned only by existing already.
+    """
     try:
         api.post(target.collection, body, dryRun="All")
     except Refused as error:
-        if not _is_sound(error):
+        # Validation comes before both of these refusals.
+        if "exceeded quota" in str(error):
+            return error
+        if error.reason != "AlreadyExists":
             raise
+    return None
 
 
-def _is_sound(error: Refused) -> bool:
-    """Validation comes before these refusals, which an object earns by existing already."""
-    return error.reason == "AlreadyExists" or "exceeded quota" in str(error)
+def _fits_in_place_of(old: Obj, new: Obj, api: Api) -> bool:
+    """Whether the quotas would have room for the new pod once the old one has gone."""
+    snapshot = take_snapshot(api)
+    others = [pod for pod in snapshot.pods if uid_of(pod) != uid_of(old)]
+    pod = new | {"metadata": new["metadata"] | {"namespace": namespace_of(old)}}
+    return not any(quota_refusals(admitted(pod, snapshot), snapshot, others))
 
 
 def _await_quotas(api: Api) -> None:
