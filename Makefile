@@ -28,7 +28,7 @@ lint: dev
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
-	for lab in labs/*/; do .venv/bin/mypy $$lab*.py || exit 1; done
+	for lab in labs/[0-9]*/ labs/drills/*/; do .venv/bin/mypy $$lab*.py || exit 1; done
 	.venv/bin/lint-imports
 
 # Needs Chromium on PATH.

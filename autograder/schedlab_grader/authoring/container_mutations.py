@@ -4,9 +4,9 @@ from copy import deepcopy
 
 from schedlab.rules.objects import Obj, dig
 from schedlab.rules.requests import amount, is_sidecar
-from schedlab_grader.authoring.variants import (
+from schedlab_grader.authoring.alterations import (
     OTHER,
-    Variants,
+    Alterations,
     in_list,
     in_place,
     inside,
@@ -16,7 +16,7 @@ from schedlab_grader.authoring.variants import (
 )
 
 
-def altered_containers(spec: Obj) -> Variants:
+def altered_containers(spec: Obj) -> Alterations:
     containers = spec["containers"]
     for index, one in enumerate(containers):
         prefix = f"container {one['name']}, " if index else ""
@@ -29,7 +29,7 @@ def altered_containers(spec: Obj) -> Variants:
     yield from _claims(spec)
 
 
-def _container(container: Obj) -> Variants:
+def _container(container: Obj) -> Alterations:
     yield from inside(container, ["resources"], _resources(container.get("resources") or {}))
     ports = container.get("ports") or []
     for index, port in enumerate(ports):
@@ -40,7 +40,7 @@ def _container(container: Obj) -> Variants:
             yield from inside(container, ["ports"], in_place(ports, index, variants, prefix))
 
 
-def _resources(resources: Obj) -> Variants:
+def _resources(resources: Obj) -> Alterations:
     for name in sorted({name for part in resources.values() for name in part}):
         doubled, dropped = deepcopy(resources), deepcopy(resources)
         for part in (part for part in ("requests", "limits") if name in resources.get(part, {})):
@@ -51,14 +51,14 @@ def _resources(resources: Obj) -> Variants:
         yield f"{short(name)} dropped", dropped
 
 
-def _init_containers(containers: list[Obj]) -> Variants:
+def _init_containers(containers: list[Obj]) -> Alterations:
     for index, one in enumerate(containers):
         yield from in_list(containers, index, _init_container(one), f"init {one['name']}, ")
     if len(set(map(is_sidecar, containers))) > 1:
         yield "init containers in reverse order", containers[::-1]
 
 
-def _init_container(container: Obj) -> Variants:
+def _init_container(container: Obj) -> Alterations:
     yield from _container(container)
     if is_sidecar(container):
         yield "not a sidecar", with_value(container, ["restartPolicy"], None)
@@ -66,7 +66,7 @@ def _init_container(container: Obj) -> Variants:
         yield "a sidecar", container | {"restartPolicy": "Always"}
 
 
-def _claims(spec: Obj) -> Variants:
+def _claims(spec: Obj) -> Alterations:
     volumes = spec.get("volumes") or []
     for index, volume in enumerate(volumes):
         if dig(volume, "persistentVolumeClaim"):

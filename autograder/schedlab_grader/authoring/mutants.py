@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from schedlab.rules.objects import Obj, dig
+from schedlab_grader.authoring.alterations import OTHER, short, with_value
 from schedlab_grader.authoring.object_mutations import altered_manifests
 from schedlab_grader.authoring.state import Setting, State, reference
-from schedlab_grader.authoring.variants import OTHER, short, with_value
 from schedlab_grader.exercises.as_written import STORAGE_AND_ADMISSION
 
 _OTHER_EFFECT = {

@@ -9,8 +9,8 @@ from schedlab_grader.authoring.mutants import Mutant
 from schedlab_grader.authoring.runner import Run, Runner, judge_for_author
 from schedlab_grader.authoring.state import State, carry_out
 from schedlab_grader.exercises.attempt import Attempt
-from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Outcome, Result
+from schedlab_grader.notebooks.source import Variant
 
 
 class Verdict(StrEnum):
@@ -48,10 +48,10 @@ class MutationRun:
     with no mistake. The solution's own code then runs first, and the mistake is made after it.
     """
 
-    def __init__(self, runner: Runner, exercise: Exercise, solution: Run) -> None:
-        self._runner, self._exercise = runner, exercise
+    def __init__(self, runner: Runner, variant: Variant, solution: Run) -> None:
+        self._runner, self._exercise, self._code = runner, variant.exercise, variant.solution
         self._scene, self._solved = solution.scene, solution.outcome
-        self._listed = runner.lab.right_mutants.get(exercise.id, [])
+        self._listed = variant.right_mutants
         self._needs_code = False
 
     def is_faithful(self) -> bool:
@@ -84,7 +84,7 @@ class MutationRun:
         with Attempt(self._exercise, cluster) as attempt:
             reached = self._scene
             if self._needs_code:
-                self._runner.answer(self._exercise, self._runner.lab.solution(self._exercise.id))
+                self._runner.answer(self._exercise, self._code)
                 # Its objects are written again, so that the control is disturbed as a mutant is.
                 reached = self._solved if mutant.comes_after else self._with_objects_unwritten()
                 cluster.wait()

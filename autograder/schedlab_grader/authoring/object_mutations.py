@@ -5,15 +5,9 @@ from collections.abc import Sequence
 from schedlab.rules.objects import Obj, annotations_of, dig, labels_of
 from schedlab.rules.requests import amount
 from schedlab.rules.volumes import DEFAULT_CLASS, NO_PROVISIONER, can_provision, waits_for_consumer
-from schedlab_grader.authoring.spec_mutations import (
-    altered_label_selector,
-    altered_pod_spec,
-    altered_term,
-    altered_tolerations,
-)
-from schedlab_grader.authoring.variants import (
+from schedlab_grader.authoring.alterations import (
     OTHER,
-    Variants,
+    Alterations,
     in_list,
     in_place,
     inside,
@@ -22,9 +16,15 @@ from schedlab_grader.authoring.variants import (
     short,
     with_value,
 )
+from schedlab_grader.authoring.spec_mutations import (
+    altered_label_selector,
+    altered_pod_spec,
+    altered_term,
+    altered_tolerations,
+)
 
 
-def altered_manifests(obj: Obj, workers: Sequence[str]) -> Variants:
+def altered_manifests(obj: Obj, workers: Sequence[str]) -> Alterations:
     spec = obj.get("spec", {})
     match obj["kind"]:
         case "PriorityClass":
@@ -53,7 +53,7 @@ def altered_manifests(obj: Obj, workers: Sequence[str]) -> Variants:
             yield from inside(obj, ["spec"], _workload(spec, workers))
 
 
-def _priority_class(obj: Obj) -> Variants:
+def _priority_class(obj: Obj) -> Alterations:
     yield "value ten times as high", obj | {"value": obj["value"] * 10}
     yield "value a tenth as high", obj | {"value": obj["value"] // 10}
     yield "the default class", obj | {"globalDefault": True}
@@ -62,12 +62,12 @@ def _priority_class(obj: Obj) -> Variants:
     yield f"policy {policy}", obj | {"preemptionPolicy": policy}
 
 
-def _budget(spec: Obj) -> Variants:
+def _budget(spec: Obj) -> Alterations:
     yield from one_more_or_less(spec, "minAvailable", "maxUnavailable")
     yield from inside(spec, ["selector"], altered_label_selector(spec.get("selector")))
 
 
-def _workload(spec: Obj, workers: Sequence[str]) -> Variants:
+def _workload(spec: Obj, workers: Sequence[str]) -> Alterations:
     yield from one_more_or_less(spec, "replicas", "parallelism", "completions")
     limits = dig(spec, "strategy", "rollingUpdate", default={})
     yield from inside(spec, ["strategy", "rollingUpdate"], one_more_or_less(limits, *limits))
@@ -80,7 +80,7 @@ def _workload(spec: Obj, workers: Sequence[str]) -> Variants:
     yield from inside(spec, ["template", "spec"], altered_pod_spec(pod, workers))
 
 
-def _other_amounts(key: str, quantity: str) -> Variants:
+def _other_amounts(key: str, quantity: str) -> Alterations:
     resource = "cpu" if key.endswith("cpu") else key
     if quantity.isdecimal() and resource != "cpu":
         yield "one higher", str(int(quantity) + 1)
@@ -91,7 +91,7 @@ def _other_amounts(key: str, quantity: str) -> Variants:
         yield "halved", f"{number // 2}{unit}"
 
 
-def _amounts(obj: Obj, path: list[str], prefix: str, *, may_drop: bool = True) -> Variants:
+def _amounts(obj: Obj, path: list[str], prefix: str, *, may_drop: bool = True) -> Alterations:
     for key, quantity in dig(obj, *path, default={}).items():
         for name, other in _other_amounts(key, quantity):
             yield f"{prefix}{short(key)} {name}", with_value(obj, [*path, key], other)
@@ -99,27 +99,27 @@ def _amounts(obj: Obj, path: list[str], prefix: str, *, may_drop: bool = True) -
             yield f"{prefix}{short(key)} dropped", with_value(obj, [*path, key], None)
 
 
-def _pairs(pairs: Obj, noun: str) -> Variants:
+def _pairs(pairs: Obj, noun: str) -> Alterations:
     for key in pairs:
         yield f"{noun} {short(key)}, another value", pairs | {key: OTHER}
         yield f"{noun} {short(key)}, dropped", with_value(pairs, [key], None)
 
 
-def _quota(spec: Obj) -> Variants:
+def _quota(spec: Obj) -> Alterations:
     yield from _amounts(spec, ["hard"], "")
     for key in ("scopes", "scopeSelector"):
         if key in spec:
             yield f"{key} dropped", with_value(spec, [key], None)
 
 
-def _limits(limits: list[Obj]) -> Variants:
+def _limits(limits: list[Obj]) -> Alterations:
     for index, limit in enumerate(limits):
         for key in sorted(limit.keys() - {"type"}):
             variants = _amounts(limit, [key], f"{key} ")
             yield from in_place(limits, index, variants, f"{limit['type']} ")
 
 
-def _runtime_class(obj: Obj) -> Variants:
+def _runtime_class(obj: Obj) -> Alterations:
     yield "another handler", obj | {"handler": OTHER}
     yield from _amounts(obj, ["overhead", "podFixed"], "overhead ")
     selector, tolerations = ["scheduling", "nodeSelector"], ["scheduling", "tolerations"]
@@ -127,7 +127,7 @@ def _runtime_class(obj: Obj) -> Variants:
     yield from inside(obj, tolerations, altered_tolerations(dig(obj, *tolerations, default=[])))
 
 
-def _storage_class(obj: Obj) -> Variants:
+def _storage_class(obj: Obj) -> Alterations:
     mode = "Immediate" if waits_for_consumer(obj) else "WaitForFirstConsumer"
     yield f"binding mode {mode}", obj | {"volumeBindingMode": mode}
     provisioner = NO_PROVISIONER if can_provision(obj) else f"example.com/{OTHER}"
@@ -141,7 +141,7 @@ def _storage_class(obj: Obj) -> Variants:
         yield "allowedTopologies dropped", with_value(obj, ["allowedTopologies"], None)
 
 
-def _storage(spec: Obj, size: list[str]) -> Variants:
+def _storage(spec: Obj, size: list[str]) -> Alterations:
     """What a volume and a claim must agree on."""
     yield from _amounts(spec, size, "", may_drop=False)
     yield "another class", spec | {"storageClassName": OTHER}
@@ -151,7 +151,7 @@ def _storage(spec: Obj, size: list[str]) -> Variants:
     yield f"access mode {mode}", spec | {"accessModes": [mode]}
 
 
-def _claim(spec: Obj) -> Variants:
+def _claim(spec: Obj) -> Alterations:
     yield from _storage(spec, ["resources", "requests"])
     yield from inside(spec, ["selector"], altered_label_selector(spec.get("selector")))
     if spec.get("volumeName"):
@@ -159,7 +159,7 @@ def _claim(spec: Obj) -> Variants:
         yield "volumeName dropped", with_value(spec, ["volumeName"], None)
 
 
-def _volume(spec: Obj, workers: Sequence[str]) -> Variants:
+def _volume(spec: Obj, workers: Sequence[str]) -> Alterations:
     yield from _storage(spec, ["capacity"])
     path = ["nodeAffinity", "required", "nodeSelectorTerms"]
     terms = dig(spec, *path, default=[])

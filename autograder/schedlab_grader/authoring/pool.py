@@ -1,23 +1,20 @@
 """Proves labs side by side: each in a process of its own, on one of a few shared clusters."""
 
 import multiprocessing
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
 from queue import SimpleQueue
 
 from schedlab.backends import lifecycle
 from schedlab.backends.home import Home
-from schedlab_grader.authoring.proof import Mutation, Proof, prove
+from schedlab_grader.authoring.proof import Scope, prove
+from schedlab_grader.authoring.trials import Proof
 from schedlab_grader.notebooks.source import LabSource
 
 
 def prove_all(
-    labs: list[LabSource],
-    only: Collection[str],
-    mutation: Mutation | None,
-    backend: str | None,
-    jobs: int,
+    labs: list[LabSource], scope: Scope, backend: str | None, jobs: int
 ) -> Iterator[Proof]:
     free: SimpleQueue[Home] = SimpleQueue()
 
@@ -27,7 +24,7 @@ def prove_all(
             lifecycle.up(home, backend, lab.workers, temporary=True)
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                 # A lab that has been loaded cannot be sent to another process.
-                return process.submit(prove, LabSource(lab.folder), home, only, mutation).result()
+                return process.submit(prove, LabSource(lab.folder), home, scope).result()
         finally:
             free.put(home)
 

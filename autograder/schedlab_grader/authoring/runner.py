@@ -1,6 +1,7 @@
 """Runs a lab's answers in an IPython shell in this process, so use it in a process of its own."""
 
 from dataclasses import dataclass, replace
+from subprocess import CalledProcessError
 from typing import Any
 
 from IPython.core.interactiveshell import InteractiveShell
@@ -47,8 +48,8 @@ class Runner:
             raise ClusterError(f"The lab's first cell failed: {error}")
         self._fresh = dict(self._shell.user_ns)
 
-    def run(self, exercise: Exercise, code: str | None, *, is_solution: bool) -> Run:
-        """Set the scene, give this answer (None leaves the starter), and judge it."""
+    def run(self, exercise: Exercise, code: str, *, is_solution: bool = False) -> Run:
+        """Set the scene, give this answer, and judge it."""
         seen: list[State] = []
 
         def check(expect: Expect) -> None:
@@ -65,21 +66,21 @@ class Runner:
         outcome = seen[-1] if seen and is_hands_on else replace(scene, answers=answers)
         return Run(result, error, is_hands_on, scene, outcome)
 
-    def answer(self, exercise: Exercise, code: str | None) -> str:
+    def answer(self, exercise: Exercise, code: str) -> str:
         """Run the cells from just after the set-up to the answer. Returns their errors."""
         steps = [step_of(cell) for cell in self._cells]
         start, end = (steps.index((role, exercise.id)) for role in ("setup", "answer"))
-        *given, starter = (
-            c.source for c in self._cells[start + 1 : end + 1] if c.cell_type == "code"
-        )
+        given = [c.source for c in self._cells[start + 1 : end] if c.cell_type == "code"]
         # Only the first cell's names: an exercise may not lean on an earlier one.
         self._shell.user_ns.clear()
         self._shell.user_ns.update(self._fresh)
-        errors = [self._run_cell(cell) for cell in (*given, starter if code is None else code)]
+        errors = [self._run_cell(cell) for cell in (*given, code)]
         return "\n".join(filter(None, errors))
 
     def _run_cell(self, code: str) -> str:
-        with capture_output():
+        with capture_output() as printed:
             outcome = self._shell.run_cell(code)
         error = outcome.error_before_exec or outcome.error_in_exec
+        if isinstance(error, CalledProcessError) and code.startswith("%%"):
+            return f"The script failed. {printed.stderr[-500:].strip()}"
         return f"{type(error).__name__}: {error}" if error else ""

@@ -6,10 +6,9 @@ from schedlab.explain.plugins.inter_pod_affinity import KINDS
 from schedlab.rules.layout import CONTROL_PLANE_KEY, HOSTNAME, ZONE
 from schedlab.rules.objects import DEFAULT_SCHEDULER, Obj, dig
 from schedlab.rules.selectors import PREFERRED, REQUIRED, as_integer
-from schedlab_grader.authoring.container_mutations import altered_containers
-from schedlab_grader.authoring.variants import (
+from schedlab_grader.authoring.alterations import (
     OTHER,
-    Variants,
+    Alterations,
     in_list,
     inside,
     numbered,
@@ -17,10 +16,11 @@ from schedlab_grader.authoring.variants import (
     short,
     with_value,
 )
+from schedlab_grader.authoring.container_mutations import altered_containers
 from schedlab_grader.exercises.counterexamples.labels import equalities, expression, expressions_of
 
 
-def altered_pod_spec(spec: Obj, workers: Sequence[str]) -> Variants:
+def altered_pod_spec(spec: Obj, workers: Sequence[str]) -> Alterations:
     yield from inside(spec, ["tolerations"], altered_tolerations(spec.get("tolerations") or []))
     yield from _node_selection(spec, workers)
     yield from _node_preferences(spec, workers)
@@ -45,7 +45,7 @@ def altered_pod_spec(spec: Obj, workers: Sequence[str]) -> Variants:
     yield from altered_containers(spec)
 
 
-def altered_tolerations(tolerations: list[Obj]) -> Variants:
+def altered_tolerations(tolerations: list[Obj]) -> Alterations:
     if {"operator": "Exists"} not in tolerations:
         yield "also tolerates everything", [*tolerations, {"operator": "Exists"}]
     if tolerations and all(one.get("key") for one in tolerations):
@@ -57,7 +57,7 @@ def altered_tolerations(tolerations: list[Obj]) -> Variants:
             yield f"{prefix}another value too", [*tolerations, one | {"value": OTHER}]
 
 
-def _toleration(one: Obj) -> Variants:
+def _toleration(one: Obj) -> Alterations:
     timeless = with_value(one, ["tolerationSeconds"], None)
     if one.get("operator") != "Exists":
         yield "any value", with_value(one, ["value"], None) | {"operator": "Exists"}
@@ -77,7 +77,7 @@ def _toleration(one: Obj) -> Variants:
         yield "with a timer", one | {"tolerationSeconds": 3600}
 
 
-def _expression(one: Obj) -> Variants:
+def _expression(one: Obj) -> Alterations:
     key, operator, values = one["key"], one["operator"], one.get("values") or []
     if operator in ("In", "Gt", "Lt") and key != CONTROL_PLANE_KEY:
         yield "any value", expression(key, "Exists")
@@ -97,7 +97,7 @@ def _expression(one: Obj) -> Variants:
         yield "bound one lower", expression(key, operator, str(bound - 1))
 
 
-def altered_term(term: Obj, workers: Sequence[str]) -> Variants:
+def altered_term(term: Obj, workers: Sequence[str]) -> Alterations:
     expressions = term.get("matchExpressions") or []
     for index, one in enumerate(expressions):
         prefix = f"{short(one['key'])} {one['operator']}, "
@@ -111,7 +111,7 @@ def altered_term(term: Obj, workers: Sequence[str]) -> Variants:
         yield name, term | {"matchExpressions": [*expressions, added]}
 
 
-def _node_selection(spec: Obj, workers: Sequence[str]) -> Variants:
+def _node_selection(spec: Obj, workers: Sequence[str]) -> Alterations:
     """A node selector is altered as the node affinity that it equals."""
     path = ["affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms"]
     selector, written = equalities(spec.get("nodeSelector") or {}), dig(spec, *path)
@@ -135,7 +135,7 @@ def _node_selection(spec: Obj, workers: Sequence[str]) -> Variants:
     yield "node rule, soft", with_value(bare, soft, dig(spec, *soft, default=[]) + wishes)
 
 
-def _node_preferences(spec: Obj, workers: Sequence[str]) -> Variants:
+def _node_preferences(spec: Obj, workers: Sequence[str]) -> Alterations:
     path = ["affinity", "nodeAffinity", PREFERRED]
     wishes = dig(spec, *path, default=[])
     for index, wish in enumerate(wishes):
@@ -149,7 +149,7 @@ def _node_preferences(spec: Obj, workers: Sequence[str]) -> Variants:
         yield "equal weights", with_value(spec, path, [wish | {"weight": 50} for wish in wishes])
 
 
-def altered_label_selector(selector: Obj | None) -> Variants:
+def altered_label_selector(selector: Obj | None) -> Alterations:
     expressions = expressions_of(selector)
     for index, one in enumerate(expressions):
         variants = in_list(expressions, index, _expression(one), f"selector {short(one['key'])}, ")
@@ -157,19 +157,19 @@ def altered_label_selector(selector: Obj | None) -> Variants:
             yield name, {"matchExpressions": altered}
 
 
-def _pod_term(term: Obj) -> Variants:
+def _pod_term(term: Obj) -> Alterations:
     other_key = ZONE if term["topologyKey"] == HOSTNAME else HOSTNAME
     yield f"by {short(other_key)}", term | {"topologyKey": other_key}
     yield "by a label that all nodes share", term | {"topologyKey": "kubernetes.io/os"}
     yield from inside(term, ["labelSelector"], altered_label_selector(term.get("labelSelector")))
 
 
-def _affinity_term(term: Obj) -> Variants:
+def _affinity_term(term: Obj) -> Alterations:
     yield from _pod_term(term)
     yield "in another namespace", term | {"namespaces": [OTHER]}
 
 
-def _pod_rules(spec: Obj, kind: str) -> Variants:
+def _pod_rules(spec: Obj, kind: str) -> Alterations:
     hard_path, soft_path = (["affinity", kind, field] for field in (REQUIRED, PREFERRED))
     hard, soft = (dig(spec, *path, default=[]) for path in (hard_path, soft_path))
     for index, term in enumerate(hard):
@@ -188,7 +188,7 @@ def _pod_rules(spec: Obj, kind: str) -> Variants:
         yield f"{prefix}and its opposite", with_value(spec, opposite, [wish | {"weight": 100}])
 
 
-def _spread(rule: Obj) -> Variants:
+def _spread(rule: Obj) -> Alterations:
     yield from _pod_term(rule)
     yield from one_more_or_less(rule, "maxSkew", "minDomains")
     if rule["whenUnsatisfiable"] == "DoNotSchedule":

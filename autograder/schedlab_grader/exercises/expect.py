@@ -11,7 +11,9 @@ from schedlab.kube.cluster import Cluster
 from schedlab.rules.objects import (
     Obj,
     condition,
+    is_ready,
     is_terminating,
+    labels_of,
     name_of,
     namespace_of,
 )
@@ -22,7 +24,7 @@ from schedlab_grader.exercises.expect_claims import ClaimExpectation
 from schedlab_grader.exercises.expect_nodes import NodesExpectation
 from schedlab_grader.exercises.expect_pods import PodsExpectation
 from schedlab_grader.exercises.history import History, replay
-from schedlab_grader.exercises.kept import require_kept
+from schedlab_grader.exercises.kept import require_kept, require_others_unchanged
 from schedlab_grader.exercises.scoring import Scorecard, as_list
 from schedlab_grader.exercises.what_if import Texts, altered
 
@@ -102,6 +104,28 @@ class Expect:
         """The scene's `pdb/NAME`, `pv/NAME` or the like was not edited, replaced or deleted."""
         for reference in references:
             require_kept(self._card, reference, namespace, self.before, self.now)
+
+    def others_unchanged(self, *apart_from: str) -> None:
+        """No object but these, such as `deployment/web` or `pv/*`, was added, edited or deleted.
+
+        Nodes are left to `nodes`, and a workload's own pods to `undisturbed`.
+        """
+        require_others_unchanged(self._card, apart_from, self.before, self.now)
+
+    def always_ready(self, labels: Mapping[str, str], at_least: int) -> None:
+        """At no moment were fewer pods with these labels Ready, not counting those told to go."""
+        fewest = min(
+            sum(
+                is_ready(pod) and not is_terminating(pod)
+                for pod in moment.pods
+                if labels.items() <= labels_of(pod).items()
+            )
+            for moment in self.moments()
+        )
+        name = listed(labels.values())
+        expected = f"{name} should have {at_least} or more Ready pods at every moment"
+        found, why = f"for a moment it had {fewest}", "Start over before your next try."
+        self._card.require("always-ready", fewest >= at_least, expected, found, why)
 
     def gone(self, name: str, *, by: Cause | None = None) -> None:
         """The pod existed and has left; with `by`, in that way."""

@@ -1,5 +1,7 @@
 """Whether an object of the scene has been left alone. What Kubernetes does to it does not count."""
 
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from schedlab.kube.drift import content
@@ -7,6 +9,7 @@ from schedlab.rules.objects import Obj, annotations_of, dig, is_terminating, lab
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab.rules.volumes import DEFAULT_CLASS
 from schedlab.wording import listed
+from schedlab_grader.exercises.intent import Item, differences, intent
 from schedlab_grader.exercises.scoring import Scorecard
 
 
@@ -26,6 +29,7 @@ _KINDS = {
     "resourcequota": _Kind("ResourceQuota", "resourcequotas", is_namespaced=True),
     "runtimeclass": _Kind("RuntimeClass", "runtimeclasses"),
 }
+_SHORT = {"PodDisruptionBudget": "pdb", "PersistentVolume": "pv", "PersistentVolumeClaim": "pvc"}
 # The field by which each side of a binding names the other.
 _BINDING = {"PersistentVolume": "claimRef", "PersistentVolumeClaim": "volumeName"}
 _BOUND_BY_KUBERNETES = "pv.kubernetes.io/bound-by-controller"
@@ -44,6 +48,26 @@ def require_kept(
         raise ValueError(f"the scene did not make {reference}")
     fate = _fate(had, has)
     card.require("kept", not fate, f"The {kind.noun} {name} should be left alone", fate)
+
+
+def require_others_unchanged(
+    card: Scorecard, free: Sequence[str], before: Snapshot, now: Snapshot
+) -> None:
+    had, has = intent(before), intent(now)
+    faults = [
+        f"{item} was {'changed' if item in had else 'added'}" if item in has else f"{item} is gone"
+        for item in differences(had, has)
+        if item.kind != "Node" and not _is_among(item, free)
+    ]
+    added = "Delete whatever you made only to try things out." if has.keys() - had.keys() else ""
+    why = added if any(fault.endswith(" added") for fault in faults) else ""
+    expected = "Nothing else should be added, changed or deleted"
+    card.require("others-unchanged", not faults, expected, listed(faults[:4]), why)
+
+
+def _is_among(item: Item, patterns: Sequence[str]) -> bool:
+    word = _SHORT.get(item.kind, item.kind.lower())
+    return any(fnmatchcase(f"{word}/{item.name}", pattern) for pattern in patterns)
 
 
 def _fate(had: Obj, has: Obj | None) -> str:

@@ -2,13 +2,14 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from schedlab.backends.spec import DEFAULT_WORKERS, ClusterSpec
 from schedlab.errors import InputError
 from schedlab.kube.cluster import Cluster
+from schedlab_grader.exercises.dice import Dice
 from schedlab_grader.exercises.expect import Expect
 
 T = TypeVar("T")
@@ -17,6 +18,8 @@ _BETWEEN_WORDS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 @dataclass(frozen=True)
 class Exercise:
+    """One that draws is a variant: that of seed 0, unless it came from `with_seed`."""
+
     id: str
     title: str
     points: float
@@ -26,6 +29,67 @@ class Exercise:
     check: Callable[[Expect], None]
     # For a prediction: the experiment that is run once the student has committed to an answer.
     trial: Callable[[Cluster], None] | None
+    workers: int = DEFAULT_WORKERS
+    # A drill has these: 1 to 3, and "LAB#Heading".
+    level: int = 0
+    lesson: str = ""
+    # What was drawn, and from what. None in a fixed exercise.
+    values: Mapping[str, Any] | None = None
+    declared: type | None = None
+
+    @property
+    def is_drawn(self) -> bool:
+        return self.values is not None
+
+    def with_seed(self, seed: int, *, names_of: int | None = None) -> "Exercise":
+        if self.declared is None:
+            return self
+        dice = Dice(f"{self.id} {seed}", None if names_of is None else f"{self.id} {names_of}")
+        return _exercise(self.declared, self.id, self.points, self.workers, dice)
+
+    def fill(self, text: str) -> str:
+        """The text with this variant's values. A fixed exercise's is no template."""
+        return _filled(self.id, text, self.values)
+
+
+def _filled(key: str, text: str, values: Mapping[str, Any] | None) -> str:
+    if values is None:
+        return text
+    from schedlab_grader.exercises.filling import fill
+
+    try:
+        return fill(text, values)
+    except Exception as error:
+        raise InputError(
+            f"A text of {key} cannot be filled in: {error}. Fix it, or set that value in draw. "
+            f"It begins: {text[:60]!r}"
+        ) from error
+
+
+def _exercise(declared: type, key: str, points: float, workers: int, dice: Dice) -> Exercise:
+    instance, values = declared(), None
+    if hasattr(instance, "draw"):
+        try:
+            instance.draw(dice)
+        except Exception as error:
+            raise InputError(f"{declared.__name__}.draw failed: {error!r}. Fix it.") from error
+        values = vars(instance)
+    return Exercise(
+        id=key,
+        title=(declared.__doc__ or declared.__name__).strip().splitlines()[0].rstrip("."),
+        points=points,
+        hints=[_filled(key, hint, values) for hint in getattr(instance, "hints", [])],
+        explanation=_filled(key, inspect.cleandoc(getattr(instance, "explanation", "")), values),
+        scene=getattr(instance, "scene", lambda cluster: None),
+        check=instance.check,
+        trial=getattr(instance, "trial", None),
+        workers=workers,
+        # From the class, since a draw may use these names for values of its own.
+        level=getattr(declared, "level", 0),
+        lesson=getattr(declared, "lesson", ""),
+        values=values,
+        declared=None if values is None else declared,
+    )
 
 
 class Lab:
@@ -39,27 +103,18 @@ class Lab:
         """Register a class with `check`, and usually a docstring, hints and a `scene`.
 
         The id is the class's name in lower case with dashes. Gradebooks keep it, so pass `id`
-        if you rename the class.
+        if you rename the class. With `draw(self, dice)`, the exercise has variants.
         """
 
         def register(declared: type[T]) -> type[T]:
             name = declared.__name__
             key = id or _BETWEEN_WORDS.sub("-", name).lower()
-            instance = declared()
             if not re.fullmatch(r"[a-z0-9-]+", key) or key in self.exercises:
                 raise InputError(f'{name} needs an id of its own, of a-z, 0-9 and -, not "{key}".')
-            if points <= 0 or not hasattr(instance, "check"):
+            if points <= 0 or not hasattr(declared, "check"):
                 raise InputError(f"{name} needs points above 0 and a check(self, expect) method.")
-            self.exercises[key] = Exercise(
-                id=key,
-                title=(declared.__doc__ or name).strip().splitlines()[0].rstrip("."),
-                points=points,
-                hints=list(getattr(instance, "hints", [])),
-                explanation=inspect.cleandoc(getattr(instance, "explanation", "")),
-                scene=getattr(instance, "scene", lambda cluster: None),
-                check=instance.check,
-                trial=getattr(instance, "trial", None),
-            )
+            dice = Dice(f"{key} 0")
+            self.exercises[key] = _exercise(declared, key, points, len(self.workers), dice)
             return declared
 
         return register

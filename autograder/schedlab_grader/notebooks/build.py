@@ -100,10 +100,11 @@ def build_notebook(lab: LabSource, *, solutions: bool = False) -> NotebookNode:
     cells = []
     for position, cell in enumerate(deepcopy(lab.cells)):
         if key := cell.metadata.get("task"):
-            cells += _exercise_start(lab.name, lab.exercises[key], numbers[key], cell.source)
+            task = lab.variant(key).task
+            cells += _exercise_start(lab.name, lab.exercises[key], numbers[key], task)
         elif key := cell.metadata.get("answer"):
             solution = lab.solution(key) if solutions else None
-            cells += _exercise_end(lab.exercises[key], cell.source, solution)
+            cells += _exercise_end(lab.exercises[key], lab.variant(key).starter, solution)
         else:
             # jupytext invents new ids at each read.
             cell.id = f"lesson-{position}"

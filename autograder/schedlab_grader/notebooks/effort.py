@@ -27,6 +27,11 @@ def _code(source: str) -> list[str]:
     return [line for line in lines if line and not line.startswith("#")]
 
 
+def count_steps(source: str) -> int:
+    """How many times the code writes to the cluster."""
+    return len(_WRITES.findall("\n".join(_code(source))))
+
+
 def effort_of(source: str, released: NotebookNode) -> Effort:
     """A cell that the student was given is no effort, whatever they did to its comments."""
     code = _code(source)

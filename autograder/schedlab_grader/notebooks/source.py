@@ -2,13 +2,12 @@
 
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Literal
 
-import jupytext
 from nbformat import NotebookNode
 
 from schedlab.errors import InputError
@@ -17,6 +16,8 @@ from schedlab_grader.exercises.lab import Exercise, Lab
 
 Role = Literal["solution", "also", "wrong"]
 ROLES: tuple[Role, ...] = ("solution", "also", "wrong")
+# The folder, among the labs, that has a folder for each topic of drills.
+BANK = "drills"
 # What a student needs to work a lab. The answers are not among them.
 STUDENT_FILES = ("lab.md", "exercises.py", "experiment.py")
 
@@ -33,6 +34,8 @@ class Answer:
 
 
 def _read_markdown(path: Path) -> NotebookNode:
+    import jupytext
+
     try:
         notebook: NotebookNode = jupytext.reads(path.read_text(encoding="utf-8-sig"), fmt="md")
     except (OSError, ValueError) as error:
@@ -50,6 +53,7 @@ class LabSource:
 
     @cached_property
     def cells(self) -> list[NotebookNode]:
+        """As written: the task and starter of an exercise that draws are templates."""
         return list(_read_markdown(self.folder / "lab.md").cells)
 
     @cached_property
@@ -67,10 +71,10 @@ class LabSource:
 
     @property
     def workers(self) -> int:
-        return len(self._declared.workers)
+        return len(self.declared.workers)
 
     @cached_property
-    def _declared(self) -> Lab:
+    def declared(self) -> Lab:
         lab = getattr(self.module("exercises"), "lab", None)
         if not isinstance(lab, Lab):
             raise InputError(f"{self.folder / 'exercises.py'} must define `lab = Lab()`.")
@@ -79,7 +83,7 @@ class LabSource:
     @cached_property
     def exercises(self) -> dict[str, Exercise]:
         """By id, in the lesson's order."""
-        lab = self._declared
+        lab = self.declared
         tasks, starters = (
             [cell.metadata[key] for cell in self.cells if key in cell.metadata]
             for key in ("task", "answer")
@@ -93,9 +97,14 @@ class LabSource:
         return {key: lab.exercises[key] for key in tasks}
 
     @cached_property
+    def _answer_cells(self) -> list[NotebookNode]:
+        return list(_read_markdown(self.folder / "answers.md").cells)
+
+    @cached_property
     def answers(self) -> list[Answer]:
+        """As written. `variant` fills them in."""
         path, answers = self.folder / "answers.md", []
-        for cell in _read_markdown(path).cells:
+        for cell in self._answer_cells:
             if cell.cell_type != "code":
                 continue
             role = next((role for role in ROLES if role in cell.metadata), None)
@@ -113,7 +122,7 @@ class LabSource:
         """By exercise, the names of the mutants that answers.md lists as right answers."""
         path = self.folder / "answers.md"
         listed: dict[str, list[str]] = {}
-        for cell in _read_markdown(path).cells:
+        for cell in self._answer_cells:
             if (key := cell.metadata.get("mutants")) is None:
                 continue
             if key not in self.exercises:
@@ -127,11 +136,11 @@ class LabSource:
             listed[key] = [*listed.get(key, []), *names]
         return listed
 
+    def variant(self, exercise: str, seed: int = 0, *, names_of: int | None = None) -> "Variant":
+        return Variant(self, self.exercises[exercise].with_seed(seed, names_of=names_of), seed)
+
     def solution(self, exercise: str) -> str:
-        found = [a.code for a in self.answers if (a.exercise, a.role) == (exercise, "solution")]
-        if len(found) != 1:
-            raise InputError(f'{self.folder / "answers.md"} needs one cell solution="{exercise}".')
-        return found[0]
+        return self.variant(exercise).solution
 
     def module(self, stem: str) -> ModuleType:
         """Run one of the lab's Python files afresh."""
@@ -149,6 +158,48 @@ class LabSource:
         return module
 
 
+@dataclass(frozen=True)
+class Variant:
+    """An exercise with its texts, as one seed has them. A fixed exercise has only one."""
+
+    lab: LabSource
+    exercise: Exercise
+    seed: int
+
+    @property
+    def task(self) -> str:
+        return self._cell("task")
+
+    @property
+    def starter(self) -> str:
+        return self._cell("answer")
+
+    @cached_property
+    def answers(self) -> list[Answer]:
+        fill = self.exercise.fill
+        return [
+            replace(answer, code=fill(answer.code), says=fill(answer.says))
+            for answer in self.lab.answers
+            if answer.exercise == self.exercise.id
+        ]
+
+    @property
+    def solution(self) -> str:
+        key = self.exercise.id
+        found = [a.code for a in self.lab.answers if (a.exercise, a.role) == (key, "solution")]
+        if len(found) != 1:
+            raise InputError(f'{self.lab.folder / "answers.md"} needs one cell solution="{key}".')
+        return self.exercise.fill(found[0])
+
+    @property
+    def right_mutants(self) -> list[str]:
+        return list(map(self.exercise.fill, self.lab.right_mutants.get(self.exercise.id, [])))
+
+    def _cell(self, role: str) -> str:
+        cells = (cell for cell in self.lab.cells if cell.metadata.get(role) == self.exercise.id)
+        return self.exercise.fill(next(cells).source)
+
+
 def shipped_folder() -> Path:
     packages = Path(__file__).parents[2]
     installed = packages / "schedlab_labs"
@@ -159,6 +210,14 @@ def all_labs(near: Path | None = None) -> dict[str, LabSource]:
     """The shipped labs, and those in `near`/labs, which win where a name is shared."""
     folders = [shipped_folder(), *([near.absolute() / "labs"] if near else [])]
     found = {path.parent.name: path.parent for root in folders for path in root.glob("*/lab.md")}
+    return {name: LabSource(found[name]) for name in sorted(found)}
+
+
+def all_topics(near: Path | None = None) -> dict[str, LabSource]:
+    """The bank's topics, and those in `near`/labs/drills, which win where a name is shared."""
+    folders = [shipped_folder(), *([near.absolute() / "labs"] if near else [])]
+    paths = (path for root in folders for path in root.glob(f"{BANK}/*/lab.md"))
+    found = {path.parent.name: path.parent for path in paths}
     return {name: LabSource(found[name]) for name in sorted(found)}
 
 

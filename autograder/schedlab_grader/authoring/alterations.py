@@ -6,7 +6,7 @@ from typing import Any
 from schedlab.rules.objects import Obj
 
 # A name, and the altered copy.
-Variants = Iterator[tuple[str, Any]]
+Alterations = Iterator[tuple[str, Any]]
 OTHER = "other"
 
 
@@ -18,22 +18,22 @@ def with_value(obj: Obj, path: list[str], value: Any) -> Obj:
     return copy if value in (None, [], {}) else copy | {key: value}
 
 
-def inside(obj: Obj, path: list[str], variants: Variants) -> Variants:
-    return ((name, with_value(obj, path, value)) for name, value in variants)
+def inside(obj: Obj, path: list[str], alterations: Alterations) -> Alterations:
+    return ((name, with_value(obj, path, value)) for name, value in alterations)
 
 
-def in_place(items: list[Any], index: int, variants: Variants, prefix: str) -> Variants:
-    for name, item in variants:
+def in_place(items: list[Any], index: int, alterations: Alterations, prefix: str) -> Alterations:
+    for name, item in alterations:
         yield f"{prefix}{name}", [*items[:index], item, *items[index + 1 :]]
 
 
-def in_list(items: list[Any], index: int, variants: Variants, prefix: str) -> Variants:
-    """The item is dropped, and then each variant takes its place."""
+def in_list(items: list[Any], index: int, alterations: Alterations, prefix: str) -> Alterations:
+    """The item is dropped, and then each alteration takes its place."""
     yield f"{prefix}dropped", items[:index] + items[index + 1 :]
-    yield from in_place(items, index, variants, prefix)
+    yield from in_place(items, index, alterations, prefix)
 
 
-def one_more_or_less(obj: Obj, *keys: str) -> Variants:
+def one_more_or_less(obj: Obj, *keys: str) -> Alterations:
     for key in keys:
         if isinstance(obj.get(key), int):
             yield f"{key} one higher", obj | {key: obj[key] + 1}

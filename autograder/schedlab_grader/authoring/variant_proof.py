@@ -1,0 +1,82 @@
+"""Proves an exercise that draws, on several seeds, and tries each seed's solution on another."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+from schedlab.errors import InputError
+from schedlab_grader.authoring.runner import Run, Runner
+from schedlab_grader.authoring.trials import Proof, try_answers
+from schedlab_grader.authoring.variety import variety
+from schedlab_grader.exercises.points import score_text
+from schedlab_grader.exercises.recording import record_scene, replay_scene
+from schedlab_grader.exercises.results import Outcome
+from schedlab_grader.notebooks.source import Answer, Variant
+
+# Of the pairs of seeds, the share in which a drill's copied solution may score full.
+_COPYING_WORKS = 0.05
+
+
+def prove_variants(runner: Runner, seeds: range, proof: Proof) -> dict[int, Run]:
+    """Returns the solution's run for each seed on which it passed."""
+    lab, key = runner.lab, proof.exercise
+    counts, proof.problems = variety(lab, key)
+    tally = Counter({"seeds": len(seeds)})
+    solutions: dict[int, Run] = {}
+    seeds_by_faults: dict[int, int] = {}
+    for seed in seeds:
+        variant, known = lab.variant(key, seed), len(proof.problems)
+        runs = try_answers(runner, variant, proof)
+        if len(proof.problems) == known:
+            solutions[seed] = next(run for answer, run in runs if answer.role == "solution")
+            seeds_by_faults.setdefault(len(runs[0][1].result.mistakes), seed)
+            # The answers take turns, from the solution on.
+            answer, run = runs[(seed + 1) % len(runs)]
+            proof.problems += _differences_when_recorded(runner, variant, answer, run)
+            _try_copying(runner, variant, tally)
+        proof.problems[known:] = [f"Seed {seed}: {text}" for text in proof.problems[known:]]
+    if len(seeds_by_faults) > 1:
+        faults = ", ".join(f"{count} on seed {seed}" for count, seed in seeds_by_faults.items())
+        proof.problems.append(
+            f"Its variants are not equally hard. Faults when untouched: {faults}."
+        )
+    copied, passed = tally["copies"], tally["copies_passed"]
+    if lab.exercises[key].level and passed and passed >= _COPYING_WORKS * copied:
+        proof.problems.append(f"Another seed's solution scored full on {passed} of {copied} seeds.")
+    proof.variants = counts | {"faults": max(seeds_by_faults, default=0), **tally}
+    return solutions
+
+
+def _try_copying(runner: Runner, variant: Variant, tally: Counter[str]) -> None:
+    """The next seed's solution as it stands, and on even seeds with the names put right too."""
+    key, seed = variant.exercise.id, variant.seed
+    for kind, names_of in [("copies", None), ("renamed", seed)][: 2 - seed % 2]:
+        code = runner.lab.variant(key, seed + 1, names_of=names_of).solution
+        tally[kind] += 1
+        tally[f"{kind}_passed"] += (
+            runner.run(variant.exercise, code).result.outcome is Outcome.PASSED
+        )
+
+
+def _differences_when_recorded(
+    runner: Runner, variant: Variant, answer: Answer, original: Run
+) -> list[str]:
+    """In an exam, a student works on the recorded scene and is marked on the original."""
+    try:
+        steps = record_scene(variant.exercise)
+    except InputError:  # `teach exam` says so, if it is ever asked to use this exercise.
+        return []
+    run = runner.run(replace(variant.exercise, scene=partial(replay_scene, steps)), answer.code)
+    if run.scene.settings != original.scene.settings or _specs(run) != _specs(original):
+        return ["Its recorded scene is not the same as the original."]
+    if run.result.score != original.result.score:
+        scores = score_text(run.result.score), score_text(original.result.score)
+        return [
+            f"A {answer.role} answer scored {scores[0]} on the recorded scene, and {scores[1]} on "
+            f"the original.\n{run.result.text()}"
+        ]
+    return []
+
+
+def _specs(run: Run) -> dict[str, object]:
+    return {name: obj.get("spec") for name, obj in run.scene.objects.items()}
