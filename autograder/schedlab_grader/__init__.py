@@ -1,26 +1,28 @@
 """Exercises, checks and marking for schedlab.
 
-A notebook needs `open_lab`. A lab's `exercises.py` needs `Lab` and `Expect`, and `Dice` for
-variants. Its `experiment.py` needs `Experiment`.
+A notebook needs `open_lab` or `open_drills`. A lab's `exercises.py` needs `Lab`, `Expect` and, for
+variants, `Dice`. Its `experiment.py` needs `Experiment`.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from schedlab_grader.drills.notebook import open_drills
     from schedlab_grader.exercises.dice import Dice
     from schedlab_grader.exercises.expect import Expect
     from schedlab_grader.exercises.experiment import Experiment
     from schedlab_grader.exercises.lab import Lab
     from schedlab_grader.practice import open_lab
 
-__all__ = ["Dice", "Expect", "Experiment", "Lab", "open_lab"]
+__all__ = ["Dice", "Expect", "Experiment", "Lab", "open_drills", "open_lab"]
 
 _LAZY = {
     "Dice": "exercises.dice",
     "Expect": "exercises.expect",
     "Experiment": "exercises.experiment",
     "Lab": "exercises.lab",
+    "open_drills": "drills.notebook",
     "open_lab": "practice",
 }
 

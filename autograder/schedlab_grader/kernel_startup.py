@@ -6,6 +6,8 @@ any cell works. In the start page's, it keeps the progress live. In any other it
 
 import os
 import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +16,8 @@ from schedlab.errors import SchedlabError
 from schedlab.rules.objects import dig
 from schedlab.ui.cell_slips import forgive_slips
 
-_NEEDS_THE_LAB = re.compile(r"\b(lab|cluster|client)\b|\bWORKERS\b|%%apply|kubectl")
-_SEES_TO_ITSELF = re.compile(r"\b(open_lab|connect)\(")
+_NEEDS_THE_LAB = re.compile(r"\b(lab|drill|cluster|client)\b|\bWORKERS\b|%%apply|kubectl")
+_SEES_TO_ITSELF = re.compile(r"\b(open_lab|open_drills|connect)\(")
 
 
 def load_ipython_extension(shell: Any) -> None:
@@ -28,23 +30,37 @@ def load_ipython_extension(shell: Any) -> None:
     content = read_json(notebook)
     if isinstance(name := dig(content, "metadata", "schedlab", "lab"), str):
         forgive_slips(shell)
-        _open_when_needed(shell, name)
+        _open_when_needed(shell, partial(_open_lab, name))
+    elif dig(content, "metadata", "schedlab", "page") == "drills":
+        forgive_slips(shell)
+        _open_when_needed(shell, _open_drills)
     elif dig(content, "metadata", "schedlab", "page") == "start":
         from schedlab_grader.practice.live_start_page import LiveTable
 
         LiveTable(notebook.parent)
 
 
-def _open_when_needed(shell: Any, name: str) -> None:
+def _open_lab(name: str) -> None:
+    from schedlab_grader.practice.lab import practice_lab
+
+    practice_lab(name).prepare_kernel()
+
+
+def _open_drills() -> None:
+    from schedlab_grader.drills.notebook import open_drills
+
+    open_drills()
+
+
+def _open_when_needed(shell: Any, open_it: Callable[[], None]) -> None:
     def open_lab_first(info: Any) -> None:
         if _SEES_TO_ITSELF.search(info.raw_cell):
             shell.events.unregister("pre_run_cell", open_lab_first)
         elif _NEEDS_THE_LAB.search(info.raw_cell):
             from schedlab.kube.connection import tell
-            from schedlab_grader.practice.lab import practice_lab
 
             try:
-                practice_lab(name).prepare_kernel()
+                open_it()
             except SchedlabError as error:
                 tell(str(error))
             else:

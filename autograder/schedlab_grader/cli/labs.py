@@ -22,8 +22,10 @@ def labs(
     update: Annotated[
         bool, typer.Option("--update", help="Rebuild older notebooks, and keep your work in them.")
     ] = False,
+    drills: Annotated[bool, typer.Option("--drills", help="Also write DIR/drills.ipynb.")] = False,
 ) -> None:
     """Write DIR/<lab>/<lab>.ipynb for each lab. A notebook that is there already is kept."""
+    from schedlab_grader.notebooks.drills_page import DRILLS_PAGE, write_drills_page
     from schedlab_grader.notebooks.source import all_labs
     from schedlab_grader.notebooks.workbook import write_lab
     from schedlab_grader.practice.start_page import START_PAGE, write_start_page
@@ -41,7 +43,10 @@ def labs(
         except InputError as error:
             has_failed = True
             say(printable(f"Error: {path} is left as it is. {error}"))
+    if drills:
+        print(f"{'Wrote' if write_drills_page(folder) else 'Kept '} {folder / DRILLS_PAGE}")
     if update and (folder / START_PAGE).exists():
+        write_drills_page(folder)
         write_start_page(folder)
     if has_failed:
         raise InputError("Fix each such file, or move it away to get a new one. Then try again.")

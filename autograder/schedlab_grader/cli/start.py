@@ -55,11 +55,13 @@ def start(
 
 def _prepare(folder: Path) -> str:
     """Write what is missing. Returns what to say about updates, if there are any."""
+    from schedlab_grader.notebooks.drills_page import write_drills_page
     from schedlab_grader.notebooks.source import all_labs, shipped_folder
     from schedlab_grader.notebooks.workbook import write_lab
     from schedlab_grader.practice.start_page import update_notice, write_start_page
     from schedlab_grader.updating.update import is_outdated
 
+    write_drills_page(folder)
     outdated = []
     for lab in all_labs(Path.cwd()).values():
         path, is_new = write_lab(lab, folder)

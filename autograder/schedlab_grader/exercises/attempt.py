@@ -40,16 +40,23 @@ _BAD_DATA = (LookupError, StopIteration, TypeError, ValueError, AttributeError, 
 class Attempt:
     """Making one resets the cluster and sets the scene, or raises ClusterError.
 
+    With `resumed`, another process has set the scene, and has kept its snapshot and history.
+
     After `judge`, `answers` holds the predictions that it read, and `check_error` names the
     exception if the answer scored 0 because the check could not read it.
     """
 
-    def __init__(self, exercise: Exercise, cluster: Cluster) -> None:
+    def __init__(
+        self, exercise: Exercise, cluster: Cluster, resumed: tuple[Snapshot, History] | None = None
+    ) -> None:
         self.exercise, self._cluster = exercise, cluster
         self._connection = cluster.connection
         self.answers: dict[str, Any] = {}
         self.check_error = ""
-        self._set_scene()
+        if resumed:
+            self.before, self._history = resumed
+        else:
+            self._set_scene()
 
     def __enter__(self) -> Self:
         return self

@@ -1,7 +1,7 @@
 """What happened to pods and nodes since the scene was set. Some tasks are about the journey."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from schedlab.api import Api, Mirror, paths
@@ -11,22 +11,33 @@ from schedlab.rules.objects import Obj, namespace_of, uid_of, version_of
 from schedlab.rules.snapshot import Snapshot
 
 # Far more than any answer makes, and a bound on memory if one runs away.
-_MAX_CHANGES = 5_000
+MAX_CHANGES = 5_000
 _CATCH_UP_SECONDS = 30
 
 
+Change = tuple[str, Obj]
+
+
+def follow(api: Api, scene: Snapshot, on_change: Callable[[str, Obj], None]) -> list[Mirror]:
+    return [
+        Mirror(api, path, on_change).start(objects, scene.version)
+        for path, objects in ((paths.PODS, scene.pods), (paths.NODES, scene.nodes))
+    ]
+
+
 class History:
-    def __init__(self, api: Api, scene: Snapshot) -> None:
-        self._api, self._scene = api, scene
-        self._changes: list[tuple[str, Obj]] = []
+    """It watches the cluster itself, unless `news` is given, which returns what has come since."""
+
+    def __init__(
+        self, api: Api, scene: Snapshot, news: Callable[[], Iterable[Change]] | None = None
+    ) -> None:
+        self._api, self._scene, self._news = api, scene, news
+        self._changes: list[Change] = []
         self._seen = {"Pod": scene.version, "Node": scene.version}
         # Each object that the watches believe to exist, with the version at which it came.
         self._alive = dict.fromkeys(map(uid_of, (*scene.pods, *scene.nodes)), scene.version)
         self._lock = threading.Lock()
-        self._mirrors = [
-            Mirror(api, path, self._record).start(objects, scene.version)
-            for path, objects in ((paths.PODS, scene.pods), (paths.NODES, scene.nodes))
-        ]
+        self._mirrors = [] if news else follow(api, scene, self._record)
 
     def close(self) -> None:
         for mirror in self._mirrors:
@@ -34,19 +45,21 @@ class History:
 
     def _record(self, change: str, obj: Obj) -> None:
         with self._lock:
-            if len(self._changes) < _MAX_CHANGES:
+            if len(self._changes) < MAX_CHANGES:
                 self._changes.append((change, obj))
             self._alive.setdefault(uid_of(obj), version_of(obj))
             if change == "DELETED":
                 del self._alive[uid_of(obj)]
             self._seen[obj["kind"]] = max(self._seen[obj["kind"]], version_of(obj))
 
-    def until(self, now: Snapshot) -> list[tuple[str, Obj]]:
+    def until(self, now: Snapshot) -> list[Change]:
         """Every change up to `now`, in the order in which it was made."""
         wanted = {"Node": max(map(version_of, now.nodes), default=0), "Pod": self._bookmark(now)}
         present = set(map(uid_of, (*now.pods, *now.nodes)))
 
         def has_caught_up() -> bool:
+            for change, obj in self._news() if self._news else ():
+                self._record(change, obj)
             with self._lock:
                 knows_all_deletions = all(
                     uid in present or version > now.version for uid, version in self._alive.items()
@@ -74,7 +87,7 @@ class History:
         return max(map(version_of, now.pods), default=0)
 
 
-def replay(scene: Snapshot, changes: list[tuple[str, Obj]]) -> Iterator[Snapshot]:
+def replay(scene: Snapshot, changes: list[Change]) -> Iterator[Snapshot]:
     """The nodes and pods as they stood at the start, and after each change."""
     state = {uid_of(obj): obj for obj in (*scene.nodes, *scene.pods)}
     yield scene

@@ -16,6 +16,7 @@ from schedlab_grader.exercises.points import score_text
 from schedlab_grader.exercises.results import Outcome, Result, State
 
 Bundle = dict[str, str]
+_AGAIN = "Run this cell again whenever you want to start over."
 
 
 class Shown:
@@ -75,11 +76,18 @@ def _render(template: str, **values: object) -> str:
     return page.render(Outcome=Outcome, State=State, **values)
 
 
-def scene_bundle(exercise: Exercise, scene: Snapshot) -> Bundle:
+def scene_bundle(
+    exercise: Exercise, scene: Snapshot, task: str = "", again: str = _AGAIN
+) -> Bundle:
+    """`task` is in Markdown. It is shown here where no cell can hold it, since it was drawn."""
     return {
-        "text/plain": f"The scene is set: {exercise.title}.",
-        "text/html": _render("scene", scene=scene),
+        "text/plain": f"The scene is set: {exercise.title}.\n\n{task}".strip(),
+        "text/html": _render("scene", scene=scene, task=task, again=again),
     }
+
+
+def markdown_bundle(text: str) -> Bundle:
+    return {"text/plain": text, "text/html": _render("text", text=text)}
 
 
 def result_bundle(exercise: Exercise, result: Result, *, hints: bool = True) -> Bundle:

@@ -1,18 +1,21 @@
 """A lab's folder: lab.md (the lesson), exercises.py, answers.md and perhaps experiment.py."""
 
+from __future__ import annotations
+
 import re
 import sys
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
-from typing import Literal
-
-from nbformat import NotebookNode
+from typing import TYPE_CHECKING, Literal
 
 from schedlab.errors import InputError
 from schedlab.wording import did_you_mean
 from schedlab_grader.exercises.lab import Exercise, Lab
+
+if TYPE_CHECKING:
+    from nbformat import NotebookNode
 
 Role = Literal["solution", "also", "wrong"]
 ROLES: tuple[Role, ...] = ("solution", "also", "wrong")
@@ -136,7 +139,7 @@ class LabSource:
             listed[key] = [*listed.get(key, []), *names]
         return listed
 
-    def variant(self, exercise: str, seed: int = 0, *, names_of: int | None = None) -> "Variant":
+    def variant(self, exercise: str, seed: int = 0, *, names_of: int | None = None) -> Variant:
         return Variant(self, self.exercises[exercise].with_seed(seed, names_of=names_of), seed)
 
     def solution(self, exercise: str) -> str:
@@ -173,6 +176,16 @@ class Variant:
     @property
     def starter(self) -> str:
         return self._cell("answer")
+
+    @property
+    def task_and_starter(self) -> str:
+        """For where the answer cell starts empty. A starter of only comments is left out."""
+        has_code = re.search(r"(?m)^\s*[^#\s]", starter := self.starter)
+        return (
+            f"{self.task}\n\nYou may start from this:\n\n```\n{starter}\n```"
+            if has_code
+            else self.task
+        )
 
     @cached_property
     def answers(self) -> list[Answer]:

@@ -101,7 +101,7 @@ class PracticeLab(GradedLab):
     def prepare_kernel(self) -> None:
         """Make up for the first cell, if it has not run."""
         if shell := current_shell():
-            provide_names(shell.user_ns, self, self._cluster)
+            provide_names(shell.user_ns, self._cluster, lab=self)
             if session_notebook() and not is_run_by_nbgrader():
                 ensure_board(self._cluster)
 

@@ -8,9 +8,8 @@ import schedlab
 from schedlab.kube.cluster import Cluster
 
 
-def provide_names(variables: dict[str, Any], lab: object, cluster: Cluster) -> None:
+def provide_names(variables: dict[str, Any], cluster: Cluster, **own: object) -> None:
     """A name that the student has given another value keeps it."""
-    variables.setdefault("lab", lab)
     names = {"client": client, "schedlab": schedlab, "cluster": cluster, "WORKERS": cluster.workers}
-    for name, value in names.items():
+    for name, value in (own | names).items():
         variables.setdefault(name, value)

@@ -23,6 +23,8 @@ Each lab is a notebook with a practice cluster and a real Kubernetes scheduler.
 You cannot break anything that matters. Open a lab, and run its cells from the top with
 **Shift+Enter**."""
 _TIPS = """\
+**[Drills](drills.ipynb)** give you a new task each time, for when you have finished a lab.
+
 - Every exercise has a **set-up** cell, an **answer** cell and a **check** cell. Run them in that
   order. Run the set-up cell again to start over.
 - Work in one lab at a time: they share the cluster.

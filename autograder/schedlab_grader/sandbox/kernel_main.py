@@ -59,7 +59,7 @@ def begin_exercise() -> None:
     restore_login()
     shell: Any = sys.modules["IPython"].get_ipython()
     lab = shell.user_ns["lab"] = GradedLab()
-    provide_names(shell.user_ns, lab, Cluster(Home.default()))
+    provide_names(shell.user_ns, Cluster(Home.default()), lab=lab)
 
 
 def _limit(plan: dict[str, Any]) -> None:

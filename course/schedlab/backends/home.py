@@ -99,9 +99,14 @@ class Home:
         """What every board says about the scene. It goes when the scene does."""
         return self.run / "banner.json"
 
+    @property
+    def exam_file(self) -> Path:
+        """While it exists, the explainer offers no fix. It goes when the scene does."""
+        return self.run / "exam"
+
     def forget_scene(self) -> None:
-        self.scene_file.unlink(missing_ok=True)
-        self.banner_file.unlink(missing_ok=True)
+        for path in (self.scene_file, self.banner_file, self.exam_file):
+            path.unlink(missing_ok=True)
 
     def holds_scene(self, token: str) -> bool:
         try:

@@ -7,13 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kubernetes import client
-
 from schedlab.api import paths
 from schedlab.backends.home import Home
 from schedlab.errors import ClusterError, InputError
 from schedlab.kube import apply, drain, node_changes, tables, templates
-from schedlab.kube.client import official_client
 from schedlab.kube.connection import Connection
 from schedlab.kube.node_changes import Nodes
 from schedlab.kube.reset import reset
@@ -26,6 +23,8 @@ from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.snapshot import Snapshot
 
 if TYPE_CHECKING:
+    from kubernetes import client
+
     from schedlab.explain import Explanation
 
 # A look at the pods waits this long for them to settle, then shows them as they are.
@@ -64,26 +63,36 @@ class Cluster:
         """The names of this cluster's workers. `schedlab.WORKERS` is the default cluster's."""
         return self.connection.spec.worker_names
 
+    # The client takes half a second to import, and each of its APIs up to two more.
     @cached_property
     def api_client(self) -> client.ApiClient:
+        from schedlab.kube.client import official_client
+
         return official_client(self.connection)
 
-    # Each of these takes up to two seconds to import, so none is made until it is used.
     @cached_property
     def core(self) -> client.CoreV1Api:
-        return client.CoreV1Api(self.api_client)
+        from kubernetes.client import CoreV1Api
+
+        return CoreV1Api(self.api_client)
 
     @cached_property
     def apps(self) -> client.AppsV1Api:
-        return client.AppsV1Api(self.api_client)
+        from kubernetes.client import AppsV1Api
+
+        return AppsV1Api(self.api_client)
 
     @cached_property
     def policy(self) -> client.PolicyV1Api:
-        return client.PolicyV1Api(self.api_client)
+        from kubernetes.client import PolicyV1Api
+
+        return PolicyV1Api(self.api_client)
 
     @cached_property
     def scheduling(self) -> client.SchedulingV1Api:
-        return client.SchedulingV1Api(self.api_client)
+        from kubernetes.client import SchedulingV1Api
+
+        return SchedulingV1Api(self.api_client)
 
     def taint(self, nodes: Nodes, /, *taints: str, overwrite: bool = False) -> Done:
         """Add taints such as `spray=mortein:NoSchedule`. One that ends in `-` is removed."""
@@ -182,7 +191,7 @@ class Cluster:
             gpus=gpus,
             spec=spec,
         )
-        return self.apply(self.api_client.sanitize_for_serialization(manifest), namespace=namespace)
+        return self.apply(manifest, namespace=namespace)
 
     def scale(self, name: str, replicas: int, *, namespace: str = "default") -> Done:
         """Set the replicas of a Deployment, or of `kind/name`."""

@@ -54,7 +54,7 @@ def _explain_reference(connection: Connection, reference: str, namespace: str) -
         scheduler_log=cache(lambda: read_log(connection.home, connection.api)),
     )
     kind = target.resource.kind if "/" in reference else None
-    return explain_named(target.name, kind, namespace, evidence)
+    return _as_allowed(explain_named(target.name, kind, namespace, evidence), connection)
 
 
 def explain_documents(
@@ -63,4 +63,10 @@ def explain_documents(
     snapshot = settle(connection, _SETTLE_SECONDS).snapshot
     tried = try_file(connection, documents, namespace, snapshot)
     story = explain_file(tried.objects, snapshot, namespace, tried.refused)
-    return replace(story, notes=story.notes + tried.notes)
+    return _as_allowed(replace(story, notes=story.notes + tried.notes), connection)
+
+
+def _as_allowed(story: Explanation, connection: Connection) -> Explanation:
+    if story.fix and connection.home.exam_file.exists():
+        return replace(story, fix="", notes=[*story.notes, "No fix is offered in an exam."])
+    return story

@@ -4,7 +4,10 @@ import math
 import re
 from collections.abc import Mapping
 from datetime import date
+from decimal import Decimal
+from enum import Enum
 from typing import Any
+from uuid import UUID
 
 from schedlab.errors import InputError
 from schedlab.manifests.document import MAX_BYTES, MAX_DEPTH, FieldPath, dotted, too_large
@@ -57,6 +60,10 @@ class _Copier:
             return value
         if isinstance(value, float) and math.isfinite(value):
             return value
+        if isinstance(value, Enum):
+            return self.copy(value.value, path)
+        if isinstance(value, Decimal | UUID):
+            return str(value)
         if isinstance(value, date):
             return value.isoformat()
         if isinstance(value, Mapping):

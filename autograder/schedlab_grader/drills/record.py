@@ -1,0 +1,133 @@
+"""A student's record of drills: every go, and the mock exam under way. It outlasts clusters."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from schedlab.backends.home import Home, write_private
+from schedlab.cli.output import say
+from schedlab.errors import InputError
+
+FORMAT = 1
+_LOCK_SECONDS = 120
+
+
+@dataclass
+class Go:
+    """One variant of a drill, from its start to its last check."""
+
+    drill: str
+    topic: str
+    seed: int
+    title: str
+    points: float
+    # In Unix time.
+    started: float
+    # The best so far, or None before the first check.
+    score: float | None = None
+    failed_checks: int = 0
+    hints: int = 0
+    saw_solution: bool = False
+    # In a mock exam, what the review will say.
+    feedback: str = ""
+
+    @property
+    def is_passed(self) -> bool:
+        return self.score == self.points
+
+    @property
+    def is_unaided(self) -> bool:
+        return self.is_passed and not (self.failed_checks or self.hints or self.saw_solution)
+
+
+@dataclass
+class MockExam:
+    questions: list[Go]
+    deadline: float
+    # How many have been handed in.
+    done: int = 0
+    is_over: bool = False
+
+
+@dataclass
+class Record:
+    goes: list[Go] = field(default_factory=list)
+    exam: MockExam | None = None
+    # The scene that was set last: its token, its cluster, and the folder in which it was chosen.
+    scene: str = ""
+    cluster: str = ""
+    folder: str = ""
+
+
+def record_path(home: Home) -> Path:
+    return home.root / "schedlab-drills.json"
+
+
+@contextmanager
+def editing_record(home: Home) -> Iterator[Record]:
+    """One command at a time. What it has changed is kept, even if it then fails."""
+    from filelock import FileLock, Timeout
+
+    path = record_path(home)
+    lock = FileLock(path.with_suffix(".lock"))
+    try:
+        home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock.acquire(_LOCK_SECONDS)
+    except Timeout:
+        raise InputError("Another drill command is still running. Let it end first.") from None
+    except OSError as error:
+        raise _cannot_keep(path, error) from error
+    try:
+        record = _read(path)
+        as_read = asdict(record)
+        try:
+            yield record
+        finally:
+            if asdict(record) != as_read:
+                _write(path, record)
+    finally:
+        lock.release()
+
+
+def _cannot_keep(path: Path, error: OSError) -> InputError:
+    return InputError(
+        f"Cannot keep your record in {path}: {error.strerror}. Fix that, or set SCHEDLAB_HOME to "
+        "another folder."
+    )
+
+
+def _write(path: Path, record: Record) -> None:
+    try:
+        write_private(path, json.dumps({"format": FORMAT} | asdict(record)) + "\n")
+    except OSError as error:
+        raise _cannot_keep(path, error) from error
+
+
+def _read(path: Path) -> Record:
+    try:
+        stored = json.loads(path.read_bytes())
+        if (version := stored.pop("format")) > FORMAT:
+            raise InputError(
+                f"{path} is in format {version}, from a newer schedlab. This one reads format "
+                f"{FORMAT}. Upgrade schedlab."
+            )
+        if exam := stored["exam"]:
+            stored["exam"] = MockExam(**exam | {"questions": _goes(exam["questions"])})
+        return Record(**stored | {"goes": _goes(stored["goes"])})
+    except InputError:
+        raise
+    except FileNotFoundError:
+        return Record()
+    except OSError as error:
+        raise _cannot_keep(path, error) from error
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        kept = path.rename(path.with_suffix(f".damaged-{time.time_ns()}"))
+        say(f"Your record of drills was damaged, so a new one begins. The old one is {kept}.")
+        return Record()
+
+
+def _goes(stored: list[dict[str, object]]) -> list[Go]:
+    return [Go(**entry) for entry in stored]  # type: ignore[arg-type]

@@ -1,0 +1,77 @@
+"""Sets a drill's scene in one process, and judges it in another."""
+
+import secrets
+from dataclasses import replace
+from pathlib import Path
+
+from schedlab.backends import lifecycle
+from schedlab.backends.home import Home, write_private
+from schedlab.cli.output import say
+from schedlab.errors import ClusterError, InputError
+from schedlab.kube.cluster import Cluster
+from schedlab.rules.snapshot import Snapshot
+from schedlab.ui.banner import Banner, show_banner
+from schedlab_grader.drills.journal import Journal
+from schedlab_grader.drills.record import Go, Record
+from schedlab_grader.exercises.attempt import Attempt
+from schedlab_grader.exercises.history import History
+from schedlab_grader.exercises.lab import Exercise
+from schedlab_grader.exercises.results import Outcome, Result
+from schedlab_grader.notebooks.source import LabSource, all_topics
+
+
+class SceneLost(ClusterError):
+    """No verdict is given on a scene other than the one that was set."""
+
+
+class Scenes:
+    def __init__(self, home: Home, record: Record) -> None:
+        self._home, self._record = home, record
+
+    def topic(self, go: Go) -> LabSource:
+        topic = all_topics(Path(self._record.folder)).get(go.topic)
+        if topic is None or go.drill not in topic.declared.exercises:
+            raise InputError(f"The drill {go.drill} is no longer there. Start another.")
+        return topic
+
+    def set(self, exercise: Exercise, heading: str, *, is_exam: bool = False) -> Snapshot:
+        home, record = self._home, self._record
+        if not home.is_running():
+            say("Starting the practice cluster ...")
+        lifecycle.up(home, workers=exercise.workers, say=say)
+        with Attempt(exercise, Cluster(home)) as attempt:
+            record.scene, record.cluster = secrets.token_hex(8), str(home.state().get("id"))
+            write_private(home.scene_file, record.scene)
+            Journal(home, record.scene).start(attempt.before)
+        if is_exam:
+            home.exam_file.touch()
+        show_banner(home, Banner(heading, exercise.title, detail="The scene is set."))
+        return attempt.before
+
+    def why_lost(self) -> str:
+        """Why the cluster no longer holds the scene, or nothing."""
+        home = self._home
+        if not home.is_running():
+            return "The cluster has stopped, and the scene went with it."
+        if home.state().get("id") != self._record.cluster:
+            return "The cluster has restarted, and the scene went with the old one."
+        if not self._record.scene or not home.holds_scene(self._record.scene):
+            return "A reset, or a lab's set-up cell, has cleared the scene."
+        return ""
+
+    def judge(self, exercise: Exercise) -> Result:
+        """Unanswered if nothing has been changed. Raises SceneLost where there is no verdict."""
+        if lost := self.why_lost():
+            raise SceneLost(lost, "")
+        cluster, journal = Cluster(self._home), Journal(self._home, self._record.scene)
+        before = journal.scene()
+        history = History(cluster.connection.passive_api, before, journal.news)
+        attempt = Attempt(exercise, cluster, (before, history))
+        result = attempt.judge()
+        if lost := self.why_lost():
+            raise SceneLost(lost, "")
+        if result.outcome is Outcome.UNJUDGED:
+            raise SceneLost(" ".join(result.notes), "")
+        if not result.score and result.snapshot and attempt.is_as_set(result.snapshot):
+            result = replace(result, outcome=Outcome.UNANSWERED)
+        return replace(result, notes=[])  # They speak of a lab's cells.
