@@ -4,7 +4,7 @@ Answers run in an IPython shell in this process, so call it in a process of its 
 """
 
 import random
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -16,7 +16,7 @@ from schedlab_grader.authoring.mutants import Mutant, mutants_of
 from schedlab_grader.authoring.mutation_run import MutationRun
 from schedlab_grader.authoring.runner import Run, Runner
 from schedlab_grader.authoring.trials import Proof, omissions, try_answers, try_mutants
-from schedlab_grader.authoring.variant_proof import prove_variants
+from schedlab_grader.authoring.variant_proof import prove_papers, prove_variants
 from schedlab_grader.notebooks.source import LabSource
 
 
@@ -29,6 +29,8 @@ class Scope:
     sample: int | None = None
     seed: int = 0
     seeds: int = 1
+    # For an exam: each student's seed. Only their papers are tried.
+    papers: Mapping[str, int] | None = None
 
 
 def prove(lab: LabSource, home: Home, scope: Scope) -> list[Proof]:
@@ -64,6 +66,9 @@ def _stopped(error: SchedlabError) -> str:
 def _try(runner: Runner, proof: Proof, scope: Scope) -> dict[int, Run]:
     """By seed, the solution's run where it passed."""
     variant = runner.lab.variant(proof.exercise)
+    if scope.papers is not None:
+        prove_papers(runner, scope.papers, proof)
+        return {}
     if variant.exercise.is_drawn:
         solutions = prove_variants(runner, range(scope.seed, scope.seed + scope.seeds), proof)
     else:

@@ -1,6 +1,7 @@
 """Proves an exercise that draws, on several seeds, and tries each seed's solution on another."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -8,6 +9,7 @@ from schedlab.errors import InputError
 from schedlab_grader.authoring.runner import Run, Runner
 from schedlab_grader.authoring.trials import Proof, try_answers
 from schedlab_grader.authoring.variety import variety
+from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.points import score_text
 from schedlab_grader.exercises.recording import record_scene, replay_scene
 from schedlab_grader.exercises.results import Outcome
@@ -47,6 +49,28 @@ def prove_variants(runner: Runner, seeds: range, proof: Proof) -> dict[int, Run]
     return solutions
 
 
+def prove_papers(runner: Runner, seeds: Mapping[str, int], proof: Proof) -> None:
+    """On the scene that each student is sent, nothing scores 0 and the solution scores full."""
+    for student, seed in seeds.items():
+        variant = runner.lab.variant(proof.exercise, seed)
+        exercise = _recorded(variant)
+        for label, code, wanted in (
+            ("blank", "", 0),
+            ("solution", variant.solution, exercise.points),
+        ):
+            run = runner.run(exercise, code)
+            proof.trials.append((f"{student}, {label}", run.result.score, run.result.text()))
+            proof.is_hands_on |= bool(code) and run.is_hands_on
+            if run.result.score != wanted or run.result.outcome is Outcome.UNJUDGED:
+                proof.problems.append(
+                    f"On the paper of {student}, the {label}: {run.result.text()}"
+                )
+
+
+def _recorded(variant: Variant) -> Exercise:
+    return replace(variant.exercise, scene=partial(replay_scene, record_scene(variant.exercise)))
+
+
 def _try_copying(runner: Runner, variant: Variant, tally: Counter[str]) -> None:
     """The next seed's solution as it stands, and on even seeds with the names put right too."""
     key, seed = variant.exercise.id, variant.seed
@@ -63,10 +87,10 @@ def _differences_when_recorded(
 ) -> list[str]:
     """In an exam, a student works on the recorded scene and is marked on the original."""
     try:
-        steps = record_scene(variant.exercise)
+        exercise = _recorded(variant)
     except InputError:  # `teach exam` says so, if it is ever asked to use this exercise.
         return []
-    run = runner.run(replace(variant.exercise, scene=partial(replay_scene, steps)), answer.code)
+    run = runner.run(exercise, answer.code)
     if run.scene.settings != original.scene.settings or _specs(run) != _specs(original):
         return ["Its recorded scene is not the same as the original."]
     if run.result.score != original.result.score:

@@ -18,18 +18,24 @@ from schedlab.wording import did_you_mean
 from schedlab_grader.classroom.config import settings_in
 from schedlab_grader.classroom.course import Course
 from schedlab_grader.classroom.digests import files_digest, points_of, tests_digest
+from schedlab_grader.classroom.exams.exam import Exam
+from schedlab_grader.classroom.exams.ownership import paper_for
+from schedlab_grader.classroom.exams.resemblance import Resemblance
 from schedlab_grader.classroom.times import TIMESTAMP_FILE
 from schedlab_grader.marking.mark import require_matching
-from schedlab_grader.marking.marks import VERSION, Job, files_of_lab
-from schedlab_grader.marking.repair import grade_id, is_answer
+from schedlab_grader.marking.marks import VERSION, Job, PaperJob, files_of_lab
+from schedlab_grader.marking.repair import grade_id, is_answer, repair
 from schedlab_grader.marking.submission import (
     Submission,
     Unreadable,
     files_in,
+    parse_notebook,
     read_side_files,
     read_submission,
     require_known_format,
 )
+from schedlab_grader.notebooks.build import own_cells
+from schedlab_grader.notebooks.exam import is_exam
 from schedlab_grader.notebooks.source import LabSource, find_lab, shipped_folder
 from schedlab_grader.sandbox.settings import MIB, Settings
 
@@ -59,6 +65,7 @@ class LabAssignment:
             settings, backend=choose_backend(backend or settings.backend)
         )
         self._bases: dict[str, set[str]] = {}
+        self._resemblance: Resemblance | None = None
 
     def path(self, step: str, student: str = ".") -> Path:
         return self.course.folder(step, self.name, student) / f"{self.notebook}.ipynb"
@@ -82,7 +89,16 @@ class LabAssignment:
         return master
 
     def require_sound(self) -> None:
-        require_matching(self.master, self.lab)
+        exercises = self.exam.questions.exercises() if self.exam else self.lab.exercises
+        require_matching(self.master, exercises)
+
+    @cached_property
+    def exam(self) -> Exam | None:
+        return Exam(self.course.root, self.lab_name) if is_exam(self.master) else None
+
+    @property
+    def workers(self) -> int:
+        return self.exam.questions.workers if self.exam else self.lab.workers
 
     @property
     def lab_name(self) -> str:
@@ -94,7 +110,7 @@ class LabAssignment:
 
     @cached_property
     def _lab_files(self) -> dict[str, bytes]:
-        return files_of_lab(self.lab)
+        return self.exam.files if self.exam else files_of_lab(self.lab)
 
     @cached_property
     def _given_files(self) -> dict[str, bytes]:
@@ -106,11 +122,11 @@ class LabAssignment:
     @cached_property
     def own_files(self) -> tuple[dict[str, bytes], dict[str, bytes]]:
         """The instructor's files that a mark depends on: of their own lab, and in `source/`."""
-        is_shipped = self.lab.folder.parent == shipped_folder()
+        is_shipped = not self.exam and self.lab.folder.parent == shipped_folder()
         checks = {
             name: data
             for name, data in self._lab_files.items()
-            if not is_shipped and name not in ("lab.md", "experiment.py")
+            if not is_shipped and name.rpartition("/")[2] not in ("lab.md", "experiment.py")
         }
         return checks, self._given_files
 
@@ -178,6 +194,8 @@ class LabAssignment:
         except Unreadable as error:
             return files_digest(str(error).encode(errors="replace"))
         files = {name: data for name, data in handed.files.items() if name != TIMESTAMP_FILE}
+        if paper := self._chosen_paper(student):
+            files[".paper"] = paper.encode()
         stamp = self.path(dated_by, student).with_name(TIMESTAMP_FILE)
         if not (stamp.is_file() and os.access(stamp, os.R_OK)):
             return files_digest(handed.notebook, files, {})
@@ -190,7 +208,29 @@ class LabAssignment:
         handed = self.submission(student)
         handed = replace(handed, files=handed.files | self._given_files)
         hidden = self.course.private_paths()
-        return Job(handed, self.master, self._lab_files, self.settings, hidden)
+        job = Job(handed, self.master, self._lab_files, self.settings, hidden)
+        return self._with_paper(job, self.exam, student) if self.exam else job
+
+    def _with_paper(self, job: Job, exam: Exam, student: str) -> Job:
+        handed = parse_notebook(job.submission.notebook)
+        owner, notes = paper_for(exam, student, handed)
+        self._resemblance = self._resemblance or Resemblance(exam)
+        lookalikes = {
+            key: self._resemblance.closest(key, owner, "\n".join(cell.source for cell in cells))
+            for key, cells in own_cells(repair(handed, self.master)[0]).items()
+            if key in exam.questions.topics
+        }
+        paper = PaperJob(
+            dict(exam.questions.topics), exam.seed(owner), exam.live_checks, lookalikes
+        )
+        submission = replace(job.submission, notes=[*job.submission.notes, *notes])
+        return replace(job, submission=submission, paper=paper)
+
+    def _chosen_paper(self, student: str) -> str:
+        try:
+            return self.exam.marked_as.get(student, "") if self.exam else ""
+        except InputError:  # The release or the exam is missing, which the score's note says.
+            return ""
 
     def _mentions_the_lab(self, path: Path) -> bool:
         try:

@@ -24,8 +24,8 @@ def configure(c: Config) -> None:
     ]
     c.Autograde.exporter_class = "schedlab_grader.classroom.autograde.MarkingExporter"
     c.GenerateFeedback.exporter_class = "schedlab_grader.classroom.feedback.FeedbackExporter"
-    # An instructor who tries a lab in source/ must not hand out their own points.
-    c.CourseDirectory.ignore.append(".schedlab-progress.*")
+    # An instructor who tries a lab in source/ must not hand out their own points or id.
+    c.CourseDirectory.ignore.extend([".schedlab-progress.*", ".schedlab-student.*"])
     # Validate uses nbgrader's own executor, where the first cell also starts a cluster.
     c.Execute.timeout = 300
 

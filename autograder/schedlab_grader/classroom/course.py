@@ -70,7 +70,7 @@ class Course:
         """What no kernel may see, wherever the instructor has put it."""
         steps = ("source", "solution", "submitted", "autograded", "feedback")
         paths = [getattr(self.folders, f"{step}_directory") for step in steps]
-        paths += [self.config.Exchange.get("root", "."), ".", "labs"]
+        paths += [self.config.Exchange.get("root", "."), ".", "labs", layout.EXAMS]
         if self.folders.db_url.startswith("sqlite:///"):
             paths.append(self.folders.db_url.removeprefix("sqlite:///"))
         return tuple(self.root / path for path in paths)

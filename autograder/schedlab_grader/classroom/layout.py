@@ -10,6 +10,7 @@ FORMAT = 1
 COURSE_FILE = "schedlab-course.json"
 RECORDS = "schedlab-marks"
 REPORTS = "reports"
+EXAMS = "exams"
 
 
 def course_around(path: Path) -> Path | None:

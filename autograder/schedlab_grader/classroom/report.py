@@ -16,6 +16,7 @@ from schedlab_grader.classroom.notices import NAMES_SHOWN, lateness_text, warnin
 from schedlab_grader.classroom.records import Record, read_record
 from schedlab_grader.classroom.reviews import current_scores
 from schedlab_grader.classroom.scores import Standing
+from schedlab_grader.classroom.similarity import Pair, similar_pairs
 from schedlab_grader.exercises.points import score_text
 from schedlab_grader.marking.marks import ExerciseMark
 from schedlab_grader.notebooks.build import exercise_numbers
@@ -88,6 +89,25 @@ class Report:
         self.undated = [one.id for one in self.graded if one.standing.seconds_late is None]
         self.scores = [one.standing.score or 0 for one in self.graded]
 
+    @property
+    def is_exam(self) -> bool:
+        try:
+            return self._assignment.exam is not None
+        except InputError:  # The release is gone, which each score's note says.
+            return False
+
+    def misfits(self) -> list[tuple[Handed, list[ExerciseMark]]]:
+        """Each student with answers that fit someone else's variant, and not their own."""
+        found = [(one, [mark for mark in one.record.exercises if mark.fits]) for one in self.graded]
+        return sorted((row for row in found if row[1]), key=lambda row: -len(row[1]))
+
+    def similar_pairs(self) -> list[Pair]:
+        try:
+            records = {one.id: one.record for one in self.graded}
+            return [] if self.is_exam else similar_pairs(self._assignment, records)
+        except InputError:
+            return []
+
     def out_of_date(self) -> list[str]:
         """The warnings about scores that are shown all the same."""
         return warnings_about(self._scores, self.name, ["graded"])
@@ -110,8 +130,8 @@ class Report:
             average = score_text(mean(self.scores))
             lines.append(f"Mean score: {average} of {score_text(self.max_score)}.")
         lines += [*self._lateness(), *warnings_about(self._scores, self.name)]
-        if self.noted:
-            ids = some((one.id for one in self.noted), NAMES_SHOWN)
+        if noted := [*self.noted, *(one for one, _ in self.misfits())]:
+            ids = some(dict.fromkeys(one.id for one in noted), NAMES_SHOWN)
             lines.append(f"Worth a look: {ids}. See `schedlab teach report {self.name}`.")
         return "\n".join(filter(None, [*lines, self.sandbox_warning()]))
 

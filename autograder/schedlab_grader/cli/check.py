@@ -81,11 +81,17 @@ def check(
     from schedlab_grader.marking.repair import repair
     from schedlab_grader.marking.submission import parse_notebook, read_submission
     from schedlab_grader.notebooks.build import build_notebook
+    from schedlab_grader.notebooks.papers import papers_path
     from schedlab_grader.sandbox.settings import Settings
 
     settings = Settings(backend=choose_backend(backend))
     submission = read_submission(notebook, settings.submission_mib)
     handed = parse_notebook(submission.notebook)
+    if papers_path(notebook.parent, handed.lab).is_file() or handed.papers:
+        raise InputError(
+            f"{notebook.name} is an exam, which only its course can mark. To see that it runs "
+            "from the top, restart its kernel and run all cells."
+        )
     lab = _lab_of(notebook, handed)
     master = build_notebook(lab)
     repair(handed, master)  # Refuses the wrong notebook as bad input, not as a failure of ours.

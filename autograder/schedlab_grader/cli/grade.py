@@ -68,6 +68,13 @@ def _grade_with_progress(
                 say(printable(f"{done}/{len(students)} {student}: {state}"))
 
 
+def _choose_paper(assignment: "LabAssignment", students: list[str], paper: str) -> None:
+    if assignment.exam is None or len(students) != 1:
+        raise InputError("--paper is for an exam, and needs exactly one --student.")
+    assignment.exam.marked_as[students[0]] = assignment.exam.require(paper)
+    assignment.exam.save()
+
+
 def grade(
     lab: Annotated[str, typer.Argument(metavar="LAB")],
     jobs: Annotated[
@@ -77,6 +84,9 @@ def grade(
     force: Annotated[bool, typer.Option("--force", help="Also regrade unchanged work.")] = False,
     dask: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
+    paper: Annotated[
+        str | None, typer.Option(metavar="ID", help="Mark --student against this one's exam paper.")
     ] = None,
     backend: BackendOption = None,
 ) -> None:
@@ -102,8 +112,10 @@ def grade(
         if not assignment.path("release").exists():
             writer.generate(assignment)
         assignment.require_sound()
+        if paper is not None:
+            _choose_paper(assignment, student or [], paper)
         settings = assignment.settings
-        spec = ClusterSpec(str(settings.backend), assignment.lab.workers)
+        spec = ClusterSpec(str(settings.backend), assignment.workers)
         chosen = sorted(set(student or handed_in))
         plan = grading.plan(assignment, chosen, force=force)
         say(_plan_text(plan, len(chosen)))

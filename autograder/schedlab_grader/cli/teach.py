@@ -10,6 +10,7 @@ import typer
 from schedlab.cli.output import say
 from schedlab.errors import InputError
 from schedlab_grader.cli import printable
+from schedlab_grader.cli.exam import add_papers, exam, solution
 from schedlab_grader.cli.grade import grade
 from schedlab_grader.cli.verify import verify
 
@@ -37,10 +38,14 @@ def roster(
     from schedlab_grader.classroom.course import open_course
     from schedlab_grader.lms.roster import import_roster
 
-    with open_course(Path.cwd()).gradebook() as gradebook:
+    course = open_course(Path.cwd())
+    with course.gradebook() as gradebook:
         print(import_roster(gradebook, file, id_column=id_column, sheet=sheet, encoding=encoding))
+    add_papers(course)
 
 
+app.command()(exam)
+app.command()(solution)
 app.command()(grade)
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from schedlab_grader.authoring.trials import Proof
     from schedlab_grader.notebooks.source import LabSource
 
+_MOST_SCORES = 20
 _VARIANTS = (
     "Seeds tried: {seeds}. Variants seen: {distinct}, or {distinct_but_for_names} but for names. "
     "Steps: {steps}. Faults: {faults}. Copying worked {copies_passed} of {copies} times, or "
@@ -27,8 +28,8 @@ _VARIANTS = (
 
 
 def _print(proof: "Proof", verbose: bool) -> None:
-    first_seeds = proof.trials[: len(proof.trials) // proof.variants.get("seeds", 1)]
-    scores = " ".join(score_text(score) for _, score, _ in first_seeds)
+    first_seed = proof.trials[: len(proof.trials) // proof.variants.get("seeds", 1)]
+    scores = " ".join(score_text(score) for _, score, _ in first_seed[:_MOST_SCORES])
     kind = "hands-on" if proof.is_hands_on else "prediction"
     sign = "✗" if proof.problems else "✓"
     mutants = f"; {counted(len(proof.mutants), 'mutant')}" if proof.mutants else ""
@@ -71,7 +72,7 @@ def _labs_named(name: str | None) -> "list[LabSource]":
 def verify(
     lab: Annotated[
         str | None,
-        typer.Argument(help="A lab, a topic of drills, or `drills`. Default: every lab."),
+        typer.Argument(help="A lab, an exam, a topic, or `drills`. Default: every lab."),
     ] = None,
     exercise: Annotated[list[str] | None, typer.Option(help="Only this exercise's id.")] = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Labs at once. Default: cores.")] = None,
@@ -88,9 +89,16 @@ def verify(
     """Prove labs: blank scores 0, right answers score full, and wrong answers fail."""
     from schedlab_grader.authoring.pool import prove_all
     from schedlab_grader.authoring.proof import Scope
+    from schedlab_grader.classroom.exams.exam import Exam, exam_names
+    from schedlab_grader.classroom.layout import course_around
 
     scope = Scope(exercise or [], mutants or bool(sample), sample, seed, seeds)
-    labs = _labs_named(lab)
+    if lab in exam_names(root := course_around(Path.cwd()) or Path.cwd()):
+        made = Exam(root, lab)
+        labs, exercise = list(made.questions.labs.values()), exercise or list(made.questions.topics)
+        scope = Scope(exercise, papers={one: made.seed(one) for one in made.students})
+    else:
+        labs = _labs_named(lab)
     known = [key for source in labs for key in source.exercises]
     for key in exercise or []:
         if key not in known:

@@ -13,7 +13,7 @@ from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Effort, Outcome, Result
 
-_NOT_SET = (
+NOT_SET = (
     "The cluster does not hold this exercise's scene: the kernel or cluster has restarted, or "
     "another set-up cell or a reset has run since. Run this exercise's set-up cell, then your "
     "answer, then this check."
@@ -51,12 +51,15 @@ class Session:
     def judge(self, key: str, *, effort: Effort = Effort.TRIED) -> Result:
         """No verdict is given on a scene other than the one that `start` set."""
         exercise, attempt = self.exercise(key), self.attempt
-        if attempt and attempt.exercise is exercise and self.holds_scene():
+        if attempt and self.is_on(exercise):
             result = attempt.judge(effort=effort, advice=_TRY_AGAIN)
             if self._running_cluster() == self._cluster_id:
                 self.claim_scene()  # A trial has set the scene again.
                 return result
-        return Result(key, Outcome.UNJUDGED, 0, exercise.points, notes=[_NOT_SET])
+        return Result(key, Outcome.UNJUDGED, 0, exercise.points, notes=[NOT_SET])
+
+    def is_on(self, exercise: Exercise) -> bool:
+        return self.attempt is not None and self.attempt.exercise is exercise and self.holds_scene()
 
     def holds_scene(self) -> bool:
         return bool(self.attempt) and self._home.holds_scene(self._token)

@@ -86,6 +86,12 @@ def scene_bundle(
     }
 
 
+def notice_bundle(headline: str, lines: list[str], *, is_warning: bool) -> Bundle:
+    colour = State.UNJUDGED.colour if is_warning else State.UNANSWERED.colour
+    html = _render("notice", headline=headline, lines=lines, colour=colour)
+    return {"text/plain": "\n".join([headline, *lines]), "text/html": html}
+
+
 def markdown_bundle(text: str) -> Bundle:
     return {"text/plain": text, "text/html": _render("text", text=text)}
 

@@ -5,6 +5,7 @@ the outputs of set-up and test cells.
 """
 
 import time
+from collections.abc import Collection, Mapping
 from contextlib import closing
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ from schedlab.errors import ClusterError, InputError, SchedlabError
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Outcome
 from schedlab_grader.exercises.views import Bundle, progress_bundle, result_bundle, scene_bundle
+from schedlab_grader.marking.lookalikes import try_lookalikes
 from schedlab_grader.marking.marks import VERSION, ExerciseMark, Job, Marks
 from schedlab_grader.marking.repair import grade_id, is_answer, is_graded, is_restored, repair
 from schedlab_grader.marking.runtime import Runtime
@@ -23,6 +25,7 @@ from schedlab_grader.marking.scenes import Scenes
 from schedlab_grader.marking.submission import parse_notebook
 from schedlab_grader.notebooks.build import exercise_numbers, step_of
 from schedlab_grader.notebooks.effort import effort_of
+from schedlab_grader.notebooks.exam import Questions
 from schedlab_grader.notebooks.source import LabSource
 from schedlab_grader.sandbox.bubblewrap import sandbox_problem
 from schedlab_grader.sandbox.workspace import write_files
@@ -45,17 +48,18 @@ def mark(job: Job, advice: str = "Grade this submission again.") -> Marks:
     return marks
 
 
-def require_matching(master: NotebookNode, lab: LabSource) -> None:
+def require_matching(master: NotebookNode, exercises: Collection[str]) -> None:
+    name = master.metadata.schedlab.lab
     steps = [step for step in map(step_of, master.cells) if step[0] in ("setup", "test")]
     keys = [key for role, key in steps if role == "test"]
-    if unknown := [key for key in keys if key not in lab.exercises]:
+    if unknown := [key for key in keys if key not in exercises]:
         raise InputError(
-            f"The assignment has exercises that the lab {lab.name} lacks: {', '.join(unknown)}. "
+            f"The assignment has exercises that the lab {name} lacks: {', '.join(unknown)}. "
             "Put back the lab, or the version of schedlab, that it was made with."
         )
     if steps != [(role, key) for key in keys for role in ("setup", "test")]:
         raise InputError(
-            f"In the assignment {lab.name}, each exercise needs its set-up cell and then its test "
+            f"In the assignment {name}, each exercise needs its set-up cell and then its test "
             "cell. Fix the source notebook, and generate the assignment again."
         )
 
@@ -69,13 +73,24 @@ def _mark(job: Job, marks: Marks, advice: str) -> None:
     if marks.sandbox_problem and job.settings.require_sandbox:
         raise InputError(f"A sandbox is required, but {marks.sandbox_problem}.")
     with private_folder() as folder:
-        lab = LabSource(folder / "labs" / job.master.metadata.schedlab.lab)
-        write_files(lab.folder, job.lab_files)
-        require_matching(job.master, lab)
-        with closing(Runtime(folder, lab, job.settings, job.hidden)) as runtime:
+        files = folder / "labs" / job.master.metadata.schedlab.lab
+        write_files(files, job.lab_files)
+        if job.paper:
+            questions = Questions(files, job.paper.topics)
+            exercises, workers = questions.exercises(job.paper.seed), questions.workers
+            tasks = {
+                key: questions.variant(key, job.paper.seed).task_and_starter for key in exercises
+            }
+        else:
+            lab = LabSource(files)
+            exercises, workers, tasks = lab.exercises, lab.workers, {}
+        require_matching(job.master, exercises)
+        with closing(Runtime(folder, job, exercises, workers)) as runtime:
             runtime.open(job.submission.files)
             scenes = Scenes(runtime, marks.notes, advice)
-            _Run(job, lab, runtime, scenes, marks).through(notebook)
+            _Run(job, exercises, tasks, runtime, scenes, marks).through(notebook)
+            if job.paper and not marks.problem:
+                try_lookalikes(runtime, exercises, notebook, job.paper, marks.exercises)
     marks.notebook = notebook
 
 
@@ -85,10 +100,16 @@ def _show(cell: NotebookNode, bundle: Bundle) -> None:
 
 class _Run:
     def __init__(
-        self, job: Job, lab: LabSource, runtime: Runtime, scenes: Scenes, marks: Marks
+        self,
+        job: Job,
+        exercises: Mapping[str, Exercise],
+        tasks: Mapping[str, str],
+        runtime: Runtime,
+        scenes: Scenes,
+        marks: Marks,
     ) -> None:
         self._job, self._runtime, self._scenes, self._marks = job, runtime, scenes, marks
-        self._exercises = lab.exercises
+        self._exercises, self._tasks = exercises, tasks
         # Only the student's cells count: a check is slow when an answer keeps the cluster busy.
         self._seconds_used = 0.0
         # As the instructor has weighted them.
@@ -116,7 +137,8 @@ class _Run:
                     counted.execution_count = number
 
     def _set_up(self, cell: NotebookNode, exercise: Exercise) -> None:
-        _show(cell, scene_bundle(exercise, self._scenes.begin(exercise).before))
+        scene = self._scenes.begin(exercise).before
+        _show(cell, scene_bundle(exercise, scene, self._tasks.get(exercise.id, "")))
 
     def _run(self, cell: NotebookNode, number: int) -> None:
         is_instructors_test = is_graded(cell) and not is_answer(cell)

@@ -14,6 +14,18 @@ VERSION = version("schedlab")
 
 
 @dataclass(frozen=True)
+class PaperJob:
+    """Which variants an exam's submission is marked against."""
+
+    # By exercise, its lab's folder among the job's `lab_files`.
+    topics: dict[str, str]
+    seed: int
+    live_checks: bool
+    # By exercise: the students, with their seeds, whose variant the answer reads as if written for.
+    lookalikes: dict[str, dict[str, int]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Job:
     submission: Submission
     # The notebook as released, with hidden tests but without solutions.
@@ -23,6 +35,7 @@ class Job:
     # Kept from the kernel even where they lie inside a folder that it needs.
     hidden: tuple[Path, ...] = ()
     version: str = VERSION
+    paper: PaperJob | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +52,8 @@ class ExerciseMark:
     # What was expected, by the finding's id. The first release's records have no ids. Feedback
     # pages are stamped with a digest of the repr, which must stay the same for those records.
     mistake_ids: dict[str, str] = field(default_factory=dict, repr=False)
+    # In an exam: the students on whose variant this failed answer scored full.
+    fits: list[str] = field(default_factory=list, repr=False)
 
 
 @dataclass

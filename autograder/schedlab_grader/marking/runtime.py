@@ -15,15 +15,15 @@ from schedlab.kube.cluster import Cluster
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.session import Session
+from schedlab_grader.marking.marks import Job
 from schedlab_grader.notebooks.build import opening_code
-from schedlab_grader.notebooks.source import LabSource
 from schedlab_grader.practice.grader_requests import Serve
 from schedlab_grader.sandbox.bubblewrap import sandbox_problem
 from schedlab_grader.sandbox.cleaning import Outputs
 from schedlab_grader.sandbox.kept_files import close_folders
 from schedlab_grader.sandbox.kernel import CellFailure, Kernel
 from schedlab_grader.sandbox.kernel_process import START_SECONDS
-from schedlab_grader.sandbox.settings import MIB, Settings
+from schedlab_grader.sandbox.settings import MIB
 from schedlab_grader.sandbox.workspace import Workspace
 
 _KERNEL_MAIN = "__import__('importlib').import_module('schedlab_grader.sandbox.kernel_main')"
@@ -31,12 +31,15 @@ _KERNEL_MAIN = "__import__('importlib').import_module('schedlab_grader.sandbox.k
 
 class Runtime:
     def __init__(
-        self, folder: Path, lab: LabSource, settings: Settings, hidden: tuple[Path, ...]
+        self, folder: Path, job: Job, exercises: Mapping[str, Exercise], workers: int
     ) -> None:
-        self._home, self._opening, self._settings = Home(folder), opening_code(lab), settings
-        self._spec = ClusterSpec(choose_backend(settings.backend), lab.workers)
+        settings, hidden = job.settings, job.hidden
+        self._home, self._settings = Home(folder), settings
+        self._opening = opening_code(job.master.metadata.schedlab.lab, workers)
+        self._spec = ClusterSpec(choose_backend(settings.backend), workers)
+        self._offers_fixes = job.paper is None or job.paper.live_checks
         self.cluster = Cluster(self._home)
-        self.session = Session(lab.exercises, lab.workers, self.cluster)
+        self.session = Session(exercises, workers, self.cluster)
         self._workspace = Workspace(folder / "workspace", hidden, 2 * settings.submission_mib)
         self._kernel: Kernel | None = None
         self._folders: list[int] = []
@@ -48,6 +51,8 @@ class Runtime:
     def open(self, files: Mapping[str, bytes]) -> None:
         tools.install(PROGRAMS[self._spec.backend])
         self._workspace.create(files)
+        if not self._offers_fixes:
+            self._workspace.home.exam_file.touch()
         self._start(with_new_cluster=True)
 
     def close(self) -> None:

@@ -51,6 +51,8 @@ class HandedNotebook:
     lab: str
     # By cell id, a digest of the text that the student was given. Release 1 stored none.
     given: dict[str, str] = field(default_factory=dict)
+    # In an exam: whose tasks the saved set-up cells show.
+    papers: list[str] = field(default_factory=list)
 
 
 def files_in(folder: Path) -> Iterator[Path]:
@@ -119,7 +121,14 @@ def parse_notebook(data: bytes) -> HandedNotebook:
     lab = as_text(dig(notebook, "metadata", "schedlab", "lab")) or (opened[1] if opened else "")
     kernel = as_text(dig(notebook, "metadata", "kernelspec", "name"))
     given = dig(notebook, "metadata", "schedlab", "given")
-    return HandedNotebook(cells, kernel, lab, given if isinstance(given, dict) else {})
+    given = given if isinstance(given, dict) else {}
+    return HandedNotebook(cells, kernel, lab, given, _papers(listed))
+
+
+def _papers(cells: list[Any]) -> list[str]:
+    lists = (outputs for cell in cells if isinstance(outputs := dig(cell, "outputs"), list))
+    stamps = (dig(output, "metadata", "schedlab", "paper") for some in lists for output in some)
+    return list(dict.fromkeys(filter(None, map(as_text, stamps))))
 
 
 def _cell(cell: dict[str, Any]) -> HandedCell:

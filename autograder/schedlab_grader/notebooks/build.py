@@ -48,15 +48,18 @@ schedlab check {name}.ipynb
 ```"""
 
 
-def opening_code(lab: LabSource) -> str:
-    if lab.workers == DEFAULT_WORKERS:
-        return _OPENING.format(
-            name=lab.name, imported="from schedlab import WORKERS\n", assigned=""
-        )
-    return _OPENING.format(name=lab.name, imported="", assigned="WORKERS = cluster.workers\n")
+def opening_code(name: str, workers: int) -> str:
+    if workers == DEFAULT_WORKERS:
+        return _OPENING.format(name=name, imported="from schedlab import WORKERS\n", assigned="")
+    return _OPENING.format(name=name, imported="", assigned="WORKERS = cluster.workers\n")
 
 
-def _graded(cell: NotebookNode, grade_id: str, **settings: Any) -> NotebookNode:
+def require_plain_name(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name):
+        raise InputError(f'Rename "{name}": use only letters, digits, - and _.')
+
+
+def graded(cell: NotebookNode, grade_id: str, **settings: Any) -> NotebookNode:
     locked = not settings.get("solution")
     nbgrader = {"grade": False, "solution": False, "task": False, "locked": locked} | settings
     cell.metadata.nbgrader = from_dict(nbgrader | {"grade_id": grade_id, "schema_version": 3})
@@ -72,39 +75,40 @@ def _step(cell: NotebookNode, exercise: Exercise, role: str, **more: str) -> Not
     return cell
 
 
-def _exercise_start(lab: str, exercise: Exercise, number: int, task: str) -> list[NotebookNode]:
+def exercise_start(
+    lab: str, exercise: Exercise, number: int, task: str | None
+) -> list[NotebookNode]:
     heading = f"### Exercise {number}: {exercise.title} ({points_text(exercise.points)})"
     setup = new_code_cell(f'{_REOPENING.format(name=lab)}lab.setup("{exercise.id}")')
     return [
-        _graded(new_markdown_cell(heading), f"{exercise.id}-heading"),
-        _step(_graded(setup, f"{exercise.id}-setup"), exercise, "setup"),
-        _graded(new_markdown_cell(task), f"{exercise.id}-task"),
+        graded(new_markdown_cell(heading), f"{exercise.id}-heading"),
+        _step(graded(setup, f"{exercise.id}-setup"), exercise, "setup"),
+        *([] if task is None else [graded(new_markdown_cell(task), f"{exercise.id}-task")]),
     ]
 
 
-def _exercise_end(exercise: Exercise, starter: str, solution: str | None) -> list[NotebookNode]:
+def exercise_end(exercise: Exercise, starter: str, solution: str | None) -> list[NotebookNode]:
     answer = new_code_cell(starter if solution is None else solution)
     # The release step puts the starter back in place of the solution.
     kept = {} if solution is None else {"starter": starter}
     test = new_code_cell(f'lab.check("{exercise.id}")')
     return [
-        _step(_graded(answer, f"{exercise.id}-answer", solution=True), exercise, "answer", **kept),
-        _step(_graded(test, exercise.id, grade=True, points=exercise.points), exercise, "test"),
+        _step(graded(answer, f"{exercise.id}-answer", solution=True), exercise, "answer", **kept),
+        _step(graded(test, exercise.id, grade=True, points=exercise.points), exercise, "test"),
     ]
 
 
 def build_notebook(lab: LabSource, *, solutions: bool = False) -> NotebookNode:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", lab.name):
-        raise InputError(f'Rename the lab "{lab.name}": use only letters, digits, - and _.')
+    require_plain_name(lab.name)
     numbers = {key: number for number, key in enumerate(lab.exercises, 1)}
     cells = []
     for position, cell in enumerate(deepcopy(lab.cells)):
         if key := cell.metadata.get("task"):
             task = lab.variant(key).task
-            cells += _exercise_start(lab.name, lab.exercises[key], numbers[key], task)
+            cells += exercise_start(lab.name, lab.exercises[key], numbers[key], task)
         elif key := cell.metadata.get("answer"):
             solution = lab.solution(key) if solutions else None
-            cells += _exercise_end(lab.exercises[key], lab.variant(key).starter, solution)
+            cells += exercise_end(lab.exercises[key], lab.variant(key).starter, solution)
         else:
             # jupytext invents new ids at each read.
             cell.id = f"lesson-{position}"
@@ -114,17 +118,22 @@ def build_notebook(lab: LabSource, *, solutions: bool = False) -> NotebookNode:
     cells[0].source, heading, section = cells[0].source.partition("\n\n## ")
     if heading:
         cells.insert(1, new_markdown_cell(f"## {section}", id="lesson-first-section"))
-    cells.insert(1, _graded(new_code_cell(opening_code(lab)), OPENING_ID))
-    cells.append(_graded(new_markdown_cell(_CLOSING.format(name=lab.name)), "progress-heading"))
-    progress = new_code_cell(f"{_REOPENING.format(name=lab.name)}lab.progress()")
-    cells.append(_graded(progress, "progress"))
+    cells.append(graded(new_markdown_cell(_CLOSING.format(name=lab.name)), "progress-heading"))
+    return assemble(lab.name, lab.workers, cells)
+
+
+def assemble(name: str, workers: int, cells: list[NotebookNode], **more: object) -> NotebookNode:
+    """Adds the opening cell after the title, the progress cell at the end, and the metadata."""
+    opening = graded(new_code_cell(opening_code(name, workers)), OPENING_ID)
+    progress = new_code_cell(f"{_REOPENING.format(name=name)}lab.progress()")
+    cells = [cells[0], opening, *cells[1:], graded(progress, "progress")]
     given = {
         cell.id: cell_digest(cell.metadata.get("schedlab", {}).get("starter", cell.source))
         for cell in cells
     }
     metadata = {
         "kernelspec": KERNEL,
-        "schedlab": {"format": FORMAT, "lab": lab.name, "given": given},
+        "schedlab": {"format": FORMAT, "lab": name, "given": given, **more},
     }
     notebook: NotebookNode = new_notebook(cells=cells, metadata=from_dict(metadata))
     return notebook
@@ -134,6 +143,19 @@ def step_of(cell: NotebookNode) -> tuple[str, str]:
     """The cell's role (`setup`, `answer` or `test`) and exercise, or two empty strings."""
     step = cell.metadata.get("schedlab", {})
     return step.get("role", ""), step.get("exercise", "")
+
+
+def own_cells(notebook: NotebookNode) -> dict[str, list[NotebookNode]]:
+    """By exercise, the code cells between its set-up and its test."""
+    found: dict[str, list[NotebookNode]] = {}
+    current: list[NotebookNode] = []
+    for cell in notebook.cells:
+        role, key = step_of(cell)
+        if role in ("setup", "test"):
+            current = found.setdefault(key, []) if role == "setup" else []
+        elif cell.cell_type == "code":
+            current.append(cell)
+    return found
 
 
 def headings_of(notebook: NotebookNode) -> dict[str, NotebookNode | None]:

@@ -29,6 +29,10 @@ class GradedLab:
         restore_kubeconfig(context().home)
         return Done(said)
 
+    def identify(self, student: object = "") -> Done:
+        """In an exam, say whose paper this is."""
+        return Done("Marking takes your id from your submission.")
+
     def answer(self, *unnamed: object, **values: object) -> Done:
         """Give a prediction or a diagnosis, under the names that the task asks for."""
         if unnamed:

@@ -1,48 +1,41 @@
-"""`lab` in a student's own kernel, where scenes and checks run at once, for practice."""
+"""Opens a lab or an exam in a student's own kernel."""
 
 import tempfile
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from schedlab.backends import lifecycle
-from schedlab.backends.home import Home
-from schedlab.errors import SchedlabError
+from schedlab.backends.home import Home, read_json
+from schedlab.errors import InputError
 from schedlab.kube.tables import Done
-from schedlab.ui.banner import show_banner
-from schedlab.ui.board import dock_boards, ensure_board
-from schedlab.ui.notebook import (
-    Context,
-    bring_up,
-    context,
-    current_shell,
-    is_run_by_nbgrader,
-    is_validating,
-    on_event,
-    running_cell,
-    session_notebook,
-    use_context,
-)
-from schedlab_grader.exercises.banners import result_banner, scene_banner
+from schedlab.rules.objects import dig
+from schedlab.ui.notebook import Context, context, is_run_by_nbgrader, session_notebook, use_context
 from schedlab_grader.exercises.lab import Exercise
-from schedlab_grader.exercises.results import Outcome, Result
-from schedlab_grader.exercises.session import Session
-from schedlab_grader.exercises.views import Shown, result_bundle, scene_bundle
 from schedlab_grader.notebooks.build import build_notebook
+from schedlab_grader.notebooks.papers import papers_path, read_papers
 from schedlab_grader.notebooks.source import STUDENT_FILES, LabSource, find_lab
-from schedlab_grader.practice.graded import GradedLab
-from schedlab_grader.practice.names import provide_names
-from schedlab_grader.practice.points import Points
-from schedlab_grader.practice.runs import Runs
-from schedlab_grader.practice.watcher import Watcher
+from schedlab_grader.practice.exam import exam_lab
+from schedlab_grader.practice.live import LiveLab
 
-_WAS_RESET = "Your cell reset the cluster, which also removed the scene. Start over with lab.setup."
 _PRIVATE = "schedlab-private-"
 
 
-class NoMarks(SchedlabError):
-    """nbgrader's Validate shows a test cell's error, but not its value."""
+class PracticeLab(LiveLab):
+    def __init__(self, source: LabSource, home: Home) -> None:
+        self._source = source
+        super().__init__(home, build_notebook(source), source.title, source.workers)
+
+    @property
+    def _exercises(self) -> Mapping[str, Exercise]:
+        return self._source.exercises
+
+    def experiment(self) -> object:
+        if not (self._source.folder / "experiment.py").exists():
+            return Done("This lab has no experiment.")
+        if is_run_by_nbgrader():
+            return super().experiment()
+        return self._source.module("experiment").build(self._cluster)
 
 
 def _move_to_a_private_cluster(workers: int) -> None:
@@ -54,21 +47,21 @@ def _move_to_a_private_cluster(workers: int) -> None:
         use_context(Context(private, is_graded=False))
 
 
-_open: dict[object, "PracticeLab"] = {}
+_open: dict[object, LiveLab] = {}
 
 
-def practice_lab(name: str) -> "PracticeLab":
+def practice_lab(name: str) -> LiveLab:
     """The lab that is open already, with its exercise, unless its files have been edited."""
     # A cell may have changed the working folder since.
     folders = [Path.cwd(), *(lab.folder for lab in _open.values() if lab.name == name)]
     near = next((folder for folder in folders if (folder / "labs" / name).is_dir()), Path.cwd())
-    source = find_lab(name, near)
+    workers, files, make = _find(name, near)
     if is_run_by_nbgrader():
-        _move_to_a_private_cluster(source.workers)
-    home, files = context().home, [source.folder / file for file in STUDENT_FILES]
+        _move_to_a_private_cluster(workers())
+    home = context().home
     key = home, *((file, file.stat().st_mtime_ns) for file in files if file.exists())
     if key not in _open:
-        lab = PracticeLab(source, home)
+        lab = make(home)
         while _open:
             _open.popitem()[1].close()
         _open[key] = lab
@@ -76,108 +69,19 @@ def practice_lab(name: str) -> "PracticeLab":
     return _open[key]
 
 
-class PracticeLab(GradedLab):
-    # The kernel's variables outlast the opening of another lab, so what is known of them does.
-    _runs = Runs()
-
-    def __init__(self, source: LabSource, home: Home) -> None:
-        self._source, self._home = source, home
-        self.name, self.folder = source.name, Path.cwd()
-        self._held_the_scene = self._was_reset = False
-        notebook = session_notebook() or self.folder / f"{self.name}.ipynb"
-        self._watcher = Watcher(notebook, build_notebook(source), PracticeLab._runs)
-        self._points = Points(source, notebook)
-        dock_boards()
-        if shell := current_shell():
-            on_event(shell, "pre_run_cell", self._cell_starts)
-            on_event(shell, "post_run_cell", self._cell_ends)
-        if cell := running_cell():
-            self._cell_starts(cell)
-
-    def resize_cluster(self) -> None:
-        if self._home.spec().workers != self._source.workers:
-            bring_up(self._home, workers=self._source.workers)
-
-    def prepare_kernel(self) -> None:
-        """Make up for the first cell, if it has not run."""
-        if shell := current_shell():
-            provide_names(shell.user_ns, self._cluster, lab=self)
-            if session_notebook() and not is_run_by_nbgrader():
-                ensure_board(self._cluster)
-
-    @cached_property
-    def _session(self) -> Session:
-        """Made on first use, since a script may yet choose a backend with `connect`."""
-        return Session(self._source.exercises, self._source.workers, self._cluster)
-
-    def close(self) -> None:
-        """Stop following the current exercise."""
-        if self._watcher.is_watching:
-            self._session.close()
-        self._watcher.stop()
-        self._held_the_scene = False
-
-    def setup(self, exercise: str) -> Shown:
-        chosen = self._session.exercise(exercise)
-        self.close()
-        attempt = self._session.start(exercise)
-        self._watcher.watch(attempt, self._home)
-        self._held_the_scene, self._was_reset = True, False
-        show_banner(self._home, scene_banner(self._source.title, self._heading(chosen)))
-        self._points.visit(chosen.id)
-        self.prepare_kernel()
-        return Shown(scene_bundle(chosen, attempt.before))
-
-    def check(self, exercise: str) -> Shown:
-        chosen = self._session.exercise(exercise)
-        result = self._judge(chosen)
-        is_tried = result.outcome in (Outcome.PASSED, Outcome.FAILED)
-        if is_tried:
-            self._points.earn(chosen.id, result.score)
-        if result.outcome is not Outcome.UNJUDGED or not self._home.scene_file.exists():
-            banner = result_banner(self._source.title, self._heading(chosen), result)
-            show_banner(self._home, banner)
-        # Outside Validate, nbgrader would take an error for 0, and lose the partial credit.
-        is_short = result.score < result.max_score if is_validating() else not result.score
-        if is_run_by_nbgrader() and is_short:
-            raise NoMarks(result.text())
-        # So that points go with a notebook that is copied to another machine.
-        saved: dict[str, object] = {"schedlab": {"score": result.score}} if is_tried else {}
-        return Shown(result_bundle(chosen, result), saved)
-
-    def experiment(self) -> object:
-        if not (self._source.folder / "experiment.py").exists():
-            return Done("This lab has no experiment.")
-        if is_run_by_nbgrader():
-            return super().experiment()
-        return self._source.module("experiment").build(self._cluster)
-
-    def progress(self) -> None:
-        self._points.show()
-
-    def _heading(self, exercise: Exercise) -> str:
-        return f"Exercise {list(self._source.exercises).index(exercise.id) + 1}: {exercise.title}"
-
-    def _catch_up(self) -> None:
-        self._watcher.catch_up()
-        has_reset = self._held_the_scene and self._session.was_reset()
-        # To marking, a reset in an answer is one more thing that the answer does.
-        if has_reset and self._watcher.cell_is_part_of_the_answer():
-            self._was_reset = True
-            self._session.claim_scene()
-
-    def _judge(self, exercise: Exercise) -> Result:
-        self._catch_up()
-        result = self._session.judge(exercise.id, effort=self._watcher.effort)
-        notes = [*result.notes, *self._watcher.warnings(result)]
-        if self._was_reset and result.outcome is Outcome.FAILED and not exercise.trial:
-            notes.append(_WAS_RESET)
-        return replace(result, notes=notes)
-
-    def _cell_starts(self, info: Any) -> None:
-        self._held_the_scene = self._watcher.is_watching and self._session.holds_scene()
-        self._watcher.cell_starts(info)
-
-    def _cell_ends(self, result: Any) -> None:
-        self._catch_up()
-        self._watcher.runs.finish()
+def _find(name: str, near: Path) -> tuple[Callable[[], int], list[Path], Callable[[Home], LiveLab]]:
+    """How to learn its size, its files, and how to open it. Most calls need only the files."""
+    if (papers := papers_path(near, name)).is_file():
+        return lambda: read_papers(papers)["workers"], [papers], partial(exam_lab, papers)
+    try:
+        source = find_lab(name, near)
+    except InputError:
+        notebook = read_json(session_notebook() or near / f"{name}.ipynb")
+        if dig(notebook, "metadata", "schedlab", "exam"):
+            raise InputError(
+                f"This exam needs {papers.relative_to(near)}, beside the notebook. Fetch the "
+                "exam's whole folder, and work in that."
+            ) from None
+        raise
+    files = [source.folder / file for file in STUDENT_FILES]
+    return lambda: source.workers, files, partial(PracticeLab, source)

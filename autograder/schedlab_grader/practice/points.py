@@ -1,6 +1,6 @@
 """One lab's points in a live notebook: kept on disk, and shown by `lab.progress()`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +11,20 @@ from schedlab.errors import InputError
 from schedlab.kube.connection import tell
 from schedlab.rules.objects import dig
 from schedlab.ui.notebook import is_run_by_nbgrader
+from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.views import Shown, progress_bundle
-from schedlab_grader.notebooks.source import LabSource
 from schedlab_grader.practice.progress import Progress, cells_of, editing_progress, read_progress
 
 
 class Points:
-    def __init__(self, lab: LabSource, notebook: Path) -> None:
+    def __init__(self, lab: str, notebook: Path) -> None:
         self._lab, self._notebook = lab, notebook
         # Read before any check of this kernel can replace an output that holds a score.
         self._opened_as = read_json(notebook)
         # Takes the file's place once that cannot be written.
         self._unsaved = Progress() if is_run_by_nbgrader() else None
         self._view: Any = None
+        self._exercises: Mapping[str, Exercise] = {}
         if self._opened_as:
             self._change(lambda progress: None)
 
@@ -35,15 +36,14 @@ class Points:
         if self._view:
             self._view.update(self._table())
 
-    def show(self) -> None:
+    def show(self, exercises: Mapping[str, Exercise]) -> None:
+        self._exercises = exercises
         self._view = display(self._table(), display_id=True)
 
     def _change(self, change: Callable[[Progress], None]) -> None:
         if self._unsaved is None:
             try:
-                with editing_progress(
-                    self._notebook.parent, self._lab.name, self._opened_as
-                ) as kept:
+                with editing_progress(self._notebook.parent, self._lab, self._opened_as) as kept:
                     change(kept)
                 return
             except InputError as error:
@@ -53,13 +53,13 @@ class Points:
 
     def _read(self) -> Progress:
         try:
-            return read_progress(self._notebook.parent, self._lab.name, self._opened_as)
+            return read_progress(self._notebook.parent, self._lab, self._opened_as)
         except InputError:
             return Progress()
 
     def _table(self) -> Shown:
         """An instructor may have deleted exercises. The rest keep their numbers."""
-        exercises, progress = self._lab.exercises, self._unsaved or self._read()
+        exercises, progress = self._exercises, self._unsaved or self._read()
         cells = cells_of(read_json(self._notebook))
         kept = [dig(cell, "metadata", "schedlab", "exercise") for cell in cells]
         shown = [one for one in exercises.values() if one.id in kept] or list(exercises.values())

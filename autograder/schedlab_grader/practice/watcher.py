@@ -23,6 +23,7 @@ from schedlab_grader.practice.layout import Layout, read_layout
 from schedlab_grader.practice.runs import Runs
 
 _MAY_NOT_PASS = "⚠ This may not pass when it is marked."
+_NOT_REPEATED = "⚠ Marking will not repeat all that you did."
 _OUTSIDE = "The board or a terminal did this: {steps}."
 _ONLY_CELLS = "Marking runs only your cells, so put each step that you need into the answer cell."
 _FROM_THE_TOP = "Marking runs each cell once, from the top, as it now reads."
@@ -57,6 +58,10 @@ class Watcher:
     def effort(self) -> Effort:
         is_quiet = not self._watched or self._watched.outside.is_quiet
         return self._effort if is_quiet else Effort.TRIED
+
+    @property
+    def cell_has_code_of_its_own(self) -> bool:
+        return self._cell_effort is not Effort.NONE
 
     def watch(self, attempt: Attempt, home: Home) -> None:
         # A connection of its own: to look must never be what starts a new cluster.
@@ -112,6 +117,11 @@ class Watcher:
         is_partial = result.outcome is Outcome.FAILED
         opening = "⚠ Marking may give another score." if is_partial else _MAY_NOT_PASS
         return [" ".join([opening, *reasons, _AGAIN])] if reasons else []
+
+    def unrepeatable(self) -> list[str]:
+        """As the warnings about a pass, for an exam, where nobody may learn that it is one."""
+        passed = Result("", Outcome.PASSED, 1, 1)
+        return [text.replace(_MAY_NOT_PASS, _NOT_REPEATED) for text in self.warnings(passed)]
 
     def _layout(self, attempt: Attempt) -> Layout:
         return read_layout(self._notebook, self._released.cells, attempt.exercise.id, self.runs)

@@ -1,0 +1,1 @@
+"""Exams: the same questions for everyone, in a variant for each."""

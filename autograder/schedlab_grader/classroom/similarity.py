@@ -1,0 +1,129 @@
+"""Submissions to a fixed lab that share unusual text. A right answer is never unusual."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import combinations
+
+from nbformat import NotebookNode
+
+from schedlab.errors import InputError
+from schedlab_grader.classroom.assignment import LabAssignment
+from schedlab_grader.classroom.digests import text_digest
+from schedlab_grader.classroom.records import Record
+from schedlab_grader.marking.repair import repair
+from schedlab_grader.marking.submission import parse_notebook
+from schedlab_grader.notebooks.build import own_cells
+from schedlab_grader.notebooks.source import Answer
+
+# Text that more students share than this, or than this share of a large class, is common.
+_FEW, _SMALL_SHARE = 4, 0.03
+_SHORTEST_REMARK, _SHORTEST_ANSWER = 15, 20
+_COMMENT = re.compile(r"(?:^|\s)#+\s*(.*)")
+# Jupyter draws these anew for each widget that is shown, and each cell that is added.
+_RANDOM_ID = re.compile(r'"(?:model_id|id)": *"([0-9a-f-]{32,36})"')
+_PREDICTION = re.compile(r"lab\.answer\([^()]*\)")
+_SAME_ORIGIN = "cells or saved output that came from one notebook"
+_SAME_FILE = "the same file, byte for byte"
+
+# What sort of text it is, and the text.
+Sign = tuple[str, str]
+
+
+@dataclass
+class Pair:
+    students: tuple[str, str]
+    signs: list[Sign] = field(default_factory=list)
+
+
+def similar_pairs(lab: LabAssignment, records: Mapping[str, Record]) -> list[Pair]:
+    """Those that share the most come first. `records` is by student."""
+    given = _Given(lab)
+    holders: dict[Sign, list[str]] = defaultdict(list)
+    for student, record in records.items():
+        try:
+            data = lab.submission(student).notebook
+            notebook = repair(parse_notebook(data), lab.master)[0]
+        except InputError:
+            continue
+        signs = [*_remarks(notebook, given), *_wrong_answers(notebook, record, given)]
+        signs += _traces(data, notebook, given)
+        for sign in dict.fromkeys(signs):
+            holders[sign].append(student)
+    pairs: dict[tuple[str, str], Pair] = {}
+    for sign, students in holders.items():
+        if len(students) <= max(_FEW, _SMALL_SHARE * len(records)):
+            for two in combinations(students, 2):
+                pair = pairs.setdefault(two, Pair(two))
+                shown = (sign[0], "") if sign[0] in (_SAME_ORIGIN, _SAME_FILE) else sign
+                if shown not in pair.signs:
+                    pair.signs.append(shown)
+    return sorted(pairs.values(), key=lambda pair: (-len(pair.signs), pair.students))
+
+
+class _Given:
+    """What anyone could have had: the lab's own text, and its published answers."""
+
+    def __init__(self, lab: LabAssignment) -> None:
+        texts = [cell.source for cell in lab.master.cells]
+        texts += [answer.code for key in lab.lab.exercises for answer in _answers(lab, key)]
+        self.text = _squeezed("\n".join(texts)).casefold()
+        self.ids = set(_RANDOM_ID.findall(json.dumps(lab.master)))
+        self.lines = {line for text in texts for line in _code_lines(text)}
+        self.starters = {
+            key: set(_code_lines("\n".join(cell.source for cell in cells)))
+            for key, cells in own_cells(lab.master).items()
+        }
+
+
+def _answers(lab: LabAssignment, key: str) -> list[Answer]:
+    try:
+        return lab.lab.variant(key).answers
+    except InputError:  # Marking does not need answers.md.
+        return []
+
+
+def _squeezed(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _code_lines(source: str) -> list[str]:
+    lines = (_squeezed(_COMMENT.sub("", line)).replace("'", '"') for line in source.splitlines())
+    return list(filter(None, lines))
+
+
+def _traces(data: bytes, notebook: NotebookNode, given: _Given) -> Iterator[Sign]:
+    text = data.decode(errors="replace")
+    yield from ((_SAME_ORIGIN, one) for one in _RANDOM_ID.findall(text) if one not in given.ids)
+    # Files that hold nothing but the published answers may be alike by themselves.
+    code = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
+    if '"output_type"' in text or not given.lines.issuperset(
+        _code_lines(_PREDICTION.sub("", code))
+    ):
+        yield _SAME_FILE, text_digest(text)
+
+
+def _remarks(notebook: NotebookNode, given: _Given) -> Iterator[Sign]:
+    for cell in notebook.cells:
+        is_code = cell.cell_type == "code"
+        for line in cell.source.splitlines():
+            comment = _COMMENT.search(line)
+            text = _squeezed((comment[1] if comment else "") if is_code else line)
+            is_prose = not re.search(r"kubectl|cluster\.|lab\.", text)
+            if len(text) >= _SHORTEST_REMARK and is_prose and text.casefold() not in given.text:
+                yield "the comment" if is_code else "the note", text
+
+
+def _wrong_answers(notebook: NotebookNode, record: Record, given: _Given) -> Iterator[Sign]:
+    """A prediction has too few possible answers to count, and so has a starter with one slip."""
+    cells = own_cells(notebook)
+    for mark in record.exercises:
+        if mark.outcome != "failed":
+            continue
+        code = "\n".join(cell.source for cell in cells.get(mark.id, []))
+        lines = _code_lines(_PREDICTION.sub("", code))
+        written = [line for line in lines if line not in given.starters.get(mark.id, ())]
+        if len("".join(written)) >= _SHORTEST_ANSWER and not given.lines.issuperset(written):
+            yield f"a wrong answer to “{mark.title}”", "\n".join(written)

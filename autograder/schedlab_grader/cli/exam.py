@@ -1,0 +1,148 @@
+"""`schedlab teach exam` and `schedlab teach solution`."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from schedlab.cli.output import say
+from schedlab.errors import InputError
+from schedlab.wording import counted, some
+from schedlab_grader.cli import printable
+
+if TYPE_CHECKING:
+    from schedlab_grader.classroom.course import Course
+    from schedlab_grader.classroom.exams.exam import Exam
+
+_LINES_OF_PROGRESS = 10
+
+
+def _track(students: Sequence[str]) -> Iterable[str]:
+    from rich.console import Console
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    if console.is_terminal:
+        yield from track(students, "Papers", console=console)
+        return
+    for done, student in enumerate(students, 1):
+        yield student
+        if done % max(25, len(students) // _LINES_OF_PROGRESS) == 0:
+            say(f"{done}/{len(students)} papers")
+
+
+def _summary(exam: "Exam") -> str:
+    from schedlab.kube.tables import Table
+    from schedlab_grader.exercises.points import points_text, score_text
+
+    exercises = exam.questions.exercises().values()
+    rows = [
+        (str(number), one.id, exam.questions.topics[one.id], score_text(one.points))
+        for number, one in enumerate(exercises, 1)
+    ]
+    total = points_text(sum(one.points for one in exercises))
+    lines = [
+        repr(Table(("no", "exercise", "topic", "points"), rows, "")),
+        f"{exam.name}: {counted(len(exam.students), 'paper')}, of {total} each.",
+    ]
+    if fixed := [one.id for one in exercises if not one.is_drawn]:
+        lines.append(f"These draw nothing, so are the same for everyone: {some(fixed, 10)}.")
+    if exam.live_checks:
+        lines.append("Its checks are live: students get the checks, the hints and their seeds.")
+    return "\n".join(lines)
+
+
+def _refresh(course: "Course", exam: "Exam") -> str:
+    from schedlab_grader.classroom.exams.making import students_without_a_paper, write_papers
+
+    new = students_without_a_paper(course, exam)
+    write_papers(course, exam, _track)
+    news = f"new papers for {some(new, 10)}" if new else "everyone has a paper already"
+    if not course.folder("release", exam.name).is_dir():
+        return f"{exam.name}: {news}. Next: nbgrader generate_assignment {exam.name}"
+    again = f"If it has been released, run: nbgrader release_assignment {exam.name} --force"
+    return f"{exam.name}: {news}. {again}"
+
+
+def add_papers(course: "Course") -> None:
+    """For whoever has just joined the roster."""
+    from schedlab_grader.classroom.exams.exam import Exam, exam_names
+    from schedlab_grader.classroom.exams.making import students_without_a_paper
+
+    for name in exam_names(course.root):
+        try:
+            if students_without_a_paper(course, exam := Exam(course.root, name)):
+                print(printable(_refresh(course, exam)))
+        except InputError as error:
+            say(printable(f"{name} has no new papers. {error}"))
+
+
+def exam(
+    name: Annotated[str, typer.Argument(metavar="NAME")],
+    questions: Annotated[int | None, typer.Option(min=1, help="Default: up to 10.")] = None,
+    topic: Annotated[
+        list[str] | None,
+        typer.Option(help="A topic of drills, or your own lab. Default: the bank."),
+    ] = None,
+    exercise: Annotated[list[str] | None, typer.Option(help="Be sure to ask this id.")] = None,
+    live_checks: Annotated[
+        bool, typer.Option("--live-checks", help="For homework. It gives the checks away.")
+    ] = False,
+) -> None:
+    """Make an assignment with a paper for each student. Run it again for students added later."""
+    from schedlab_grader.classroom.course import open_course
+    from schedlab_grader.classroom.exams.choosing import choose_questions
+    from schedlab_grader.classroom.exams.exam import Exam, exam_names
+    from schedlab_grader.classroom.exams.making import create_exam, require_new
+
+    course = open_course(Path.cwd())
+    if name not in exam_names(course.root):
+        require_new(course, name)
+        chosen = choose_questions(course.root, questions, topic or [], exercise or [])
+        print(
+            printable(_summary(create_exam(course, name, chosen, _track, live_checks=live_checks)))
+        )
+        print(f"Next: nbgrader generate_assignment {name}")
+        return
+    made = Exam(course.root, name)
+    asked = made.questions.topics
+    if (
+        questions not in (None, len(asked))
+        or (topic and not exercise and not set(asked.values()) <= set(topic))
+        or not set(exercise or []) <= set(asked)
+        or (live_checks and not made.live_checks)
+    ):
+        raise InputError(
+            f"{name} exists, with other options, and its papers are kept. Leave the options out to "
+            "add students, or choose another name."
+        )
+    news = _refresh(course, made)
+    print(printable(f"{_summary(made)}\n{news}"))
+
+
+def solution(
+    name: Annotated[str, typer.Argument(metavar="NAME")],
+    student: Annotated[str | None, typer.Option(metavar="ID", help="Whose paper.")] = None,
+) -> None:
+    """Print a student's exam paper, with their tasks and a solution to each, as a notebook."""
+    import nbformat
+
+    from schedlab_grader.classroom.course import open_course
+    from schedlab_grader.classroom.exams.exam import Exam, exam_names
+    from schedlab_grader.notebooks.exam import build_exam, solve
+
+    course = open_course(Path.cwd())
+    if name not in (names := exam_names(course.root)):
+        raise InputError(
+            f'The course has no exam "{name}". Its exams: {", ".join(names) or "none"}. '
+            "A lab's solved notebook is in source/."
+        )
+    if student is None:
+        raise InputError("Each student has a paper of their own. Say whose, with --student ID.")
+    made = Exam(course.root, name)
+    owner = made.marked_as.get(student) or made.require(student)
+    exercises = list(made.questions.exercises().values())
+    notebook = build_exam(name, exercises, live_checks=made.live_checks)
+    solve(notebook, owner, made.questions, made.seed(owner))
+    print(nbformat.writes(notebook, ensure_ascii=True))

@@ -1,0 +1,148 @@
+"""`lab` in a student's own kernel, where scenes and checks run at once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from nbformat import NotebookNode
+
+from schedlab.backends.home import Home
+from schedlab.errors import SchedlabError
+from schedlab.rules.snapshot import Snapshot
+from schedlab.ui.banner import show_banner
+from schedlab.ui.board import dock_boards, ensure_board
+from schedlab.ui.notebook import (
+    bring_up,
+    current_shell,
+    is_run_by_nbgrader,
+    is_validating,
+    on_event,
+    running_cell,
+    session_notebook,
+)
+from schedlab_grader.exercises.banners import result_banner, scene_banner
+from schedlab_grader.exercises.lab import Exercise
+from schedlab_grader.exercises.results import Outcome, Result
+from schedlab_grader.exercises.session import Session
+from schedlab_grader.exercises.views import Shown, result_bundle, scene_bundle
+from schedlab_grader.practice.graded import GradedLab
+from schedlab_grader.practice.names import provide_names
+from schedlab_grader.practice.points import Points
+from schedlab_grader.practice.runs import Runs
+from schedlab_grader.practice.watcher import Watcher
+
+_WAS_RESET = "Your cell reset the cluster, which also removed the scene. Start over with lab.setup."
+
+
+class NoMarks(SchedlabError):
+    """nbgrader's Validate shows a test cell's error, but not its value."""
+
+
+class LiveLab(GradedLab, ABC):
+    # The kernel's variables outlast the opening of another lab, so what is known of them does.
+    _runs = Runs()
+
+    def __init__(self, home: Home, released: NotebookNode, title: str, workers: int) -> None:
+        self._home, self._title, self._workers = home, title, workers
+        self.name, self.folder = str(released.metadata.schedlab.lab), Path.cwd()
+        self._held_the_scene = self._was_reset = False
+        self._notebook = session_notebook() or self.folder / f"{self.name}.ipynb"
+        self._watcher = Watcher(self._notebook, released, LiveLab._runs)
+        self._points = Points(self.name, self._notebook)
+        dock_boards()
+        if shell := current_shell():
+            on_event(shell, "pre_run_cell", self._cell_starts)
+            on_event(shell, "post_run_cell", self._cell_ends)
+        if cell := running_cell():
+            self._cell_starts(cell)
+
+    @property
+    @abstractmethod
+    def _exercises(self) -> Mapping[str, Exercise]: ...
+
+    def resize_cluster(self) -> None:
+        if self._home.spec().workers != self._workers:
+            bring_up(self._home, workers=self._workers)
+
+    def prepare_kernel(self) -> None:
+        """Make up for the first cell, if it has not run."""
+        if shell := current_shell():
+            provide_names(shell.user_ns, self._cluster, lab=self)
+            if session_notebook() and not is_run_by_nbgrader():
+                ensure_board(self._cluster)
+
+    @cached_property
+    def _session(self) -> Session:
+        """Made on first use, since a script may yet choose a backend with `connect`."""
+        return Session(self._exercises, self._workers, self._cluster)
+
+    def close(self) -> None:
+        """Stop following the current exercise."""
+        if self._watcher.is_watching:
+            self._session.close()
+        self._watcher.stop()
+        self._held_the_scene = False
+
+    def setup(self, exercise: str) -> Shown:
+        chosen = self._session.exercise(exercise)
+        self.close()
+        attempt = self._session.start(exercise)
+        self._watcher.watch(attempt, self._home)
+        self._held_the_scene, self._was_reset = True, False
+        show_banner(self._home, scene_banner(self._title, self._heading(chosen)))
+        self._points.visit(chosen.id)
+        self.prepare_kernel()
+        return self._scene_view(chosen, attempt.before)
+
+    def _scene_view(self, exercise: Exercise, scene: Snapshot) -> Shown:
+        return Shown(scene_bundle(exercise, scene))
+
+    def check(self, exercise: str) -> Shown:
+        chosen = self._session.exercise(exercise)
+        result = self._judge(chosen)
+        is_tried = result.outcome in (Outcome.PASSED, Outcome.FAILED)
+        if is_tried:
+            self._points.earn(chosen.id, result.score)
+        if result.outcome is not Outcome.UNJUDGED or not self._home.scene_file.exists():
+            banner = result_banner(self._title, self._heading(chosen), result)
+            show_banner(self._home, banner)
+        # Outside Validate, nbgrader would take an error for 0, and lose the partial credit.
+        is_short = result.score < result.max_score if is_validating() else not result.score
+        if is_run_by_nbgrader() and is_short:
+            raise NoMarks(result.text())
+        # So that points go with a notebook that is copied to another machine.
+        saved: dict[str, object] = {"schedlab": {"score": result.score}} if is_tried else {}
+        return Shown(result_bundle(chosen, result), saved)
+
+    def progress(self) -> None:
+        self._points.show(self._exercises)
+
+    def _heading(self, exercise: Exercise) -> str:
+        return f"Exercise {list(self._exercises).index(exercise.id) + 1}: {exercise.title}"
+
+    def _catch_up(self) -> None:
+        self._watcher.catch_up()
+        has_reset = self._held_the_scene and self._session.was_reset()
+        # To marking, a reset in an answer is one more thing that the answer does.
+        if has_reset and self._watcher.cell_is_part_of_the_answer():
+            self._was_reset = True
+            self._session.claim_scene()
+
+    def _judge(self, exercise: Exercise) -> Result:
+        self._catch_up()
+        result = self._session.judge(exercise.id, effort=self._watcher.effort)
+        notes = [*result.notes, *self._watcher.warnings(result)]
+        if self._was_reset and result.outcome is Outcome.FAILED and not exercise.trial:
+            notes.append(_WAS_RESET)
+        return replace(result, notes=notes)
+
+    def _cell_starts(self, info: Any) -> None:
+        self._held_the_scene = self._watcher.is_watching and self._session.holds_scene()
+        self._watcher.cell_starts(info)
+
+    def _cell_ends(self, result: Any) -> None:
+        self._catch_up()
+        self._watcher.runs.finish()

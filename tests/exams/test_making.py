@@ -1,0 +1,171 @@
+"""`teach exam` and `teach solution`, which need no cluster."""
+
+import json
+import lzma
+import re
+from collections import Counter
+
+import nbformat
+import pytest
+from nbgrader.converters import GenerateAssignment
+
+from schedlab import InputError
+from schedlab_grader.classroom.assignment import LabAssignment
+from schedlab_grader.classroom.course import open_course
+from schedlab_grader.classroom.exams.exam import Exam
+from schedlab_grader.marking.submission import Unreadable
+from schedlab_grader.notebooks.build import step_of
+from schedlab_grader.notebooks.papers import papers_path, read_papers
+from tests.exams.sitting import filled_in, paper_of, solutions_of
+from tests.marking.notebooks import cell_of
+
+STUDENTS = ("ann", "bob", "cy", "dee")
+
+
+def released_text(course):
+    files = [path for path in course.path("release").parent.rglob("*") if path.is_file()]
+    data = (lzma.decompress(p.read_bytes()) if p.suffix == ".xz" else p.read_bytes() for p in files)
+    return sorted(path.name for path in files), b"\n".join(data).decode()
+
+
+def make(course, *options):
+    said = course.call("exam", "midterm", *options).stdout
+    course.convert(GenerateAssignment)
+    return said
+
+
+def test_the_release_holds_tasks_and_scenes_only(course):
+    assert "4 papers" in make(course)
+    names, text = released_text(course)
+    assert names == ["midterm.ipynb", "papers.json.xz"]
+    exam = Exam(course.root, "midterm")
+    assert Counter(exam.questions.topics.values()).most_common(1)[0][1] == 1
+    assert len(exam.questions.topics) == 10
+    assert json.loads((exam.folder / "exam.json").read_text())["secret"] not in text
+    for student in STUDENTS:
+        seed = exam.seed(student)
+        assert str(seed) not in text
+        assert f'"{student}"' not in text
+        for key in exam.questions.topics:
+            variant = exam.questions.variant(key, seed)
+            assert paper_of(course, student, "release")["tasks"][key]["text"] == variant.task
+            secrets = [*variant.exercise.hints, variant.exercise.explanation]
+            secrets += re.findall(r"(?m)^(?:#|kubectl) .{25,}", variant.solution)
+            assert [one for one in secrets if json.dumps(one)[1:-1] in text] == []
+    for key in exam.questions.topics:
+        assert len({paper_of(course, one)["tasks"][key]["text"] for one in STUDENTS}) > 1
+    notebook = nbformat.read(course.path("release"), 4)
+    assert {cell.source for cell in notebook.cells if step_of(cell)[0] == "answer"} == {""}
+
+
+def test_live_checks_give_away_the_checks_and_no_answer(course):
+    assert "Its checks are live" in make(course, "--topic", "own-node", "--live-checks")
+    assert released_text(course)[0] == ["exercises.py", "midterm.ipynb", "papers.json.xz"]
+    assert paper_of(course, "ann")["seed"] == Exam(course.root, "midterm").seed("ann")
+
+
+def test_a_later_student_gets_a_paper_and_no_other_changes(course):
+    make(course, "--topic", "own-node")
+    before = {student: paper_of(course, student, "release") for student in STUDENTS}
+    # Neither the lab's original nor a shorter roster has any say.
+    (course.root / "labs/own-node/exercises.py").write_text("gone")
+    with course.gradebook() as gradebook:
+        gradebook.add_student("Éve 1")
+        gradebook.remove_student("dee")
+    assert "new papers for Éve 1" in course.call("exam", "midterm").stdout
+    assert {student: paper_of(course, student, "release") for student in STUDENTS} == before
+    assert paper_of(course, " e\u0301VE 1", "release")["tasks"]
+    assert paper_of(course, "eve") is None
+
+
+def test_two_courses_give_one_student_different_papers(course, tmp_path):
+    other = course.copy(tmp_path / "other")
+    for one in (course, other):
+        one.call("exam", "midterm", "--topic", "own-node")
+    assert Exam(course.root, "midterm").seed("ann") != Exam(other.root, "midterm").seed("ann")
+
+
+def test_the_solved_paper_is_the_students_own(course):
+    make(course, "--topic", "own-node")
+    solved = nbformat.reads(course.call("solution", "midterm", "--student", "BOB").stdout, 4)
+    nbformat.validate(solved)
+    task = paper_of(course, "bob")["tasks"]["reserve-a-node"]["text"]
+    assert cell_of(solved, "reserve-a-node-setup").outputs[0].data["text/plain"] == task
+    node, team = re.search(r"`(node0\d)`, with the taint `(\S+)`", task).groups()
+    assert f"taint nodes {node} {team}:" in solutions_of(course, "bob")["reserve-a-node"]
+    assert "lab.identify('bob')" in cell_of(solved, "your-id").source
+    with pytest.raises(InputError, match='"bobb" has no paper in midterm. Did you mean "bob"'):
+        course.call("solution", "midterm", "--student", "bobb")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["01-taints"], "already has something called"),
+        (["../up"], "only letters, digits"),
+        (["x", "--topic", "taint"], 'Did you mean "taints"'),
+        (["x", "--topic", "own-node", "--questions", "2"], "from 1 to 1 questions, not 2"),
+        (["x", "--exercise", "reserve-a-nod"], 'Did you mean "reserve-a-node"'),
+        (["x", "--topic", "own-node", "--topic", "taints"], "own-node has 3 workers"),
+        (["x", "--exercise", "count"], "cannot be recorded: it uses cluster.connection"),
+    ],
+)
+def test_a_refused_exam_leaves_nothing_behind(course, arguments, message):
+    before = set(course.root.rglob("*"))
+    with pytest.raises(InputError, match=message):
+        course.call("exam", *arguments)
+    assert set(course.root.rglob("*")) - before <= {course.root / "exams"}
+
+
+def test_an_exam_is_never_drawn_again(course):
+    make(course, "--topic", "own-node")
+    papers = papers_path(course.path("source").parent, "midterm")
+    before = papers.read_bytes()
+    with pytest.raises(InputError, match="exists, with other options"):
+        course.call("exam", "midterm", "--questions", "3")
+    assert "everyone has a paper already" in course.call("exam", "midterm").stdout
+    assert papers.read_bytes() == before
+
+
+def test_files_from_a_newer_release_are_refused(course):
+    make(course, "--topic", "own-node")
+    stored, papers = course.root / "exams/midterm/exam.json", course.root / "papers.xz"
+    stored.write_text(stored.read_text().replace('"format": 1', '"format": 2'))
+    papers.write_bytes(lzma.compress(b'{"format": 2}'))
+    for read in (lambda: Exam(course.root, "midterm"), lambda: read_papers(papers)):
+        with pytest.raises(InputError, match="format 2, from a newer schedlab"):
+            read()
+
+
+def stamped(notebook, *students):
+    stamps = [{"schedlab": {"paper": student}} for student in students]
+    outputs = [nbformat.v4.new_output("display_data", metadata=stamp) for stamp in stamps]
+    cell_of(notebook, "reserve-a-node-setup").outputs = outputs
+    return notebook
+
+
+@pytest.mark.parametrize(
+    ("folder", "typed", "shown", "said"),
+    [
+        ("bob", " Bob", ["BOB"], ""),
+        ("bob", "", [], ""),
+        ("bob", "", ["ann"], "was made for ann, not for bob"),
+        ("bob", "ann", [], "was made for ann, not for bob"),
+        ("bob", "bob", ["ann"], "was made for ann, not for bob"),
+        ("bob", "bob", ["ann", "bob"], "Part of this notebook was made for ann."),
+        ("bob", "ann", ["bob"], "Part of this notebook was made for ann."),
+        ("zed", "bob", ["bob"], "zed has no paper"),
+    ],
+)
+def test_the_folder_says_whose_paper_it_is(course, folder, typed, shown, said):
+    make(course, "--topic", "own-node")
+    course.hand_in(folder, stamped(filled_in(course, typed, {}), *shown))
+    assignment = LabAssignment(open_course(course.root), "midterm")
+    if said and not said.startswith("Part"):
+        with pytest.raises(Unreadable, match=said):
+            assignment.job(folder)
+        return
+    job = assignment.job(folder)
+    assert job.paper.seed == assignment.exam.seed("bob")
+    assert job.submission.notes == ([said] if said else [])
+    assert sorted(job.lab_files) == ["own-node/exercises.py", "own-node/lab.md"]
