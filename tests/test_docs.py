@@ -25,7 +25,11 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 @pytest.mark.parametrize(
     ("page", "shows"),
-    [("students.md", "pod/mosquito condition met"), ("reference.md", "max_score")],
+    [
+        ("students.md", "pod/mosquito condition met"),
+        ("reference.md", "max_score"),
+        ("drills.md", "Passed"),
+    ],
 )
 def test_the_shell_examples_run(own_home, tmp_path, page, shows):
     assert shows in run_documented(DOCS / page, cwd=tmp_path)
@@ -39,6 +43,15 @@ def test_the_instructors_guide_runs(own_home, tmp_path, monkeypatch):
     assert "Me,,01-taints,0,17,graded" in marks
     assert "You,,01-taints,,17,missing" in marks
     assert list((tmp_path / "my-course").glob("feedback/*/01-taints/01-taints.html"))
+
+
+def test_the_exam_page_runs(tmp_path):
+    course = Course.new(tmp_path / "course", "midterm")
+    (course.root / "class.csv").write_text("id,last name\nann,Lee\n")
+    course.call("roster", "class.csv")
+    assert "midterm: 1 paper" in run_documented(DOCS / "exams.md", cwd=course.root)
+    assert "kubectl" in (course.root / "ann-solved.ipynb").read_text()
+    assert list(course.root.glob("exchange/*/outbound/midterm/labs/midterm/papers.json.xz"))
 
 
 def test_the_python_example_runs(cluster):
@@ -71,7 +84,12 @@ def test_links_lead_somewhere(page):
 
 def test_the_reference_lists_the_whole_public_surface():
     text = (DOCS / "reference.md").read_text() + (DOCS / "writing-labs.md").read_text()
-    classes = (schedlab.Cluster, schedlab_grader.Expect, schedlab_grader.Experiment)
+    classes = (
+        schedlab.Cluster,
+        schedlab_grader.Expect,
+        schedlab_grader.Experiment,
+        schedlab_grader.Dice,
+    )
     members = [name for cls in classes for name, _ in inspect.getmembers(cls) if name[0] != "_"]
     for name in (*schedlab.__all__, *schedlab_grader.__all__, *members):
         assert re.search(rf"[`.]{name}\b", text), name
@@ -82,7 +100,7 @@ def test_the_shipped_labs_import_only_what_is_listed():
     rows = dict(re.findall(r"(?m)^\| `(\w+)` \| (.*)", (DOCS / "writing-labs.md").read_text()))
     imported = {
         (node.module, alias.name)
-        for path in ROOT.glob("labs/*/*.py")
+        for path in ROOT.glob("labs/**/*.py")
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.ImportFrom) and re.match(r"schedlab\w*\.", node.module)
         for alias in node.names

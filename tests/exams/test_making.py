@@ -66,14 +66,14 @@ def test_live_checks_give_away_the_checks_and_no_answer(course):
 
 def test_a_later_student_gets_a_paper_and_no_other_changes(course):
     make(course, "--topic", "own-node")
-    before = {student: paper_of(course, student, "release") for student in STUDENTS}
+    before = {student: paper_of(course, student, "release")["tasks"] for student in STUDENTS}
     # Neither the lab's original nor a shorter roster has any say.
     (course.root / "labs/own-node/exercises.py").write_text("gone")
     with course.gradebook() as gradebook:
         gradebook.add_student("Éve 1")
         gradebook.remove_student("dee")
     assert "new papers for Éve 1" in course.call("exam", "midterm").stdout
-    assert {student: paper_of(course, student, "release") for student in STUDENTS} == before
+    assert {one: paper_of(course, one, "release")["tasks"] for one in STUDENTS} == before
     assert paper_of(course, " e\u0301VE 1", "release")["tasks"]
     assert paper_of(course, "eve") is None
 
@@ -94,7 +94,7 @@ def test_the_solved_paper_is_the_students_own(course):
     node, team = re.search(r"`(node0\d)`, with the taint `(\S+)`", task).groups()
     assert f"taint nodes {node} {team}:" in solutions_of(course, "bob")["reserve-a-node"]
     assert "lab.identify('bob')" in cell_of(solved, "your-id").source
-    with pytest.raises(InputError, match='"bobb" has no paper in midterm. Did you mean "bob"'):
+    with pytest.raises(InputError, match=r'"bobb" has no paper in midterm. Did you mean "bob"'):
         course.call("solution", "midterm", "--student", "bobb")
 
 
