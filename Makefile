@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 PYTEST := .venv/bin/pytest
 
-.PHONY: lab test test-quick test-long lint test-browser test-kind test-install test-hub bench dev
+.PHONY: lab test test-quick test-long lint test-browser test-kind test-kind-long test-install test-hub bench dev
 
 lab: .venv/.lab
 	.venv/bin/schedlab start $(ARGS)
@@ -16,10 +16,11 @@ test: lint
 test-quick: dev
 	$(PYTEST) -n 2 --dist loadgroup --no-loadscope-reorder -m "not cluster"
 
-# Every mutant of every lab, and more cases for the tests against the scheduler.
+# Every mutant of every lab, 20 seeds of every drill, and more cases for the tests against the scheduler.
 test-long: dev
 	.venv/bin/schedlab teach verify --mutants $(ARGS)
-	$(PYTEST) -n 2 -m long
+	.venv/bin/schedlab teach verify drills --seeds 20 --sample 20 $(ARGS)
+	$(PYTEST) -n 2 -m "long and not kind"
 	SCHEDLAB_PROPERTY_CASES=1000 SCHEDLAB_WORKLOAD_CASES=150 $(PYTEST) -n 2 \
 	  tests/explain/test_against_*.py tests/explain/test_fixes_for_real.py \
 	  tests/exercises/test_counterexamples_for_real.py
@@ -37,7 +38,12 @@ test-browser: dev
 
 # Needs Docker or Podman. Each of the two workers has a cluster of its own.
 test-kind: dev
-	SCHEDLAB_BACKEND=kind $(PYTEST) -n 2 --dist loadgroup --no-loadscope-reorder -m "contract or kind"
+	SCHEDLAB_BACKEND=kind $(PYTEST) -n 2 --dist loadgroup --no-loadscope-reorder \
+	  -m "(contract or kind) and not long"
+
+# The solutions of the other labs, and of every drill.
+test-kind-long: dev
+	SCHEDLAB_BACKEND=kind $(PYTEST) -m "kind and long" $(ARGS)
 
 test-install: dev
 	$(PYTEST) -m install $(ARGS)

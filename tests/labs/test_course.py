@@ -68,8 +68,18 @@ def test_the_blank_notebook_runs_to_its_end_unanswered(lab, cluster, tmp_path):
         assert "Unanswered" in said, f"{cell.source}: {re.sub('<.*?>', '', said)}"
 
 
+# These lean most on a real kubelet: pods that start and end, devices and mounts.
+ON_KIND_ALWAYS = ("01-taints", "04-cordon-drain", "09-resources-priority", "11-volumes-workloads")
+
+
 @pytest.mark.kind
-@each_lab
+@pytest.mark.parametrize(
+    "lab",
+    [
+        pytest.param(lab, id=name, marks=() if name in ON_KIND_ALWAYS else pytest.mark.long)
+        for name, lab in all_labs().items()
+    ],
+)
 def test_the_solution_notebook_passes_live_on_kind(lab, cluster, tmp_path):
     """On one cluster for all labs: a new one would take longer than the lab does."""
     assert cluster.backend == "kind"

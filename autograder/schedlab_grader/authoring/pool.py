@@ -2,7 +2,7 @@
 
 import multiprocessing
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from queue import SimpleQueue
 
@@ -11,6 +11,7 @@ from schedlab.backends.home import Home
 from schedlab_grader.authoring.proof import Scope, prove
 from schedlab_grader.authoring.trials import Proof
 from schedlab_grader.notebooks.source import LabSource
+from schedlab_grader.processes import worker_process
 
 
 def prove_all(
@@ -22,7 +23,7 @@ def prove_all(
         home = free.get()
         try:
             lifecycle.up(home, backend, lab.workers, temporary=True)
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            with worker_process() as process:
                 # A lab that has been loaded cannot be sent to another process.
                 return process.submit(prove, LabSource(lab.folder), home, scope).result()
         finally:
@@ -35,5 +36,12 @@ def prove_all(
             free.put(home)
         threads = ThreadPoolExecutor(jobs)
         stack.callback(threads.shutdown, cancel_futures=True)
+        stack.callback(_stop_workers)
         for proofs in threads.map(prove_one, labs):
             yield from proofs
+
+
+def _stop_workers() -> None:
+    """After Ctrl-C, which they ignore, a lab's proof would go on to its end."""
+    for process in multiprocessing.active_children():
+        process.kill()

@@ -2,9 +2,7 @@
 
 import multiprocessing
 import os
-import signal
-import threading
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
@@ -15,6 +13,7 @@ from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import ClusterError, InputError
 from schedlab_grader.marking.mark import mark
 from schedlab_grader.marking.marks import Job, Marks
+from schedlab_grader.processes import worker_process
 from schedlab_grader.sandbox.settings import MIB, Settings
 
 _DASK_SECONDS = 60
@@ -46,18 +45,6 @@ def default_jobs(settings: Settings, spec: ClusterSpec) -> int:
     return max(1, min(int((cores or 1) * jobs_a_core), by_memory))
 
 
-def _follow_the_parent() -> None:
-    """Ctrl-C is the parent's to handle. Our clusters and kernels end when we do."""
-    signal.signal(signal.SIGINT, lambda number, frame: None)
-
-    def end_with_it() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=end_with_it, daemon=True).start()
-
-
 class LocalWorkers:
     """Each process is a pool of its own, so that the death of one fails only its own job."""
 
@@ -72,7 +59,7 @@ class LocalWorkers:
                 return self._pools[pool]
             except BrokenExecutor:
                 del self._pools[pool]
-        pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_the_parent)
+        pool = worker_process()
         self._pools[pool] = pool.submit(mark, job)
         return self._pools[pool]
 
