@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import pairwise, product
+from itertools import islice, pairwise, product
 
 from schedlab import CONTROL_PLANE, Cluster
 from schedlab.rules.layout import HOSTNAME
@@ -148,19 +148,17 @@ def label_cases(*selectors: Obj) -> Iterator[dict[str, str]]:
         yield {key: value for key, value in zip(values, case, strict=True) if value is not None}
 
 
-def expect_same_pods(expect: Expect, given: Obj | None, wanted: Obj) -> None:
-    expected = "The budget should cover exactly the pods that the task describes"
-    expect.that(given is not None, expected, "it has no selector")
-    given = given or {}
-    terms = len(given.get("matchLabels", {})) + len(given.get("matchExpressions", []))
-    expect.that(terms <= 6 and len(str(given)) < 600, expected, "its selector is too long to check")
-    for labels in label_cases(wanted, given):
+def selector_fault(given: Obj | None, wanted: Obj) -> str:
+    """A pod on which the two selectors disagree, in words. Nothing if they mean the same."""
+    if given is None:
+        return "it has no selector"
+    cases = list(islice(label_cases(wanted, given), 1000))
+    for labels in cases:
         if selects(given, labels) != selects(wanted, labels):
             verb = "also cover" if selects(given, labels) else "miss"
             text = ",".join(f"{key}={value}" for key, value in labels.items())
-            pod = f"a pod with only {text}" if labels else "a pod with no labels"
-            expect.that(False, expected, f"it would {verb} {pod}")
-    expect.that(True, expected, "")
+            return f"it would {verb} a pod with " + (f"only {text}" if labels else "no labels")
+    return "" if len(cases) < 1000 else "its selector is too long to check"
 
 
 @lab.exercise(points=3)
@@ -226,7 +224,9 @@ class WriteABudget:
         expect.that(made, f"There should be a budget called {self.name}", "there is none")
         spec = made["spec"]
         with expect.part(2):
-            expect_same_pods(expect, spec.get("selector"), {"matchExpressions": self.expressions})
+            fault = selector_fault(spec.get("selector"), {"matchExpressions": self.expressions})
+            expected = "The budget should cover exactly the pods that the task describes"
+            expect.that(not fault, expected, fault)
         with expect.part(1):
             has = [f"{key}: {spec[key]}" for key in (self.field, self.other_field) if key in spec]
             expect.that(
