@@ -9,8 +9,8 @@ import typer
 
 from schedlab.cli.output import say
 from schedlab.errors import InputError
-from schedlab_grader.cli import printable
-from schedlab_grader.cli.exam import add_papers, exam, solution
+from schedlab_grader.cli import lms, printable
+from schedlab_grader.cli.exam import exam, solution
 from schedlab_grader.cli.grade import grade
 from schedlab_grader.cli.verify import verify
 
@@ -27,23 +27,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     print(f"Next: cd {shlex.quote(str(folder))} && nbgrader generate_assignment 01-taints")
 
 
-@app.command()
-def roster(
-    file: Annotated[Path, typer.Argument(metavar="FILE")],
-    id_column: Annotated[str | None, typer.Option(help="The header of the ids' column.")] = None,
-    sheet: Annotated[str | None, typer.Option(help="The sheet of an xlsx file.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="Such as cp949. Default: detect.")] = None,
-) -> None:
-    """Add a class list, in CSV or xlsx, to the gradebook."""
-    from schedlab_grader.classroom.course import open_course
-    from schedlab_grader.lms.roster import import_roster
-
-    course = open_course(Path.cwd())
-    with course.gradebook() as gradebook:
-        print(import_roster(gradebook, file, id_column=id_column, sheet=sheet, encoding=encoding))
-    add_papers(course)
-
-
+lms.add_commands(app)
 app.command()(exam)
 app.command()(solution)
 app.command()(grade)
