@@ -166,3 +166,15 @@ def test_a_changed_rule_is_applied_without_marking_again(graded):
     assert (graded.marks()["late"], graded.marks()["ada"]) == ("not graded", 45)
     assert "0 to grade" in graded.call("grade", "tiny", "--student", "late").stderr
     assert (graded.marks()["late"], graded.rows()["late"]["note"]) == (1, "")
+
+
+def test_work_that_would_be_passed_over_is_named(course):
+    top = course.root / "submitted"
+    for path in (".hid/tiny/x", "bob/tiny.ipynb", "cy/Tiny/x", "tiny/dee/x", "eve/01-taints/x"):
+        (top / path).parent.mkdir(parents=True)
+        (top / path).touch()
+    course.hand_in("a[1]", b"")
+    done = course.call("grade", "tiny")
+    skipped = re.findall(r"Skipped: submitted/(\S+),", done.stdout)
+    assert (skipped, done.exit_code) == ([".hid/tiny", "bob/tiny.ipynb", "cy/Tiny", "tiny"], 1)
+    assert "nbgrader cannot handle the folder name a[1]" in done.stdout

@@ -10,7 +10,7 @@ from schedlab.errors import InputError
 from schedlab_grader.notebooks.build import build_notebook
 from schedlab_grader.notebooks.source import all_labs
 from schedlab_grader.practice.progress import editing_progress
-from tests.commands import schedlab
+from tests.commands import schedlab, write_guides_lab
 from tests.marking.notebooks import TINY
 
 
@@ -78,3 +78,11 @@ def test_outside_a_course_nothing_is_made(tmp_path):
     assert done.returncode == 2
     assert "teach init" in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_the_next_step_is_for_the_lab_that_was_added(course):
+    assert course.call("init", ".").stdout.endswith("\nNext: schedlab teach status\n")
+    write_guides_lab("quiet-node", course.root)
+    assert course.call("init", ".").stdout.endswith(
+        "\nNext: nbgrader generate_assignment quiet-node\n"
+    )

@@ -95,7 +95,7 @@ def test_points_that_were_edited_but_not_generated_get_a_note(old_course):
     nbformat.write(source, old_course.path("source"))
     row = old_course.rows()["ann"]
     assert (row["score"], row["max_score"]) == ("9.5", "10")
-    assert "Run `nbgrader generate_assignment tiny --force`, then" in row["note"]
+    assert "Run `schedlab teach update tiny`" in row["note"]
 
 
 def test_work_whose_folder_was_archived_keeps_its_score(old_course):

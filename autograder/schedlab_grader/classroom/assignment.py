@@ -22,8 +22,8 @@ from schedlab_grader.classroom.exams.exam import Exam
 from schedlab_grader.classroom.exams.ownership import paper_for
 from schedlab_grader.classroom.exams.resemblance import Resemblance
 from schedlab_grader.classroom.times import TIMESTAMP_FILE
-from schedlab_grader.marking.mark import require_matching
 from schedlab_grader.marking.marks import VERSION, Job, PaperJob, files_of_lab
+from schedlab_grader.marking.matching import require_matching
 from schedlab_grader.marking.repair import grade_id, is_answer, repair
 from schedlab_grader.marking.submission import (
     Submission,
@@ -50,6 +50,15 @@ def lab_notebook(course: Course, assignment: str) -> str:
         if labs:
             return labs[0]
     return ""
+
+
+def read_source(path: Path) -> NotebookNode:
+    try:
+        notebook: NotebookNode = nbformat.read(path, 4)
+    except (OSError, ValueError, AttributeError, nbformat.ValidationError) as error:
+        raise InputError(f"{path} is missing or damaged. Restore it, and try again.") from error
+    require_known_format(notebook.metadata)
+    return notebook
 
 
 class LabAssignment:

@@ -21,6 +21,7 @@ from schedlab_grader.classroom.assignment import LabAssignment, lab_notebook
 from schedlab_grader.classroom.converters import choose, fail_at_the_end, submissions_of
 from schedlab_grader.classroom.course import Course
 from schedlab_grader.classroom.digests import text_digest
+from schedlab_grader.classroom.extensions import Extensions
 from schedlab_grader.classroom.penalties import update_penalty
 from schedlab_grader.classroom.records import UNFINISHED, Record, write_record
 from schedlab_grader.classroom.reviews import review_submissions
@@ -97,6 +98,7 @@ class MarkingExporter(NotebookExporter):
     def from_filename(self, filename: str, resources: Any = None, **options: Any) -> Any:
         names = resources["nbgrader"]
         assignment, student = self._assignments.get(names["assignment"]), names["student"]
+        self._apply_extension(names["assignment"], student)
         if assignment is None or names["notebook"] != assignment.notebook:
             return super().from_filename(filename, resources, **options)
         # nbgrader converts a notebook twice, and the second time reads its own output.
@@ -114,6 +116,13 @@ class MarkingExporter(NotebookExporter):
         text, resources = super().from_filename(filename, resources, **options)
         self._finish(assignment, student, str(text))
         return text, resources
+
+    def _apply_extension(self, name: str, student: str) -> None:
+        """Autograde has just made the submission, and has yet to work out its penalty."""
+        if (extensions := Extensions(self._course.root)).of(name, student):
+            with self._course.gradebook() as gradebook:
+                extensions.copy_to(gradebook.find_submission(name, student))
+                gradebook.db.commit()
 
     def _mark(self, assignment: LabAssignment, student: str) -> str:
         self._course.remove_feedback(assignment.name, student)

@@ -1,5 +1,6 @@
 """Steers one of nbgrader's converters from its exporter, the only part that can be configured."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,22 @@ from typing import Any
 from nbgrader.converters import NbGraderException
 
 from schedlab_grader.classroom.course import Course
+
+
+class Errors(logging.Handler):
+    """nbgrader logs the cause of a failure, and raises only "see above"."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.ERROR)
+        self.cause = ""
+        self.log = logging.Logger("nbgrader")
+        self.log.addHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        lines = record.getMessage().strip().splitlines()
+        if lines and not self.cause and not lines[0].startswith("There was an error processing"):
+            said = [line for line in lines if not line.startswith((" ", "[", "(Background"))]
+            self.cause = said[-1].removeprefix("nbgrader.converters.base.NbGraderException: ")
 
 
 def submissions_of(converter: Any, course: Course) -> dict[str, list[str]]:

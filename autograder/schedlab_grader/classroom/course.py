@@ -34,6 +34,8 @@ CONFIG_FILE = "nbgrader_config.py"
 class Course:
     def __init__(self, folders: CourseDirectory, config: Config) -> None:
         self.folders, self.config, self.root = folders, config, Path(folders.root)
+        # For a trial copy of a course: the original's private paths.
+        self.hidden_too: tuple[Path, ...] = ()
         layout.require_known_format(self.root)
         replace_time_readers(config)
 
@@ -52,9 +54,17 @@ class Course:
     def assignments(self) -> list[str]:
         return sorted({*self._matches("source", "*", "."), *self._matches("release", "*", ".")})
 
-    def who_handed_in(self, assignment: str) -> list[str]:
+    def who_has(self, step: str, assignment: str) -> list[str]:
         excluded = self.folders.student_id_exclude.split(",")
-        return [s for s in self._matches("submitted", assignment, "*") if s not in excluded]
+        return [s for s in self._matches(step, assignment, "*") if s not in excluded]
+
+    def who_handed_in(self, assignment: str) -> list[str]:
+        return self.who_has("submitted", assignment)
+
+    def in_the_exchange(self, part: str) -> Path:
+        """`outbound` or `inbound`, where nbgrader's default exchange keeps them."""
+        root = self.config.Exchange.get("root", "/usr/local/share/nbgrader/exchange")
+        return self.root / str(root) / str(self.folders.course_id) / part
 
     def handed_in_at(self, assignment: str, student: str) -> datetime | None:
         folder = self.folder("submitted", assignment, student)
@@ -70,10 +80,10 @@ class Course:
         """What no kernel may see, wherever the instructor has put it."""
         steps = ("source", "solution", "submitted", "autograded", "feedback")
         paths = [getattr(self.folders, f"{step}_directory") for step in steps]
-        paths += [self.config.Exchange.get("root", "."), ".", "labs", layout.EXAMS]
+        paths += [self.config.Exchange.get("root", "."), ".", "labs", layout.EXAMS, layout.BACKUPS]
         if self.folders.db_url.startswith("sqlite:///"):
             paths.append(self.folders.db_url.removeprefix("sqlite:///"))
-        return tuple(self.root / path for path in paths)
+        return (*(self.root / path for path in paths), *self.hidden_too)
 
     @contextmanager
     def gradebook(self) -> Iterator[Gradebook]:
@@ -117,8 +127,9 @@ def open_course(folder: Path) -> Course:
         raise InputError(f"Fix {CONFIG_FILE}: {error}") from error
 
 
-def init_course(root: Path) -> Iterator[str]:
-    """Add whatever the course lacks, and say what was done. Nothing is overwritten."""
+def init_course(root: Path) -> Iterator[tuple[str, str]]:
+    """Add whatever the course lacks, and overwrite nothing. Yields each line to say, with the
+    name of the lab if that is new."""
     root = root.absolute()
     layout.require_known_format(root)
     template = files("schedlab_grader.classroom") / "templates" / "nbgrader_config.txt"
@@ -128,7 +139,8 @@ def init_course(root: Path) -> Iterator[str]:
     if "exporter_class" not in course.config.Autograde:
         yield (
             f"Your {CONFIG_FILE} was kept. Labs are not marked safely until you add these lines:\n"
-            "    from schedlab_grader.classroom.config import configure\n    configure(c)"
+            "    from schedlab_grader.classroom.config import configure\n    configure(c)",
+            "",
         )
     if course.config.Exchange.get("root") == str(root / "exchange"):
         (root / "exchange").mkdir(exist_ok=True)
@@ -136,4 +148,7 @@ def init_course(root: Path) -> Iterator[str]:
         pass
     for lab in all_labs(course.root).values():
         path, is_new = write_lab(lab, course.folder("source", lab.name).parent, solutions=True)
-        yield f"{'Wrote' if is_new else 'Kept '} {os.path.relpath(path, root)}"
+        yield (
+            f"{'Wrote' if is_new else 'Kept '} {os.path.relpath(path, root)}",
+            lab.name if is_new else "",
+        )

@@ -6,6 +6,7 @@ import json
 from nbformat import NotebookNode
 
 from schedlab_grader.marking.repair import grade_id, is_answer, is_graded
+from schedlab_grader.notebooks.build import is_given_to_everyone
 
 
 def text_digest(text: str) -> str:
@@ -34,4 +35,5 @@ def tests_digest(notebook: NotebookNode) -> str:
     """Of the points and the test cells. A submission has the same one as its master."""
     cells = scored_cells(notebook)
     tests = [cell.source for cell in cells if cell.cell_type == "code" and not is_answer(cell)]
+    tests += [grade_id(cell) for cell in cells if is_given_to_everyone(cell)]
     return text_digest(json.dumps([points_of(notebook), tests], sort_keys=True))

@@ -3,13 +3,9 @@
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 
-from filelock import FileLock, Timeout
-
-from schedlab.errors import InputError
-from schedlab_grader.classroom import layout
 from schedlab_grader.classroom.assignment import LabAssignment
 from schedlab_grader.classroom.digests import text_digest
 from schedlab_grader.classroom.reviews import Review, review_submissions
@@ -18,23 +14,6 @@ from schedlab_grader.classroom.workers import Workers
 from schedlab_grader.classroom.writer import save
 from schedlab_grader.marking.marks import Marks
 from schedlab_grader.marking.submission import Unreadable
-
-
-@contextmanager
-def as_only_writer(assignment: LabAssignment) -> Iterator[None]:
-    folder = assignment.course.root / layout.RECORDS
-    lock = FileLock(folder / "grading.lock")
-    try:
-        folder.mkdir(exist_ok=True)
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise InputError("This course is being graded already. Wait for that to end.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 @dataclass(frozen=True)
@@ -78,6 +57,14 @@ def grade(
     assignment: LabAssignment, students: list[str], workers: Workers
 ) -> Iterator[tuple[str, str]]:
     """Yields each student as their marks are stored, with the reason if they are not graded."""
+    for student, work, marks in mark_all(assignment, students, workers):
+        yield student, save(assignment, student, work, marks)
+
+
+def mark_all(
+    assignment: LabAssignment, students: list[str], workers: Workers
+) -> Iterator[tuple[str, str, Marks]]:
+    """Each student, with the digest of their work and its marks. This stores nothing."""
     waiting, had_a_second_try = deque(students), set()
     under_way: dict[Future[Marks], tuple[str, str]] = {}
     finished: list[tuple[str, str, Marks]] = []
@@ -90,8 +77,7 @@ def grade(
                 under_way[workers.submit(assignment.job(student))] = student, work
             except Unreadable as error:
                 finished.append((student, work, Marks(problem=str(error))))
-        for student, work, marks in finished:
-            yield student, save(assignment, student, work, marks)
+        yield from finished
         finished = []
         for future in wait(under_way, return_when=FIRST_COMPLETED).done:
             student, work = under_way.pop(future)

@@ -15,9 +15,9 @@ from nbgrader.api import (
     SubmittedAssignment,
     SubmittedNotebook,
 )
-from nbgrader.preprocessors import AssignLatePenalties
 from sqlalchemy import func
-from traitlets.config import Config
+from traitlets import Type
+from traitlets.config import Config, LoggingConfigurable
 
 from schedlab.errors import InputError
 
@@ -87,6 +87,12 @@ def stored_submissions(gradebook: Gradebook, assignment: str) -> dict[str, Store
     return stored
 
 
+class AssignLatePenalties(LoggingConfigurable):
+    """Reads the setting of nbgrader's step of this name, which takes a second to import."""
+
+    plugin_class: Any = Type("nbgrader.plugins.LateSubmissionPlugin", klass=object).tag(config=True)
+
+
 class PenaltyRule:
     """The course's late-submission plugin, applied as nbgrader applies it."""
 
@@ -96,8 +102,7 @@ class PenaltyRule:
     @cached_property
     def _plugin(self) -> Any:
         step = AssignLatePenalties(config=self._config, log=logging.Logger("late", logging.ERROR))
-        step.init_plugin()
-        return step.plugin_inst
+        return step.plugin_class(parent=step)
 
     def penalty(self, student: str, score: float, seconds_late: float | None) -> float:
         if not seconds_late:

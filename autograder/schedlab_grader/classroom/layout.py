@@ -11,6 +11,8 @@ COURSE_FILE = "schedlab-course.json"
 RECORDS = "schedlab-marks"
 REPORTS = "reports"
 EXAMS = "exams"
+BACKUPS = "backups"
+EXTENSIONS_FILE = "schedlab-extensions.json"
 
 
 def course_around(path: Path) -> Path | None:

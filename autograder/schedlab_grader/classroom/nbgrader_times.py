@@ -4,13 +4,11 @@ nbgrader has no setting for this, so its few readers are replaced, in any proces
 course's configuration. That reaches due dates, `collect`, `autograde` and the Formgrader alike.
 """
 
-import importlib
+import sys
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from nbgrader.apps.api import NbGraderAPI
-from nbgrader.apps.dbapp import DbBaseApp
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.utils import parse_utc as nbgraders_parser
 from traitlets.config import Config
@@ -29,7 +27,8 @@ def replace_time_readers(config: Config) -> None:
         try:
             return parse_time(time, home_zone(config))
         except UnreadableTime as error:
-            if DbBaseApp.initialized():  # `nbgrader db` would print a traceback.
+            db_app = sys.modules.get("nbgrader.apps.dbapp")
+            if db_app and db_app.DbBaseApp.initialized():  # `nbgrader db` would print a traceback.
                 raise SystemExit(f"Error: {error}") from None
             raise
 
@@ -43,7 +42,7 @@ def replace_time_readers(config: Config) -> None:
     def existing_timestamp(folders: CourseDirectory, folder: str) -> datetime | None:
         return read_timestamp(Path(folder), Path(folders.root), home_zone(folders.config))
 
-    def submitted_timestamp(api: NbGraderAPI, assignment: str, student: str) -> datetime | None:
+    def submitted_timestamp(api: Any, assignment: str, student: str) -> datetime | None:
         """The Formgrader lists such a submission as not graded, and grading gives the reason."""
         folders = api.coursedir
         try:
@@ -57,7 +56,9 @@ def replace_time_readers(config: Config) -> None:
         "nbgrader.apps.zipcollectapp": parse,
         "nbgrader.exchange.default.collect": parse_for_order,
     }
-    for module, parser in parsers.items():
-        vars(importlib.import_module(module))["parse_utc"] = parser
+    # nbgrader's own commands and the Formgrader have loaded all of these. Ours load few.
+    for module in parsers.keys() & sys.modules.keys():
+        vars(sys.modules[module])["parse_utc"] = parsers[module]
     CourseDirectory.get_existing_timestamp = existing_timestamp
-    NbGraderAPI.get_submitted_timestamp = submitted_timestamp
+    if api := sys.modules.get("nbgrader.apps.api"):
+        api.NbGraderAPI.get_submitted_timestamp = submitted_timestamp

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from schedlab.errors import InputError
 from schedlab_grader.classroom.assignment import LabAssignment
+from schedlab_grader.classroom.extensions import Extensions
 from schedlab_grader.classroom.lateness import PenaltyRule
 from schedlab_grader.classroom.records import write_record
 from schedlab_grader.classroom.reviews import Review
@@ -19,6 +20,7 @@ def update_penalty(lab: LabAssignment, student: str, review: Review) -> None:
     with course.gradebook() as gradebook:
         submission = gradebook.find_submission(lab.name, student)
         submission.timestamp = course.handed_in_at(lab.name, student) or submission.timestamp
+        Extensions(course.root).copy_to(submission)
         for notebook in submission.notebooks:
             penalty = rule.penalty(student, notebook.score, seconds)
             if penalty != (notebook.late_submission_penalty or 0):

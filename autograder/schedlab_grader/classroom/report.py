@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from statistics import mean, median
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from nbgrader.api import Grade, SubmittedAssignment, SubmittedNotebook
 
 from schedlab.errors import InputError
 from schedlab.wording import some
@@ -58,14 +57,6 @@ class Report:
         self.max_score = scores.max_scores[name]
         with assignment.course.gradebook() as gradebook:
             self.due = due_date(gradebook, name)
-            unmarked = (
-                gradebook.db.query(SubmittedAssignment.student_id)
-                .join(SubmittedNotebook, SubmittedNotebook.assignment_id == SubmittedAssignment.id)
-                .join(Grade, Grade.notebook_id == SubmittedNotebook.id)
-                .filter(SubmittedAssignment.assignment_id == gradebook.find_assignment(name).id)
-                .filter(Grade.auto_score.is_(None), Grade.manual_score.is_(None))
-            )
-            waiting = {student for (student,) in unmarked}
         self.handed: list[Handed] = []
         self.missing = []
         for student in scores.students:
@@ -79,7 +70,7 @@ class Report:
                     name=" ".join(filter(None, (student.first_name, student.last_name))),
                     standing=standing,
                     record=read_record(assignment, student.id) or Record(""),
-                    needs_manual_marks=standing.status == "graded" and student.id in waiting,
+                    needs_manual_marks=standing.needs_manual_marks,
                 )
             )
         self.graded = [one for one in self.handed if one.standing.status == "graded"]
@@ -172,10 +163,14 @@ class Report:
             return {}
 
     def html(self) -> str:
-        loader = PackageLoader("schedlab_grader.classroom")
-        environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-        environment.filters |= {"score": score_text, "duration": duration_text}
-        return environment.get_template("report.html").render(report=self, mean=mean, median=median)
+        return render_page("report.html", report=self, mean=mean, median=median)
+
+
+def render_page(template: str, **values: object) -> str:
+    loader = PackageLoader("schedlab_grader.classroom")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    environment.filters |= {"score": score_text, "duration": duration_text}
+    return environment.get_template(template).render(values)
 
 
 def common_mistakes(marks: list[ExerciseMark]) -> list[Mistake]:

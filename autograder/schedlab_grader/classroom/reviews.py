@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from schedlab_grader.classroom.assignment import LabAssignment, lab_notebook
 from schedlab_grader.classroom.changes import Change, change_to_lateness, change_to_marks
 from schedlab_grader.classroom.course import Course
+from schedlab_grader.classroom.extensions import Extensions
 from schedlab_grader.classroom.lateness import (
     PenaltyRule,
     StoredSubmission,
@@ -51,10 +52,12 @@ def review_submissions(
     everyone = {*course.who_handed_in(name), *stored}
     chosen = sorted(everyone if students is None else everyone.intersection(students))
     lab = LabAssignment(course, name) if chosen and lab_notebook(course, name) else None
-    rule, reviews = PenaltyRule(course.config), {}
+    rule, extensions, reviews = PenaltyRule(course.config), Extensions(course.root), {}
     for student in chosen:
         record = read_record(lab, student) if lab else None
         submission = stored.get(student, StoredSubmission(None, due))
+        if extensions.of(name, student):
+            submission = replace(submission, due=extensions.due(name, student, due))
         marks = change_to_marks(lab, student, record, student in stored)
         try:
             handed_in_at = course.handed_in_at(name, student)
@@ -98,7 +101,7 @@ def _standings(
     unreleased = []
     if is_lab and LabAssignment(course, name).has_unreleased_points():
         unreleased = [f"The points in source/{name} have been changed, but not generated."]
-        command = f"`nbgrader generate_assignment {name} --force`, then {command}"
+        command = f"`schedlab teach update {name}`"
     standings = {}
     for student, review in reviews.items():
         if student not in in_folders:

@@ -30,6 +30,8 @@ class Standing:
     seconds_late: float | None = None
     # Why there is no score, or why it is out of date, and what to do.
     note: str = ""
+    # Whether an answer that a person must mark has no mark yet. It counts as 0 in `score`.
+    needs_manual_marks: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,13 @@ def _standings(gradebook: Gradebook, assignment: Assignment) -> dict[str, Standi
         .filter(Grade.auto_score.is_not(None) | Grade.manual_score.is_not(None))
     )
     scored_cells = Counter(submission_id for (submission_id,) in scored)
+    unmarked = (
+        gradebook.db.query(SubmittedNotebook.assignment_id)
+        .join(Grade, Grade.notebook_id == SubmittedNotebook.id)
+        .filter(SubmittedNotebook.notebook_id.in_([one.id for one in assignment.notebooks]))
+        .filter(Grade.auto_score.is_(None), Grade.manual_score.is_(None))
+    )
+    waiting = {submission_id for (submission_id,) in unmarked}
     submissions = gradebook.db.query(
         SubmittedAssignment.id,
         SubmittedAssignment.student_id,
@@ -88,7 +97,12 @@ def _standings(gradebook: Gradebook, assignment: Assignment) -> dict[str, Standi
         SubmittedAssignment.late_submission_penalty,
     ).filter(SubmittedAssignment.assignment_id == assignment.id)
     return {
-        student_id: Standing("graded", max(0.0, score - penalty), min(penalty, max(0.0, score)))
+        student_id: Standing(
+            "graded",
+            max(0.0, score - penalty),
+            min(penalty, max(0.0, score)),
+            needs_manual_marks=submission_id in waiting,
+        )
         if scored_cells[submission_id] == len(autograded)
         else Standing("not graded")
         for submission_id, student_id, score, penalty in submissions

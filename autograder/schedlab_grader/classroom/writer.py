@@ -1,36 +1,19 @@
 """Puts marks that a worker has computed into the course, through nbgrader's own Autograde."""
 
 import glob
-import logging
 import warnings
 from pathlib import Path
 from typing import Any
 
-from nbgrader.converters import Autograde, GenerateAssignment, NbGraderException
+from nbgrader.converters import Autograde, NbGraderException
 from nbgrader.utils import temp_attrs
 from sqlalchemy.exc import SAWarning
 
-from schedlab.errors import InputError
 from schedlab_grader.classroom.assignment import LabAssignment
 from schedlab_grader.classroom.autograde import MarkingExporter, forget_scores
+from schedlab_grader.classroom.converters import Errors
 from schedlab_grader.classroom.records import UNFINISHED, Record, write_record
 from schedlab_grader.marking.marks import Marks
-
-
-class _Errors(logging.Handler):
-    """nbgrader logs the cause of a failure, and raises only "see above"."""
-
-    def __init__(self) -> None:
-        super().__init__(logging.ERROR)
-        self.cause = ""
-        self.log = logging.Logger("nbgrader")
-        self.log.addHandler(self)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        lines = record.getMessage().strip().splitlines()
-        if lines and not self.cause and not lines[0].startswith("There was an error processing"):
-            said = [line for line in lines if not line.startswith((" ", "[", "(Background"))]
-            self.cause = said[-1].removeprefix("nbgrader.converters.base.NbGraderException: ")
 
 
 class _MarkedAlready(MarkingExporter):
@@ -58,7 +41,7 @@ class _OneSubmission(Autograde):  # type: ignore[misc]
 def save(assignment: LabAssignment, student: str, work: str, marks: Marks) -> str:
     """Returns why the submission is not graded, or nothing."""
     write_record(assignment, student, Record(work, problem=UNFINISHED))
-    errors, folders = _Errors(), assignment.course.folders
+    errors, folders = Errors(), assignment.course.folders
     try:
         with (
             temp_attrs(folders, assignment_id=assignment.name, student_id=student),
@@ -71,14 +54,3 @@ def save(assignment: LabAssignment, student: str, work: str, marks: Marks) -> st
         forget_scores(assignment, student)
         return problem
     return marks.problem
-
-
-def generate(assignment: LabAssignment) -> None:
-    errors, course = _Errors(), assignment.course
-    try:
-        with course.gradebook(), temp_attrs(course.folders, assignment_id=assignment.name):
-            GenerateAssignment(course.folders, config=course.config, log=errors.log).start()
-    except NbGraderException as error:
-        raise InputError(
-            f"nbgrader could not generate {assignment.name}: {errors.cause}"
-        ) from error

@@ -1,5 +1,6 @@
 """`schedlab teach grade`."""
 
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from schedlab_grader.classroom.assignment import LabAssignment
     from schedlab_grader.classroom.grading import Plan
     from schedlab_grader.classroom.workers import Workers
-    from schedlab_grader.sandbox.settings import Settings
 
 _ON_KIND = (
     "WARNING: on the kind backend a student's pods are real containers, outside the sandbox. "
@@ -25,12 +25,24 @@ _ON_KIND = (
 )
 
 
-def _local_workers(settings: "Settings", spec: ClusterSpec, jobs: int | None) -> "Workers":
+JobsOption = Annotated[
+    int | None, typer.Option(min=1, help="At once. Default: as cores and memory allow.")
+]
+DaskOption = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+]
+
+
+def open_workers(assignment: "LabAssignment", jobs: int | None, dask: str | None) -> "Workers":
     """What would fail every submission alike is found here, before any score is touched."""
     from schedlab.backends.choice import prepare
-    from schedlab_grader.classroom.workers import LocalWorkers, default_jobs
+    from schedlab_grader.classroom.workers import DaskWorkers, LocalWorkers, default_jobs
     from schedlab_grader.sandbox.bubblewrap import sandbox_problem
 
+    if dask:
+        return DaskWorkers(dask, jobs)
+    settings = assignment.settings
+    spec = ClusterSpec(str(settings.backend), assignment.workers)
     prepare(spec)
     if problem := sandbox_problem():
         if settings.require_sandbox:
@@ -49,23 +61,19 @@ def _plan_text(plan: "Plan", students: int) -> str:
     return f"{', '.join(parts)}."
 
 
-def _grade_with_progress(
-    assignment: "LabAssignment", students: list[str], workers: "Workers"
-) -> None:
+def show_progress(title: str, results: Iterable[tuple[str, str]], total: int) -> None:
+    """Goes through each student, with the reason if they are not graded."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
-
-    from schedlab_grader.classroom import grading
 
     console = Console(stderr=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
-        bar = progress.add_task(assignment.name, total=len(students))
-        for done, (student, problem) in enumerate(grading.grade(assignment, students, workers), 1):
+        bar = progress.add_task(title, total=total)
+        for done, (student, problem) in enumerate(results, 1):
             progress.advance(bar)
             if not console.is_terminal:
-                state = "not graded" if problem else "graded"
-                say(printable(f"{done}/{len(students)} {student}: {state}"))
+                say(printable(f"{done}/{total} {student}: {'not graded' if problem else 'graded'}"))
 
 
 def _choose_paper(assignment: "LabAssignment", students: list[str], paper: str) -> None:
@@ -77,14 +85,10 @@ def _choose_paper(assignment: "LabAssignment", students: list[str], paper: str) 
 
 def grade(
     lab: Annotated[str, typer.Argument(metavar="LAB")],
-    jobs: Annotated[
-        int | None, typer.Option(min=1, help="At once. Default: as cores and memory allow.")
-    ] = None,
+    jobs: JobsOption = None,
     student: Annotated[list[str] | None, typer.Option(help="Only this student's id.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Also regrade unchanged work.")] = False,
-    dask: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
-    ] = None,
+    dask: DaskOption = None,
     paper: Annotated[
         str | None, typer.Option(metavar="ID", help="Mark --student against this one's exam paper.")
     ] = None,
@@ -94,28 +98,35 @@ def grade(
 
     Exits with 1 if any submission is not graded.
     """
-    from schedlab_grader.classroom import grading, writer
+    from schedlab_grader.classroom import grading
     from schedlab_grader.classroom.assignment import LabAssignment
     from schedlab_grader.classroom.course import open_course
+    from schedlab_grader.classroom.generate import generate
+    from schedlab_grader.classroom.locking import as_only_writer
     from schedlab_grader.classroom.penalties import update_penalty
     from schedlab_grader.classroom.report import Report
-    from schedlab_grader.classroom.workers import DaskWorkers
+    from schedlab_grader.classroom.strays import skipped_folders, unmanageable_folders
 
     assignment = LabAssignment(open_course(Path.cwd()), lab, backend)
     handed_in = assignment.course.who_handed_in(lab)
+    skipped = [] if student else skipped_folders(assignment.course, lab)
+    for line in (*skipped, *unmanageable_folders(student or handed_in)):
+        print(printable(line))
     if not handed_in:
-        raise InputError(f"Nothing has been handed in for {lab}. Run `nbgrader collect {lab}`.")
+        raise InputError(
+            f"Nothing has been handed in for {lab}. Run `nbgrader collect {lab}`, or "
+            f"`schedlab teach import {lab} ZIP`."
+        )
     for name in student or []:
         if name not in handed_in:
             raise InputError(f'"{name}" has not handed in {lab}.{did_you_mean(name, handed_in)}')
-    with grading.as_only_writer(assignment):
+    with as_only_writer(assignment.course):
         if not assignment.path("release").exists():
-            writer.generate(assignment)
+            generate(assignment.course, lab)
         assignment.require_sound()
         if paper is not None:
             _choose_paper(assignment, student or [], paper)
-        settings = assignment.settings
-        spec = ClusterSpec(str(settings.backend), assignment.workers)
+        spec = ClusterSpec(str(assignment.settings.backend), assignment.workers)
         chosen = sorted(set(student or handed_in))
         plan = grading.plan(assignment, chosen, force=force)
         say(_plan_text(plan, len(chosen)))
@@ -123,10 +134,9 @@ def grade(
             update_penalty(assignment, late, review)
         due = plan.to_grade
         if due:
-            workers = DaskWorkers(dask, jobs) if dask else _local_workers(settings, spec, jobs)
             try:
-                with closing(workers):
-                    _grade_with_progress(assignment, due, workers)
+                with closing(open_workers(assignment, jobs, dask)) as workers:
+                    show_progress(lab, grading.grade(assignment, due, workers), len(due))
             except KeyboardInterrupt:
                 say("Stopped. What was graded is kept. Run the same command to go on.")
                 raise
@@ -134,4 +144,6 @@ def grade(
     print(printable(report.summary()))
     if due and spec.runs_containers:
         print(_ON_KIND)
-    raise typer.Exit(bool(plan.refused) or any(one.id in chosen for one in report.not_graded))
+    raise typer.Exit(
+        bool(plan.refused or skipped) or any(one.id in chosen for one in report.not_graded)
+    )

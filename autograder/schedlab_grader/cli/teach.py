@@ -1,7 +1,10 @@
 """`schedlab teach`: the instructor's commands."""
 
+import json
 import shlex
 import sys
+from collections import defaultdict
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -9,9 +12,13 @@ import typer
 
 from schedlab.cli.output import say
 from schedlab.errors import InputError
+from schedlab.wording import some
 from schedlab_grader.cli import lms, printable
 from schedlab_grader.cli.exam import exam, solution
+from schedlab_grader.cli.extend import extend
+from schedlab_grader.cli.feedback import feedback
 from schedlab_grader.cli.grade import grade
+from schedlab_grader.cli.update import update
 from schedlab_grader.cli.verify import verify
 
 app = typer.Typer(help="Set up a course, grade it, and prove labs.", no_args_is_help=True)
@@ -22,46 +29,114 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Make an nbgrader course, with one assignment a lab. Run it again to add new labs."""
     from schedlab_grader.classroom.course import init_course
 
-    for line in init_course(folder):
+    new = []
+    for line, lab in init_course(folder):
         print(line)
-    print(f"Next: cd {shlex.quote(str(folder))} && nbgrader generate_assignment 01-taints")
+        new += [lab] if lab else []
+    # In a course that is under way, the lab to go on with is the one that was just added.
+    own = [lab for lab in new if (folder / "labs" / lab).is_dir()]
+    step = f"nbgrader generate_assignment {(own or new)[0]}" if new else "schedlab teach status"
+    is_here = folder.resolve() == Path.cwd().resolve()
+    print(f"Next: {step}" if is_here else f"Next: cd {shlex.quote(str(folder))} && {step}")
 
 
 lms.add_commands(app)
 app.command()(exam)
 app.command()(solution)
-app.command()(grade)
+for command in (grade, feedback, extend, update):
+    app.command()(command)
+
+
+@app.command()
+def status(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+    """Say where each assignment stands, and what to run next."""
+    from schedlab.kube.tables import Table
+    from schedlab_grader.classroom.course import open_course
+    from schedlab_grader.classroom.status import statuses
+
+    found = statuses(open_course(Path.cwd()))
+    if as_json:
+        print(json.dumps(list(map(asdict, found))))
+        return
+    unused = [one for one in found if one.state == "not generated" and not one.handed_in]
+    rows = [
+        (
+            *(one.assignment, one.state, one.due or "-"),
+            f"{one.handed_in} (+{one.uncollected})" if one.uncollected else str(one.handed_in),
+            *map(str, (one.ungraded, one.out_of_date, one.feedback, one.next)),
+        )
+        for one in found
+        if one not in unused
+    ]
+    columns = (
+        "assignment",
+        "state",
+        "due",
+        "handed in",
+        "ungraded",
+        "out of date",
+        "feedback",
+        "next",
+    )
+    print(printable(repr(Table(columns, rows, "No assignment has been generated."))))
+    if unused:
+        names = ", ".join(one.assignment for one in unused)
+        print(printable(f"\nNot generated: {names}.\nTo begin one: {unused[0].next}"))
 
 
 @app.command()
 def export(
     lab: Annotated[str | None, typer.Argument(help="One assignment. Default: all.")] = None,
     layout: Annotated[str, typer.Option(help="plain, canvas or moodle.")] = "plain",
+    term: Annotated[bool, typer.Option("--term", help="A weighted total for each.")] = False,
+    match: Annotated[
+        str | None, typer.Option(help="How Moodle will find students: email or id.")
+    ] = None,
 ) -> None:
     """Print the marks as CSV, with a row for every student."""
     from schedlab_grader.classroom.course import open_course
-    from schedlab_grader.classroom.notices import warnings_about
+    from schedlab_grader.classroom.notices import NAMES_SHOWN, warnings_about
     from schedlab_grader.classroom.reviews import current_scores
-    from schedlab_grader.lms.export import export_csv
+    from schedlab_grader.classroom.term import TermScores
+    from schedlab_grader.lms.export import export_csv, export_term, moodle_notices
 
-    scores = current_scores(open_course(Path.cwd()), lab)
-    sys.stdout.buffer.write(export_csv(scores, layout).encode(errors="replace"))
+    if term and lab:
+        raise InputError("--term is for the whole course. Leave the lab's name out.")
+    course, notices = open_course(Path.cwd()), []
+    if term:
+        totals = TermScores(course)
+        scores, text, notices = totals.scores, export_term(totals, layout, match), totals.notices()
+        by_note = defaultdict(list)
+        for student, total in totals.totals.items():
+            by_note[total.note].append(student)
+        notices += [
+            f"No total: {some(ids, NAMES_SHOWN)}. {why}" for why, ids in by_note.items() if why
+        ]
+    else:
+        scores = current_scores(course, lab)
+        text = export_csv(scores, layout, match)
+    sys.stdout.buffer.write(text.encode(errors="replace"))
     for name in scores.max_scores:
-        for warning in warnings_about(scores, name):
-            say(printable(f"{name}: {warning}"))
+        warnings = warnings_about(scores, name, ["graded"] if term else ["not graded", "graded"])
+        notices += [f"{name}: {warning}" for warning in warnings]
+    for line in (*notices, *(moodle_notices(scores, match) if layout == "moodle" else ())):
+        say(printable(line))
 
 
 @app.command()
-def report(lab: Annotated[str, typer.Argument(metavar="LAB")]) -> None:
-    """Write reports/LAB.html: scores, pass rates, mistakes, and submissions that need a look."""
+def report(
+    lab: Annotated[str | None, typer.Argument(metavar="[LAB]", help="Default: the term.")] = None,
+) -> None:
+    """Write a page in reports/: a lab's scores and mistakes, or the whole term's."""
     from schedlab_grader.classroom.assignment import LabAssignment
     from schedlab_grader.classroom.course import open_course
     from schedlab_grader.classroom.layout import REPORTS
     from schedlab_grader.classroom.report import Report
+    from schedlab_grader.classroom.term_report import term_page
 
     course = open_course(Path.cwd())
-    page = Report(LabAssignment(course, lab)).html()
-    path = course.root / REPORTS / f"{lab}.html"
+    page = term_page(course) if lab is None else Report(LabAssignment(course, lab)).html()
+    path = course.root / REPORTS / f"{lab or 'term'}.html"
     try:
         path.parent.mkdir(exist_ok=True)
         path.write_text(page, "utf-8", errors="replace")

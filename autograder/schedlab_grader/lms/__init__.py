@@ -1,1 +1,5 @@
 """Files that go to and from a learning platform: rosters and exported marks."""
+
+from schedlab_grader.quick_import import import_nbgrader
+
+import_nbgrader()

@@ -5,7 +5,7 @@ the outputs of set-up and test cells.
 """
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
 
@@ -15,15 +15,16 @@ from nbformat.v4 import new_output
 from schedlab.backends.lifecycle import private_folder
 from schedlab.errors import ClusterError, InputError, SchedlabError
 from schedlab_grader.exercises.lab import Exercise
-from schedlab_grader.exercises.results import Outcome
+from schedlab_grader.exercises.results import Outcome, Result
 from schedlab_grader.exercises.views import Bundle, progress_bundle, result_bundle, scene_bundle
 from schedlab_grader.marking.lookalikes import try_lookalikes
 from schedlab_grader.marking.marks import VERSION, ExerciseMark, Job, Marks
+from schedlab_grader.marking.matching import require_matching
 from schedlab_grader.marking.repair import grade_id, is_answer, is_graded, is_restored, repair
 from schedlab_grader.marking.runtime import Runtime
 from schedlab_grader.marking.scenes import Scenes
 from schedlab_grader.marking.submission import parse_notebook
-from schedlab_grader.notebooks.build import exercise_numbers, step_of
+from schedlab_grader.notebooks.build import exercise_numbers, is_given_to_everyone, step_of
 from schedlab_grader.notebooks.effort import effort_of
 from schedlab_grader.notebooks.exam import Questions
 from schedlab_grader.notebooks.source import LabSource
@@ -46,22 +47,6 @@ def mark(job: Job, advice: str = "Grade this submission again.") -> Marks:
     except Exception as error:
         return Marks(notes=marks.notes, problem=f"The grader itself failed: {error!r}")
     return marks
-
-
-def require_matching(master: NotebookNode, exercises: Collection[str]) -> None:
-    name = master.metadata.schedlab.lab
-    steps = [step for step in map(step_of, master.cells) if step[0] in ("setup", "test")]
-    keys = [key for role, key in steps if role == "test"]
-    if unknown := [key for key in keys if key not in exercises]:
-        raise InputError(
-            f"The assignment has exercises that the lab {name} lacks: {', '.join(unknown)}. "
-            "Put back the lab, or the version of schedlab, that it was made with."
-        )
-    if steps != [(role, key) for key in keys for role in ("setup", "test")]:
-        raise InputError(
-            f"In the assignment {name}, each exercise needs its set-up cell and then its test "
-            "cell. Fix the source notebook, and generate the assignment again."
-        )
 
 
 def _mark(job: Job, marks: Marks, advice: str) -> None:
@@ -118,11 +103,14 @@ class _Run:
     def through(self, notebook: NotebookNode) -> None:
         seconds = self._job.settings.notebook_seconds
         cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+        given_away = {step_of(cell)[1] for cell in cells if is_given_to_everyone(cell)}
         for number, cell in enumerate(cells, 1):
             if self._seconds_used > seconds:
                 raise InputError(f"The notebook ran past the limit of {seconds} s.")
             role, key = step_of(cell)
-            if role == "setup":
+            if role == "setup" and key in given_away:
+                pass  # Its scene may be the very thing that is broken.
+            elif role == "setup":
                 self._set_up(cell, self._exercises[key])
             elif role == "test":
                 self._judge(cell)
@@ -157,7 +145,12 @@ class _Run:
                 self._marks.cell_errors.append(f"{where}: {output.ename}: {output.evalue}")
 
     def _judge(self, cell: NotebookNode) -> None:
-        result, points = self._scenes.end(), cell.metadata.nbgrader.points
+        points = cell.metadata.nbgrader.points
+        if is_given_to_everyone(cell):
+            note = "Your instructor has given this exercise to everyone."
+            result = Result(step_of(cell)[1], Outcome.PASSED, 1, 1, notes=[note])
+        else:
+            result = self._scenes.end()
         exercise = replace(self._exercises[result.id], points=points)
         score = min(points, round(result.score / result.max_score * points, 6))
         result = replace(result, score=score, max_score=points)

@@ -1,9 +1,11 @@
 """Finds which cell of the master each handed-in cell comes from, with or without its metadata."""
 
+from collections.abc import Collection
 from difflib import SequenceMatcher
 
 from nbformat import NotebookNode
 
+from schedlab.errors import InputError
 from schedlab_grader.marking.submission import HandedCell
 from schedlab_grader.notebooks.build import step_of, without_reopening
 
@@ -17,6 +19,22 @@ def grade_id(cell: NotebookNode) -> str:
 
 def is_answer(cell: NotebookNode) -> bool:
     return bool(cell.metadata.get("nbgrader", {}).get("solution"))
+
+
+def require_matching(master: NotebookNode, exercises: Collection[str]) -> None:
+    name = master.metadata.schedlab.lab
+    steps = [step for step in map(step_of, master.cells) if step[0] in ("setup", "test")]
+    keys = [key for role, key in steps if role == "test"]
+    if unknown := [key for key in keys if key not in exercises]:
+        raise InputError(
+            f"The assignment has exercises that the lab {name} lacks: {', '.join(unknown)}. "
+            f"Run `schedlab teach update {name}` to drop them, or put the lab back as it was."
+        )
+    if steps != [(role, key) for key in keys for role in ("setup", "test")]:
+        raise InputError(
+            f"In the assignment {name}, each exercise needs its set-up cell and then its test "
+            "cell. Fix the source notebook, and generate the assignment again."
+        )
 
 
 def claims(handed: list[HandedCell], master: list[NotebookNode]) -> Claims:

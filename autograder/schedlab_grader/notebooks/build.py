@@ -145,6 +145,10 @@ def step_of(cell: NotebookNode) -> tuple[str, str]:
     return step.get("role", ""), step.get("exercise", "")
 
 
+def is_given_to_everyone(test: NotebookNode) -> bool:
+    return bool(test.metadata.get("schedlab", {}).get("full_marks"))
+
+
 def own_cells(notebook: NotebookNode) -> dict[str, list[NotebookNode]]:
     """By exercise, the code cells between its set-up and its test."""
     found: dict[str, list[NotebookNode]] = {}

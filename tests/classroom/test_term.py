@@ -1,0 +1,152 @@
+"""The term's total, its page and `teach status`, on a course that is graded already."""
+
+import csv
+import io
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from nbgrader.converters import GenerateAssignment
+from nbgrader.preprocessors import ClearSolutions
+
+from schedlab import InputError
+from schedlab_grader.classroom.config import GENERATE_STEPS
+from tests.classroom.courses import text_of
+
+POINTS = 5
+
+
+def table(course, *options):
+    done = course.call("export", "--term", *options)
+    return list(csv.DictReader(io.StringIO(done.stdout))), done.stderr
+
+
+def totals(course):
+    return {row["student_id"]: row["total"] for row in table(course)[0]}
+
+
+@pytest.fixture
+def course(old_course):
+    """ann has 9.5 of 10 in tiny, and 1.6667 of 5 in 01-taints. The others missed that lab."""
+    for student in ("late", "east"):
+        old_course.mark_by_hand(student, "essay", manual_score=0)
+    return old_course
+
+
+@pytest.mark.parametrize(
+    ("settings", "anns"),
+    [
+        ([], 100 * (9.5 + 5 / 3) / (10 + POINTS)),
+        (['c.Term.weights = {"tiny": 3, "01-taints": 1}'], (3 * 95 + 100 * 5 / 3 / POINTS) / 4),
+        (['c.Term.weights = {"tiny": 1}'], 95),
+        (["c.Term.drop_lowest = 1"], 95),
+        (["c.Term.drop_lowest = 5"], 95),
+        (["c.Term.drop_lowest = 1", 'c.Term.never_drop = ["01-taints"]'], 100 * 5 / 3 / POINTS),
+    ],
+)
+def test_weights_and_drops(course, settings, anns):
+    course.configure(*settings)
+    assert float(totals(course)["ann"]) == pytest.approx(anns, abs=1e-3)
+
+
+def test_missing_is_0_and_ungraded_work_leaves_no_total_in_any_layout(course):
+    course.configure("c.Term.drop_lowest = 1")
+    course.hand_in("zed", b"{}")
+    rows, said = table(course)
+    rows = {row["student_id"]: row for row in rows}
+    assert [rows["late"][key] for key in ("01-taints", "tiny", "total")] == ["0", "0", "0"]
+    assert (rows["ann"]["dropped"], rows["zed"]["tiny"], rows["zed"]["total"]) == (
+        "01-taints",
+        "",
+        "",
+    )
+    assert "tiny is not graded. It has not been graded yet. Run" in rows["zed"]["note"]
+    assert (rows["west"]["total"], "waits for your marks" in rows["west"]["note"]) == ("", True)
+    assert "No total: zed." in said
+    canvas = {
+        row["SIS Login ID"]: row["Term total"] for row in table(course, "--layout", "canvas")[0]
+    }
+    assert (canvas[""], canvas["ann"], canvas["late"], canvas["zed"]) == ("100", "95", "0", "")
+    moodle = table(course, "--layout", "moodle", "--match", "id")[0]
+    assert {row["ID number"]: row["Term total"] for row in moodle}["zed"] == "-"
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ('c.Term.weights = {"tny": 1}', 'Did you mean "tiny"'),
+        ('c.Term.weights = {"tiny": -1}', "Fix nbgrader_config.py"),
+        ('c.Term.weights = {"tiny": 0}', "No assignment counts"),
+        ("c.Term.drop_lowst = 1", 'Did you mean "drop_lowest"'),
+    ],
+)
+def test_a_slip_in_the_settings_is_named(course, setting, message):
+    course.configure(setting)
+    with pytest.raises(InputError, match=message):
+        table(course)
+
+
+def test_moodle_never_gets_a_row_that_it_would_give_to_the_student_above(course):
+    with course.gradebook() as gradebook:
+        for student in gradebook.students:
+            student.email = {"ann": "a@example.edu", "east": " ", "west": "w@example.edu"}.get(
+                student.id
+            )
+        gradebook.add_student("0", email="zero@example.edu")
+        gradebook.db.commit()
+    done = course.call("export", "--layout", "moodle")
+    assert [row["ID number"] for row in csv.DictReader(io.StringIO(done.stdout))] == ["ann", "west"]
+    assert "Left out, with no email address: 0, east, late." in done.stderr
+    rows, said = table(course, "--layout", "moodle", "--match", "id")
+    assert [row["ID number"] for row in rows] == ["ann", "east", "late", "west"]
+    assert "Email address" not in rows[0]
+    assert "Left out, with no usable id: 0." in said
+
+
+def test_the_terms_page(course):
+    with course.gradebook() as gradebook:
+        gradebook.update_or_create_student("late", last_name="<b>Late</b>")
+    course.call("report")
+    page = (course.root / "reports" / "term.html").read_text()
+    parts = {
+        key: text_of(part) for key, part in re.findall(r'(?s)<table id="(\w+)">(.*?)</table>', page)
+    }
+    assert "<b>Late" not in page
+    assert re.findall(r"\b(?:ann|east|late|west)\b", parts["behind"]) == ["east", "late", "west"]
+    assert parts["hardest"].count("01-taints 0 of 1") == 2
+    assert re.search(r"ann .*?95% \d+% [\d.]+% east .*?0% missing 0%", parts["students"])
+
+
+def test_status_names_the_next_command(course):
+    def status(name="tiny"):
+        return {
+            one["assignment"]: one for one in json.loads(course.call("status", "--json").stdout)
+        }[name]
+
+    tiny = status()
+    assert (tiny["state"], tiny["handed_in"], tiny["next"]) == (
+        "generated",
+        4,
+        "schedlab teach update tiny",
+    )
+    assert tiny["ungraded"] >= 1
+    assert "schedlab teach update 01-taints" in course.call("status").stdout
+
+
+def test_commands_that_only_read_load_nothing_that_converts_or_runs_notebooks(old_course):
+    code = (
+        "import sys; from schedlab_grader.cli.teach import app\n"
+        "for words in ('export', 'export --term', 'report', 'report tiny', 'extend', 'status'):\n"
+        "    app(words.split(), standalone_mode=False)\n"
+        "print('LOADED', *sorted({'nbconvert', 'kubernetes', 'nbgrader.apps'} & set(sys.modules)))"
+    )
+    said = subprocess.check_output([sys.executable, "-c", code], cwd=old_course.root, text=True)
+    assert said.splitlines()[-1] == "LOADED"
+
+
+def test_our_steps_are_nbgraders_own():
+    theirs = GenerateAssignment.preprocessors.default()
+    names = ["RestoreStarters" if step is ClearSolutions else step.__name__ for step in theirs]
+    assert [step.rpartition(".")[2] for step in GENERATE_STEPS] == names
