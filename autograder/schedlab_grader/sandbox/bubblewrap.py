@@ -1,6 +1,7 @@
 """The bubblewrap command that shows a kernel the system's programs, Python, and nothing else."""
 
 import os
+import shutil
 import site
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import schedlab
 import schedlab_grader
@@ -27,6 +29,17 @@ _ISOLATION = (
     "--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL",
     "--die-with-parent", "--new-session", "--hostname", "schedlab",
 )  # fmt: skip
+
+
+class Trial(NamedTuple):
+    program: Path
+    # Its last line, if it failed.
+    complaint: str
+
+    @property
+    def is_too_old(self) -> bool:
+        """Before 0.8.0 there is no --disable-userns, and the sandbox does not go without it."""
+        return "Unknown option" in self.complaint
 
 
 def scratch(folder: Path | str, mib: int = _SCRATCH_MIB) -> list[str]:
@@ -84,11 +97,17 @@ def sandbox_command(
     mounts: Iterable[str] = (), shown: Iterable[Path] = (), hidden: Iterable[Path] = ()
 ) -> list[str]:
     """What goes before a command. `hidden` is masked where it lies in a folder that is shown."""
+    return _command(chosen_bubblewrap().program, mounts, shown, hidden)
+
+
+def _command(
+    program: Path, mounts: Iterable[str], shown: Iterable[Path], hidden: Iterable[Path]
+) -> list[str]:
     from schedlab_grader.notebooks.source import shipped_folder
 
     private = [shipped_folder(), Path.home(), Path(tempfile.gettempdir()), _NBGRADERS_EXCHANGE]
     return [
-        str(tools.program("bwrap")),
+        str(program),
         *_ISOLATION,
         *("--proc", "/proc", "--dev", "/dev", *scratch("/dev/shm"), *scratch("/tmp")),
         *_mounts([*_needed(), *shown], [*private, *hidden]),
@@ -98,26 +117,61 @@ def sandbox_command(
 
 
 @cache
-def sandbox_problem() -> str:
-    """Why no sandbox can be had on this machine, or nothing if one works."""
-    if sys.platform != "linux":
-        return "the sandbox needs Linux"
+def _try(program: Path) -> Trial:
+    """With every flag that grading uses."""
     probe = (
         "import importlib.util as u; assert u.find_spec('ipykernel') and u.find_spec('schedlab')"
     )
     try:
-        tools.install(["bwrap"])
         done = subprocess.run(
-            [*sandbox_command(), sys.executable, "-P", "-c", probe],
+            [*_command(program, (), (), ()), sys.executable, "-P", "-c", probe],
             env={"PYTHONPATH": python_path()},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
             errors="replace",
         )
+    except OSError as error:
+        return Trial(program, str(error))
+    said = "".join(done.stderr.strip().splitlines()[-1:]) or f"exit code {done.returncode}"
+    return Trial(program, said if done.returncode else "")
+
+
+def system_bubblewrap() -> Trial | None:
+    """The one on PATH, if it is recent enough and SCHEDLAB_BIN does not hold another."""
+    found = None if tools.provided("bwrap") else shutil.which("bwrap")
+    trial = _try(Path(found).resolve()) if found else None
+    return None if trial and trial.is_too_old else trial
+
+
+def chosen_bubblewrap() -> Trial:
+    """The system's comes first, since a security policy may allow that path and no other."""
+    system = system_bubblewrap()
+    if system and not system.complaint:
+        return system
+    try:
+        tools.install(["bwrap"])
+    except SchedlabError:
+        if system:
+            return system
+        raise
+    own = _try(tools.program("bwrap").resolve())
+    # If neither works, the system's is the better one to allow: only root can replace it.
+    return system if system and own.complaint else own
+
+
+@cache
+def sandbox_problem() -> str:
+    """Why no sandbox can be had on this machine, or nothing if one works."""
+    if sys.platform != "linux":
+        return "the sandbox needs Linux"
+    try:
+        said = chosen_bubblewrap().complaint
     except (SchedlabError, OSError) as error:
         return f"bubblewrap is not installed ({str(error).splitlines()[0]})"
-    if done.returncode:
-        said = "".join(done.stderr.strip().splitlines()[-1:]) or f"exit code {done.returncode}"
-        return f"bubblewrap does not work here ({said}); it needs unprivileged user namespaces"
+    if said:
+        return (
+            f"bubblewrap does not work here ({said}); it needs unprivileged user namespaces: "
+            "see `schedlab doctor`"
+        )
     return ""

@@ -49,14 +49,15 @@ def _prefix(package: str) -> Path:
     return cache_folder() / f"{package.replace('=', '-')}-{sys.platform}-{platform.machine()}"
 
 
-def _provided(name: str) -> Path | None:
+def provided(name: str) -> Path | None:
+    """The program in SCHEDLAB_BIN, which wins over any other."""
     folder = _offline_folder()
     return folder / name if folder and (folder / name).is_file() else None
 
 
 def program(name: str) -> Path:
     """Where the program is, once `install` has returned."""
-    return _provided(name) or _prefix(PACKAGES[name]) / "bin" / name
+    return provided(name) or _prefix(PACKAGES[name]) / "bin" / name
 
 
 def _digest(path: Path) -> str:
@@ -65,7 +66,7 @@ def _digest(path: Path) -> str:
 
 
 def _is_sound(name: str, thorough: bool) -> bool:
-    if _provided(name):
+    if provided(name):
         return True
     path, receipt = program(name), read_json(_prefix(PACKAGES[name]) / _RECEIPT).get(name)
     return (

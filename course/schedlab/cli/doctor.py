@@ -3,6 +3,7 @@
 import platform
 import shutil
 import sys
+import textwrap
 from collections.abc import Callable
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -141,6 +142,6 @@ def doctor(backend: BackendOption = None) -> None:
         found, fix, is_serious = check(chosen)
         print(f"{'ok' if not fix else 'FAULT' if is_serious else 'note':6}{name:12}{found}")
         if fix:
-            print(f"{'':18}{fix}")
+            print(textwrap.indent(fix, " " * 18))
             is_well &= not is_serious
     raise typer.Exit(not is_well)
