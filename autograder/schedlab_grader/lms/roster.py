@@ -1,24 +1,35 @@
 """Brings a class list into nbgrader's gradebook: all of it, or none."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-
-from nbgrader.api import Gradebook, Student
+from typing import TYPE_CHECKING
 
 from schedlab.errors import InputError
 from schedlab.wording import some
-from schedlab_grader.lms.roster_columns import find_columns, find_header, header_score
-from schedlab_grader.lms.roster_rows import Entry, is_student, read_entry
+from schedlab_grader.lms.roster_columns import (
+    Columns,
+    chosen_headers,
+    find_columns,
+    find_header,
+    header_score,
+)
+from schedlab_grader.lms.roster_rows import Entry, other_rows, read_entry
 from schedlab_grader.lms.spreadsheets import Row, read_sheets
 
+if TYPE_CHECKING:
+    from nbgrader.api import Gradebook, Student
+
 _MOST_SHOWN = 10
+# A gradebook has a column for each assignment and each total.
+_MOST_COLUMNS_SHOWN = 30
 _some = partial(some, most=_MOST_SHOWN)
 
 
 @dataclass(frozen=True)
 class RosterSummary:
-    id_column: str
+    columns: Columns
     added: tuple[str, ...]
     updated: tuple[str, ...]
     unchanged: tuple[str, ...]
@@ -26,11 +37,26 @@ class RosterSummary:
     """In the gradebook but not in the file. They stay, with their marks."""
     skipped_rows: tuple[int, ...]
 
+    @property
+    def id_column(self) -> str:
+        return self.columns.header.cells[self.columns.id]
+
     def __str__(self) -> str:
+        headers, used = self.columns.header.cells, self.columns.used()
+        sources = [
+            f'{_field_name(self.columns, field)} from "{headers[at]}"' for field, at in used.items()
+        ]
+        ignored = [
+            f'"{text}"' for at, text in enumerate(headers) if text and at not in used.values()
+        ]
         lines = [
             f"{len(self.added)} added, {len(self.updated)} updated, "
-            f'{len(self.unchanged)} unchanged. The ids come from the column "{self.id_column}".'
+            f"{len(self.unchanged)} unchanged.",
+            f"Columns used: {', '.join(sources)}.",
+            f"Columns ignored: {some(ignored, _MOST_COLUMNS_SHOWN) or 'none'}.",
         ]
+        if ignored and not used.keys() & {"last_name", "first_name", "full_name"}:
+            lines.append("No names were read. Say where they are, as in --column last_name=HEADER.")
         if self.skipped_rows:
             lines.append(f"Rows that are not students, skipped: {_some(self.skipped_rows)}.")
         if self.not_listed:
@@ -38,29 +64,37 @@ class RosterSummary:
         return "\n".join(lines)
 
 
+def _field_name(columns: Columns, field: str) -> str:
+    """Beside one part of a name, a whole name gives the other part."""
+    if field == "full_name" and columns.last_name is not None:
+        return "first_name"
+    if field == "full_name" and columns.first_name is not None:
+        return "last_name"
+    return field
+
+
 def import_roster(
-    gradebook: Gradebook,
+    gradebook: "Gradebook",
     path: Path,
     *,
     id_column: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    columns: Mapping[str, str] | None = None,
 ) -> RosterSummary:
     """Adds and updates students. It removes nobody, and an empty cell erases nothing."""
     known = {student.id: student for student in gradebook.students}
     try:
-        sheets = read_sheets(path, partial(header_score, id_column=id_column), encoding)
-        header, body = _table(sheets, sheet, id_column)
-        columns = find_columns(header, body, id_column)
+        chosen = chosen_headers(columns or {}, id_column)
+        sheets = read_sheets(path, partial(header_score, chosen=chosen), encoding)
+        header, body = _table(sheets, sheet, chosen)
+        found = find_columns(header, body, chosen)
         entries: list[Entry] = []
         problems: dict[int, str] = {}
-        skipped = []
-        for row in body:
-            if not is_student(row, columns):
-                skipped.append(row.number)
-                continue
+        skipped = set(other_rows(body, found))
+        for row in (row for row in body if row.number not in skipped):
             try:
-                entries.append(read_entry(row, columns))
+                entries.append(read_entry(row, found))
             except InputError as error:
                 problems[row.number] = str(error)
         _refuse(problems | _clashes(entries, list(known)))
@@ -82,17 +116,17 @@ def import_roster(
     )
     _write(gradebook, students, known)
     return RosterSummary(
-        id_column=header.cells[columns.id],
+        columns=found,
         added=added,
         updated=tuple(sorted(students.keys() - {*added, *unchanged})),
         unchanged=unchanged,
         not_listed=tuple(sorted(known.keys() - students.keys())),
-        skipped_rows=tuple(skipped),
+        skipped_rows=tuple(sorted(skipped)),
     )
 
 
 def _table(
-    sheets: dict[str, list[Row]], sheet: str | None, id_column: str | None
+    sheets: dict[str, list[Row]], sheet: str | None, chosen: Mapping[str, str]
 ) -> tuple[Row, list[Row]]:
     """The header and the rows below it."""
     if sheet is not None and "" not in sheets:
@@ -101,12 +135,13 @@ def _table(
         sheets = {sheet: sheets[sheet]}
     if not any(sheets.values()):
         raise InputError("It is empty. A roster has a header row, then a row for each student.")
-    headers = {name: row for name, rows in sheets.items() if (row := find_header(rows, id_column))}
+    headers = {name: row for name, rows in sheets.items() if (row := find_header(rows, chosen))}
     if not headers:
         first = next(rows[0] for rows in sheets.values() if rows)
         raise InputError(
             f'No header was found: row {first.number} starts with "{first.cells[0][:40]}". Add a '
-            'row such as "student_id,last_name,first_name,email", or give --id-column NAME.'
+            'row such as "student_id,last_name,first_name,email", or name its columns: '
+            "--id-column HEADER --column last_name=HEADER."
         )
     if len(headers) > 1:
         names = _some(headers)
@@ -158,8 +193,10 @@ def _refuse(problems: dict[int, str]) -> None:
 
 
 def _write(
-    gradebook: Gradebook, students: dict[str, dict[str, str]], known: dict[str, Student]
+    gradebook: "Gradebook", students: dict[str, dict[str, str]], known: dict[str, "Student"]
 ) -> None:
+    from nbgrader.api import Student
+
     # The gradebook's own methods commit after each student.
     try:
         for student_id, details in students.items():

@@ -2,23 +2,41 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from schedlab.errors import InputError
-from schedlab.wording import did_you_mean
+from schedlab.wording import did_you_mean, listed
+from schedlab_grader.lms.languages import MOODLE
 from schedlab_grader.lms.spreadsheets import HEADER_ROWS, Row
 
-# Headers without case, spaces or punctuation.
+FIELDS = ("id", "last_name", "first_name", "full_name", "email", "lms_user_id")
+# What people and other systems write, beside Moodle's headers.
 _HEADERS = {
-    "id": """studentid id idnumber studentnumber studentno userid username login loginid netid
-        sisloginid sisuserid""",
-    "last_name": "lastname last surname familyname",
-    "first_name": "firstname first givenname forename",
-    "full_name": "name fullname student studentname sortablename",
-    "email": "email emailaddress mail studentemail",
-    "lms_user_id": "lmsuserid",
+    "id": """studentid id studentnumber studentno userid login loginid netid sisloginid sisuserid
+        Matrikelnummer 학번 学籍番号 學號 รหัสนักศึกษา""",
+    "last_name": "last familyname Familienname Apellido",
+    "first_name": "first givenname forename Prénoms",
+    "full_name": "student studentname sortablename 성명 氏名 姓名 ชื่อ-นามสกุล ชื่อ-สกุล",
+    "email": "email mail studentemail Courriel Correo Correo-electrónico 이메일",
+    "lms_user_id": "lmsuserid canvasuserid",
+    # Alone it is the whole name. Beside one part of a name, it is the other part.
+    "name": "name Nom Nombre Nome Naam Namn Nama Имя Adı 이름 ชื่อ",
 }
-_MEANINGS = {header: meaning for meaning, headers in _HEADERS.items() for header in headers.split()}
+
+
+def header_key(header: str) -> str:
+    """Without case, accents, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", header).casefold())
+
+
+_MEANINGS = {
+    header_key(header): field
+    for headers in MOODLE.values()
+    for field in FIELDS
+    for header in getattr(headers, field, "").split("|")
+    if header
+} | {header_key(header): field for field, text in _HEADERS.items() for header in text.split()}
 
 
 @dataclass(frozen=True)
@@ -30,69 +48,105 @@ class Columns:
     full_name: int | None
     email: int | None
     lms_user_id: int | None
+    is_canvas: bool
+
+    def used(self) -> dict[str, int]:
+        return {field: at for field in FIELDS if (at := getattr(self, field)) is not None}
 
 
-def header_key(header: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header).casefold())
+def meaning_of(header: str) -> str | None:
+    return _MEANINGS.get(header_key(header))
 
 
-def header_score(cells: list[str], id_column: str | None) -> int:
+def chosen_headers(columns: Mapping[str, str], id_column: str | None) -> dict[str, str]:
+    """By field, the header that the user named. An empty one means that no column holds it."""
+    chosen = {"id": id_column} if id_column else {}
+    for name, header in columns.items():
+        field = {"student_id": "id", "name": "full_name"}.get(name, name)
+        if field not in FIELDS:
+            raise InputError(f'There is no field "{name}". Choose from {listed(FIELDS, "or")}.')
+        if chosen.setdefault(field, header) != header:
+            raise InputError(f'{field} is given both "{chosen[field]}" and "{header}". Keep one.')
+    return chosen
+
+
+def _headed(cells: list[str], wanted: str) -> list[int]:
+    exact = [at for at, cell in enumerate(cells) if wanted and cell == wanted]
+    key = header_key(wanted)
+    return exact or [at for at, cell in enumerate(cells) if key and header_key(cell) == key]
+
+
+def header_score(cells: list[str], chosen: Mapping[str, str]) -> int:
     """How many of the cells are known headers."""
-    keys = {header_key(cell) for cell in cells}
-    return len(keys & {*_MEANINGS, header_key(id_column or "id")})
+    known = {header_key(cell) for cell in cells} & _MEANINGS.keys()
+    return len(known) + sum(bool(_headed(cells, header)) for header in chosen.values())
 
 
-def find_header(rows: list[Row], id_column: str | None) -> Row | None:
-    best = max(rows[:HEADER_ROWS], key=lambda row: header_score(row.cells, id_column), default=None)
-    return best if best and header_score(best.cells, id_column) else None
+def find_header(rows: list[Row], chosen: Mapping[str, str]) -> Row | None:
+    best = max(rows[:HEADER_ROWS], key=lambda row: header_score(row.cells, chosen), default=None)
+    return best if best and header_score(best.cells, chosen) else None
 
 
-def find_columns(header: Row, body: list[Row], id_column: str | None) -> Columns:
+def find_columns(header: Row, body: list[Row], chosen: Mapping[str, str]) -> Columns:
     keys = [header_key(cell) for cell in header.cells]
     filled = [column for column in range(len(keys)) if any(row.at(column) for row in body)]
+    all_headers = ", ".join(f'"{cell}"' for cell in header.cells[:12] if cell)
 
-    def meaning(wanted: str) -> list[int]:
-        return [column for column in filled if _MEANINGS.get(keys[column]) == wanted]
-
-    def only(columns: list[int], fix: str = "Delete or rename all but one.") -> int | None:
+    def only(columns: list[int], field: str) -> int | None:
         if len({tuple(row.at(column) for row in body) for column in columns}) > 1:
             names = " and ".join(f'"{header.cells[column]}"' for column in columns)
+            fix = f"Choose with --column {field}=HEADER."
+            if len({header.cells[column] for column in columns}) == 1:
+                fix = "Delete or rename all but one."
+            elif field == "id":
+                fix = "Name the one that students log in with: --id-column NAME."
             raise InputError(f"Row {header.number} has {names}, which compete. {fix}")
         return columns[0] if columns else None
 
+    found: dict[str, int | None] = {}
+    for field, wanted in chosen.items():
+        if wanted and not _headed(header.cells, wanted):
+            raise InputError(
+                f'Row {header.number} has no column "{wanted}". Its headers are {all_headers}.'
+                + did_you_mean(wanted, header.cells)
+            )
+        found[field] = only(_headed(header.cells, wanted), field)
+    # The ids may also be the email addresses, or the platform's ids.
+    taken = {column for field, column in found.items() if field != "id"}
+
+    def meaning(wanted: str) -> list[int]:
+        return [at for at in filled if _MEANINGS.get(keys[at]) == wanted and at not in taken]
+
     def named(*choices: str) -> list[int]:
-        found = ([column for column in filled if keys[column] == key] for key in choices)
-        return next(filter(None, found), [])
+        matches = ([at for at in filled if keys[at] == key and at not in taken] for key in choices)
+        return next(filter(None, matches), [])
+
+    def settle(field: str, candidates: list[int]) -> None:
+        if field not in found:
+            found[field] = only(candidates, field)
 
     is_canvas = {"id", "section"} <= set(keys) and bool({"student", "sisloginid"} & set(keys))
-    if id_column:
-        candidates = named(header_key(id_column))
-    elif is_canvas:
-        candidates = named("sisloginid", "sisuserid", "id")
+    settle("email", meaning("email"))
+    settle("lms_user_id", named("id") if is_canvas else meaning("lms_user_id"))
+    if is_canvas:
+        settle("id", named("sisloginid", "sisuserid", "id"))
     else:
-        candidates = named("studentid") or meaning("id") or meaning("email")
-    choose = "Name the one that students log in with: --id-column NAME."
-    identity = only(candidates, choose)
-    if identity is None:
-        wanted = f'"{id_column}"' if id_column else "student ids"
-        listed = ", ".join(f'"{cell}"' for cell in header.cells[:12] if cell)
+        emails = [] if found["email"] is None else [found["email"]]
+        settle("id", named("studentid") or meaning("id") or emails)
+    identity = found.pop("id")
+    if identity is None or identity not in filled:
+        wanted = f'"{chosen["id"]}"' if chosen.get("id") else "student ids"
         raise InputError(
-            f"Row {header.number} has no filled column of {wanted}. Its headers are {listed}."
-            + (did_you_mean(id_column or "student_id", header.cells) if id_column else "")
-            + ' Head the right one "student_id", or name it: --id-column NAME.'
+            f"Row {header.number} has no filled column of {wanted}. Its headers are {all_headers}. "
+            'Head the right one "student_id", or name it: --id-column NAME.'
         )
-    last_name, first_name = only(meaning("last_name")), only(meaning("first_name"))
-    full_names = [column for column in meaning("full_name") if column != identity]
-    if first_name is not None and last_name is None:
-        # Beside "First name", a plain "Name" is the family name.
-        last_name = only(named("name"))
-    has_parts = last_name is not None or first_name is not None
-    return Columns(
-        header=header,
-        id=identity,
-        last_name=last_name,
-        first_name=first_name,
-        full_name=None if has_parts else only(named("sortablename") or full_names),
-        email=only(meaning("email")),
-        lms_user_id=only(named("id") if is_canvas else meaning("lms_user_id")),
-    )
+    taken.add(identity)
+    for part in ("last_name", "first_name"):
+        settle(part, [] if chosen.get("full_name") else meaning(part))
+    whole = named("sortablename") or meaning("full_name") or meaning("name")
+    if found["last_name"] is not None and found["first_name"] is not None:
+        whole = []
+    elif found["last_name"] is not None or found["first_name"] is not None:
+        whole = meaning("name") or whole
+    settle("full_name", whole)
+    return Columns(header=header, id=identity, is_canvas=is_canvas, **found)

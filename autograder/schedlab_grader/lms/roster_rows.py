@@ -25,16 +25,39 @@ class Entry:
     """The gradebook's columns for which the row has a value."""
 
 
-def is_student(row: Row, columns: Columns) -> bool:
-    """False for a repeated header, a total, and the rows that Canvas adds."""
+def other_rows(body: list[Row], columns: Columns) -> list[int]:
+    """The numbers of repeated headers, totals, and the rows that Canvas adds."""
+    others = [row for row in body if not _is_student(row, columns)]
+    # Canvas translates its test student's name. It comes last, and its login is a digest.
+    digests = [row for row in body if re.fullmatch("[0-9a-f]{40}", row.at(columns.id))]
+    if columns.is_canvas and digests == body[-1:]:
+        others += digests
+    return sorted({row.number for row in others})
+
+
+def _is_student(row: Row, columns: Columns) -> bool:
     first = next(cell for cell in row.cells if cell)
+    student_id, word = row.at(columns.id), header_key(first)
     name = row.at(columns.full_name) or f"{row.at(columns.last_name)}, {row.at(columns.first_name)}"
-    return not (
-        row.cells == columns.header.cells
-        or header_key(first) in ("pointspossible", "manualposting", "muted")
-        or (name == "Student, Test" and columns.lms_user_id is not None)
-        or (header_key(first) in _TOTALS and row.at(columns.id) in ("", first))
-    )
+    if row.cells == columns.header.cells or word == "pointspossible":
+        return False
+    if name == "Student, Test" and columns.lms_user_id is not None:
+        return False
+    if not student_id and ("manualposting" in word or word == "muted"):
+        return False
+    if columns.is_canvas and not any(map(row.at, columns.used().values())):
+        return False
+    return not (word in _TOTALS and student_id in ("", first) and _is_total(row, columns))
+
+
+def _is_total(row: Row, columns: Columns) -> bool:
+    """Whether a row that starts with a word such as "sum" is not someone of that login or name."""
+    start = next(at for at, cell in enumerate(row.cells) if cell)
+    details = [row.at(at) for at in columns.used().values() if at not in (start, columns.id)]
+    if any(text[:1].isalpha() or "@" in text for text in details):
+        return False
+    is_like_a_login = start == columns.id and row.cells[start].islower()
+    return not is_like_a_login or bool(details and any(row.cells[start + 1 :]))
 
 
 def read_entry(row: Row, columns: Columns) -> Entry:
@@ -47,7 +70,11 @@ def read_entry(row: Row, columns: Columns) -> Entry:
     _check_id(student_id, headers[columns.id])
     last_name, first_name = _text(row.at(columns.last_name)), _text(row.at(columns.first_name))
     whole = _text(row.at(columns.full_name))
-    if whole and whole != student_id:
+    if last_name and columns.first_name is None:
+        first_name = _without(last_name, whole)
+    elif first_name and columns.last_name is None:
+        last_name = _without(first_name, whole)
+    elif whole and not (last_name or first_name) and whole != student_id:
         # Without a comma, nothing tells which words are the family name.
         last_name, _, first_name = whole.rpartition(",") if "," in whole else (whole, "", "")
     details = {
@@ -57,6 +84,11 @@ def read_entry(row: Row, columns: Columns) -> Entry:
         "lms_user_id": _text(row.at(columns.lms_user_id)),
     }
     return Entry(row.number, student_id, {name: text for name, text in details.items() if text})
+
+
+def _without(part: str, name: str) -> str:
+    """Beside "Surname", a column "Name" may hold "Ann", "Ann Ng" or "Ng, Ann"."""
+    return re.sub(f"^{re.escape(part)},? |,? {re.escape(part)}$", "", name, count=1)
 
 
 def _text(cell: str) -> str:
