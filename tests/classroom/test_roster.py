@@ -7,7 +7,9 @@ from sqlalchemy import text
 from sqlalchemy.exc import DatabaseError
 
 from schedlab.errors import InputError
+from schedlab_grader.lms.languages import MOODLE
 from schedlab_grader.lms.roster import import_roster
+from schedlab_grader.lms.roster_columns import meaning_of
 
 ROSTER = 'student_id,last_name,first_name\n007,"Doe, Jr.",José\nab12,Müller,Zoë\n'
 STUDENTS = {"007": ("Doe, Jr.", "José"), "ab12": ("Müller", "Zoë")}
@@ -156,6 +158,113 @@ def test_moodle_gradebook(id_number, expected, load, gradebook):
     )
     assert names(gradebook) == {expected: ("Doe", "Jane")}
     assert gradebook.find_student(expected).email == "jd@example.edu"
+
+
+CANVAS = "LastName,FirstName,ID,SIS User ID,SIS Login ID,Section,Lab 1 (77)\n"
+
+
+@pytest.mark.parametrize(
+    "notice", ["Manual Posting (scores hidden from instructors)", "Muted", "En sourdine"]
+)
+def test_the_rows_that_canvas_adds_in_any_language(notice, load, gradebook):
+    summary = load(
+        f"{CANVAS},,,,,,{notice}\n    Points Possible,,,,,,10\n"
+        f"Doe,Jane,4711,,jdoe,A,EX\ntest,Étudiant,4712,,{'0f' * 20},A,\n"
+    )
+    assert names(gradebook) == {"jdoe": ("Doe", "Jane")}
+    assert summary.skipped_rows == (2, 3, 5)
+
+
+def test_logins_that_are_all_digests_are_not_test_students(load, gradebook):
+    load(f"{CANVAS}Doe,Jane,1,,{'0f' * 20},A,\nRoe,Jim,2,,{'1e' * 20},A,\n")
+    assert len(gradebook.students) == 2
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Vorname,Nachname,ID-Nummer,E-Mail-Adresse",
+        "Prénom,Nom de famille,Numéro d’identification,Adresse de courriel",
+        "PRENOM,Nom,Nom d'utilisateur,Courriel",
+        "Nom,Cognoms,Número ID,Adreça electrònica",
+        "Nombre,Apellido(s),Número de ID,Dirección de correo",
+        "Nome,Cognome,Codice identificativo,Indirizzo email",
+        "이름,성,id 번호,이메일 주소",
+        "ชื่อ,นามสกุล,หมายเลข ID,อีเมล",
+        "名,姓,IDナンバ,メールアドレス",
+        "名,姓,学号,电子邮件地址",
+        "Имя,Фамилия,Индивидуальный номер,Адрес электронной почты",
+        "الاسم الأول,الاسم الأخير,رقم المُعرَّف,عنوان البريد الإلكتروني",
+        "Name,Surname,Student ID,Email",
+        "Student name,Family name,Student ID,Email",
+        "First name,Name,Student ID,Email",
+    ],
+)
+def test_headers_in_many_languages(header, load, gradebook):
+    load(f"{header}\nAnn,Ng,601,ann@example.edu\n")
+    assert names(gradebook) == {"601": ("Ng", "Ann")}
+    assert gradebook.find_student("601").email == "ann@example.edu"
+
+
+def test_no_header_has_two_meanings():
+    for headers in MOODLE.values():
+        for field in ("first_name", "last_name", "id", "email", "full_name"):
+            for header in filter(None, getattr(headers, field).split("|")):
+                assert meaning_of(header) == field or (
+                    field.endswith("name") and meaning_of(header) == "name"
+                ), header
+
+
+def test_a_whole_name_beside_one_part_gives_the_other(load, gradebook):
+    summary = load('id,Name,Surname\na,Ann May Ng,Ng\nb,"Li, Bob",Li\nc,Li,Li\nd,Cher,\n')
+    assert names(gradebook) == {
+        "a": ("Ng", "Ann May"),
+        "b": ("Li", "Bob"),
+        "c": ("Li", "Li"),
+        "d": ("Cher", None),
+    }
+    assert 'first_name from "Name"' in str(summary)
+
+
+@pytest.mark.parametrize(
+    ("roster", "students"),
+    [
+        ("id,last,first\nsum,Su,Ming\ncount,Coun,Tom\nmuted,Ted,Mu\nTotal,3,\n", "sum count muted"),
+        ("id,last,first\nSUM,Su,Ming\ncount,,\ntotal,2,\n", "SUM count"),
+        ("id\nsum\nmuted\nann\nTotal\n", "sum muted ann"),
+        ("last,first,id\nSum,Ann,a\nMuted,Bo,b\nTotal,2,\n", "a b"),
+    ],
+)
+def test_a_login_or_a_name_may_look_like_a_total(roster, students, load, gradebook):
+    load(roster)
+    assert set(names(gradebook)) == set(students.split())
+
+
+def test_any_header_can_be_mapped_and_the_summary_says_what_was_read(course, tmp_path):
+    path = tmp_path / "class.csv"
+    path.write_text("Kurssi\n#;Sukunimi;Etunimi;Name;Mail;\x1b[2JRyhmä\n7;Ng;Ann;x;none yet;A\n")
+    said = course.call("roster", str(path), "--id-column", "#", "--column=email=").stdout
+    assert 'Columns used: id from "#", full_name from "Name".' in said
+    assert 'Columns ignored: "Sukunimi", "Etunimi", "Mail", "[2JRyhmä".' in said
+
+    columns = "id=#", "last_name=sukunimi", "first_name=Etunimi", "email="
+    said = course.call("roster", str(path), *(f"--column={pair}" for pair in columns)).stdout
+    assert 'last_name from "Sukunimi", first_name from "Etunimi".' in said
+    with course.gradebook() as gradebook:
+        assert names(gradebook) == {"7": ("Ng", "Ann")}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"columns": {"surname": "x"}}, 'no field "surname"'),
+        ({"columns": {"last_name": "last_nme"}}, 'no column "last_nme".*mean "last_name"'),
+        ({"columns": {"id": "last_name"}, "id_column": "first_name"}, "id is given both"),
+    ],
+)
+def test_a_wrong_mapping_is_refused(options, message, load):
+    with pytest.raises(InputError, match=message):
+        load(ROSTER, **options)
 
 
 def test_two_id_columns_need_a_choice(load, gradebook):

@@ -1,15 +1,19 @@
 """The commands that bring in what a learning platform has: `teach roster` and `teach import`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from schedlab.errors import InputError
+from schedlab_grader.cli import printable
 from schedlab_grader.cli.exam import add_papers
 
 
 def add_commands(app: typer.Typer) -> None:
     app.command()(roster)
+    app.command("import")(import_download)
 
 
 def roster(
@@ -17,12 +21,92 @@ def roster(
     id_column: Annotated[str | None, typer.Option(help="The header of the ids' column.")] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of an xlsx file.")] = None,
     encoding: Annotated[str | None, typer.Option(help="Such as cp949. Default: detect.")] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FIELD=HEADER",
+            help="Where to find id, last_name, first_name, full_name, email or lms_user_id.",
+        ),
+    ] = None,
 ) -> None:
     """Add a class list, in CSV or xlsx, to the gradebook."""
     from schedlab_grader.classroom.course import open_course
     from schedlab_grader.lms.roster import import_roster
 
+    columns = _pairs(column, "--column last_name=Surname")
     course = open_course(Path.cwd())
-    with course.gradebook() as gradebook:
-        print(import_roster(gradebook, file, id_column=id_column, sheet=sheet, encoding=encoding))
+    try:
+        with course.gradebook() as gradebook:
+            summary = import_roster(
+                gradebook,
+                file,
+                id_column=id_column,
+                sheet=sheet,
+                encoding=encoding,
+                columns=columns,
+            )
+    except InputError as error:
+        raise InputError(printable(str(error))) from None
+    print(printable(str(summary)))
     add_papers(course)
+
+
+def import_download(
+    lab: Annotated[str, typer.Argument(metavar="LAB")],
+    download: Annotated[Path, typer.Argument(metavar="ZIP", help="Or a folder.")],
+    worksheet: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Moodle's grading worksheet, for times and namesakes."),
+    ] = None,
+    timezone: Annotated[
+        str | None,
+        typer.Option(metavar="ZONE", help="Of the worksheet. Default: c.Exchange.timezone."),
+    ] = None,
+    assign: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=ID", help="Whose a listed submission is. The id - is nobody."),
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Also take work that looks older, or another lab's.")
+    ] = False,
+) -> None:
+    """Put Canvas's or Moodle's download of all submissions into submitted/."""
+    from schedlab_grader.classroom.assignment import lab_notebook
+    from schedlab_grader.classroom.course import open_course
+    from schedlab_grader.lms.importing import ImportOptions, import_work
+    from schedlab_grader.lms.worksheet import read_worksheet
+
+    owners = _pairs(assign, "--assign 7001=jdoe")
+    if timezone and not worksheet:
+        raise InputError("--timezone is for a worksheet's times. Give --worksheet FILE too.")
+    course = open_course(Path.cwd())
+    zone = timezone or course.config.Exchange.get("timezone")
+    try:
+        participants = read_worksheet(worksheet, zone) if worksheet else None
+        summary = import_work(course, lab, download, ImportOptions(owners, participants, force))
+    except InputError as error:
+        raise InputError(_shown(error)) from None
+    print(_shown(summary))
+    if not summary.is_complete:
+        raise typer.Exit(1)
+    if lab_notebook(course, lab):
+        print(f"Next: schedlab teach grade {shlex.quote(lab)}")
+    else:
+        # Without a later timestamp, nbgrader would keep the marks of the work that was replaced.
+        print(f"Next: nbgrader autograde {shlex.quote(lab)} --force")
+
+
+def _shown(message: object) -> str:
+    """A file's name on disk need not be valid text."""
+    return printable(str(message).encode(errors="replace").decode())
+
+
+def _pairs(texts: list[str] | None, example: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts or []:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not (name and equals):
+            raise InputError(f'"{text}" is not a pair. Write it like {example}.')
+        if pairs.setdefault(name, value) != value:
+            raise InputError(f'"{name}" is given both "{pairs[name]}" and "{value}". Keep one.')
+    return pairs
