@@ -104,7 +104,7 @@ def test_an_unknown_layout(gradebook):
 @pytest.mark.parametrize("layout", ["plain", "canvas", "moodle"])
 @pytest.mark.parametrize("formula", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r\n=1", "＝1"])
 def test_formulas_are_guarded(layout, formula, gradebook):
-    gradebook.add_student("eve", last_name=formula)
+    gradebook.add_student("eve", last_name=formula, email="eve@example.edu")
     assert "'" + formula.strip() in records(gradebook, layout=layout)[-1].values()
 
 
@@ -121,15 +121,17 @@ def test_canvas(gradebook):
 def test_moodle(gradebook):
     submit(gradebook, one=auto(0), two=auto(0))
     assert export(gradebook, "moodle") == (
-        "First name,Last name,ID number,Email address,lab\n"
-        '민준,"Doe, Jr.",007,,0\n'
-        ",,bob,bob@example.edu,-\n"
+        "First name,Last name,ID number,Email address,lab\n,,bob,bob@example.edu,-\n"
+    )
+    assert export_csv(read_scores(gradebook), "moodle", "id") == (
+        'First name,Last name,ID number,lab\n민준,"Doe, Jr.",007,0\n,,bob,-\n'
     )
 
 
 @pytest.mark.parametrize("layout", ["plain", "canvas", "moodle"])
 def test_an_export_read_back_as_a_roster_changes_nothing(layout, gradebook, tmp_path):
-    gradebook.add_student("eve", last_name="=1+1", first_name='E "V" E')
+    gradebook.add_student("eve", last_name="=1+1", first_name='E "V" E', email="e@example.edu")
+    gradebook.update_or_create_student("007", email="d@example.edu")
     path = tmp_path / "marks.csv"
     path.write_text(export(gradebook, layout), encoding="utf-8")
     assert import_roster(gradebook, path).unchanged == ("007", "bob", "eve")

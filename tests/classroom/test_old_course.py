@@ -41,6 +41,9 @@ def test_each_layout_is_what_the_first_release_wrote(old_course, layout):
         # Later columns come after the first release's.
         now, before = ([row[:7] for row in csv.reader(lines)] for lines in (now, before))
         assert before[0][-1] == "status"
+    if layout == "moodle":
+        # Moodle would have given the marks of a row with no address to the row above.
+        before = [line for line in before if next(csv.reader([line]))[3]]
     assert now == before
 
 

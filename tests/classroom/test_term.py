@@ -30,8 +30,7 @@ def totals(course):
 @pytest.fixture
 def course(old_course):
     """ann has 9.5 of 10 in tiny, and 1.6667 of 5 in 01-taints. The others missed that lab."""
-    for student in ("late", "east"):
-        old_course.mark_by_hand(student, "essay", manual_score=0)
+    old_course.mark_by_hand("late", "essay", manual_score=0)
     return old_course
 
 
@@ -53,6 +52,8 @@ def test_weights_and_drops(course, settings, anns):
 
 def test_missing_is_0_and_ungraded_work_leaves_no_total_in_any_layout(course):
     course.configure("c.Term.drop_lowest = 1")
+    course.call("extend", "tiny", "east", "--days", "1")
+    course.mark_by_hand("east", "essay", auto_score=None)
     course.hand_in("zed", b"{}")
     rows, said = table(course)
     rows = {row["student_id"]: row for row in rows}
@@ -63,7 +64,7 @@ def test_missing_is_0_and_ungraded_work_leaves_no_total_in_any_layout(course):
         "",
     )
     assert "tiny is not graded. It has not been graded yet. Run" in rows["zed"]["note"]
-    assert (rows["west"]["total"], "waits for your marks" in rows["west"]["note"]) == ("", True)
+    assert (rows["east"]["total"], "waits for your marks" in rows["east"]["note"]) == ("", True)
     assert "No total: zed." in said
     canvas = {
         row["SIS Login ID"]: row["Term total"] for row in table(course, "--layout", "canvas")[0]
@@ -120,19 +121,22 @@ def test_the_terms_page(course):
 
 
 def test_status_names_the_next_command(course):
-    def status(name="tiny"):
-        return {
-            one["assignment"]: one for one in json.loads(course.call("status", "--json").stdout)
-        }[name]
-
-    tiny = status()
-    assert (tiny["state"], tiny["handed_in"], tiny["next"]) == (
+    found = {one["assignment"]: one for one in json.loads(course.call("status", "--json").stdout)}
+    keys = "state", "handed_in", "ungraded", "out_of_date", "next"
+    assert [found["tiny"][key] for key in keys] == [
         "generated",
         4,
-        "schedlab teach update tiny",
+        2,
+        2,
+        "schedlab teach grade tiny",
+    ]
+    assert found["01-taints"]["next"] == "schedlab teach update 01-taints"
+    inbound = course.root / "exchange" / "schedlab" / "inbound"
+    for name in ("ann+tiny+2001-01-01 09:00:00.000000 UTC", "zed+tiny+2030-01-01 09:00:00 UTC+x"):
+        (inbound / name).mkdir(parents=True)
+    assert re.search(
+        r"tiny .* 4 \(\+1\) .* nbgrader collect tiny --update", course.call("status").stdout
     )
-    assert tiny["ungraded"] >= 1
-    assert "schedlab teach update 01-taints" in course.call("status").stdout
 
 
 def test_commands_that_only_read_load_nothing_that_converts_or_runs_notebooks(old_course):

@@ -15,6 +15,7 @@ from schedlab_grader.classroom.revising import revision
 from schedlab_grader.notebooks.build import build_notebook, step_of
 from schedlab_grader.notebooks.source import find_lab
 from tests.classroom.courses import Course
+from tests.classroom.test_old_course import spell_out_the_zone
 from tests.marking.notebooks import RIGHT, add_before, cell_of, place_of
 
 
@@ -175,6 +176,9 @@ def test_a_release_1_course_moves_on_when_asked(old_course):
     course.call("init", str(course.root))
     assert course.path("source").read_bytes() == before
 
+    with pytest.raises(InputError, match=r"First correct the timestamp.txt of ann"):
+        course.call("update", "01-taints")
+    spell_out_the_zone(course)
     assert "No mark changed." in course.call("update", "01-taints").stdout
     assert exercises(course) == kept
     assert (course.marks()["ann"], course.rows()["ann"]["note"]) == (1.6667, "")

@@ -51,7 +51,13 @@ class Revision:
         self.trial = LabAssignment(trial_course, name, assignment.settings.backend)
         self.trial.require_sound()
         handed_in = course.who_handed_in(name) if self.is_generated else []
-        self.to_grade = grading.plan(self.trial, handed_in, force=False).to_grade
+        plan = grading.plan(self.trial, handed_in, force=False)
+        self.to_grade = plan.to_grade
+        if plan.refused:
+            raise InputError(
+                f"Nothing was changed. First correct the timestamp.txt of "
+                f"{some(plan.refused, NAMES_SHOWN)}: `schedlab teach export {name}` says why."
+            )
         gone = self._scored - set(handed_in)
         if gone and (self.trial.tests, self.trial.checks) != self._present_marking():
             raise InputError(

@@ -52,7 +52,8 @@ class Rebuild:
     """`given` has the first digests, by cell id. `notes` names what of theirs was kept."""
 
     def __init__(self, old: NotebookNode, new: NotebookNode, given: Mapping[str, str]) -> None:
-        self._old, self._new, self._given = old, deepcopy(new), given
+        self._old, self._given = old, given
+        self._new: NotebookNode = deepcopy(new)
         self._by_grade_id = {grade_id(cell): cell for cell in old.cells if grade_id(cell)}
         self.notes: list[str] = []
 
@@ -74,7 +75,7 @@ class Rebuild:
             if grade_id(cell) not in _ids(dropped) and not self._was_removed(cell, _ids(has)):
                 cells.append(self._merged(cell))
             cells += own[place]
-        merged: NotebookNode = self._new
+        merged = self._new
         merged.cells = cells
         merged.metadata = NotebookNode(self._old.metadata | {"schedlab": merged.metadata.schedlab})
         for key in exercises_in(merged):
@@ -96,7 +97,8 @@ class Rebuild:
             return new
         if _digest(new) != first and not grade_id(new).endswith("-heading"):
             self.notes.append(f"Kept your text in {grade_id(new)}, though the lab's has changed.")
-        return deepcopy(old)
+        kept: NotebookNode = deepcopy(old)
+        return kept
 
     def _own_cells(self, of_exercises: set[str]) -> dict[int, list[NotebookNode]]:
         """By the place in the new notebook of the cell that they follow."""
