@@ -2,13 +2,13 @@
 
 import ast
 import csv
-import getpass
 import inspect
 import re
 import shlex
 import subprocess
 import sys
 
+import nbformat
 import openpyxl
 import pytest
 import typer
@@ -16,7 +16,10 @@ import typer
 import schedlab
 import schedlab_grader
 from schedlab.cli.app import app
+from schedlab_grader.notebooks.build import build_notebook
+from schedlab_grader.notebooks.source import find_lab
 from tests.classroom.courses import Course
+from tests.classroom.downloads import Handed, canvas_zip
 from tests.commands import DOCS, ROOT, run, run_documented
 
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
@@ -35,14 +38,19 @@ def test_the_shell_examples_run(own_home, tmp_path, page, shows):
     assert shows in run_documented(DOCS / page, cwd=tmp_path)
 
 
+@pytest.mark.long
 def test_the_instructors_guide_runs(own_home, tmp_path, monkeypatch):
     monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "jupyter"))
-    (tmp_path / "class.csv").write_text(f"id,last name\n{getpass.getuser()},Me\nabsent,You\n")
-    run_documented(DOCS / "instructors.md", cwd=tmp_path)
-    marks = (tmp_path / "my-course" / "marks.csv").read_text()
-    assert "Me,,01-taints,0,17,graded" in marks
-    assert "You,,01-taints,,17,missing" in marks
-    assert list((tmp_path / "my-course").glob("feedback/*/01-taints/01-taints.html"))
+    (tmp_path / "class.csv").write_text(
+        'Student,ID,SIS Login ID,Section\n"B, Bo",1,bo,A\n"C, Cy",2,cy,A\n'
+    )
+    blank = nbformat.writes(build_notebook(find_lab("01-taints")))
+    canvas_zip(tmp_path / "submissions.zip", [Handed("C, Cy", 2, {"01-taints.ipynb": blank})])
+    assert "cy: 0 → 1" in run_documented(DOCS / "instructors.md", cwd=tmp_path)
+    course = tmp_path / "my-course"
+    assert (course / "marks.csv").read_text().endswith('"B, Bo",1,,bo,,\n"C, Cy",2,,cy,,0\n')
+    assert (course / "term.csv").read_text().endswith('"B, Bo",1,,bo,,0\n"C, Cy",2,,cy,,5.8824\n')
+    assert list(course.glob("exchange/schedlab/feedback/*.html"))
 
 
 def test_the_exam_page_runs(tmp_path):

@@ -62,7 +62,7 @@ def differences(
             continue
         record = read_record(assignment, student)
         found = {mark.id: mark for mark in record.exercises} if record else {}
-        lines = ["the submission itself has changed"] if old.work != now.work else []
+        lines = []
         for key in sorted(old.scores | now.scores):
             had, has = old.scores.get(key, 0), now.scores.get(key, 0)
             if key in changes and key in now.by_hand:
@@ -77,6 +77,8 @@ def differences(
         penalties = [score_text(one.standing.penalty or 0) for one in (old, now)]
         if penalties[0] != penalties[1]:
             lines.append(f"late penalty: {penalties[0]} → {penalties[1]}")
+        if lines and old.work != now.work:
+            lines.append("the submission itself has changed too")
         if lines:
             total = "not graded" if now.standing.score is None else score_text(now.standing.score)
             yield "\n    ".join(
