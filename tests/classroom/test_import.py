@@ -74,6 +74,8 @@ def handed_in_at(course, student):
 
 
 def test_canvas_is_matched_by_id_and_nobody_is_invented(course, path):
+    with course.gradebook() as gradebook:
+        gradebook.add_student("7003")  # As `nbgrader zip_collect` leaves one.
     entries = [
         Handed("Married, Ann", 7001, work("a") | {"run_1_2.csv": "data"}),
         Handed("김, 민준", 7003, {"과제 (1).ipynb": "k"}),
@@ -86,7 +88,7 @@ def test_canvas_is_matched_by_id_and_nobody_is_invented(course, path):
         "kim/tiny.ipynb": "k",
     }
     assert '7999 "obrienmüllerzoë" is not on the roster.' in said
-    assert set(course.marks()) == {student for student, *_ in CLASS}
+    assert set(course.marks()) == {"7003", *(student for student, *_ in CLASS)}
 
 
 @pytest.mark.parametrize(

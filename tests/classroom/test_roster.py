@@ -175,6 +175,14 @@ def test_the_rows_that_canvas_adds_in_any_language(notice, load, gradebook):
     assert summary.skipped_rows == (2, 3, 5)
 
 
+def test_a_canvas_gradebook_that_went_through_a_spreadsheet(load, gradebook):
+    roster = "Lab 1,Section,SIS Login ID,ID,Student\n10,,,,Points Possible\n9,A,jdoe,4711,Doe\n"
+    with pytest.raises(InputError, match=r'Row 3: .*"4711.0" as a number'):
+        load(roster.replace("4711", "4711.0"))
+    load(roster)
+    assert names(gradebook) == {"jdoe": ("Doe", None)}
+
+
 def test_logins_that_are_all_digests_are_not_test_students(load, gradebook):
     load(f"{CANVAS}Doe,Jane,1,,{'0f' * 20},A,\nRoe,Jim,2,,{'1e' * 20},A,\n")
     assert len(gradebook.students) == 2
@@ -233,6 +241,7 @@ def test_a_whole_name_beside_one_part_gives_the_other(load, gradebook):
         ("id,last,first\nSUM,Su,Ming\ncount,,\ntotal,2,\n", "SUM count"),
         ("id\nsum\nmuted\nann\nTotal\n", "sum muted ann"),
         ("last,first,id\nSum,Ann,a\nMuted,Bo,b\nTotal,2,\n", "a b"),
+        ("first,last,id\nSum,,601\nAnn,Ng,602\nTotal,,1203\n", "601 602"),
     ],
 )
 def test_a_login_or_a_name_may_look_like_a_total(roster, students, load, gradebook):

@@ -62,6 +62,7 @@ def import_download(
         str | None,
         typer.Option(metavar="ZONE", help="Of the worksheet. Default: c.Exchange.timezone."),
     ] = None,
+    encoding: Annotated[str | None, typer.Option(help="Of the worksheet, such as cp949.")] = None,
     assign: Annotated[
         list[str] | None,
         typer.Option(metavar="KEY=ID", help="Whose a listed submission is. The id - is nobody."),
@@ -77,12 +78,12 @@ def import_download(
     from schedlab_grader.lms.worksheet import read_worksheet
 
     owners = _pairs(assign, "--assign 7001=jdoe")
-    if timezone and not worksheet:
-        raise InputError("--timezone is for a worksheet's times. Give --worksheet FILE too.")
+    if (timezone or encoding) and not worksheet:
+        raise InputError("--timezone and --encoding are a worksheet's. Give --worksheet FILE too.")
     course = open_course(Path.cwd())
     zone = timezone or course.config.Exchange.get("timezone")
     try:
-        participants = read_worksheet(worksheet, zone) if worksheet else None
+        participants = read_worksheet(worksheet, zone, encoding) if worksheet else None
         summary = import_work(course, lab, download, ImportOptions(owners, participants, force))
     except InputError as error:
         raise InputError(_shown(error)) from None

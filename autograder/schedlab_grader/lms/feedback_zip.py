@@ -20,8 +20,8 @@ _HOW_TO_UPLOAD = {
         "the ending .html, and to open it in a browser.",
     ],
     "moodle": [
-        'In Moodle\'s list of submissions, choose "Upload multiple feedback files in a zip". '
-        'It needs "Feedback files" among the assignment\'s feedback types.',
+        'In Moodle\'s list of submissions, choose "Upload feedback files in a zip". '
+        'It needs "File feedback" among the assignment\'s feedback types.',
     ],
 }
 

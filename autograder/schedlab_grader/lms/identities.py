@@ -125,7 +125,7 @@ def _by_name(
     people = [person for person in people if not re.fullmatch("[0-9]+", person.lms_user_id)]
     # A roster's own numbers may be Canvas's, or may only look like them.
     same_number = roster.people.get(sender.key)
-    if same_number and (same_number in people or not same_number.name):
+    if same_number and (same_number in people or not (people or same_number.name)):
         return [same_number]
     return people
 

@@ -12,6 +12,7 @@ from schedlab_grader.lms.spreadsheets import Row
 _MAX_LENGTH = 128  # The width of the gradebook's columns.
 _NO_EMAIL = {"", "na", "none", "null", "nan"}
 _TOTALS = {"total", "totals", "grandtotal", "count", "sum"}
+_CANVAS_NOTICE = re.compile("manualposting|^muted$|^pointspossible$")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 _MANGLED_NUMBER = re.compile(r"\d+([.,]\d+)?E\+\d+|\d+[.,]0+|\d{1,3}([, ]\d{3})+", re.IGNORECASE)
 _AS_TEXT = "Format the column as text, and enter the ids again."
@@ -43,11 +44,13 @@ def _is_student(row: Row, columns: Columns) -> bool:
         return False
     if name == "Student, Test" and columns.lms_user_id is not None:
         return False
-    if not student_id and ("manualposting" in word or word == "muted"):
+    if not student_id and any(_CANVAS_NOTICE.search(header_key(cell)) for cell in row.cells):
         return False
     if columns.is_canvas and not any(map(row.at, columns.used().values())):
         return False
-    return not (word in _TOTALS and student_id in ("", first) and _is_total(row, columns))
+    # A spreadsheet's total row also adds up ids that are numbers.
+    has_no_id = student_id in ("", first) or ("total" in word and student_id.isdecimal())
+    return not (word in _TOTALS and has_no_id and _is_total(row, columns))
 
 
 def _is_total(row: Row, columns: Columns) -> bool:
@@ -83,6 +86,8 @@ def read_entry(row: Row, columns: Columns) -> Entry:
         "email": _email(_text(row.at(columns.email))),
         "lms_user_id": _text(row.at(columns.lms_user_id)),
     }
+    if _MANGLED_NUMBER.fullmatch(number := details["lms_user_id"]):
+        raise InputError(f'A spreadsheet has rewritten the id "{number}" as a number. {_AS_TEXT}')
     return Entry(row.number, student_id, {name: text for name, text in details.items() if text})
 
 

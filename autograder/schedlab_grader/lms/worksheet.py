@@ -22,7 +22,9 @@ class Participant:
     handed_in_at: datetime | None
 
 
-def read_worksheet(path: Path, zone: str | None) -> dict[str, Participant]:
+def read_worksheet(
+    path: Path, zone: str | None, encoding: str | None = None
+) -> dict[str, Participant]:
     """By participant id. `zone` is the one that Moodle shows its times in."""
     if not zone:
         raise InputError(
@@ -31,7 +33,7 @@ def read_worksheet(path: Path, zone: str | None) -> dict[str, Participant]:
         )
     parse_time(f"2030-01-15 12:00 {zone}", zone, where=f'With the zone "{zone}", a time')
     try:
-        for rows in read_sheets(path, lambda cells: bool(_language(cells))).values():
+        for rows in read_sheets(path, lambda cells: bool(_language(cells)), encoding).values():
             for at, row in enumerate(rows[:HEADER_ROWS]):
                 if language := _language(row.cells):
                     return _participants(row, rows[at + 1 :], language, zone)
