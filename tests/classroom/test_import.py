@@ -159,9 +159,15 @@ def test_namesakes_and_strangers_are_assigned_once(course, path):
     assert "0 new, 0 replaced, 2 unchanged" in run(course, path)
     assert submitted(course) == {"wei2/tiny.ipynb": "1", "wei1/tiny.ipynb": "2"}
 
+    with course.gradebook() as gradebook:
+        gradebook.add_submission("tiny", "wei2").notebooks[0].grades[0].manual_score = 1.5
+        gradebook.db.commit()
     run(course, path, "--assign=21=wei1", "--assign=22=-")
+    assert course.marks()["wei2"] == "missing"
     assert submitted(course) == {"wei1/tiny.ipynb": "1"}
-    assert replaced(course) == {"wei2/1/tiny.ipynb": "1", "wei1/1/tiny.ipynb": "2"}
+    kept = replaced(course)
+    assert '"manual_score": 1.5' in kept.pop("wei2/1/marks.json")
+    assert kept == {"wei2/1/submitted/tiny.ipynb": "1", "wei1/1/submitted/tiny.ipynb": "2"}
 
 
 def test_a_stranger_with_a_students_name_does_not_take_their_place(course, path):

@@ -59,7 +59,7 @@ class ImportSummary:
             no_time = "Import again with --worksheet FILE, from Moodle's grading worksheet."
         return [
             (self.replaced, "Replaced", kept),
-            (self.withdrawn, "Taken from those who no longer match it", kept),
+            (self.withdrawn, "Someone else's work, taken with its marks from", kept),
             (self.older, "Older than the work imported before, so not taken", "--force takes it."),
             (self.retimed, "The same work, with a new time", ""),
             (self.own_time, "The timestamp.txt that was already there is kept", ""),

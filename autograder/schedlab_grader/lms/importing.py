@@ -24,6 +24,7 @@ from schedlab_grader.lms.import_records import (
     write_imports,
 )
 from schedlab_grader.lms.import_summary import ImportSummary
+from schedlab_grader.lms.withdrawal import withdraw
 from schedlab_grader.lms.worksheet import Participant
 
 
@@ -54,7 +55,7 @@ def import_work(
             download = read_download(members, assignment, run.roster.people)
             matches = run.match(download)
             return run.store(download, matches, run.read(download, matches))
-    except InputError as error:
+    except (InputError, OSError) as error:
         raise InputError(f"Cannot import {source.name or source}. {error}") from None
 
 
@@ -178,9 +179,8 @@ class _Import:
         owners = matches.students | dict.fromkeys(matches.left_out, NOBODY)
         for student, before in list(self.record.students.items()):
             if before.layout == summary.layout and owners.get(before.key, student) != student:
-                if self._folder(student).is_dir():
-                    submitted.set_aside(self._folder(student), self._kept_in(student))
-                    summary.withdrawn.append(student)
+                withdraw(self.course, self.assignment, student, self._kept_in(student))
+                summary.withdrawn.append(student)
                 del self.record.students[student]
 
     def _store(self, work: _Work, summary: ImportSummary) -> None:

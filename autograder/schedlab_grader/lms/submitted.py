@@ -35,11 +35,9 @@ def write_timestamp(folder: Path, text: str) -> None:
     write_private(folder / TIMESTAMP_FILE, text, 0o666)
 
 
-def set_aside(folder: Path, kept_in: Path) -> Path:
+def next_place(kept_in: Path) -> Path:
     kept_in.mkdir(parents=True, exist_ok=True)
-    place = next(path for number in count(1) if not (path := kept_in / str(number)).exists())
-    shutil.move(folder, place)
-    return place
+    return next(path for number in count(1) if not (path := kept_in / str(number)).exists())
 
 
 def put_work(folder: Path, files: Mapping[str, Member], timestamp: str, kept_in: Path) -> None:
@@ -55,5 +53,5 @@ def put_work(folder: Path, files: Mapping[str, Member], timestamp: str, kept_in:
         if timestamp:
             write_timestamp(staged, timestamp)
         if folder.exists():
-            set_aside(folder, kept_in)
+            shutil.move(folder, next_place(kept_in))
         staged.rename(folder)
