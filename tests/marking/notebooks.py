@@ -93,4 +93,7 @@ def programs_without_bubblewrap(folder):
     folder.mkdir()
     for name in names:
         (folder / name).symlink_to(tools.program(name))
+    # The machine may have one of its own, which would be preferred.
+    (folder / "bwrap").write_text("#!/bin/sh\nexit 1\n")
+    (folder / "bwrap").chmod(0o755)
     return {"SCHEDLAB_BIN": str(folder), "SCHEDLAB_CACHE": str(folder / "cache")}
