@@ -45,7 +45,8 @@ def _print_task(sitting: "Sitting", *, afresh: bool = False) -> None:
         f"{terminal.clock(sitting.seconds_left)})"
     )
     print(printable(terminal.task_text(heading, variant)))
-    print("\nHand it in, or skip it, with `schedlab drill next`. There is no way back.", flush=True)
+    print("\nHand it in, or skip it, with `schedlab drill next`. There is no way back.")
+    print("To start this task over: `schedlab drill start --again`.", flush=True)
     if warning := terminal.shell_warning(Home.default()):
         say(warning)
 
