@@ -3,7 +3,9 @@
 import json
 import lzma
 import re
+import tarfile
 from collections import Counter
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -169,3 +171,15 @@ def test_the_folder_says_whose_paper_it_is(course, folder, typed, shown, said):
     assert job.paper.seed == assignment.exam.seed("bob")
     assert job.submission.notes == ([said] if said else [])
     assert sorted(job.lab_files) == ["own-node/exercises.py", "own-node/lab.md"]
+
+
+def test_an_exam_in_format_1_keeps_its_papers(course):
+    """The archive has exams/midterm and source/midterm, of one drill from each of three topics."""
+    with tarfile.open(
+        Path(__file__).parents[1] / "compatibility/released/exam-1.tar.xz"
+    ) as archive:
+        archive.extractall(course.root, filter="data")
+    stored = {student: paper_of(course, student) for student in STUDENTS}
+    course.call("exam", "midterm")
+    assert {student: paper_of(course, student) for student in STUDENTS} == stored
+    assert len(stored["ann"]["tasks"]) == len(solutions_of(course, "ann")) == 3
