@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import shutil
 import subprocess
 import sys
 
@@ -13,7 +14,7 @@ from nbgrader.preprocessors import ClearSolutions
 
 from schedlab import InputError
 from schedlab_grader.classroom.config import GENERATE_STEPS
-from tests.classroom.courses import text_of
+from tests.classroom.courses import Course, text_of
 
 POINTS = 5
 
@@ -154,3 +155,17 @@ def test_our_steps_are_nbgraders_own():
     theirs = GenerateAssignment.preprocessors.default()
     names = ["RestoreStarters" if step is ClearSolutions else step.__name__ for step in theirs]
     assert [step.rpartition(".")[2] for step in GENERATE_STEPS] == names
+
+
+def test_what_is_yet_to_come_or_was_thrown_away_does_not_count(course):
+    before = totals(course)
+    thrown_away = Course(course.root, "02-tolerations")
+    course.call("init", ".")
+    thrown_away.convert(GenerateAssignment)
+    assert totals(course)["ann"] != before["ann"]
+    for step in ("source", "release"):
+        shutil.rmtree(thrown_away.path(step).parent)
+    assert totals(course) == before
+    course.configure('c.Term.weights = {"tiny": 1, "midterm": 3}')
+    course.call("report")
+    assert "not generated yet: midterm" in (course.root / "reports" / "term.html").read_text()

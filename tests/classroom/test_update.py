@@ -187,3 +187,10 @@ def test_a_release_1_course_moves_on_when_asked(old_course):
         c.source for c in nbformat.read(course.path("release"), 4).cells if c.source not in current
     ] == []
     assert next_step(course) == "schedlab teach feedback 01-taints"
+
+
+def test_code_that_marking_would_not_run_gets_a_warning(course):
+    source = nbformat.read(course.path("source"), 4)
+    cell_of(source, "bee").source += "\n### BEGIN HIDDEN TESTS\nassert False\n### END HIDDEN TESTS"
+    nbformat.write(source, course.path("source"))
+    assert course.call("update", "tiny").stdout.count("ignores the code that was added") == 1

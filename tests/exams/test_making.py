@@ -183,3 +183,36 @@ def test_an_exam_in_format_1_keeps_its_papers(course):
     course.call("exam", "midterm")
     assert {student: paper_of(course, student) for student in STUDENTS} == stored
     assert len(stored["ann"]["tasks"]) == len(solutions_of(course, "ann")) == 3
+
+
+def test_a_choice_of_paper_goes_when_other_work_comes(course):
+    make(course, "--topic", "own-node")
+    course.hand_in("bob", filled_in(course, "ann", {}))
+    exam = Exam(course.root, "midterm")
+    exam.choose_paper("bob", course.path("submitted", "bob").read_bytes(), "ann")
+    assert LabAssignment(open_course(course.root), "midterm").job("bob").paper.seed == exam.seed(
+        "ann"
+    )
+    assert solutions_of(course, "bob") == solutions_of(course, "ann")
+    course.hand_in("bob", filled_in(course, "bob", {}))
+    assert LabAssignment(open_course(course.root), "midterm").job("bob").paper.seed == exam.seed(
+        "bob"
+    )
+
+
+def test_an_update_reaches_the_papers_the_summary_and_the_solution(course):
+    make(course, "--exercise", "admit-one-app", "--exercise", "tidy-the-taints")
+    assert "is up to date" in course.call("update", "midterm").stdout
+    tasks = course.root / "exams/midterm/labs/taints/lab.md"
+    tasks.write_text(
+        tasks.read_text().replace(
+            'task="tidy-the-taints" -->\n', 'task="tidy-the-taints" -->\nNow. '
+        )
+    )
+    assert "schedlab teach update midterm" in course.call("status").stdout
+    course.call("update", "midterm", "--drop", "admit-one-app", "--points", "tidy-the-taints=10")
+    assert paper_of(course, "ann", "release")["tasks"]["tidy-the-taints"]["text"].startswith(
+        "Now. "
+    )
+    assert list(solutions_of(course, "ann")) == ["tidy-the-taints"]
+    assert "4 papers, of 10 points each" in course.call("exam", "midterm").stdout

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
@@ -34,7 +35,7 @@ from schedlab_grader.marking.submission import (
     read_submission,
     require_known_format,
 )
-from schedlab_grader.notebooks.build import own_cells
+from schedlab_grader.notebooks.build import own_cells, step_of, without_reopening
 from schedlab_grader.notebooks.exam import is_exam
 from schedlab_grader.notebooks.source import LabSource, find_lab, shipped_folder
 from schedlab_grader.sandbox.settings import MIB, Settings
@@ -100,6 +101,20 @@ class LabAssignment:
     def require_sound(self) -> None:
         exercises = self.exam.questions.exercises() if self.exam else self.lab.exercises
         require_matching(self.master, exercises)
+
+    def warnings(self) -> list[str]:
+        """About code that the instructor has added where marking does not run it."""
+        edited = [
+            grade_id(cell)
+            for cell in self.master.cells
+            if step_of(cell)[0] in ("setup", "test")
+            and len(re.findall(r"(?m)^\s*[^#\s]", without_reopening(cell.source))) > 1
+        ]
+        return [
+            f"Warning: marking ignores the code that was added to the cell {key}. Put it into a "
+            "cell of its own, or into the lab's exercises.py."
+            for key in edited
+        ]
 
     @cached_property
     def exam(self) -> Exam | None:
@@ -203,7 +218,7 @@ class LabAssignment:
         except Unreadable as error:
             return files_digest(str(error).encode(errors="replace"))
         files = {name: data for name, data in handed.files.items() if name != TIMESTAMP_FILE}
-        if paper := self._chosen_paper(student):
+        if paper := self._chosen_paper(student, handed.notebook):
             files[".paper"] = paper.encode()
         stamp = self.path(dated_by, student).with_name(TIMESTAMP_FILE)
         if not (stamp.is_file() and os.access(stamp, os.R_OK)):
@@ -222,7 +237,10 @@ class LabAssignment:
 
     def _with_paper(self, job: Job, exam: Exam, student: str) -> Job:
         handed = parse_notebook(job.submission.notebook)
-        owner, notes = paper_for(exam, student, handed)
+        if owner := exam.chosen_paper(student, job.submission.notebook):
+            notes = ["The instructor chose the paper that this is marked against."]
+        else:
+            owner, notes = paper_for(exam, student, handed)
         self._resemblance = self._resemblance or Resemblance(exam)
         lookalikes = {
             key: self._resemblance.closest(key, owner, "\n".join(cell.source for cell in cells))
@@ -235,9 +253,9 @@ class LabAssignment:
         submission = replace(job.submission, notes=[*job.submission.notes, *notes])
         return replace(job, submission=submission, paper=paper)
 
-    def _chosen_paper(self, student: str) -> str:
+    def _chosen_paper(self, student: str, notebook: bytes) -> str:
         try:
-            return self.exam.marked_as.get(student, "") if self.exam else ""
+            return self.exam.chosen_paper(student, notebook) if self.exam else ""
         except InputError:  # The release or the exam is missing, which the score's note says.
             return ""
 

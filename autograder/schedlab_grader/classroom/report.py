@@ -135,7 +135,9 @@ class Report:
             lines.append(f"Late: {some(late, NAMES_SHOWN)}.")
         if len(self.late) > NAMES_SHOWN:
             lines.append(f"`schedlab teach report {self.name}` lists them all.")
-        if self.undated:
+        if len(self.undated) > NAMES_SHOWN:  # Canvas gives no time for work that is not late.
+            lines.append(f"{len(self.undated)} have no timestamp.txt, and count as on time.")
+        elif self.undated:
             ids = some(self.undated, NAMES_SHOWN)
             lines.append(f"Counted as on time, with no timestamp.txt to go by: {ids}.")
         return lines

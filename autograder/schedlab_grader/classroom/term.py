@@ -33,14 +33,24 @@ class Total:
 
 
 class TermScores:
-    def __init__(self, course: Course) -> None:
+    """`so_far` allows settings that name assignments which are yet to be generated."""
+
+    def __init__(self, course: Course, *, so_far: bool = False) -> None:
         settings = section(Term, course.config)
         self.scores, self._extensions = current_scores(course), Extensions(course.root)
         with course.gradebook() as gradebook:
             self.due = {one.name: one.duedate for one in gradebook.assignments}
-        worth = {name: points for name, points in self.scores.max_scores.items() if points}
-        _require_known([*settings.weights, *(settings.never_drop or [])], list(worth))
-        chosen = settings.weights or worth
+        # An assignment whose folders were deleted, and that nobody handed in, was thrown away.
+        existing = {*course.assignments(), *(name for name, _ in self.scores.handed_in)}
+        worth = {
+            n: points for n, points in self.scores.max_scores.items() if points and n in existing
+        }
+        if not so_far:
+            _require_known([*settings.weights, *(settings.never_drop or [])], list(worth))
+        self._to_come = [name for name in settings.weights if name not in worth]
+        chosen = {
+            name: weight for name, weight in (settings.weights or worth).items() if name in worth
+        }
         order = sorted(chosen, key=lambda name: (self.due[name] or datetime.max, name))
         self.weights: dict[str, float] = {name: chosen[name] for name in order if chosen[name]}
         if not self.weights or not math.isfinite(sum(self.weights.values())):
@@ -69,6 +79,8 @@ class TermScores:
 
     def notices(self) -> list[str]:
         lines = []
+        if self._to_come:
+            lines.append(f"In c.Term.weights, but not generated yet: {listed(self._to_come)}.")
         if self.left_out:
             lines.append(f"Not in c.Term.weights, so not counted: {listed(self.left_out)}.")
         if early := [n for n in self.weights if any(self.is_open(n, s) for s in self.totals)]:

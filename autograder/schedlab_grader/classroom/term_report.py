@@ -62,7 +62,7 @@ def hardest_exercises(course: Course, term: TermScores) -> list[HardExercise]:
 
 
 def term_page(course: Course) -> str:
-    term = TermScores(course)
+    term = TermScores(course, so_far=True)
     return render_page(
         "term.html",
         term=term,

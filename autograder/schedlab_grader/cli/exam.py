@@ -1,6 +1,7 @@
 """`schedlab teach exam` and `schedlab teach solution`."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +13,8 @@ from schedlab.wording import counted, some
 from schedlab_grader.cli import printable
 
 if TYPE_CHECKING:
+    from nbformat import NotebookNode
+
     from schedlab_grader.classroom.course import Course
     from schedlab_grader.classroom.exams.exam import Exam
 
@@ -32,21 +35,29 @@ def _track(students: Sequence[str]) -> Iterable[str]:
             say(f"{done}/{len(students)} papers")
 
 
-def _summary(exam: "Exam") -> str:
-    from schedlab.kube.tables import Table
-    from schedlab_grader.exercises.points import points_text, score_text
+def _source(course: "Course", name: str) -> "NotebookNode":
+    """It has the instructor's own edits, such as a dropped question."""
+    from schedlab_grader.classroom.assignment import read_source
 
-    exercises = exam.questions.exercises().values()
-    rows = [
-        (str(number), one.id, exam.questions.topics[one.id], score_text(one.points))
-        for number, one in enumerate(exercises, 1)
-    ]
-    total = points_text(sum(one.points for one in exercises))
+    return read_source(course.folder("source", name) / f"{name}.ipynb")
+
+
+def _summary(course: "Course", exam: "Exam") -> str:
+    from schedlab.kube.tables import Table
+    from schedlab_grader.classroom.digests import points_of
+    from schedlab_grader.exercises.points import points_text, score_text
+    from schedlab_grader.notebooks.build import exercise_numbers
+
+    source, exercises = _source(course, exam.name), exam.questions.exercises()
+    numbers, points = exercise_numbers(source), points_of(source)
+    asked = [key for key in numbers if key in exercises]
+    rows = [(str(numbers[k]), k, exam.questions.topics[k], score_text(points[k])) for k in asked]
+    total = points_text(sum(points.values()))
     lines = [
         repr(Table(("no", "exercise", "topic", "points"), rows, "")),
         f"{exam.name}: {counted(len(exam.students), 'paper')}, of {total} each.",
     ]
-    if fixed := [one.id for one in exercises if not one.is_drawn]:
+    if fixed := [key for key in asked if not exercises[key].is_drawn]:
         lines.append(f"These draw nothing, so are the same for everyone: {some(fixed, 10)}.")
     if exam.live_checks:
         lines.append("Its checks are live: students get the checks, the hints and their seeds.")
@@ -101,7 +112,9 @@ def exam(
         require_new(course, name)
         chosen = choose_questions(course.root, questions, topic or [], exercise or [])
         print(
-            printable(_summary(create_exam(course, name, chosen, _track, live_checks=live_checks)))
+            printable(
+                _summary(course, create_exam(course, name, chosen, _track, live_checks=live_checks))
+            )
         )
         print(f"Next: nbgrader generate_assignment {name}")
         return
@@ -118,7 +131,7 @@ def exam(
             "add students, or choose another name."
         )
     news = _refresh(course, made)
-    print(printable(f"{_summary(made)}\n{news}"))
+    print(printable(f"{_summary(course, made)}\n{news}"))
 
 
 def solution(
@@ -127,10 +140,12 @@ def solution(
 ) -> None:
     """Print a student's exam paper, with their tasks and a solution to each, as a notebook."""
     import nbformat
+    from nbgrader.preprocessors import ClearHiddenTests, ClearMarkScheme
 
+    from schedlab_grader.classroom.assignment import LabAssignment
     from schedlab_grader.classroom.course import open_course
     from schedlab_grader.classroom.exams.exam import Exam, exam_names
-    from schedlab_grader.notebooks.exam import build_exam, solve
+    from schedlab_grader.notebooks.exam import solve
 
     course = open_course(Path.cwd())
     if name not in (names := exam_names(course.root)):
@@ -141,8 +156,12 @@ def solution(
     if student is None:
         raise InputError("Each student has a paper of their own. Say whose, with --student ID.")
     made = Exam(course.root, name)
-    owner = made.marked_as.get(student) or made.require(student)
-    exercises = list(made.questions.exercises().values())
-    notebook = build_exam(name, exercises, live_checks=made.live_checks)
+    owner, notebook = "", _source(course, name)
+    with suppress(InputError):  # They may have handed in nothing.
+        owner = made.chosen_paper(student, LabAssignment(course, name).submission(student).notebook)
+    owner = owner or made.require(student)
+    # This goes to a student, so it has no hidden test or mark scheme of the instructor's.
+    for step in (ClearHiddenTests, ClearMarkScheme):
+        step(config=course.config).preprocess(notebook, {})
     solve(notebook, owner, made.questions, made.seed(owner))
     print(nbformat.writes(notebook, ensure_ascii=True))

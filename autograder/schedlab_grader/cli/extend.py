@@ -109,6 +109,11 @@ def extend(
 
     course, changes = open_course(Path.cwd()), (until is not None) + (days is not None) + remove
     if not changes:
+        if lab not in (None, EVERY_ASSIGNMENT, *course.assignments()):
+            raise InputError(
+                f'The course has no assignment "{lab}". To list a student\'s extensions, run '
+                "`schedlab teach extend all ID`."
+            )
         print(printable(_listing(Extensions(course.root), lab, student)))
         return
     if changes + as_list > 1 or lab is None or student is None:

@@ -51,6 +51,27 @@ def _release(course: "Course", lab: str) -> list[str]:
     return list(getattr(release, "unreachable", []))
 
 
+def _pack(
+    course: "Course", lab: str, layout: str, pages: dict[str, list[Path]]
+) -> tuple[int, list[str]]:
+    """Returns how many students are in the zip, and what to say. Each has one file in it."""
+    import tempfile
+    import zipfile
+
+    from schedlab_grader.classroom.layout import REPORTS
+    from schedlab_grader.lms.feedback_zip import pack_feedback
+
+    target = course.root / REPORTS / f"{lab}-feedback-{layout}.zip"
+    target.parent.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder:
+        joined = {student: Path(folder, f"{n}.html") for n, student in enumerate(pages)}
+        for student, path in joined.items():
+            path.write_bytes(b"\n".join(page.read_bytes() for page in pages[student]))
+        said = pack_feedback(course, lab, layout, joined, target)
+    with zipfile.ZipFile(target) as archive:
+        return len(archive.namelist()), [*said, str(target)]
+
+
 def feedback(
     lab: Annotated[str, typer.Argument(metavar="LAB")],
     layout: Annotated[
@@ -64,11 +85,9 @@ def feedback(
     from schedlab_grader.classroom.assignment import lab_notebook
     from schedlab_grader.classroom.course import open_course
     from schedlab_grader.classroom.feedback_release import pages_of
-    from schedlab_grader.classroom.layout import REPORTS
     from schedlab_grader.classroom.locking import as_only_writer
     from schedlab_grader.classroom.notices import NAMES_SHOWN, warnings_about
     from schedlab_grader.classroom.reviews import current_scores
-    from schedlab_grader.lms.feedback_zip import pack_feedback
 
     if layout not in (None, *_LAYOUTS):
         raise InputError(f'There is no layout "{layout}". Choose from: {", ".join(_LAYOUTS)}.')
@@ -82,16 +101,15 @@ def feedback(
             raise InputError(printable(" ".join([f"Nothing of {lab} is graded.", *lines])))
         course.folders.assignment_id, course.folders.student_id = lab, "*"
         _make_pages(course, lab, bool(lab_notebook(course, lab)))
-    pages = {one: found[0] for one in graded if (found := pages_of(course, lab, one))}
+    pages = {one: found for one in graded if (found := pages_of(course, lab, one))}
     if waiting := [student for student in pages if handed[student].needs_manual_marks]:
         lines.append(f"An answer still waits for your marks: {some(waiting, NAMES_SHOWN)}.")
     if lacking := [student for student in graded if student not in pages]:
         lines.append(f"No page could be made for {some(lacking, NAMES_SHOWN)}.")
-    unreachable = []
+    unreachable, sent = [], len(pages)
     if layout:
-        target = course.root / REPORTS / f"{lab}-feedback-{layout}.zip"
-        target.parent.mkdir(exist_ok=True)
-        lines += [*pack_feedback(course, lab, layout, pages, target), str(target)]
+        sent, said = _pack(course, lab, layout, pages)
+        lines += said
     else:
         unreachable = _release(course, lab)
         lines.append(f"Released to {counted(len(pages) - len(unreachable), 'student')}.")
@@ -101,4 +119,4 @@ def feedback(
             f"the exchange. Send each their page from feedback/ID/{lab}/, or add --layout."
         )
     print(printable("\n".join([f"{lab}: {counted(len(pages), 'page')} of feedback.", *lines])))
-    raise typer.Exit(bool(unreachable) or len(pages) < len(handed))
+    raise typer.Exit(bool(unreachable) or sent < len(handed))

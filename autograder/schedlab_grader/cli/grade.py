@@ -79,8 +79,7 @@ def show_progress(title: str, results: Iterable[tuple[str, str]], total: int) ->
 def _choose_paper(assignment: "LabAssignment", students: list[str], paper: str) -> None:
     if assignment.exam is None or len(students) != 1:
         raise InputError("--paper is for an exam, and needs exactly one --student.")
-    assignment.exam.marked_as[students[0]] = assignment.exam.require(paper)
-    assignment.exam.save()
+    assignment.exam.choose_paper(students[0], assignment.submission(students[0]).notebook, paper)
 
 
 def grade(
@@ -124,6 +123,8 @@ def grade(
         if not assignment.path("release").exists():
             generate(assignment.course, lab)
         assignment.require_sound()
+        for warning in assignment.warnings():
+            say(printable(warning))
         if paper is not None:
             _choose_paper(assignment, student or [], paper)
         spec = ClusterSpec(str(assignment.settings.backend), assignment.workers)

@@ -41,6 +41,7 @@ def _update(
 ) -> bool:
     """False if a submission is left without a score."""
     from schedlab_grader.classroom import layout
+    from schedlab_grader.classroom.assignment import LabAssignment
     from schedlab_grader.classroom.report import Report
     from schedlab_grader.classroom.revising.differences import differences, stored_marks
     from schedlab_grader.classroom.revising.draft import Draft, changes_to_points
@@ -53,17 +54,18 @@ def _update(
     changes = changes_to_points(released, draft.new)
     with tempfile.TemporaryDirectory(prefix="update-", dir=course.root / layout.RECORDS) as scratch:
         revision = Revision(assignment, draft, Path(scratch))
-        if not (draft.is_behind() or revision.to_grade or draft.exam):
+        if not (draft.is_behind() or revision.to_grade):
             print(f"{name} is up to date.")
             return True
         if revision.to_grade:
             with closing(open_workers(revision.trial, jobs, dask)) as workers:
                 show_progress(name, revision.mark(workers), len(revision.to_grade))
-        before = stored_marks(assignment)
+        before, warnings = stored_marks(assignment), revision.trial.warnings()
         backup = revision.store()
     kept = os.path.relpath(backup.folder, course.root)
     lines = [f"{name} is updated. The gradebook and the source as they were: {kept}", *draft.notes]
     lines += [f"{key}: {words}." for key, words in changes.items()]
+    lines += warnings
     if revision.lost_by_hand:
         lost = some(dict.fromkeys(revision.lost_by_hand), 20)
         lines.append(
@@ -71,10 +73,8 @@ def _update(
         )
     is_all_graded = True
     if revision.to_grade:
-        changed, report = (
-            list(differences(assignment, before, changes)),
-            Report(_reopened(assignment)),
-        )
+        updated = LabAssignment(course, name, assignment.settings.backend)
+        changed, report = list(differences(updated, before, changes)), Report(updated)
         heading = f"Marks changed for {counted(len(changed), 'student')}:"
         lines += [heading if changed else "No mark changed.", *changed, report.summary()]
         is_all_graded = not report.not_graded
@@ -82,10 +82,6 @@ def _update(
         lines.append(f"For students to fetch it: nbgrader release_assignment {name} --force")
     print(printable("\n".join(lines)))
     return is_all_graded
-
-
-def _reopened(assignment: "LabAssignment") -> "LabAssignment":
-    return type(assignment)(assignment.course, assignment.name, assignment.settings.backend)
 
 
 def update(

@@ -36,6 +36,8 @@ class Paper(TypedDict):
 
 
 class Papers(TypedDict):
+    # A digest of the exercises that these were made from.
+    edition: str
     workers: int
     live_checks: bool
     questions: list[Question]

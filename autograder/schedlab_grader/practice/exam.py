@@ -124,11 +124,13 @@ class ExamLab(HomeworkLab):
 
     def progress(self) -> None:
         """Show which exercises have no answer in the saved notebook."""
-        cells = cells_of(read_json(self._notebook))
-        answered = _answered(cells)
+        answered = _answered(cells_of(read_json(self._notebook)))
         ids = [question["id"] for question in self._papers["questions"]]
-        empty = [str(number) for number, key in enumerate(ids, 1) if key not in answered]
-        headline = f"As last saved, {len(ids) - len(empty)} of {len(ids)} exercises have an answer."
+        # The instructor may have dropped some.
+        asked = {key: n for n, key in enumerate(ids, 1) if key in answered or not answered}
+        empty = [str(number) for key, number in asked.items() if not answered.get(key)]
+        count = f"{len(asked) - len(empty)} of {len(asked)}"
+        headline = f"As last saved, {count} exercises have an answer."
         lines = [f"Still empty: {listed(empty)}."] if empty else []
         display(Shown(notice_bundle(headline, lines, is_warning=bool(empty))))
 
@@ -138,14 +140,18 @@ class ExamLab(HomeworkLab):
         super()._cell_ends(result)
 
 
-def _answered(cells: list[dict[str, Any]]) -> set[str]:
-    answered, current = set(), ""
+def _answered(cells: list[dict[str, Any]]) -> dict[str, bool]:
+    """For each exercise in the notebook, whether it has code."""
+    answered, current = {}, ""
     for cell in cells:
         role = dig(cell, "metadata", "schedlab", "role")
-        if role in ("setup", "test"):
-            current = dig(cell, "metadata", "schedlab", "exercise") if role == "setup" else ""
-        elif cell.get("cell_type") == "code" and as_text(cell.get("source")).strip():
-            answered.add(current)
+        if role == "setup":
+            current = as_text(dig(cell, "metadata", "schedlab", "exercise"))
+            answered[current] = False
+        elif role == "test":
+            current = ""
+        elif current and cell.get("cell_type") == "code" and as_text(cell.get("source")).strip():
+            answered[current] = True
     return answered
 
 

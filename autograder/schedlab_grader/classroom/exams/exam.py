@@ -13,6 +13,7 @@ from schedlab.backends.home import read_json, write_private
 from schedlab.errors import InputError
 from schedlab.wording import did_you_mean
 from schedlab_grader.classroom import layout
+from schedlab_grader.classroom.digests import files_digest
 from schedlab_grader.marking.marks import files_of_lab
 from schedlab_grader.notebooks.exam import Questions
 from schedlab_grader.notebooks.papers import plain_id
@@ -46,8 +47,8 @@ class Exam:
             self.questions = Questions(self.folder / "labs", dict(stored["questions"]))
             self.live_checks = bool(stored["live_checks"])
             self.students: list[str] = list(stored["students"])
-            # By student, the paper that the instructor has chosen to mark them against.
-            self.marked_as: dict[str, str] = dict(stored["marked_as"])
+            # By student: the `paper` that the instructor chose, and the `notebook` that it was for.
+            self.marked_as: dict[str, dict[str, str]] = dict(stored["marked_as"])
         except (LookupError, TypeError, ValueError) as error:
             raise InputError(
                 f"{self.folder / _FILE} is missing or damaged. Restore it from a backup: no paper "
@@ -61,6 +62,20 @@ class Exam:
     def seed(self, student: str) -> int:
         digest = hmac.digest(self._secret, plain_id(student).encode(errors="replace"), "sha256")
         return int.from_bytes(digest[:6])
+
+    def choose_paper(self, student: str, notebook: bytes, paper: str) -> None:
+        self.marked_as[student] = {"paper": self.require(paper), "notebook": files_digest(notebook)}
+        self.save()
+
+    def chosen_paper(self, student: str, notebook: bytes) -> str:
+        """Nothing once the student has handed in another notebook."""
+        choice = self.marked_as.get(student)
+        return choice["paper"] if choice and choice["notebook"] == files_digest(notebook) else ""
+
+    @property
+    def edition(self) -> str:
+        """A digest of the exercises, by which papers that were made from older ones are noticed."""
+        return files_digest(b"", self.files)
 
     def find(self, written: str) -> str | None:
         """The student with a paper whom this id means."""

@@ -93,6 +93,7 @@ def write_papers(course: Course, exam: Exam, track: Track) -> None:
         if exam.live_checks:
             questions[-1]["topic"] = exam.questions.topics[exercise.id]
     papers = Papers(
+        edition=exam.edition,
         workers=exam.questions.workers,
         live_checks=exam.live_checks,
         questions=questions,
@@ -105,8 +106,9 @@ def write_papers(course: Course, exam: Exam, track: Track) -> None:
     # nbgrader will not generate an assignment again once it has submissions, unless forced.
     for folder in filter(Path.is_dir, (source, release)):
         _write(papers_path(folder, exam.name), packed, exam)
-    exam.students = students
-    exam.save()
+    if students != exam.students:
+        exam.students = students
+        exam.save()
 
 
 def _paper(exam: Exam, student: str, initials: str) -> Paper:

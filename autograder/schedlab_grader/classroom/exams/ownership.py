@@ -11,8 +11,6 @@ _IDENTIFY = re.compile(r"""(?m)^\s*lab\.identify\(\s*(?:student\s*=\s*)?["']?([^
 
 def paper_for(exam: Exam, student: str, handed: HandedNotebook) -> tuple[str, list[str]]:
     """Whose paper to mark against, and notes on that. Raises Unreadable if it is someone else's."""
-    if chosen := exam.marked_as.get(student):
-        return chosen, [f"Marked against the paper of {chosen}, as the instructor chose."]
     settle = f"`schedlab teach grade {exam.name} --student {student} --paper ID`"
     if (own := exam.find(student)) is None:
         raise Unreadable(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from nbgrader.api import Assignment, BaseCell, Grade, SubmittedAssignment, SubmittedNotebook
 
 from schedlab_grader.classroom.assignment import LabAssignment
+from schedlab_grader.classroom.digests import points_of
 from schedlab_grader.classroom.records import read_record
 from schedlab_grader.classroom.scores import Standing, read_scores
 from schedlab_grader.exercises.points import score_text
@@ -57,6 +58,7 @@ def differences(
     changes: Mapping[str, str],
 ) -> Iterator[str]:
     """A paragraph for each student whose marks differ. `changes` says what became of each cell."""
+    points = points_of(assignment.master)
     for student, now in sorted(stored_marks(assignment).items()):
         if (old := before.get(student)) is None or old.standing.score is None:
             continue
@@ -69,6 +71,8 @@ def differences(
                 lines.append(
                     f"{key}: {changes[key]}, but your manual mark of {score_text(has)} stands"
                 )
+                if has > points.get(key, has):
+                    lines[-1] += ", and is now more than full marks"
             elif score_text(had) != score_text(has):
                 mistakes = found[key].mistakes.items() if key in found else ()
                 verdict = next((f"now finds: {a}, but {b}" for a, b in mistakes), "now passes")

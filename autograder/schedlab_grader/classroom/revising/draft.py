@@ -14,6 +14,7 @@ from schedlab_grader.marking.matching import grade_id, is_answer
 from schedlab_grader.notebooks.build import build_notebook, is_given_to_everyone
 from schedlab_grader.notebooks.editions import given_cells
 from schedlab_grader.notebooks.exam import build_exam, is_exam
+from schedlab_grader.notebooks.papers import papers_path, read_papers
 from schedlab_grader.notebooks.source import LabSource, find_lab
 from schedlab_grader.notebooks.workbook import travelling_files
 
@@ -50,6 +51,10 @@ class Draft:
     def is_behind(self) -> bool:
         """Whether the lab has changed since the source was written, or that since the release."""
         source = self._assignment.path("source").parent
+        if self.exam:
+            papers = papers_path(source, self.exam.name)
+            if not papers.is_file() or read_papers(papers)["edition"] != self.exam.edition:
+                return True
         for path, text in self.files.items():
             if not (source / path).is_file() or (source / path).read_bytes() != text.encode():
                 return True
