@@ -248,7 +248,7 @@ class SizeTheQuota:
         if name == "proxy":
             made["restartPolicy"] = "Always"
         if name == "setup":
-            made["args"] = ["-v"]  # pause prints its version and ends, as an init container must.
+            made |= {"image": "busybox", "command": ["true"]}  # An init container must end.
         return made
 
     def scene(self, cluster: Cluster) -> None:
