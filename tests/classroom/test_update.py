@@ -185,7 +185,8 @@ def test_a_release_1_course_moves_on_when_asked(old_course):
     current = {cell.source for cell in build_notebook(find_lab("01-taints")).cells}
     assert [
         c.source for c in nbformat.read(course.path("release"), 4).cells if c.source not in current
-    ] == []
+    ] == ["### Exercise 8: Wash with care (2 points)"]  # The instructor's own points.
+    assert kept["wash-with-care"] == 2
     assert next_step(course) == "schedlab teach feedback 01-taints"
 
 
