@@ -20,7 +20,9 @@ class Student:
     def __init__(self, kernel, lab, path):
         self._kernel, self._path, self._notebook = kernel, path, build_notebook(lab)
         self._deleted = []
-        self._run(opening_code(lab).removesuffix("schedlab.board(cluster)"), "open-lab")
+        self._run(
+            opening_code(lab.name, lab.workers).removesuffix("schedlab.board(cluster)"), "open-lab"
+        )
 
     def work_through(self, key, habit):
         """What the check shows at the end."""
