@@ -207,7 +207,9 @@ def test_an_ephemeral_volume_gets_a_claim_for_the_life_of_its_pod(cluster):
 def test_a_quota_forgets_a_creation_that_failed(cluster):
     cluster.apply([quota(pods="3"), manifest("Pod", "one", spec=pod_spec())])
     assert "AlreadyExists" in kubectl(cluster, "run", "one", "--image=nginx", check=False).stderr
-    assert settled(cluster).resourcequotas[0]["status"]["used"] == {"pods": "1"}
+    (counted,) = settled(cluster).resourcequotas
+    assert counted["status"] == {"hard": {"pods": "3"}, "used": {"pods": "1"}}
+    assert counted["spec"] == {"hard": {"pods": "3"}}
 
 
 def test_a_quota_counts_what_is_there(cluster):

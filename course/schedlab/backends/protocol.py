@@ -26,8 +26,6 @@ CONTROLLER_FLAGS = {
     "large-cluster-size-threshold": "0",
     # A waiting claim is matched with a new volume only this often. The default is 15 s.
     "pvclaimbinder-sync-period": "1s",
-    # A creation that fails is charged to a quota all the same, by default for five minutes.
-    "resource-quota-sync-period": "2s",
 }
 
 

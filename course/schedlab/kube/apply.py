@@ -9,7 +9,7 @@ from schedlab.explain.admission import admitted
 from schedlab.explain.admission.quotas import quota_refusals
 from schedlab.kube.connection import Connection
 from schedlab.kube.kinds import Kinds, Target
-from schedlab.kube.quotas import quota_is_stale
+from schedlab.kube.quotas import Recounts
 from schedlab.kube.refusals import refusal
 from schedlab.kube.snapshots import take_snapshot
 from schedlab.kube.tables import Done
@@ -132,13 +132,9 @@ def _fits_in_place_of(old: Obj, new: Obj, api: Api) -> bool:
 
 def _await_quotas(api: Api) -> None:
     """Until a quota has been counted again, the server admits the next object by old numbers."""
-
-    def are_counted() -> bool:
-        snapshot = take_snapshot(api)
-        return not any(quota_is_stale(quota, snapshot) for quota in snapshot.resourcequotas)
-
     if api.items(paths.SNAPSHOT["resourcequotas"]):
-        poll(are_counted, timeout=10)
+        recounts = Recounts(api)
+        poll(lambda: not recounts.are_due(take_snapshot(api)), timeout=10)
 
 
 def _create(api: Api, target: Target, body: Obj, verb: str) -> list[str]:

@@ -1,12 +1,47 @@
 """Whether a ResourceQuota's status is behind. The API server admits by the status alone."""
 
+import time
 from collections import Counter
+from contextlib import suppress
 
+from schedlab.api import Api, Refused, paths
 from schedlab.explain.admission.quotas import covers
-from schedlab.rules.objects import Obj, dig, is_finished, namespace_of
+from schedlab.rules.objects import Obj, dig, is_finished, namespace_of, version_of
 from schedlab.rules.requests import amount, limits_of, requests_of
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.volumes import size_of
+
+_PATIENCE_SECONDS = 1
+_NO_SUCH_RESOURCE = "count/recounts.schedlab"
+
+
+class Recounts:
+    """Has the controller count a quota again, once it has stayed stale for a while.
+
+    A creation that fails is charged all the same, until the next count, up to five minutes later.
+    Counting more often is no cure: a count between a pod's charge and its arrival forgets the
+    charge, and the quota lets one pod too many in.
+    """
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._stale_since: dict[object, float] = {}
+
+    def are_due(self, snapshot: Snapshot) -> bool:
+        stale = [quota for quota in snapshot.resourcequotas if quota_is_stale(quota, snapshot)]
+        for quota in stale:
+            since = self._stale_since.setdefault(version_of(quota), time.monotonic())
+            if time.monotonic() - since > _PATIENCE_SECONDS:
+                self._ask(quota)
+        return bool(stale)
+
+    def _ask(self, quota: Obj) -> None:
+        """The controller heeds only a change of the limits."""
+        path = paths.of(quota, paths.SNAPSHOT["resourcequotas"])
+        with suppress(Refused):  # It has gone, or a policy forbids this.
+            for limit in ("1", None):
+                patch = {"spec": {"hard": {_NO_SUCH_RESOURCE: limit}}}
+                self._api.patch(path, patch, fieldManager="schedlab")
 
 
 def quota_is_stale(quota: Obj, snapshot: Snapshot) -> bool:

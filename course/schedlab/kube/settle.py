@@ -16,7 +16,7 @@ from schedlab.kube.claims import held_for, steps_of_volumes
 from schedlab.kube.connection import Connection
 from schedlab.kube.dry_runs import DryRuns
 from schedlab.kube.jobs import waits_to_be_counted
-from schedlab.kube.quotas import quota_is_stale
+from schedlab.kube.quotas import Recounts, quota_is_stale
 from schedlab.kube.rollouts import is_at_work
 from schedlab.kube.snapshots import completed, nodes_and_pods, take_snapshot
 from schedlab.kube.wakeups import Wakeups
@@ -74,7 +74,7 @@ def settle(connection: Connection, timeout: float, timers: float = 0) -> Settled
 
 def _wait(connection: Connection, timeout: float, timed: set[str]) -> Settled:
     api, kubelets = connection.api, set(connection.spec.node_names)
-    wakeups = Wakeups(api)
+    wakeups, recounts = Wakeups(api), Recounts(api)
 
     def settled() -> Snapshot | None:
         # Most looks end here, after two requests in place of one for each kind.
@@ -82,7 +82,7 @@ def _wait(connection: Connection, timeout: float, timed: set[str]) -> Settled:
         if any(_steps_of_nodes_and_pods(partial, kubelets, timed)):
             return None
         snapshot = completed(api, partial)
-        if any(_steps_of_controllers(api, snapshot)):
+        if recounts.are_due(snapshot) or any(_steps_of_controllers(api, snapshot)):
             return None
         if pod := _unplaced(snapshot):
             wakeups.wake(pod)
