@@ -4,10 +4,17 @@ BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 PYTEST := .venv/bin/pytest
 
-.PHONY: lab test test-quick test-long lint test-browser test-kind test-kind-long test-install test-hub bench dev
+.PHONY: lab setup first-lab test-etcd test test-quick test-long lint test-browser test-kind test-kind-long test-install test-hub bench dev
 
 lab: .venv/.lab
 	.venv/bin/schedlab start $(ARGS)
+
+# All that `make lab` downloads, without opening anything.
+setup: .venv/.lab
+	.venv/bin/schedlab install $(ARGS)
+
+first-lab: setup
+	.ci/first-lab
 
 # Three workers for two cores, since many tests wait for a timer.
 test: lint
@@ -45,6 +52,10 @@ test-kind: dev
 test-kind-long: dev
 	SCHEDLAB_BACKEND=kind $(PYTEST) -m "kind and long" $(ARGS)
 
+# The contract suite on another etcd, such as the newer one of Arm machines: make test-etcd ETCD=PATH
+test-etcd: dev
+	.venv/bin/python -m tests.other_etcd $(ETCD) -n 2 --dist loadgroup --no-loadscope-reorder -m "contract and not long"
+
 test-install: dev
 	$(PYTEST) -m install $(ARGS)
 
@@ -63,6 +74,7 @@ dev: .venv/.dev
 
 .venv/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "schedlab needs Python 3.11 or later. Try: make PYTHON=python3.11 $(MAKECMDGOALS)")'
+	@PYTHONPATH=course $(PYTHON) -m schedlab.backends.platforms
 	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
 
 # uv is several times quicker than pip. pip is the fallback, since it alone reads pip's settings.

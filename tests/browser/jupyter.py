@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, urlsplit
@@ -30,11 +30,11 @@ _CHROMIUM_FLAGS = [
     "--disable-sync",
 ]
 _SERVER_FLAGS = [
-    "--no-browser",
     "--allow-root",
     "--ip=127.0.0.1",
     "--port=0",
     "--LabApp.expose_app_in_browser=True",
+    "--JupyterNotebookApp.expose_app_in_browser=True",
     "--LabApp.extension_manager=readonly",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
 ]
@@ -57,13 +57,15 @@ class Server:
 
 
 @contextmanager
-def jupyter_lab(folder, private, *, env=None, args=(), command=(BIN / "jupyter-lab",)):
+def jupyter_lab(folder, private, *, env=None, args=(), command=(BIN / "jupyter-lab",), opens=False):
     """Serve `folder` on a free loopback port. Settings, runtime files and the log go in `private`.
 
     The server and its kernels inherit this process's environment, with `env` on top.
     """
     # `schedlab start` has to see to the news itself.
-    for name, values in (_SETTINGS if "start" in command else _SETTINGS | _NO_NEWS).items():
+    for name, values in (
+        _SETTINGS if any(str(word).endswith("start") for word in command) else _SETTINGS | _NO_NEWS
+    ).items():
         file = private / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(values))
@@ -81,7 +83,7 @@ def jupyter_lab(folder, private, *, env=None, args=(), command=(BIN / "jupyter-l
     variables = {name: str(value) for name, value in (os.environ | own | (env or {})).items()}
     with log.open("w") as output:
         process = subprocess.Popen(
-            [*command, *_SERVER_FLAGS, *args],
+            [*command, *_SERVER_FLAGS, *([] if opens else ["--no-browser"]), *args],
             cwd=folder,
             env=variables,
             stdin=subprocess.DEVNULL,
@@ -96,10 +98,10 @@ def jupyter_lab(folder, private, *, env=None, args=(), command=(BIN / "jupyter-l
         yield Server(read_json(facts[-1])["url"], token, Path(folder), log)
     finally:
         process.terminate()
-        try:
-            process.wait(PATIENCE_SECONDS)
-        finally:
-            process.kill()
+        # Jupyter never exits if it is stopped in the middle of reading a file.
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(PATIENCE_SECONDS / 2)
+        process.kill()
 
 
 def launch_chromium(playwright):

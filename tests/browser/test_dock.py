@@ -184,8 +184,10 @@ def test_two_labs_share_the_panel_through_a_reload(opened, dock, cluster):
 
 def test_notebook_7_has_no_dock_and_shows_the_board_in_its_cell(page, server, cluster):
     notebook = write_lab(FIRST, server.folder / "classic")[0].relative_to(server.folder)
-    Lab(page, server)
+    lab = Lab(page, server)
     page.goto(server.address(f"notebooks/{notebook}"))
+    page.wait_for_function("() => window.jupyterapp")
+    lab.wait_for_kernel()
     expect(page.locator(".jp-Notebook-ExecutionIndicator")).to_have_attribute("data-status", "idle")
     page.locator(".jp-CodeCell .jp-InputPrompt").first.click()
     page.keyboard.press("Control+Enter")

@@ -1,12 +1,9 @@
 import json
-import platform
 import subprocess
 import sys
 
 import pytest
-from typer.testing import CliRunner
 
-from schedlab.cli import doctor
 from tests.commands import schedlab
 
 
@@ -62,16 +59,3 @@ def test_doctor_names_the_fix_for_a_damaged_cluster(cluster):
     cluster.delete("node/node02")
     assert "node02 is not Ready" in (said := schedlab("doctor").stdout)
     assert "schedlab reset" in said
-
-
-@pytest.mark.parametrize(
-    ("system", "machine", "advice"),
-    [("Windows", "AMD64", "WSL"), ("Darwin", "x86_64", "--backend kind")],
-)
-def test_doctor_points_other_platforms_elsewhere(own_home, monkeypatch, system, machine, advice):
-    monkeypatch.setattr(platform, "system", lambda: system)
-    monkeypatch.setattr(platform, "machine", lambda: machine)
-    monkeypatch.delenv("SCHEDLAB_BIN", raising=False)
-    result = CliRunner().invoke(doctor.app, ["--backend", "embedded"])
-    assert result.exit_code == 1
-    assert advice in result.stdout

@@ -5,6 +5,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +17,8 @@ from schedlab.cli.output import say
 from schedlab.wording import some
 
 app = typer.Typer()
+
+_STOP_SECONDS = 15
 
 
 @app.command(context_settings={"allow_extra_args": True})
@@ -92,5 +95,13 @@ def _run_jupyterlab(folder: Path, arguments: list[str], variables: dict[str, str
         env=variables | {"PATH": path},
     ) as server:
         for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(stop, lambda number, frame: server.terminate())
+            signal.signal(stop, lambda number, frame: _stop(server))
         return max(server.wait(), 0)
+
+
+def _stop(server: "subprocess.Popen[bytes]") -> None:
+    """Jupyter never exits if it is stopped in the middle of reading a file."""
+    server.terminate()
+    later = threading.Timer(_STOP_SECONDS, server.kill)
+    later.daemon = True
+    later.start()

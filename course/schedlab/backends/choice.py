@@ -1,9 +1,10 @@
 """Which backends there are, which one to use, and what it needs."""
 
 import os
-import platform
 
 from schedlab.backends import tools
+from schedlab.backends.platforms import choose_platform, this_platform
+from schedlab.backends.sources import source_of
 from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import InputError
 from schedlab.wording import did_you_mean
@@ -12,18 +13,20 @@ PROGRAMS = {
     "embedded": ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager", "kubectl"),
     "kind": ("kind", "kubectl"),
 }
-# Where conda-forge builds the control plane.
-_EMBEDDED_PLATFORMS = {("Linux", "x86_64"), ("Linux", "aarch64"), ("Darwin", "arm64")}
 
 
-def is_built_here(backend: str) -> bool:
-    if backend == "kind" or os.environ.get("SCHEDLAB_BIN"):
-        return True
-    return (platform.system(), platform.machine()) in _EMBEDDED_PLATFORMS
+def _is_built(backend: str, platform: str) -> bool:
+    return all(
+        source_of(name, platform) or tools.provided(name, platform) for name in PROGRAMS[backend]
+    )
 
 
-def choose_backend(asked: str | None = None) -> str:
-    default = "embedded" if is_built_here("embedded") else "kind"
+def has_only_kind(platform: str) -> bool:
+    return _is_built("kind", platform) and not _is_built("embedded", platform)
+
+
+def choose_backend(asked: str | None = None, platform: str | None = None) -> str:
+    default = "kind" if has_only_kind(platform or this_platform()) else "embedded"
     name = asked or os.environ.get("SCHEDLAB_BACKEND") or default
     if name not in PROGRAMS:
         raise InputError(
@@ -32,8 +35,18 @@ def choose_backend(asked: str | None = None) -> str:
     return name
 
 
+def require_built(backend: str, platform: str | None = None) -> None:
+    platform = choose_platform(platform)
+    if backend != "kind" and has_only_kind(platform):
+        raise InputError(
+            f"The {backend} backend's programs are not built for {platform}. "
+            "Use `--backend kind`, with Docker or Podman."
+        )
+
+
 def prepare(spec: ClusterSpec) -> None:
     """Refuse a cluster that this machine cannot run, and install the programs for one it can."""
+    require_built(spec.backend)
     if spec.backend == "kind":
         from schedlab.backends.kind.engine import require_room, working_engine
 

@@ -191,7 +191,9 @@ class Home:
     def locked(self) -> Iterator[None]:
         """Hold off other starts and stops. The lock leaves no file behind."""
         if sys.platform == "win32":
-            raise ClusterError("schedlab does not run on Windows itself. Install it inside WSL.")
+            from schedlab.backends.platforms import USE_WSL
+
+            raise ClusterError(USE_WSL)
         path = self.root / "schedlab.lock"
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         while True:

@@ -15,6 +15,7 @@ from typing import Any
 import psutil
 
 from schedlab.backends.home import Home, read_json, write_private
+from schedlab.backends.spec import DEFAULT_WORKERS
 from schedlab.errors import ClusterError
 from schedlab.polling import poll
 
@@ -102,7 +103,8 @@ class Ledger:
         if "kind" in self.entries:
             from schedlab.backends.kind.engine import remove_containers
 
-            remove_containers(**self.entries["kind"])
+            workers = self.entries.get("workers", DEFAULT_WORKERS)
+            remove_containers(**self.entries["kind"], workers=workers)
         shutil.rmtree(self.home.run, ignore_errors=True)
 
 

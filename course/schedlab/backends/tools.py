@@ -1,29 +1,17 @@
-"""The pinned programs: where they are, and fetching those that are missing."""
+"""The tool cache: where the pinned programs are, and which of them are missing."""
 
 import hashlib
 import json
 import os
-import platform
 import shutil
-import subprocess
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from schedlab.backends.home import read_json
+from schedlab.backends.platforms import PLATFORMS, this_platform
+from schedlab.backends.sources import SOURCES, Source, source_of
 from schedlab.errors import ClusterError
-from schedlab.rules.layout import KUBERNETES_VERSION
 
-_SERVER = f"kubernetes-server={KUBERNETES_VERSION}"
-PACKAGES = {
-    "etcd": "etcd=3.4.16",  # Newer ones take other flags.
-    "kube-apiserver": _SERVER,
-    "kube-scheduler": _SERVER,
-    "kube-controller-manager": _SERVER,
-    "kubectl": f"kubernetes-client={KUBERNETES_VERSION}",
-    "kind": "kubernetes-kind=0.31.0",
-    "bwrap": "bubblewrap=0.11.1",
-}
 _RECEIPT = "schedlab-receipt.json"
 
 
@@ -45,19 +33,30 @@ def locations() -> dict[str, str]:
     return {"SCHEDLAB_CACHE": str(cache_folder()), "SCHEDLAB_BIN": str(_offline_folder() or "")}
 
 
-def _prefix(package: str) -> Path:
-    return cache_folder() / f"{package.replace('=', '-')}-{sys.platform}-{platform.machine()}"
+def _source(name: str, platform: str) -> Source:
+    if source := source_of(name, platform):
+        return source
+    raise ClusterError(f"There is no {name} for {platform}. Put your own build in SCHEDLAB_BIN.")
 
 
-def provided(name: str) -> Path | None:
-    """The program in SCHEDLAB_BIN, which wins over any other."""
-    folder = _offline_folder()
+def _prefix(source: Source, platform: str) -> Path:
+    return cache_folder() / f"{source.name}-{source.version}-{PLATFORMS[platform]}"
+
+
+def provided(name: str, platform: str | None = None) -> Path | None:
+    """The program in SCHEDLAB_BIN, which wins over any other, but serves only this machine."""
+    folder = _offline_folder() if platform in (None, this_platform()) else None
     return folder / name if folder and (folder / name).is_file() else None
 
 
-def program(name: str) -> Path:
+def program(name: str, platform: str | None = None) -> Path:
     """Where the program is, once `install` has returned."""
-    return provided(name) or _prefix(PACKAGES[name]) / "bin" / name
+    platform = platform or this_platform()
+    return provided(name, platform) or _prefix(_source(name, platform), platform) / "bin" / name
+
+
+def is_cached(name: str) -> bool:
+    return source_of(name, this_platform()) is not None and program(name).exists()
 
 
 def _digest(path: Path) -> str:
@@ -65,29 +64,34 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _is_sound(name: str, thorough: bool) -> bool:
-    if provided(name):
+def _is_sound(name: str, platform: str, thorough: bool) -> bool:
+    if provided(name, platform):
         return True
-    path, receipt = program(name), read_json(_prefix(PACKAGES[name]) / _RECEIPT).get(name)
+    if not (source := source_of(name, platform)):
+        return False
+    path, receipt = program(name, platform), read_json(_prefix(source, platform) / _RECEIPT)
     return (
-        receipt is not None
+        name in receipt
         and os.access(path, os.X_OK)
-        and path.stat().st_size == receipt["size"]
-        and (not thorough or _digest(path) == receipt["sha256"])
+        and path.stat().st_size == receipt[name]["size"]
+        and (not thorough or _digest(path) == receipt[name]["sha256"])
     )
 
 
-def damaged(names: Iterable[str], *, thorough: bool = False) -> list[str]:
+def damaged(
+    names: Iterable[str], platform: str | None = None, *, thorough: bool = False
+) -> list[str]:
     """The programs that are missing or corrupt. Only a thorough look reads their contents."""
-    return [name for name in names if not _is_sound(name, thorough)]
+    return [name for name in names if not _is_sound(name, platform or this_platform(), thorough)]
 
 
-def install(names: Iterable[str], *, thorough: bool = False) -> None:
+def install(names: Iterable[str], platform: str | None = None, *, thorough: bool = False) -> None:
     """Fetch whichever of these programs the cache lacks. A sound cache needs no network."""
-    wanted = damaged(names, thorough=thorough)
+    platform = platform or this_platform()
+    wanted = damaged(names, platform, thorough=thorough)
     if not wanted:
         return
-    if folder := _offline_folder():
+    if (folder := _offline_folder()) and platform == this_platform():
         raise ClusterError(
             f"SCHEDLAB_BIN is {folder}, which lacks {', '.join(wanted)}. "
             "Put them there, or unset SCHEDLAB_BIN to download them."
@@ -98,7 +102,8 @@ def install(names: Iterable[str], *, thorough: bool = False) -> None:
         cache_folder().mkdir(parents=True, exist_ok=True)
         with FileLock(cache_folder() / "install.lock"):
             # Whoever held the lock before us may have done the work.
-            _fetch({PACKAGES[name] for name in damaged(wanted, thorough=thorough)})
+            if missing := damaged(wanted, platform, thorough=thorough):
+                _replace([_source(name, platform) for name in missing], platform)
     except OSError as error:
         raise ClusterError(
             f"Cannot install {', '.join(wanted)} in {cache_folder()}: {error.strerror}. "
@@ -106,61 +111,29 @@ def install(names: Iterable[str], *, thorough: bool = False) -> None:
         ) from error
 
 
-def _fetch(packages: set[str]) -> None:
-    if not packages:
-        return
+def _replace(sources: list[Source], platform: str) -> None:
+    """What arrives whole is kept, so that another try goes on from there."""
+    from schedlab.backends.download.progress import download
+
     scratch = cache_folder() / "downloads"
-    prefixes = {package: _prefix(package) for package in packages}
+    prefixes = {source: _prefix(source, platform) for source in sources}
     try:
         for folder in (scratch, *prefixes.values()):
             shutil.rmtree(folder, ignore_errors=True)
-        _download(scratch, prefixes)
-        for package, prefix in prefixes.items():
-            _write_receipt(package, prefix)
-    except BaseException:
-        for prefix in prefixes.values():
-            shutil.rmtree(prefix, ignore_errors=True)
-        raise
+        download(prefixes, platform, scratch, lambda source: _write_receipt(source, platform))
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        unfinished = [prefix for prefix in prefixes.values() if not (prefix / _RECEIPT).exists()]
+        for folder in (scratch, *unfinished):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
-def _download(scratch: Path, prefixes: dict[str, Path]) -> None:
-    from rich.console import Console
-    from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn
-
-    job = json.dumps({package: str(prefix) for package, prefix in prefixes.items()})
-    command = [sys.executable, "-P", "-m", "schedlab.backends.download", str(scratch), job]
-    columns = TextColumn("{task.description}"), BarColumn(), DownloadColumn()
-    failure = "the download was stopped"
-    # In a process of its own, which Ctrl-C can end at once and a kernel's event loop cannot upset.
-    with (
-        Progress(*columns, console=Console(stderr=True)) as progress,
-        subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as child,
-    ):
-        names = ", ".join(sorted(package.split("=")[0] for package in prefixes))
-        bar = progress.add_task(f"Fetching {names} (once)", total=None)
-        try:
-            for message in map(json.loads, child.stdout or []):
-                failure = message.pop("error", failure)
-                progress.update(bar, **message)
-        except BaseException:
-            child.kill()
-            child.wait()
-            raise
-    if child.returncode:
-        raise ClusterError(
-            f"Could not fetch {names} from conda-forge: {failure}\n"
-            "Check the network and the free disk space, then run `schedlab install`. "
-            "With no network, set SCHEDLAB_CACHE to a copy of a filled cache."
-        )
-
-
-def _write_receipt(package: str, prefix: Path) -> None:
-    receipt = {}
-    for path in (prefix / "bin").iterdir():
-        if PACKAGES.get(path.name) == package:
-            receipt[path.name] = {"size": path.stat().st_size, "sha256": _digest(path)}
-        else:
-            path.unlink()  # The packages bring 150 MB of programs that we never run.
+def _write_receipt(source: Source, platform: str) -> None:
+    prefix = _prefix(source, platform)
+    paths = [prefix / "bin" / name for name, its in SOURCES[platform].items() if its == source]
+    if missing := [path.name for path in paths if not path.is_file()]:
+        raise ClusterError(f"{source} lacks {', '.join(missing)}. Please report this.")
+    # The packages bring 150 MB of programs that we never run.
+    for path in set((prefix / "bin").iterdir()) - set(paths):
+        path.unlink()
+    receipt = {path.name: {"size": path.stat().st_size, "sha256": _digest(path)} for path in paths}
     (prefix / _RECEIPT).write_text(json.dumps(receipt))

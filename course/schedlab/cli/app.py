@@ -14,10 +14,13 @@ from schedlab.cli.output import say
 from schedlab.cli.status import show_status
 from schedlab.wording import counted
 
-_OWN = {"explain": "schedlab.cli.explain:app", "doctor": "schedlab.cli.doctor:app"}
+_OWN = {name: f"schedlab.cli.{name}:app" for name in ("explain", "doctor", "install")}
 
 BackendOption = Annotated[
-    str | None, typer.Option(help="embedded or kind. Default: SCHEDLAB_BACKEND, else embedded.")
+    str | None,
+    typer.Option(
+        help="embedded or kind. Default: SCHEDLAB_BACKEND, else embedded (Intel Macs: kind)."
+    ),
 ]
 
 
@@ -120,22 +123,3 @@ def env() -> None:
 def kubectl(arguments: Annotated[list[str] | None, typer.Argument()] = None) -> None:
     """Run kubectl against the cluster."""
     run_kubectl(arguments or [])
-
-
-@app.command()
-def install(backend: BackendOption = None) -> None:
-    """Fill the tool cache, and fix any corrupt program in it."""
-    import sys
-
-    from schedlab.backends import tools
-    from schedlab.backends.choice import PROGRAMS, choose_backend
-    from schedlab.errors import ClusterError
-
-    chosen = choose_backend(backend)
-    tools.install(PROGRAMS[chosen], thorough=True)
-    if sys.platform == "linux":
-        try:
-            tools.install(["bwrap"], thorough=True)
-        except ClusterError as error:
-            say(f"Only grading needs the sandbox, which could not be installed. {error}")
-    print(f"The {chosen} backend's programs are ready.")

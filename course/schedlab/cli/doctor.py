@@ -12,7 +12,7 @@ from typing import NamedTuple
 import typer
 
 from schedlab.backends import tools
-from schedlab.backends.choice import PROGRAMS, choose_backend, is_built_here
+from schedlab.backends.choice import PROGRAMS, choose_backend, require_built
 from schedlab.backends.home import Home
 from schedlab.backends.spec import ClusterSpec
 from schedlab.cli.app import BackendOption
@@ -40,18 +40,17 @@ class Diagnosis(NamedTuple):
 
 def _platform(backend: str) -> Diagnosis:
     found = f"{platform.system()} on {platform.machine()}, Python {platform.python_version()}"
-    if platform.system() == "Windows":
-        return Diagnosis(found, "Install WSL (`wsl --install`), and install schedlab inside it.")
-    if not is_built_here(backend):
-        fix = "The embedded programs are not built for this platform. Use `--backend kind`."
-        return Diagnosis(found, fix)
+    try:
+        require_built(backend)
+    except SchedlabError as error:
+        return Diagnosis(found, str(error))
     return Diagnosis(f"{found}; {backend} backend")
 
 
 def _tools(backend: str) -> Diagnosis:
     faulty = tools.damaged(PROGRAMS[backend], thorough=True)
     fix = f"Run `schedlab install --backend {backend}`."
-    if corrupt := [name for name in faulty if tools.program(name).exists()]:
+    if corrupt := [name for name in faulty if tools.is_cached(name)]:
         return Diagnosis(f"corrupt: {', '.join(corrupt)}", fix)
     if faulty:
         found = f"not installed: {', '.join(faulty)}"
@@ -133,7 +132,7 @@ def doctor(backend: BackendOption = None) -> None:
     """Check this machine and the cluster, and name the fix for each fault."""
     chosen = choose_backend(backend or Home.default().state().get("backend"))
     checks: dict[str, Callable[[str], Diagnosis]] = {"platform": _platform}
-    if platform.system() != "Windows":
+    if not _platform(chosen).fix:
         checks |= {"tools": _tools, "containers": _engine, "memory": _memory, "disk": _disk}
         checks |= {entry.name: entry.load() for entry in entry_points(group="schedlab.doctor")}
         checks |= {"jupyter": _jupyter, "cluster": _cluster}

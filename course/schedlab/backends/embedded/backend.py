@@ -113,7 +113,7 @@ class EmbeddedBackend:
     def _run(self, name: str, options: dict[str, str]) -> None:
         # Few inherited variables: ETCD_* would clash with flags, and a proxy has no business here.
         variables = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(self._home.run)}
-        if os.uname().machine != "x86_64":
+        if os.uname().machine != "x86_64":  # For an etcd 3.4 in SCHEDLAB_BIN.
             variables["ETCD_UNSUPPORTED_ARCH"] = "arm64"
         if self._ledger.entries.get("temporary"):
             variables |= flags.FRUGAL

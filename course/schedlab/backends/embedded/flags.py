@@ -15,6 +15,7 @@ AUDIT_POLICY_FILE = "audit-policy.json"
 # of it on handing work between threads and on collecting garbage.
 FRUGAL = {"GOMAXPROCS": "1", "GOGC": "200"}
 
+# These suit both etcd 3.4 and 3.5.
 ETCD = {
     "data-dir": "etcd",
     "listen-client-urls": f"unix://{ETCD_SOCKET}",
@@ -107,7 +108,7 @@ CONTROLLER_MANAGER = CONTROLLER_FLAGS | {
     "kubeconfig": KUBECONFIG,
     "secure-port": "0",
     "controllers": ",".join(f"{name}-controller" for name in _CONTROLLERS),
-    # Our etcd cannot stream a list, so each would be asked for twice.
+    # etcd 3.4 cannot stream a list, so each would be asked for twice.
     "feature-gates": "WatchListClient=false",
     # The default is a system folder, which it would try to create.
     "flex-volume-plugin-dir": "volume-plugins",

@@ -4,6 +4,7 @@ It runs as a process of its own, in the cluster's folder. That gives `KindCluste
 a time limit, captured output, and somewhere harmless to put its `.pytest-kind` folder.
 """
 
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,18 @@ from pathlib import Path
 from pytest_kind import KindCluster
 
 from schedlab.backends import tools
+from schedlab.backends.home import write_private
+
+
+def _kind_that_lists_nothing() -> Path:
+    """pytest-kind begins with `kind get clusters`, which fails on Podman 6.
+
+    It only wants to know whether our name is taken, and the backend has seen that it is not.
+    """
+    path, real = Path("kind").absolute(), shlex.quote(str(tools.program("kind")))
+    script = f'#!/bin/sh\n[ "$*" = "get clusters" ] || exec {real} "$@"\n'
+    write_private(path, script, mode=0o700)
+    return path
 
 
 def main(name: str, image: str, config: str, kubeconfig: str) -> None:
@@ -19,7 +32,7 @@ def main(name: str, image: str, config: str, kubeconfig: str) -> None:
         kubeconfig=Path(kubeconfig).absolute(),
         image=image,
         # Without these it would download old programs, unchecked.
-        kind_path=tools.program("kind"),
+        kind_path=_kind_that_lists_nothing(),
         kubectl_path=tools.program("kubectl"),
     )
     try:

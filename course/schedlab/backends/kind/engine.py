@@ -3,8 +3,12 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Iterable
 from contextlib import suppress
 
+from schedlab.backends.choice import has_only_kind
+from schedlab.backends.kind.config import container_names
+from schedlab.backends.platforms import this_platform
 from schedlab.backends.spec import DEFAULT_WORKERS, ClusterSpec
 from schedlab.errors import ClusterError, InputError
 from schedlab.polling import poll
@@ -27,20 +31,31 @@ def run(engine: str, *arguments: str, timeout: float = 90) -> str:
     return done.stdout
 
 
+def _is_podmans_shim(engine: str) -> bool:
+    """kind would send it Docker's own commands, some of which Podman does not know."""
+    return engine == "docker" and not run(engine, "-v", timeout=20).startswith("Docker version")
+
+
 def working_engine() -> str:
     chosen = os.environ.get("KIND_EXPERIMENTAL_PROVIDER")
     problems = []
     for engine in filter(shutil.which, [chosen] if chosen else _ENGINES):
         try:
+            if _is_podmans_shim(engine):
+                hint = " Unset KIND_EXPERIMENTAL_PROVIDER." if chosen else ""
+                raise ClusterError(f"`docker` is not Docker itself, so kind cannot use it.{hint}")
             run(engine, "ps", "--quiet", timeout=20)
             return engine
         except ClusterError as error:
             problems.append(str(error))
     found = "\n".join(problems) or "Neither is installed."
-    raise ClusterError(
-        f"The kind backend needs a working Docker or Podman. {found}\n"
-        "Start one, or use `--backend embedded`, which needs neither."
-    )
+    advice = "Start one, or use `--backend embedded`, which needs neither."
+    if has_only_kind(this_platform()):
+        advice = (
+            "This platform has no other backend. Install and start one, or work in a browser "
+            "instead, with Codespaces or Binder (docs/installing.md)."
+        )
+    raise ClusterError(f"The kind backend needs a working Docker or Podman. {found}\n{advice}")
 
 
 def require_room(engine: str, spec: ClusterSpec) -> None:
@@ -51,10 +66,10 @@ def require_room(engine: str, spec: ClusterSpec) -> None:
     has = int(run(engine, "info", "--format", field)) >> 20
     if spec.memory_mib > has:
         fitting = [n for n in range(1, spec.workers) if ClusterSpec("kind", n).memory_mib <= has]
+        other = "" if has_only_kind(this_platform()) else ", or use the embedded backend"
         raise InputError(
             f"On kind, {spec.workers} workers need about {spec.memory_mib} MiB, and {engine} has "
-            f"{has} MiB. Ask for at most {max([DEFAULT_WORKERS, *fitting])}, or use the embedded "
-            "backend."
+            f"{has} MiB. Ask for at most {max([DEFAULT_WORKERS, *fitting])}{other}."
         )
 
 
@@ -63,7 +78,7 @@ def containers(engine: str, name: str, *, stopped_too: bool = False) -> list[str
     return run(engine, "ps", *(["--all"] if stopped_too else []), *only_ours).split()
 
 
-def remove_containers(engine: str, name: str) -> None:
+def remove_containers(engine: str, name: str, workers: int) -> None:
     """What `kind delete cluster` does, but it also works when the tool cache has gone."""
 
     def are_gone() -> bool:
@@ -76,3 +91,12 @@ def remove_containers(engine: str, name: str) -> None:
     # A container that is still being made is listed, but cannot be removed yet.
     if not poll(are_gone, _REMOVE_SECONDS, slowest=1):
         raise ClusterError(f"The containers of {name} would not go. Run `schedlab down` again.")
+    if engine == "podman":
+        _remove_volumes(container_names(name, ClusterSpec("kind", workers)).values())
+
+
+def _remove_volumes(nodes: Iterable[str]) -> None:
+    """On Podman, kind makes each node's /var first, as a volume with the node's name as a label."""
+    for node in nodes:
+        if found := run("podman", "volume", "ls", "--quiet", "--filter", f"label={node}").split():
+            run("podman", "volume", "rm", "--force", *found)

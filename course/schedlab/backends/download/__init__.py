@@ -1,0 +1,1 @@
+"""Fetching programs, from conda-forge or from their makers."""
