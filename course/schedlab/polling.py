@@ -12,7 +12,7 @@ def poll(condition: Callable[[], T], timeout: float, slowest: float = 0.1) -> T:
 
     Most conditions hold within milliseconds, so it asks quickly at first and then backs off.
     """
-    deadline, pause = time.monotonic() + timeout, 0.005
+    deadline, pause = time.monotonic() + timeout, min(0.005, slowest)
     while not (value := condition()) and time.monotonic() < deadline:
         time.sleep(pause)
         pause = min(pause * 1.5, slowest)

@@ -15,6 +15,9 @@ from schedlab_grader.classroom.writer import save
 from schedlab_grader.marking.marks import Marks
 from schedlab_grader.marking.submission import Unreadable
 
+# The workers' capacity may rise while no job ends.
+_ASK_AGAIN_SECONDS = 3
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -79,7 +82,7 @@ def mark_all(
                 finished.append((student, work, Marks(problem=str(error))))
         yield from finished
         finished = []
-        for future in wait(under_way, return_when=FIRST_COMPLETED).done:
+        for future in wait(under_way, _ASK_AGAIN_SECONDS, FIRST_COMPLETED).done:
             student, work = under_way.pop(future)
             try:
                 finished.append((student, work, future.result()))

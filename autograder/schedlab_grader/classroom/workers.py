@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import time
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +18,8 @@ from schedlab_grader.processes import worker_process
 from schedlab_grader.sandbox.settings import MIB, Settings
 
 _DASK_SECONDS = 60
+_LOOK_SECONDS = 3
+_SPARE_PERCENT, _FULL_PERCENT = 70, 95
 
 
 class Workers(Protocol):
@@ -37,20 +40,42 @@ def _free_memory() -> int:
     return free
 
 
-def default_jobs(settings: Settings, spec: ClusterSpec) -> int:
+def _jobs(jobs_a_core: float, settings: Settings, spec: ClusterSpec) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    # Over 1 without containers, since a job spends part of its time waiting for its cluster.
-    jobs_a_core = 0.5 if spec.runs_containers else 1.5
     by_memory = _free_memory() // ((spec.memory_mib + settings.memory_mib) * MIB)
     return max(1, min(int((cores or 1) * jobs_a_core), by_memory))
 
 
-class LocalWorkers:
-    """Each process is a pool of its own, so that the death of one fails only its own job."""
+def default_jobs(settings: Settings, spec: ClusterSpec) -> int:
+    # Over 1 without containers, since a job spends part of its time waiting for its cluster.
+    return _jobs(0.5 if spec.runs_containers else 1.5, settings, spec)
 
-    def __init__(self, jobs: int) -> None:
-        self.capacity = jobs
+
+def most_jobs(settings: Settings, spec: ClusterSpec) -> int:
+    """For a lab whose jobs mostly wait for timers. Real kubelets need their idle time."""
+    return _jobs(0.5 if spec.runs_containers else 3, settings, spec)
+
+
+class LocalWorkers:
+    """Each process is a pool of its own, so that the death of one fails only its own job.
+
+    While the cores have time to spare, the capacity rises from `jobs` towards `most`.
+    """
+
+    def __init__(self, jobs: int, most: int = 0) -> None:
+        self._fewest = self._capacity = jobs
+        self._most = max(jobs, most)
         self._pools: dict[Executor, Future[Marks]] = {}
+        self._looked_at = time.monotonic()
+        psutil.cpu_percent()  # Each call measures since the last.
+
+    @property
+    def capacity(self) -> int:
+        if time.monotonic() - self._looked_at >= _LOOK_SECONDS:
+            self._looked_at, busy = time.monotonic(), psutil.cpu_percent()
+            step = 1 if busy < _SPARE_PERCENT else -1 if busy > _FULL_PERCENT else 0
+            self._capacity = min(max(self._capacity + step, self._fewest), self._most)
+        return self._capacity
 
     def submit(self, job: Job) -> "Future[Marks]":
         for pool in [pool for pool, last in self._pools.items() if last.done()]:

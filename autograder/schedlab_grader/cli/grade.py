@@ -36,7 +36,7 @@ DaskOption = Annotated[
 def open_workers(assignment: "LabAssignment", jobs: int | None, dask: str | None) -> "Workers":
     """What would fail every submission alike is found here, before any score is touched."""
     from schedlab.backends.choice import prepare
-    from schedlab_grader.classroom.workers import DaskWorkers, LocalWorkers, default_jobs
+    from schedlab_grader.classroom.workers import DaskWorkers, LocalWorkers, default_jobs, most_jobs
     from schedlab_grader.sandbox.bubblewrap import sandbox_problem
 
     if dask:
@@ -48,7 +48,9 @@ def open_workers(assignment: "LabAssignment", jobs: int | None, dask: str | None
         if settings.require_sandbox:
             raise ClusterError(f"The course requires a sandbox, but {problem}.")
         say(f"WARNING: students' code will run with NO SANDBOX, as you, because {problem}.")
-    return LocalWorkers(jobs or default_jobs(settings, spec))
+    if jobs:
+        return LocalWorkers(jobs)
+    return LocalWorkers(default_jobs(settings, spec), most_jobs(settings, spec))
 
 
 def _plan_text(plan: "Plan", students: int) -> str:

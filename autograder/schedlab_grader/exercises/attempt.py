@@ -26,7 +26,7 @@ SETTLE_SECONDS = 60
 TEST_POD_SECONDS = 15
 # An eviction timer up to this long is waited for. A longer one counts as "not yet".
 TIMER_SECONDS = 15
-_UNANSWERED = "Write your answer in the answer cell, run it, and then check again."
+UNANSWERED = "Write your answer in the answer cell, run it, and then check again."
 _ONLY_LOOKED = (
     "So far nothing has changed, and no answer has been given. Write yours in the answer cell, "
     "run it, and then check again. If you have, read what the cell printed."
@@ -114,7 +114,7 @@ class Attempt:
         try:
             self.answers = read_answers(self._cluster)
             if effort is Effort.NONE or (self.exercise.trial and not self.answers):
-                return self._result(Outcome.UNANSWERED, notes=[_UNANSWERED])
+                return self._result(Outcome.UNANSWERED, notes=[UNANSWERED])
             if self.exercise.trial:
                 # A prediction is about the scene, so nothing that was done since may remain.
                 self.close()

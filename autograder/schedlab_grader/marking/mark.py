@@ -14,9 +14,16 @@ from nbformat.v4 import new_output
 
 from schedlab.backends.lifecycle import private_folder
 from schedlab.errors import ClusterError, InputError, SchedlabError
+from schedlab_grader.exercises.attempt import UNANSWERED
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Outcome, Result
-from schedlab_grader.exercises.views import Bundle, progress_bundle, result_bundle, scene_bundle
+from schedlab_grader.exercises.views import (
+    Bundle,
+    notice_bundle,
+    progress_bundle,
+    result_bundle,
+    scene_bundle,
+)
 from schedlab_grader.marking.lookalikes import try_lookalikes
 from schedlab_grader.marking.marks import VERSION, ExerciseMark, Job, Marks
 from schedlab_grader.marking.matching import require_matching
@@ -24,12 +31,15 @@ from schedlab_grader.marking.repair import grade_id, is_answer, is_graded, is_re
 from schedlab_grader.marking.runtime import Runtime
 from schedlab_grader.marking.scenes import Scenes
 from schedlab_grader.marking.submission import parse_notebook
+from schedlab_grader.marking.untouched import untouched
 from schedlab_grader.notebooks.build import exercise_numbers, is_given_to_everyone, step_of
 from schedlab_grader.notebooks.effort import effort_of
 from schedlab_grader.notebooks.exam import Questions
 from schedlab_grader.notebooks.source import LabSource
 from schedlab_grader.sandbox.bubblewrap import sandbox_problem
 from schedlab_grader.sandbox.workspace import write_files
+
+_NO_SCENE = "This exercise has no answer, so its scene was not set."
 
 
 def mark(job: Job, advice: str = "Grade this submission again.") -> Marks:
@@ -99,17 +109,25 @@ class _Run:
         self._seconds_used = 0.0
         # As the instructor has weighted them.
         self._judged: list[Exercise] = []
+        self._untouched: set[str] = set()
 
     def through(self, notebook: NotebookNode) -> None:
         seconds = self._job.settings.notebook_seconds
         cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
         given_away = {step_of(cell)[1] for cell in cells if is_given_to_everyone(cell)}
+        # An exam's task is shown by its set-up cell.
+        self._untouched = set() if self._job.paper else untouched(cells, self._job.master)
+        is_skipping = False
         for number, cell in enumerate(cells, 1):
             if self._seconds_used > seconds:
                 raise InputError(f"The notebook ran past the limit of {seconds} s.")
             role, key = step_of(cell)
+            if role == "setup":
+                is_skipping = key in self._untouched
             if role == "setup" and key in given_away:
                 pass  # Its scene may be the very thing that is broken.
+            elif role == "setup" and is_skipping:
+                _show(cell, notice_bundle(_NO_SCENE, [], is_warning=False))
             elif role == "setup":
                 self._set_up(cell, self._exercises[key])
             elif role == "test":
@@ -118,7 +136,7 @@ class _Run:
                 tried = (e for e in self._marks.exercises if e.outcome != Outcome.UNANSWERED)
                 scores = {exercise.id: exercise.score or 0 for exercise in tried}
                 _show(cell, progress_bundle(self._judged, scores, exercise_numbers(notebook)))
-            elif cell.source.strip() and not is_restored(cell):
+            elif cell.source.strip() and not is_restored(cell) and not is_skipping:
                 self._run(cell, number)
             for counted in (cell, *cell.outputs):
                 if "execution_count" in counted:
@@ -149,6 +167,8 @@ class _Run:
         if is_given_to_everyone(cell):
             note = "Your instructor has given this exercise to everyone."
             result = Result(step_of(cell)[1], Outcome.PASSED, 1, 1, notes=[note])
+        elif step_of(cell)[1] in self._untouched:
+            result = Result(step_of(cell)[1], Outcome.UNANSWERED, 0, 1, notes=[UNANSWERED])
         else:
             result = self._scenes.end()
         exercise = replace(self._exercises[result.id], points=points)

@@ -22,19 +22,19 @@ _WRITES = re.compile(
 )
 
 
-def _code(source: str) -> list[str]:
+def code_lines(source: str) -> list[str]:
     lines = (line.strip() for line in without_reopening(source).splitlines())
     return [line for line in lines if line and not line.startswith("#")]
 
 
 def count_steps(source: str) -> int:
     """How many times the code writes to the cluster."""
-    return len(_WRITES.findall("\n".join(_code(source))))
+    return len(_WRITES.findall("\n".join(code_lines(source))))
 
 
 def effort_of(source: str, released: NotebookNode) -> Effort:
     """A cell that the student was given is no effort, whatever they did to its comments."""
-    code = _code(source)
-    if not code or any(code == _code(cell.source) for cell in released.cells):
+    code = code_lines(source)
+    if not code or any(code == code_lines(cell.source) for cell in released.cells):
         return Effort.NONE
     return Effort.TRIED if _WRITES.search("\n".join(code)) else Effort.LOOKED

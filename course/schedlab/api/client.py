@@ -103,10 +103,13 @@ class Api:
             if error.code not in (404, 409):
                 raise
 
-    def edit(self, path: str, change: Callable[[Obj], Obj | None]) -> Obj:
-        """Merge in the patch that `change` makes from the object, unless others wrote first."""
+    def edit(self, path: str, change: Callable[[Obj], Obj | None], seen: Obj | None = None) -> Obj:
+        """Merge in the patch that `change` makes from the object, unless others wrote first.
+
+        `seen` is the object, if the caller has just read it.
+        """
         for _ in range(_MAX_CONFLICTS):
-            current = self.get(path)
+            current, seen = seen or self.get(path), None
             patch = change(current)
             if not patch:
                 return current

@@ -35,12 +35,15 @@ class Transport:
     def __init__(self, server: str, token: str, tls: Mapping[str, Path]) -> None:
         files: dict[str, Any] = {option: str(path) for option, path in tls.items()}
         self._server, self._pool = server, urllib3.PoolManager(maxsize=16, retries=False, **files)
+        # A watch ends by closing its connection, which would cost the next request a handshake.
+        self._watch_pool = urllib3.PoolManager(maxsize=16, retries=False, **files)
         self._login = {"Authorization": f"Bearer {token}"} if token else {}
 
     def send(self, request: Request) -> Response:
         """The response, not yet read."""
+        pool = self._watch_pool if "watch=" in request.path else self._pool
         try:
-            return self._pool.request(
+            return pool.request(
                 request.method,
                 self._server + request.path,
                 body=request.body,

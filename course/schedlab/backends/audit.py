@@ -1,10 +1,14 @@
-"""Which kinds of object have been written since the last reset, from the API server's audit log.
+"""Which kinds of object have been written, from the API server's audit log.
 
 There are some sixty kinds, and an exercise touches two or three. Listing the rest at each reset
-would take most of its time. Only the embedded backend keeps this log.
+or snapshot would take most of its time. Only the embedded backend keeps this log. A write is
+logged before it is carried out, and is refused if it cannot be logged.
 """
 
 import json
+import re
+import threading
+from collections.abc import Iterable
 from contextlib import suppress
 
 from schedlab.api import paths
@@ -12,15 +16,10 @@ from schedlab.backends.home import Home, read_json, write_private
 from schedlab.rules.objects import Obj, dig
 
 # Written all the time, so a reset looks at these in any case and the log leaves them out.
-UNLOGGED = (
-    paths.PODS,
-    paths.NODES,
-    paths.NAMESPACES,
-    paths.LEASES,
-    *(paths.SNAPSHOT[field] for field in ("deployments", "replicasets", "daemonsets")),
-)
+UNLOGGED = (paths.PODS, paths.NODES, paths.NAMESPACES, paths.LEASES, paths.SNAPSHOT["daemonsets"])
 # The API server starts a new file at twice this size. From here on the log is not relied upon.
 MAX_MIB = 16
+_RESOURCE = re.compile(rb'"objectRef":\{"resource":"([a-z]+)"')
 
 
 def _group_and_resource(collection: str) -> tuple[str, str]:
@@ -34,6 +33,7 @@ def policy() -> Obj:
         {"group": group, "resources": [resource, f"{resource}/*"]}
         for group, resource in map(_group_and_resource, (*UNLOGGED, *events))
     ]
+    unlogged.append({"group": "apps", "resources": ["deployments/status", "replicasets/status"]})
     writes = ["create", "update", "patch", "delete", "deletecollection"]
     return {
         "apiVersion": "audit.k8s.io/v1",
@@ -49,13 +49,54 @@ def start_here(home: Home) -> None:
 
 
 def _save_position(home: Home, position: int) -> None:
-    write_private(home.audit_position_file, json.dumps({"position": position}))
+    write_private(home.audit_position_file, json.dumps({"read_to": position}))
+
+
+def _lines_from(home: Home, position: int) -> bytes | None:
+    """Whole lines only. None where there is no log, or it may lack something."""
+    log = home.log("audit")
+    try:
+        with log.open("rb") as file:
+            if not position <= file.seek(0, 2) <= MAX_MIB * 2**20:
+                return None
+            file.seek(position)
+            text = file.read()
+    except OSError:
+        return None
+    has_rotated = any(log.parent.glob(f"{log.stem}-*{log.suffix}"))
+    return None if has_rotated else text[: text.rfind(b"\n") + 1]
+
+
+class UnusedKinds:
+    """The collections of one cluster that have never been written to, and so are empty."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._is_kept = "read_to" in read_json(home.audit_position_file)
+        self._position = 0
+        self._written: set[bytes] = set()
+        self._reading = threading.Lock()
+
+    def among(self, collections: Iterable[str]) -> set[str]:
+        with self._reading:
+            lines = _lines_from(self._home, self._position) if self._is_kept else None
+            if lines is None:
+                return set()
+            self._written.update(_RESOURCE.findall(lines))
+            self._position += len(lines)
+        # Every cluster makes these as it starts, so without them we have misread the log.
+        if b"priorityclasses" not in self._written:
+            return set()
+        logged = (path for path in collections if path not in UNLOGGED)
+        return {path for path in logged if path.rpartition("/")[2].encode() not in self._written}
 
 
 class AuditLog:
+    """What has been written since the last reset."""
+
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._saved: int | None = read_json(home.audit_position_file).get("position")
+        self._saved: int | None = read_json(home.audit_position_file).get("read_to")
         self._position = self._saved or 0
         self._has_answered = False
 
@@ -82,18 +123,12 @@ class AuditLog:
                 _save_position(self._home, self._position)
 
     def _new_entries(self) -> list[Obj] | None:
-        """None where there is no log, or it may lack something."""
-        log = self._home.log("audit")
-        if self._saved is None or any(log.parent.glob(f"{log.stem}-*{log.suffix}")):
+        lines = None if self._saved is None else _lines_from(self._home, self._position)
+        if lines is None:
             return None
         try:
-            if not self._position <= log.stat().st_size <= MAX_MIB * 2**20:
-                return None
-            with log.open("rb") as file:
-                file.seek(self._position)
-                lines = [line for line in file if line.endswith(b"\n")]
-            entries = list(map(json.loads, lines))
-        except (OSError, ValueError):
+            entries = list(map(json.loads, lines.splitlines()))
+        except ValueError:
             return None
-        self._position += sum(map(len, lines))
+        self._position += len(lines)
         return entries

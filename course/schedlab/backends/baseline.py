@@ -1,11 +1,13 @@
 """What a new cluster holds, recorded so that a reset can return to it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from schedlab.api import Api, paths
 from schedlab.api.discovery import discover
 from schedlab.rules.objects import Obj, dig, is_ready, is_terminating, name_of, node_of
 from schedlab.rules.taints import AUTOMATIC_PREFIX, taints_of
+
+Items = Callable[[str], list[Obj]]
 
 _PROXY = paths.within(paths.SNAPSHOT["daemonsets"], "kube-system") + "/kube-proxy"
 # A reset clears these without looking at how they began.
@@ -21,9 +23,9 @@ def capture(api: Api) -> Obj:
     }
 
 
-def unready_node(api: Api, names: Sequence[str]) -> str:
+def unready_node(present: list[Obj], names: Sequence[str]) -> str:
     """Why one of these nodes cannot take a pod yet, or nothing."""
-    nodes = {name_of(node): node for node in api.items(paths.NODES)}
+    nodes = {name_of(node): node for node in present}
     for name in names:
         if name not in nodes or not is_ready(nodes[name]):
             return f"{name} is not Ready"
@@ -32,13 +34,17 @@ def unready_node(api: Api, names: Sequence[str]) -> str:
     return ""
 
 
-def unready(api: Api, nodes: Sequence[str]) -> str:
-    """What still stands between a cluster of these nodes and a clean start, or nothing."""
-    if obstacle := unready_node(api, nodes):
+def unready(api: Api, nodes: Sequence[str], items: Items | None = None) -> str:
+    """What still stands between a cluster of these nodes and a clean start, or nothing.
+
+    `items` lists a collection, for a caller who has some at hand.
+    """
+    items = items or api.items
+    if obstacle := unready_node(items(paths.NODES), nodes):
         return obstacle
-    if not _proxies_are_in_place(api, nodes):
+    if not _proxies_are_in_place(api, nodes, items):
         return "the kube-proxy DaemonSet does not run on every node"
-    for deployment in api.items(paths.SNAPSHOT["deployments"]):
+    for deployment in items(paths.SNAPSHOT["deployments"]):
         counts = {dig(deployment, "status", key) for key in ("replicas", "updatedReplicas")}
         if counts != {deployment["spec"]["replicas"]}:
             return f"the Deployment {name_of(deployment)} is still rolling out"
@@ -47,13 +53,13 @@ def unready(api: Api, nodes: Sequence[str]) -> str:
     return ""
 
 
-def _proxies_are_in_place(api: Api, nodes: Sequence[str]) -> bool:
+def _proxies_are_in_place(api: Api, nodes: Sequence[str], items: Items) -> bool:
     """One ready pod on each node, and none that is about to be replaced."""
     daemon_set = api.find(_PROXY) or {}
     status, generation = daemon_set.get("status", {}), dig(daemon_set, "metadata", "generation")
     is_current = status.get("observedGeneration") == generation
     if not is_current or status.get("updatedNumberScheduled") != len(nodes):
         return False
-    pods = [pod for pod in api.items(paths.PODS) if name_of(pod).startswith("kube-proxy-")]
+    pods = [pod for pod in items(paths.PODS) if name_of(pod).startswith("kube-proxy-")]
     serving = all(is_ready(pod) and not is_terminating(pod) for pod in pods)
     return serving and sorted(map(node_of, pods)) == sorted(nodes)

@@ -57,7 +57,7 @@ def _start(home: Home, ledger: Ledger) -> Backend:
         backend.check()
         return not baseline.unready(api, nodes)
 
-    if not poll(can_run_pods, _READY_SECONDS, slowest=0.04):
+    if not poll(can_run_pods, _READY_SECONDS, slowest=0.015):
         raise ClusterError(f"After {_READY_SECONDS} s, {baseline.unready(api, nodes)}.")
     audit.start_here(home)
     write_private(home.baseline_file, json.dumps(baseline.capture(api)))

@@ -2,9 +2,11 @@
 
 import sys
 import threading
+from collections.abc import Iterable
 
 from schedlab.api import Api, Transport, Unreachable
 from schedlab.api.transport import Request, Response
+from schedlab.backends.audit import UnusedKinds
 from schedlab.backends.home import Home
 from schedlab.backends.spec import ClusterSpec
 from schedlab.kube.kinds import Kinds
@@ -28,6 +30,7 @@ class Connection:
     def __init__(self, home: Home, *, revives: bool = False) -> None:
         self.home, self._revives = home, revives
         self._transport: Transport | None = None
+        self._unused: UnusedKinds | None = None
         self._state_stamp, self._is_temporary = 0, False
         self._reloading = threading.Lock()
         self.api, self.passive_api = Api(self.send), Api(self._send_plainly)
@@ -37,6 +40,10 @@ class Connection:
     @property
     def spec(self) -> ClusterSpec:
         return self.home.spec()
+
+    def unused(self, collections: Iterable[str]) -> set[str]:
+        """Those that were surely empty during every request so far."""
+        return self._unused.among(collections) if self._unused else set()
 
     def send(self, request: Request) -> Response:
         try:
@@ -52,7 +59,7 @@ class Connection:
         return self._send_in_order(request)
 
     def _send_in_order(self, request: Request) -> Response:
-        with self._ordering.around(request.method, request.path):
+        with self._ordering.around(request):
             return self._send_plainly(request)
 
     def _send_plainly(self, request: Request) -> Response:
@@ -76,6 +83,7 @@ class Connection:
                 raise Unreachable("it is not running") from None
             if stamp != self._state_stamp and (state := self.home.state()):
                 self._transport = Transport(state["server"], state["token"], self.home.tls_files())
+                self._unused = UnusedKinds(self.home)
                 self._state_stamp, self._is_temporary = stamp, bool(state.get("temporary"))
             if self._transport is None:
                 raise Unreachable("it is not running")

@@ -73,7 +73,7 @@ def taint(api: Api, nodes: Nodes, changes: list[str], overwrite: bool) -> list[s
         change(node)  # So that a mistake about one node leaves all of them alone.
     for node in chosen:
         # The patch replaces the whole list, which the node controller also edits.
-        api.edit(paths.node(name_of(node)), change)
+        api.edit(paths.node(name_of(node)), change, node)
     verb = "untainted" if all(change.endswith("-") for change in changes) else "tainted"
     return _report({name_of(node): verb for node in chosen})
 

@@ -6,11 +6,13 @@ admits pods against a cached list of PriorityClasses. So a write to either retur
 reader has caught up.
 """
 
+import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from schedlab.api import Api, Refused, paths
+from schedlab.api.transport import Request
 from schedlab.backends.home import Home
 from schedlab.backends.scheduler_log import read_log
 from schedlab.polling import poll
@@ -20,7 +22,15 @@ from schedlab.rules.objects import Obj, dig, name_of, version_of
 _NODE_PATH = re.compile(rf"{paths.NODES}/([^/?]+)")
 # After this the write returns anyway, since the scheduler's log may be out of reach.
 _TIMEOUT_SECONDS = 3
+_USUAL_SECONDS = 0.01
 _RECENT_LINES = 400
+
+
+def _stated_version(request: Request) -> object:
+    """The version that the write is meant for. On any other it is refused."""
+    with suppress(TypeError, ValueError, LookupError):
+        return json.loads(request.body or "")["metadata"]["resourceVersion"]
+    return None
 
 
 class Ordering:
@@ -28,13 +38,21 @@ class Ordering:
         self._home, self._api = home, api
 
     @contextmanager
-    def around(self, method: str, path: str) -> Iterator[None]:
+    def around(self, request: Request) -> Iterator[None]:
+        method, path = request.method, request.path
         node = _NODE_PATH.match(path)
         if node and method in ("PATCH", "PUT"):
-            before, updates = self._version(node[0]), self._updates(node[1])
+            before = _stated_version(request) or self._version(node[0])
+            updates = self._updates(node[1])
             yield
-            if self._version(node[0]) != before:
-                poll(lambda: self._updates(node[1]) - updates, _TIMEOUT_SECONDS, slowest=0.02)
+
+            def has_arrived() -> set[str]:
+                return self._updates(node[1]) - updates
+
+            # A write that changed nothing never arrives, but that is rare and costs a request.
+            is_late = not poll(has_arrived, _USUAL_SECONDS, slowest=0.001)
+            if is_late and self._version(node[0]) != before:
+                poll(has_arrived, _TIMEOUT_SECONDS, slowest=0.02)
             return
         yield
         if path.startswith(paths.PRIORITY_CLASSES) and method == "POST":
@@ -48,8 +66,12 @@ class Ordering:
     def _updates(self, node: str) -> set[str]:
         """The scheduler's recent log lines about this node. Each begins with its own time."""
         ending = f'"Update event for node" node="{node}"'
-        lines = read_log(self._home, self._api, _RECENT_LINES).splitlines()[1:]
-        return {line for line in lines if line.endswith(ending)}
+        text, found = read_log(self._home, self._api, _RECENT_LINES), set()
+        # The first line may be a part of one.
+        for match in re.finditer(re.escape(f"{ending}\n"), text):
+            if (start := text.rfind("\n", 0, match.start())) >= 0:
+                found.add(text[start : match.end()])
+        return found
 
     def _is_admitted_with(self, priority_class: Obj) -> bool:
         spec = {

@@ -2,12 +2,11 @@
 
 from contextlib import suppress
 
-from schedlab.api import Api, Refused, Unreachable, paths
+from schedlab.api import Refused, Unreachable, paths
 from schedlab.backends.access import restore_kubeconfig
 from schedlab.backends.audit import AuditLog
 from schedlab.backends.baseline import unready
 from schedlab.backends.home import read_json
-from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import ClusterError
 from schedlab.kube import admission, drift
 from schedlab.kube.connection import Connection
@@ -69,8 +68,9 @@ def reset(connection: Connection) -> None:
     with suppress(OSError):
         restore_kubeconfig(home)
     log = AuditLog(home)
-    work = _Reset(api, read_json(home.baseline_file), log, connection.spec)
-    if not poll(work.is_done, _TIMEOUT_SECONDS):
+    work = _Reset(connection, read_json(home.baseline_file), log)
+    # The first pass nearly always has work, and the second need not wait to see it done.
+    if not (work.is_done() or poll(work.is_done, _TIMEOUT_SECONDS)):
         raise ClusterError(f"The reset did not finish: {work.obstacle}.", _START_ANEW)
     if work.taken_over:
         cause = f"The APIService {work.taken_over} was edited, which a reset cannot undo."
@@ -85,11 +85,13 @@ class _Reset:
     """Makes passes over the cluster until one finds nothing to undo."""
 
     def __init__(
-        self, api: Api, baseline: dict[str, list[Obj]], log: AuditLog, spec: ClusterSpec
+        self, connection: Connection, baseline: dict[str, list[Obj]], log: AuditLog
     ) -> None:
         if not baseline:
             raise ClusterError("The cluster's files are damaged.", _START_ANEW)
-        self._api, self._baseline, self._log = api, baseline, log
+        self._api, self._baseline, self._log = connection.api, baseline, log
+        self._unused, spec = connection.unused, connection.spec
+        self._listings: dict[str, list[Obj]] = {}
         # A real kubelet counts a pod's ports and GPUs until it has really stopped the pod.
         self._grace = 1 if spec.runs_containers else 0
         self._nodes = spec.node_names
@@ -105,6 +107,7 @@ class _Reset:
 
     def is_done(self) -> bool:
         self._occupied_namespaces.clear()
+        self._listings = {path: [] for path in self._unused(paths.SNAPSHOT.values())}
         due = dict.fromkeys([*self._dirty, *self._log.written(list(self._baseline))])
         dirty = [path for path in sorted(due, key=_turn) if self._attempt(path)]
         if self.taken_over:
@@ -117,8 +120,15 @@ class _Reset:
         if self._had_policies:
             admission.await_policies(self._api)
             self._had_policies = False
-        self.obstacle = unready(self._api, self._nodes) or admission.pod_obstacle(self._api)
+        self.obstacle = unready(self._api, self._nodes, self._items)
+        self.obstacle = self.obstacle or admission.pod_obstacle(self._api)
         return not self.obstacle
+
+    def _items(self, path: str) -> list[Obj]:
+        """Listed at most once in a pass."""
+        if path not in self._listings:
+            self._listings[path] = self._api.items(path)
+        return self._listings[path]
 
     def _attempt(self, path: str) -> bool:
         """Undo the changes in one collection. True if there were any."""
@@ -137,7 +147,7 @@ class _Reset:
     def _restore(self, path: str) -> bool:
         original = {_key(obj): obj for obj in self._baseline[path] if obj["kind"] not in _SELF_KEPT}
         changed = False
-        for live in self._api.items(path):
+        for live in self._items(path):
             if _key(live) in original:
                 changed |= self._restore_object(path, live, original.pop(_key(live)))
             elif not self._may_stay(path, live):
@@ -242,13 +252,13 @@ class _Reset:
 
     def _restore_node(self, where: str, live: Obj, original: Obj) -> bool:
         if patch := drift.node_patch(live, original):
-            self._api.patch(where, patch)
+            self._api.edit(where, lambda node: drift.node_patch(node, original), live)
         if status := drift.node_status_patch(live, original):
             self._api.patch(f"{where}/status", status)
         return bool(patch or status) or not is_ready(live)
 
     def _clear_pods(self) -> bool:
-        pods = [pod for pod in self._api.items(paths.PODS) if not self._may_stay(paths.PODS, pod)]
+        pods = [pod for pod in self._items(paths.PODS) if not self._may_stay(paths.PODS, pod)]
         ordinary = False
         for pod in pods:
             grace = self._grace if node_of(pod) in self._nodes else 0

@@ -81,7 +81,7 @@ def _wait(connection: Connection, timeout: float, timed: set[str]) -> Settled:
         partial = nodes_and_pods(api)
         if any(_steps_of_nodes_and_pods(partial, kubelets, timed)):
             return None
-        snapshot = completed(api, partial)
+        snapshot = completed(api, partial, connection.unused)
         if recounts.are_due(snapshot) or any(_steps_of_controllers(api, snapshot)):
             return None
         if pod := _unplaced(snapshot):

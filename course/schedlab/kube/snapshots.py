@@ -1,5 +1,6 @@
 """Reading the whole cluster at one instant."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -8,9 +9,15 @@ from schedlab.rules.objects import Obj, name_of
 from schedlab.rules.snapshot import Snapshot
 from schedlab.wording import natural
 
+Unused = Callable[[Iterable[str]], set[str]]
 
-def take_snapshot(api: Api) -> Snapshot:
-    return completed(api, nodes_and_pods(api))
+
+def _none(collections: Iterable[str]) -> set[str]:
+    return set()
+
+
+def take_snapshot(api: Api, unused: Unused = _none) -> Snapshot:
+    return completed(api, nodes_and_pods(api), unused)
 
 
 def nodes_and_pods(api: Api) -> Snapshot:
@@ -19,12 +26,13 @@ def nodes_and_pods(api: Api) -> Snapshot:
     return Snapshot(pods=pods, nodes=nodes, version=version)
 
 
-def completed(api: Api, partial: Snapshot) -> Snapshot:
-    """`nodes_and_pods`, with every other kind added."""
+def completed(api: Api, partial: Snapshot, unused: Unused) -> Snapshot:
+    """`nodes_and_pods`, with every other kind added. `unused` picks out those that are empty."""
+    skipped = {paths.NODES, paths.PODS, *unused(paths.SNAPSHOT.values())}
     others: dict[str, Any] = {
         field: _as_at(partial.version, api, path)
         for field, path in paths.SNAPSHOT.items()
-        if field not in ("nodes", "pods")
+        if path not in skipped
     }
     return replace(partial, **others)
 

@@ -1,7 +1,12 @@
 """How each control-plane program is run. Paths are relative to the cluster's private folder."""
 
 from schedlab.backends import audit
-from schedlab.backends.protocol import CONTROLLER_FLAGS, SCHEDULER_CLIENT, SCHEDULER_FLAGS
+from schedlab.backends.protocol import (
+    API_SERVER_FLAGS,
+    CONTROLLER_FLAGS,
+    SCHEDULER_CLIENT,
+    SCHEDULER_FLAGS,
+)
 
 # etcd reads a socket's name as host:port. On a TCP port, any user could own the cluster.
 ETCD_SOCKET = "etcd.sock:1"
@@ -32,7 +37,7 @@ ETCD = {
     "log-level": "warn",
 }
 
-API_SERVER = {
+API_SERVER = API_SERVER_FLAGS | {
     "etcd-servers": f"unix://{ETCD_SOCKET}",
     "etcd-compaction-interval": "30s",
     "etcd-count-metric-poll-period": "0",  # Only metrics use the counts.
@@ -57,6 +62,7 @@ API_SERVER = {
     "feature-gates": "TranslateStreamCloseWebsocketRequests=false",
     "delete-collection-workers": "8",
     "audit-policy-file": AUDIT_POLICY_FILE,
+    "audit-log-mode": "blocking-strict",
     "audit-log-path": "audit.log",
     "audit-log-maxsize": str(2 * audit.MAX_MIB),
     "audit-log-maxbackup": "1",

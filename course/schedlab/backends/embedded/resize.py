@@ -31,8 +31,12 @@ def resize(home: Home, spec: ClusterSpec) -> None:
     for node in added:
         api.post(paths.NODES, node, fieldManager="kubelet")
     names = list(map(name_of, added))
-    if not poll(lambda: not unready_node(api, names), _READY_SECONDS):
-        raise ClusterError(f"After {_READY_SECONDS} s, {unready_node(api, names)}.")
+
+    def obstacle() -> str:
+        return unready_node(api.items(paths.NODES), names)
+
+    if not poll(lambda: not obstacle(), _READY_SECONDS):
+        raise ClusterError(f"After {_READY_SECONDS} s, {obstacle()}.")
 
 
 def _remove(api: Api, names: set[str]) -> None:
