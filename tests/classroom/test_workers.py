@@ -105,3 +105,11 @@ def test_jobs_are_as_many_as_cores_and_memory_allow(monkeypatch, cores, gib, job
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(cores), raising=False)
     monkeypatch.setattr(workers, "_free_memory", lambda: int(gib * 2**30))
     assert workers.default_jobs(Settings(), ClusterSpec()) == jobs
+
+
+def test_more_jobs_run_only_while_the_cores_have_time_to_spare(monkeypatch):
+    readings = iter([0, 40, 40, 40, 80, 100, 100, 100])
+    monkeypatch.setattr(workers.psutil, "cpu_percent", lambda: next(readings))
+    monkeypatch.setattr(workers, "_LOOK_SECONDS", 0)
+    local = workers.LocalWorkers(3, 5)
+    assert [local.capacity for _ in range(7)] == [4, 5, 5, 5, 4, 3, 3]

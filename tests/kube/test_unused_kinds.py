@@ -1,0 +1,53 @@
+"""A snapshot leaves out the kinds that were never written to. It must never miss an object."""
+
+import json
+
+from schedlab.api import paths
+from schedlab.backends import audit, lifecycle
+from schedlab.kube.cluster import Cluster
+from schedlab.kube.snapshots import take_snapshot
+from schedlab.rules.objects import uid_of
+from tests.commands import run
+from tests.contract.objects import claim, manifest, quota, storage_class, volume, workload
+
+ALWAYS = {"pods", "nodes", "namespaces", "daemonsets", "priorityclasses"}
+
+
+def uids(snapshot):
+    return {field: set(map(uid_of, getattr(snapshot, field))) for field in paths.SNAPSHOT}
+
+
+def unused(cluster):
+    cluster.nodes()
+    found = cluster.connection.unused(paths.SNAPSHOT.values())
+    return {field for field, path in paths.SNAPSHOT.items() if path in found}
+
+
+def test_each_kind_is_seen_from_its_first_write_by_anyone(own_home, monkeypatch):
+    lifecycle.up(own_home)
+    cluster = Cluster(own_home)
+    assert unused(cluster) == paths.SNAPSHOT.keys() - ALWAYS
+    with monkeypatch.context() as patch:
+        patch.setattr(audit, "MAX_MIB", 0)
+        assert unused(cluster) == set()
+
+    job = {"schedule": "0 0 1 1 *", "jobTemplate": {"spec": workload("Job")["spec"]}}
+    objects = [
+        *map(workload, ("Deployment", "StatefulSet", "Job")),
+        manifest("CronJob", "yearly", spec=job) | {"apiVersion": "batch/v1"},
+        manifest("PodDisruptionBudget", "any", spec={}) | {"apiVersion": "policy/v1"},
+        manifest("LimitRange", "none", spec={"limits": []}),
+        manifest("RuntimeClass", "plain", handler="runc"),
+        *(storage_class(), volume("disk", "node01"), claim("data"), quota(pods="9")),
+    ]
+    # This creates them with a patch, and a controller then makes the ReplicaSet.
+    everything = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
+    run(own_home.kubectl, "apply", "--server-side", "-f", "-", input=everything)
+    cluster.wait()
+    seen = uids(cluster.snapshot())
+    assert all(seen.values())
+    assert seen == uids(take_snapshot(cluster.connection.api))
+
+    lifecycle.down(own_home)
+    lifecycle.up(own_home)
+    assert unused(cluster) == paths.SNAPSHOT.keys() - ALWAYS
