@@ -31,7 +31,7 @@ def machine(tmp_path, monkeypatch):
         monkeypatch.setenv("PATH", str(tmp_path))
         monkeypatch.delenv("SCHEDLAB_BIN", raising=False)
         monkeypatch.setattr(tools, "program", lambda name: programs["own"])
-        monkeypatch.setattr(tools, "damaged", lambda names, **_: [] if own else list(names))
+        monkeypatch.setattr(tools, "damaged", lambda names, *_, **__: [] if own else list(names))
         monkeypatch.setattr(doctor, "APPARMOR_SWITCH", tmp_path / "switch")
         return programs
 

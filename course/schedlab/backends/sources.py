@@ -88,3 +88,7 @@ SOURCES: dict[str, dict[str, Source]] = {
 
 def source_of(name: str, platform: str) -> Source | None:
     return SOURCES.get(platform, {}).get(name)
+
+
+def has_a_server(platform: str) -> bool:
+    return source_of("kube-apiserver", platform) is not None

@@ -6,9 +6,9 @@ import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
 
-from schedlab.backends.choice import has_only_kind
 from schedlab.backends.kind.config import container_names
 from schedlab.backends.platforms import this_platform
+from schedlab.backends.sources import has_a_server
 from schedlab.backends.spec import DEFAULT_WORKERS, ClusterSpec
 from schedlab.errors import ClusterError, InputError
 from schedlab.polling import poll
@@ -50,7 +50,7 @@ def working_engine() -> str:
             problems.append(str(error))
     found = "\n".join(problems) or "Neither is installed."
     advice = "Start one, or use `--backend embedded`, which needs neither."
-    if has_only_kind(this_platform()):
+    if not has_a_server(this_platform()):
         advice = (
             "This platform has no other backend. Install and start one, or work in a browser "
             "instead, with Codespaces or Binder (docs/installing.md)."
@@ -66,7 +66,7 @@ def require_room(engine: str, spec: ClusterSpec) -> None:
     has = int(run(engine, "info", "--format", field)) >> 20
     if spec.memory_mib > has:
         fitting = [n for n in range(1, spec.workers) if ClusterSpec("kind", n).memory_mib <= has]
-        other = "" if has_only_kind(this_platform()) else ", or use the embedded backend"
+        other = ", or use the embedded backend" if has_a_server(this_platform()) else ""
         raise InputError(
             f"On kind, {spec.workers} workers need about {spec.memory_mib} MiB, and {engine} has "
             f"{has} MiB. Ask for at most {max([DEFAULT_WORKERS, *fitting])}{other}."
