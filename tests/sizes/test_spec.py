@@ -39,7 +39,7 @@ def test_up_refuses_a_size_past_the_limit_and_starts_nothing(own_home, workers):
 )
 def test_each_node_has_its_container_on_kind(workers, last):
     spec = ClusterSpec("kind", workers)
-    assert config.container_names("x", spec)[spec.node_names[-1]] == last
+    assert engine.container_names("x", spec)[spec.node_names[-1]] == last
     assert len(config.cluster_config(spec)["nodes"]) == workers + 1
 
 

@@ -34,7 +34,7 @@ class KindBackend:
         self._name = f"schedlab-{ledger.entries['id']}"
         self._engine = engine.working_engine()
         self._spec = home.spec()
-        self._containers = config.container_names(self._name, self._spec)
+        self._containers = engine.container_names(self._name, self._spec)
         self._paused: set[str] = set()
         self._checked_at = 0.0
         self.server = self.token = ""

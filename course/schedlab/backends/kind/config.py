@@ -18,13 +18,6 @@ IMAGE = (
 )
 
 
-def container_names(cluster: str, spec: ClusterSpec) -> dict[str, str]:
-    """Each node's container, as kind names them."""
-    suffixes = ["control-plane", "worker", *(f"worker{n}" for n in range(2, spec.workers + 1))]
-    pairs = zip(spec.node_names, suffixes, strict=True)
-    return {node: f"{cluster}-{suffix}" for node, suffix in pairs}
-
-
 def _node(role: str, kubeadm_kind: str, name: str) -> Obj:
     patch = {"kind": kubeadm_kind, "nodeRegistration": {"name": name}}
     return {"role": role, "kubeadmConfigPatches": [json.dumps(patch)]}

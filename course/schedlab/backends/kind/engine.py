@@ -6,7 +6,6 @@ import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
 
-from schedlab.backends.kind.config import container_names
 from schedlab.backends.platforms import this_platform
 from schedlab.backends.sources import has_a_server
 from schedlab.backends.spec import DEFAULT_WORKERS, ClusterSpec
@@ -71,6 +70,13 @@ def require_room(engine: str, spec: ClusterSpec) -> None:
             f"On kind, {spec.workers} workers need about {spec.memory_mib} MiB, and {engine} has "
             f"{has} MiB. Ask for at most {max([DEFAULT_WORKERS, *fitting])}{other}."
         )
+
+
+def container_names(cluster: str, spec: ClusterSpec) -> dict[str, str]:
+    """Each node's container, as kind names them."""
+    suffixes = ["control-plane", "worker", *(f"worker{n}" for n in range(2, spec.workers + 1))]
+    pairs = zip(spec.node_names, suffixes, strict=True)
+    return {node: f"{cluster}-{suffix}" for node, suffix in pairs}
 
 
 def containers(engine: str, name: str, *, stopped_too: bool = False) -> list[str]:
