@@ -18,6 +18,7 @@ from pathlib import Path
 
 import nbformat
 
+from tests.benchmarks.first_cell import first_cell
 from tests.commands import BIN
 
 # Both releases have these. It prints the median seconds of a scene, on a cluster that has had some.
@@ -61,13 +62,18 @@ class Release:
     bin: Path
     folder: Path
 
+    def variables(self):
+        return {
+            "SCHEDLAB_HOME": str(self.folder / "home"),
+            "SCHEDLAB_OWNER": str(os.getpid()),
+            "PATH": f"{self.bin}{os.pathsep}{os.environ['PATH']}",
+        }
+
     def run(self, program, *arguments, cwd=None):
-        variables = {"SCHEDLAB_HOME": str(self.folder / "home"), "SCHEDLAB_OWNER": str(os.getpid())}
-        variables["PATH"] = f"{self.bin}{os.pathsep}{os.environ['PATH']}"
         done = subprocess.run(
             [self.bin / program, *arguments],
             cwd=cwd or self.folder,
-            env=os.environ | variables,
+            env=os.environ | self.variables(),
             capture_output=True,
             text=True,
         )
@@ -133,8 +139,10 @@ def main():
     parser.add_argument(
         "other", type=Path, help="the bin folder of the other release's environment"
     )
-    parser.add_argument("--first", type=int, default=24, help="submissions of the first lab")
-    parser.add_argument("--each", type=int, default=8, help="submissions of each lab; 0 for none")
+    parser.add_argument(
+        "--first", type=int, default=18, help="submissions of the first lab; 0 for none"
+    )
+    parser.add_argument("--each", type=int, default=12, help="of each lab, every other half done")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         both = Release(options.other.absolute(), Path(folder, "a")), Release(BIN, Path(folder, "b"))
@@ -142,9 +150,11 @@ def main():
         both[1].prepare()
         print(f"{'seconds':34}{'other':>9}{'this':>9}{'ratio':>7}")
         compare("up, to a Running pod", both, Release.first_pod, rounds=5)
-        compare("a scene", both, Release.scene, rounds=3)
-        for title, every in (("all complete", 1), ("every other half done", 2)):
-            compare(title, both, lambda one, n=every: one.grading(labs[0], options.first, n))
+        compare("a scene", both, Release.scene, rounds=5)
+        compare("the first cell, to a drawn board", both, first_cell, rounds=5)
+        if options.first:
+            title = "the first lab, all complete"
+            compare(title, both, lambda one: one.grading(labs[0], options.first, 1), rounds=2)
         if options.each:
             times = [
                 compare(lab, both, lambda one, lab=lab: one.grading(lab, options.each, 2))
