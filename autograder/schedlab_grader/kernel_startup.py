@@ -6,8 +6,11 @@ any cell works. In the start page's, it keeps the progress live. In any other it
 
 import os
 import re
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +32,7 @@ def load_ipython_extension(shell: Any) -> None:
         return
     content = read_json(notebook)
     if isinstance(name := dig(content, "metadata", "schedlab", "lab"), str):
+        _load_ahead(shell)
         forgive_slips(shell)
         _open_when_needed(shell, partial(_open_lab, name))
     elif dig(content, "metadata", "schedlab", "page") == "drills":
@@ -38,6 +42,19 @@ def load_ipython_extension(shell: Any) -> None:
         from schedlab_grader.practice.live_start_page import LiveTable
 
         LiveTable(notebook.parent)
+
+
+def _load_ahead(shell: Any) -> None:
+    """Import what the first cell needs while the student is still reading."""
+
+    def load() -> None:
+        with suppress(Exception):  # The cell will meet the same fault, and show it.
+            import_module("schedlab_grader.practice.lab")
+
+    loader = threading.Thread(target=load, daemon=True)
+    loader.start()
+    # Two threads that import the same modules can each see them half made.
+    shell.events.register("pre_run_cell", lambda info: loader.join())
 
 
 def _open_lab(name: str) -> None:

@@ -14,7 +14,7 @@ IS_DRAWN = """() => [...document.querySelectorAll(".slb-board")]
     .some(board => board.offsetWidth && board.innerText.includes("node03"))"""
 
 
-def first_cell(release):
+def first_cell(release, reading_seconds=0):
     """In a new browser, with nothing cached, and a kernel that has just started."""
     folder = Path(tempfile.mkdtemp(dir=release.folder))
     command = [release.bin / "schedlab", "start", folder / "notebooks", "--"]
@@ -27,6 +27,7 @@ def first_cell(release):
         lab = Lab(page, server)
         lab.open("01-taints/01-taints.ipynb")
         index = page.evaluate(FIRST_CODE_CELL)
+        time.sleep(reading_seconds)
         start = time.perf_counter()
         lab.run_cell(index)
         page.wait_for_function(IS_DRAWN)

@@ -152,6 +152,7 @@ def main():
         compare("up, to a Running pod", both, Release.first_pod, rounds=5)
         compare("a scene", both, Release.scene, rounds=5)
         compare("the first cell, to a drawn board", both, first_cell, rounds=5)
+        compare("the same, after 3 s of reading", both, lambda one: first_cell(one, 3), rounds=5)
         if options.first:
             title = "the first lab, all complete"
             compare(title, both, lambda one: one.grading(labs[0], options.first, 1), rounds=2)
