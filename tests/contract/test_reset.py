@@ -215,7 +215,15 @@ def test_no_object_and_no_edit_of_any_kind_survives(cluster):
     assert not condition(cluster.snapshot().node("node02"), "Odd")
 
 
+def node_by_hand(cluster):
+    """It has no room, so its system pod stays Pending."""
+    cluster.apply("{apiVersion: v1, kind: Node, metadata: {name: node04}}")
+    assert poll(lambda: any(not node_of(pod) for pod in cluster.snapshot().pods), 30)
+    cluster.wait()
+
+
 DAMAGE = {
+    "a node made by hand": node_by_hand,
     "ordinary work": ordinary_work,
     "a deleted node": command("delete node node02"),
     "a deleted DaemonSet": command("delete daemonset kube-proxy -n kube-system"),

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 
 from schedlab.api.transport import NETWORK_ERRORS, Request, Response, Send, Unreachable
 from schedlab.errors import ClusterError, InputError
+from schedlab.polling import poll
 from schedlab.rules.objects import Obj
 
 TIMEOUT_SECONDS = 30
@@ -16,6 +17,7 @@ MERGE = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
 _MAX_CONFLICTS = 20
+_FILL_SECONDS = 10
 
 
 class Refused(InputError):
@@ -47,7 +49,7 @@ class Api:
         target = f"{path}?{urlencode(query)}" if query else path
         headers = {"Content-Type": content_type, "Accept": accept}
         data = None if body is None else json.dumps(body)
-        response = self._send(Request(method, target, headers, data, timeout))
+        response = self._send_when_ready(Request(method, target, headers, data, timeout))
         if response.status < 300:
             return response
         text = _read(response).decode(errors="replace")
@@ -55,6 +57,19 @@ class Api:
         if response.status == 401 or response.status >= 500:
             raise ClusterError(f"The API server failed ({response.status}): {status['message']}")
         raise Refused(response.status, status)
+
+    def _send_when_ready(self, request: Request) -> Response:
+        """On etcd 3.5 or later, a read gets 429 while the server fills its cache of that kind."""
+        responses: list[Response] = []
+
+        def is_answered() -> bool:
+            if responses:
+                responses.pop().drain_conn()
+            responses.append(self._send(request))
+            return responses[0].status != 429 or request.method != "GET"
+
+        poll(is_answered, _FILL_SECONDS)
+        return responses[0]
 
     def _json(self, method: str, path: str, body: Any, **options: Any) -> Obj:
         reply: Obj = json.loads(_read(self.open(method, path, body, **options)))

@@ -8,11 +8,6 @@ from schedlab.backends.home import Home
 from schedlab.backends.ledger import Ledger
 
 # Both backends tune the control plane alike.
-API_SERVER_FLAGS = {
-    # On etcd 3.5 or later the cache serves our lists, but asks etcd how current it is only every
-    # 0.1 s, and refuses them while it fills.
-    "watch-cache": "false",
-}
 SCHEDULER_FLAGS = {
     # Scores for the explainer, and a line for each node update that has reached the scheduler.
     "vmodule": "schedule_one=10,eventhandlers=4",

@@ -23,6 +23,7 @@ from schedlab.rules.objects import (
     namespace_of,
     node_of,
 )
+from schedlab.rules.workloads import daemon_target
 
 _TIMEOUT_SECONDS = 180
 _START_ANEW = "Run `schedlab down`, then `schedlab up`."
@@ -173,8 +174,9 @@ class _Reset:
             return any(obj.get("data") == known.get("data") for known in self._baseline[path])
         if obj["kind"] == "ReplicaSet" and not obj["spec"].get("replicas"):
             return False
-        if obj["kind"] == "Pod" and node_of(obj) not in ("", *self._nodes):
-            return False  # Kubernetes would wait a minute to see whether its node comes back.
+        if obj["kind"] == "Pod" and daemon_target(obj) not in ("", *self._nodes):
+            # Its node has gone. Kubernetes would wait a minute, or if it is Pending, for ever.
+            return False
         owner = (namespace_of(obj), controller_of(obj).get("name"))
         return namespace_of(obj) in SYSTEM_NAMESPACES and (
             is_mirror(obj) or owner in self._system_owners

@@ -1,12 +1,7 @@
 """How each control-plane program is run. Paths are relative to the cluster's private folder."""
 
 from schedlab.backends import audit
-from schedlab.backends.protocol import (
-    API_SERVER_FLAGS,
-    CONTROLLER_FLAGS,
-    SCHEDULER_CLIENT,
-    SCHEDULER_FLAGS,
-)
+from schedlab.backends.protocol import CONTROLLER_FLAGS, SCHEDULER_CLIENT, SCHEDULER_FLAGS
 
 # etcd reads a socket's name as host:port. On a TCP port, any user could own the cluster.
 ETCD_SOCKET = "etcd.sock:1"
@@ -37,7 +32,7 @@ ETCD = {
     "log-level": "warn",
 }
 
-API_SERVER = API_SERVER_FLAGS | {
+API_SERVER = {
     "etcd-servers": f"unix://{ETCD_SOCKET}",
     "etcd-compaction-interval": "30s",
     "etcd-count-metric-poll-period": "0",  # Only metrics use the counts.

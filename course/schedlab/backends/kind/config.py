@@ -2,12 +2,7 @@
 
 import json
 
-from schedlab.backends.protocol import (
-    API_SERVER_FLAGS,
-    CONTROLLER_FLAGS,
-    SCHEDULER_CLIENT,
-    SCHEDULER_FLAGS,
-)
+from schedlab.backends.protocol import CONTROLLER_FLAGS, SCHEDULER_CLIENT, SCHEDULER_FLAGS
 from schedlab.backends.spec import ClusterSpec
 from schedlab.rules.layout import CONTROL_PLANE, KUBERNETES_VERSION
 from schedlab.rules.objects import Obj
@@ -27,7 +22,6 @@ def cluster_config(spec: ClusterSpec) -> Obj:
     client = {f"kube-api-{key}": str(value) for key, value in SCHEDULER_CLIENT.items()}
     control_plane = {
         "kind": "ClusterConfiguration",
-        "apiServer": {"extraArgs": API_SERVER_FLAGS},
         "scheduler": {"extraArgs": SCHEDULER_FLAGS | client},
         "controllerManager": {"extraArgs": CONTROLLER_FLAGS},
     }
