@@ -20,6 +20,7 @@ UNLOGGED = (paths.PODS, paths.NODES, paths.NAMESPACES, paths.LEASES, paths.SNAPS
 # The API server starts a new file at twice this size. From here on the log is not relied upon.
 MAX_MIB = 16
 _RESOURCE = re.compile(rb'"objectRef":\{"resource":"([a-z]+)"')
+_EDITED_API = re.compile(rb'"user":\{"username":"(?!system:apiserver").*"resource":"apiservices"')
 
 
 def _group_and_resource(collection: str) -> tuple[str, str]:
@@ -72,15 +73,17 @@ class UnusedKinds:
 
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._is_kept = "read_to" in read_json(home.audit_position_file)
+        self._is_reliable = "read_to" in read_json(home.audit_position_file)
         self._position = 0
         self._written: set[bytes] = set()
         self._reading = threading.Lock()
 
     def among(self, collections: Iterable[str]) -> set[str]:
         with self._reading:
-            lines = _lines_from(self._home, self._position) if self._is_kept else None
-            if lines is None:
+            lines = _lines_from(self._home, self._position) if self._is_reliable else None
+            # A check has to list an API that an answer has taken over, to find that it is broken.
+            if lines is None or _EDITED_API.search(lines):
+                self._is_reliable = False
                 return set()
             self._written.update(_RESOURCE.findall(lines))
             self._position += len(lines)
