@@ -142,7 +142,7 @@ def main():
     parser.add_argument(
         "--first", type=int, default=18, help="submissions of the first lab; 0 for none"
     )
-    parser.add_argument("--each", type=int, default=12, help="of each lab, every other half done")
+    parser.add_argument("--each", type=int, default=8, help="of each lab, every other half done")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         both = Release(options.other.absolute(), Path(folder, "a")), Release(BIN, Path(folder, "b"))
@@ -151,11 +151,11 @@ def main():
         print(f"{'seconds':34}{'other':>9}{'this':>9}{'ratio':>7}")
         compare("up, to a Running pod", both, Release.first_pod, rounds=5)
         compare("a scene", both, Release.scene, rounds=5)
-        compare("the first cell, to a drawn board", both, first_cell, rounds=5)
-        compare("the same, after 3 s of reading", both, lambda one: first_cell(one, 3), rounds=5)
+        compare("the first cell, to a drawn board", both, first_cell, rounds=3)
+        compare("the same, after 3 s of reading", both, lambda one: first_cell(one, 3), rounds=3)
         if options.first:
             title = "the first lab, all complete"
-            compare(title, both, lambda one: one.grading(labs[0], options.first, 1), rounds=2)
+            compare(title, both, lambda one: one.grading(labs[0], options.first, 1))
         if options.each:
             times = [
                 compare(lab, both, lambda one, lab=lab: one.grading(lab, options.each, 2))

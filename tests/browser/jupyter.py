@@ -56,6 +56,11 @@ class Server:
         return f"{self.url}{path}{'&' if '?' in path else '?'}token={self.token}"
 
 
+def _newest_url(runtime):
+    files = sorted(runtime.glob("jpserver-*.json"), key=lambda path: path.stat().st_mtime)
+    return files and read_json(files[-1]).get("url")
+
+
 @contextmanager
 def jupyter_lab(folder, private, *, env=None, args=(), command=(BIN / "jupyter-lab",), opens=False):
     """Serve `folder` on a free loopback port. Settings, runtime files and the log go in `private`.
@@ -91,11 +96,11 @@ def jupyter_lab(folder, private, *, env=None, args=(), command=(BIN / "jupyter-l
             stderr=output,
         )
     try:
-        # The file is written before the port is open; this line comes after.
+        # This line comes once the port is open. The file may be whole only later.
         poll(lambda: process.poll() is not None or "Control-C" in log.read_text(), PATIENCE_SECONDS)
-        facts = sorted(runtime.glob("jpserver-*.json"), key=lambda path: path.stat().st_mtime)
-        assert facts, f"JupyterLab did not start:\n{log.read_text()}"
-        yield Server(read_json(facts[-1])["url"], token, Path(folder), log)
+        url = process.poll() is None and poll(lambda: _newest_url(runtime), PATIENCE_SECONDS)
+        assert url, f"JupyterLab did not start:\n{log.read_text()}"
+        yield Server(url, token, Path(folder), log)
     finally:
         process.terminate()
         # Jupyter never exits if it is stopped in the middle of reading a file.
