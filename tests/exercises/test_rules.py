@@ -7,7 +7,7 @@ import pytest
 
 from schedlab import ClusterError
 from schedlab.rules.layout import CONTROL_PLANE_KEY, HOSTNAME, WORKERS, ZONE
-from schedlab.rules.selectors import node_is_selected
+from schedlab.rules.selectors import node_is_selected, selector_cases, selects
 from schedlab_grader.exercises.counterexamples.labels import all_hold, parse_selector
 from schedlab_grader.exercises.counterexamples.nodes import wrong_fit
 from schedlab_grader.exercises.expect_pods import PodsExpectation
@@ -290,6 +290,16 @@ def test_stays_with(answer, says):
 def test_selected_by(selector, says):
     selector = {"matchExpressions": parse_selector(selector)}
     assert found(web(), lambda subject: subject.selected_by(selector, of="It")) == says
+
+
+@pytest.mark.parametrize(
+    ("other", "differs"),
+    [("app in (web)", False), ("app", True), ("app!=shop", True), ("app=web,!canary", True)],
+)
+def test_selector_cases_tell_selectors_apart_by_their_meaning(other, differs):
+    both = {"matchLabels": {"app": "web"}}, {"matchExpressions": parse_selector(other)}
+    verdicts = [{selects(one, labels) for one in both} for labels in selector_cases(*both)]
+    assert ({True, False} in verdicts) == differs
 
 
 @pytest.mark.parametrize("name", RULES)

@@ -15,7 +15,7 @@ import time
 from dataclasses import fields
 from pathlib import Path
 
-from schedlab.backends.home import Home, read_json, write_private
+from schedlab.backends.home import Home, is_locked, read_json, write_private
 from schedlab.errors import ClusterError
 from schedlab.rules.objects import Obj
 from schedlab.rules.snapshot import Snapshot
@@ -55,14 +55,7 @@ class Journal:
         return Snapshot(**read_json(self._scene_file))
 
     def is_being_written(self) -> bool:
-        try:
-            with self._changes_file.open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-        except OSError:
-            pass
-        return False
+        return is_locked(self._changes_file)
 
     def news(self) -> list[Change]:
         if not self.is_being_written():

@@ -24,6 +24,18 @@ if sys.platform != "win32":
 NOT_RUNNING = "No cluster is running. Start one with `schedlab up`."
 
 
+def is_locked(path: Path) -> bool:
+    """Whether a living process holds the file's lock."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except OSError:
+        pass
+    return False
+
+
 def read_json(path: Path) -> dict[str, Any]:
     """The file's object, or an empty one if a crash left it missing or cut short."""
     try:
@@ -141,14 +153,7 @@ class Home:
 
     def is_supervised(self) -> bool:
         """Whether a supervisor lives. Its lock dies with it, whereas a process id is reused."""
-        try:
-            with self.alive_file.open("rb") as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-        except OSError:
-            pass
-        return False
+        return is_locked(self.alive_file)
 
     def is_running(self) -> bool:
         return self.state_file.exists() and self.is_supervised()

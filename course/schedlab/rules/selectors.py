@@ -1,7 +1,8 @@
 """Label selectors, node selectors and required node affinity."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import product
 
 from schedlab.rules.objects import Obj, dig, labels_of, name_of
 
@@ -44,6 +45,22 @@ def selects(selector: Obj | None, labels: Mapping[str, str]) -> bool:
         expression_holds(expression, labels)
         for expression in selector.get("matchExpressions") or []
     )
+
+
+def selector_cases(*selectors: Obj) -> Iterator[dict[str, str]]:
+    """Each set of labels that these label selectors could tell apart. There can be very many."""
+    values: dict[str, list[str]] = {}
+    for selector in selectors:
+        for key, value in selector.get("matchLabels", {}).items():
+            values.setdefault(key, []).append(value)
+        for one in selector.get("matchExpressions", []):
+            values.setdefault(one["key"], []).extend(one.get("values", []))
+    choices = [
+        [None, *dict.fromkeys(known), "not-" + max(known, key=len) if known else "any"]
+        for known in values.values()
+    ]
+    for case in product(*choices):
+        yield {key: value for key, value in zip(values, case, strict=True) if value is not None}
 
 
 def has_labels(labels: Mapping[str, str], wanted: Mapping[str, str]) -> bool:

@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice, pairwise, product
+from itertools import islice, pairwise
 
 from schedlab import CONTROL_PLANE, Cluster
 from schedlab.rules.layout import HOSTNAME
 from schedlab.rules.objects import Obj, dig, is_cordoned, labels_of, name_of, uid_of
-from schedlab.rules.selectors import selects
+from schedlab.rules.selectors import selector_cases, selects
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab_grader import Dice, Expect, Lab
 
@@ -132,27 +132,11 @@ def expression(key: str, operator: str, *values: str) -> Obj:
     return {"key": key, "operator": operator} | ({"values": list(values)} if values else {})
 
 
-def label_cases(*selectors: Obj) -> Iterator[dict[str, str]]:
-    """Each set of labels that these selectors could tell apart."""
-    values: dict[str, list[str]] = {}
-    for selector in selectors:
-        for key, value in selector.get("matchLabels", {}).items():
-            values.setdefault(key, []).append(value)
-        for one in selector.get("matchExpressions", []):
-            values.setdefault(one["key"], []).extend(one.get("values", []))
-    choices = [
-        [None, *dict.fromkeys(known), "not-" + max(known, key=len) if known else "any"]
-        for known in values.values()
-    ]
-    for case in product(*choices):
-        yield {key: value for key, value in zip(values, case, strict=True) if value is not None}
-
-
 def selector_fault(given: Obj | None, wanted: Obj) -> str:
     """A pod on which the two selectors disagree, in words. Nothing if they mean the same."""
     if given is None:
         return "it has no selector"
-    cases = list(islice(label_cases(wanted, given), 1000))
+    cases = list(islice(selector_cases(wanted, given), 1000))
     for labels in cases:
         if selects(given, labels) != selects(wanted, labels):
             verb = "also cover" if selects(given, labels) else "miss"

@@ -1,11 +1,10 @@
-from collections.abc import Iterator
 from itertools import islice, product
 from typing import NamedTuple
 
 from schedlab import Cluster
 from schedlab.rules.layout import HOSTNAME, PAUSE_IMAGE, ZONE
 from schedlab.rules.objects import Obj, dig, labels_of, name_of
-from schedlab.rules.selectors import selects
+from schedlab.rules.selectors import selector_cases, selects
 from schedlab.rules.snapshot import Snapshot
 from schedlab_grader import Dice, Expect, Lab
 
@@ -81,22 +80,6 @@ def apply_on(cluster: Cluster, node: str, manifest: Obj) -> None:
     cluster.uncordon(others)
 
 
-def label_cases(terms: list[Obj]) -> Iterator[dict[str, str]]:
-    """Each set of pod labels that these terms could tell apart."""
-    values: dict[str, list[str]] = {}
-    for one in terms:
-        for key, value in dig(one, "labelSelector", "matchLabels", default={}).items():
-            values.setdefault(key, []).append(value)
-        for part in dig(one, "labelSelector", "matchExpressions", default=[]):
-            values.setdefault(part["key"], []).extend(part.get("values", []))
-    choices = [
-        [None, *dict.fromkeys(known), "not-" + max(known, key=len) if known else "any"]
-        for known in values.values()
-    ]
-    for case in product(*choices):
-        yield {key: value for key, value in zip(values, case, strict=True) if value is not None}
-
-
 def picks(one: Obj, labels: dict[str, str], namespace: str, its_labels: dict[str, str]) -> bool:
     """Whether the term is about a pod with these labels, in this namespace."""
     named, selector = one.get("namespaces", []), one.get("namespaceSelector")
@@ -133,7 +116,8 @@ def rule_fault(now: Snapshot, kind: str, terms: list[Obj], wanted: Obj) -> str:
     for field in ("matchLabelKeys", "mismatchLabelKeys"):
         if any(one.get(field) for one in terms):
             return f"it has {field} too"
-    cases = list(islice(label_cases([wanted, *terms]), 1000))
+    selectors = [one.get("labelSelector") or {} for one in (wanted, *terms)]
+    cases = list(islice(selector_cases(*selectors), 1000))
     if len(cases) == 1000:
         return "its selectors are too long to check"
     named = [name for one in terms for name in one.get("namespaces", [])]

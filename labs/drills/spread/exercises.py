@@ -1,10 +1,9 @@
-from collections.abc import Iterator
-from itertools import islice, product
+from itertools import islice
 
 from schedlab import CONTROL_PLANE, Cluster
 from schedlab.rules.layout import HOSTNAME, PAUSE_IMAGE, ZONE
 from schedlab.rules.objects import Obj, labels_of
-from schedlab.rules.selectors import selects
+from schedlab.rules.selectors import selector_cases, selects
 from schedlab_grader import Dice, Expect, Lab
 
 lab = Lab(workers=6)
@@ -74,27 +73,11 @@ def apply_on(cluster: Cluster, node: str, *manifests: Obj) -> None:
     cluster.uncordon(others)
 
 
-def label_cases(*selectors: Obj) -> Iterator[dict[str, str]]:
-    """Each set of labels that these selectors could tell apart."""
-    values: dict[str, list[str]] = {}
-    for selector in selectors:
-        for key, value in selector.get("matchLabels", {}).items():
-            values.setdefault(key, []).append(value)
-        for one in selector.get("matchExpressions", []):
-            values.setdefault(one["key"], []).extend(one.get("values", []))
-    choices = [
-        [None, *dict.fromkeys(known), "not-" + max(known, key=len) if known else "any"]
-        for known in values.values()
-    ]
-    for case in product(*choices):
-        yield {key: value for key, value in zip(values, case, strict=True) if value is not None}
-
-
 def selector_fault(given: Obj | None, wanted: Obj) -> str:
     """A pod on which the two selectors disagree, in words. Nothing if they mean the same."""
     if given is None:
         return "it has no selector"
-    cases = list(islice(label_cases(wanted, given), 1000))
+    cases = list(islice(selector_cases(wanted, given), 1000))
     for labels in cases:
         if selects(given, labels) != selects(wanted, labels):
             verb = "also count" if selects(given, labels) else "miss"
