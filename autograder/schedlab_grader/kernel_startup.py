@@ -50,6 +50,8 @@ def _load_ahead(shell: Any) -> None:
     def load() -> None:
         with suppress(Exception):  # The cell will meet the same fault, and show it.
             import_module("schedlab_grader.practice.lab")
+            import_module("schedlab.ui.board.live")
+            import_module("schedlab.ui.board.pane").panels()
 
     loader = threading.Thread(target=load, daemon=True)
     loader.start()

@@ -151,8 +151,8 @@ def main():
         print(f"{'seconds':34}{'other':>9}{'this':>9}{'ratio':>7}")
         compare("up, to a Running pod", both, Release.first_pod, rounds=5)
         compare("a scene", both, Release.scene, rounds=5)
-        compare("the first cell, to a drawn board", both, first_cell, rounds=3)
-        compare("the same, after 3 s of reading", both, lambda one: first_cell(one, 3), rounds=3)
+        compare("the first cell, to a drawn board", both, first_cell, rounds=7)
+        compare("the same, after 3 s of reading", both, lambda one: first_cell(one, 3), rounds=7)
         if options.first:
             title = "the first lab, all complete"
             compare(title, both, lambda one: one.grading(labs[0], options.first, 1))
