@@ -74,7 +74,7 @@ def test_every_command_and_flag_that_is_shown_exists(page):
     blocks = "\n".join(re.findall(r"(?ms)^```(?:sh|text)\n(.*?)^```$", text))
     for line in re.findall(r"`schedlab ([^`]+)`", text) + re.findall(r"(?m)^schedlab (.+)", blocks):
         command, words = typer.main.get_command(app), shlex.split(re.sub(r"[][]", "", line), True)
-        while hasattr(command, "get_command") and words:
+        while hasattr(command, "get_command") and words and not words[0].startswith("-"):
             command = command.get_command(None, words.pop(0))
             assert command, line
         known = {flag for parameter in command.params for flag in parameter.opts} | {"--"}

@@ -1,10 +1,16 @@
 import json
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
-from tests.commands import schedlab
+from tests.commands import ROOT, schedlab
+
+
+def test_it_says_its_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert schedlab("--version").stdout == f"schedlab {version}\n"
 
 
 def test_status_gives_working_paths(cluster):

@@ -1,6 +1,7 @@
-"""What release 1 documented can still be typed and called in the same way.
+"""What a release documented can still be typed and called in the same way.
 
-released/surface-1.txt has a line for each command and each Python name. Never change one.
+released/surface-N.txt has a line for each command and Python name that release N added or
+extended. Never change one.
 """
 
 import inspect
@@ -12,11 +13,13 @@ import pytest
 import typer
 
 from schedlab.cli.app import app
-from schedlab_grader import Experiment, Lab, open_lab
+from schedlab_grader import Dice, Experiment, Lab, open_drills, open_lab
 from schedlab_grader.classroom.config import Marking
+from schedlab_grader.classroom.term import Term
 from schedlab_grader.exercises.attempt import Attempt
 
-LINES = (Path(__file__).parent / "released" / "surface-1.txt").read_text().splitlines()
+FILES = sorted(Path(__file__).parent.glob("released/surface-*.txt"))
+LINES = [line for file in FILES for line in file.read_text().splitlines()]
 COMMANDS = [line for line in LINES if line.startswith("schedlab ")]
 IN_MODULES = [line for line in LINES if line.startswith(("schedlab.", "schedlab_grader."))]
 ON_OBJECTS = [line for line in LINES if not line.startswith("schedlab")]
@@ -25,7 +28,7 @@ ON_OBJECTS = [line for line in LINES if not line.startswith("schedlab")]
 @pytest.mark.parametrize("line", COMMANDS)
 def test_a_command_takes_the_same_arguments_and_flags(line):
     command, words = typer.main.get_command(app), line.split()[1:]
-    while hasattr(command, "get_command"):
+    while hasattr(command, "get_command") and not words[0].startswith("-"):
         command = command.get_command(None, words.pop(0))
     assert command
     arguments = [p for p in command.params if p.param_type_name == "argument"]
@@ -75,6 +78,7 @@ def test_the_objects_of_a_notebook_and_of_a_check_have_the_same_members(cluster,
     own_lab = Lab()
     objects = {"cluster": cluster, "snapshot": cluster.snapshot(), "lab": open_lab("01-taints")}
     objects |= {"own_lab": own_lab, "experiment": Experiment(cluster, print), "Marking": Marking}
+    objects |= {"drill": open_drills(), "dice": Dice("0"), "Term": Term}
 
     @own_lab.exercise(points=1)
     class Look:
