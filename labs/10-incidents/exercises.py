@@ -340,12 +340,14 @@ class YourOwnScheduler:
         cluster.set_gpus(["node01", "node02"], 2)
         cluster.label(["node01", "node02"], "disk=ssd")
         cluster.label("node03", "disk=hdd")
-        cluster.taint("node02", FENCE)
+        # node01 has two taints, and archive wants two labels, so that `any` cannot pass for `all`.
+        cluster.taint(["node01", "node02"], FENCE)
         cluster.cordon("node01")
         cluster.run("web", tolerations=["dedicated=web:NoSchedule"], spec=MINE)
         cluster.run("db", node_selector={"disk": "ssd"}, spec=MINE)
-        for name, disk in (("cache", "ssd"), ("archive", "hdd")):
-            cluster.run(name, node_selector={"disk": disk}, tolerations=[FENCE], spec=MINE)
+        cluster.run("cache", node_selector={"disk": "ssd"}, tolerations=[FENCE], spec=MINE)
+        labels = {"disk": "hdd", "kubernetes.io/os": "linux"}
+        cluster.run("archive", node_selector=labels, tolerations=[FENCE], spec=MINE)
         for name in TRAINERS:
             cluster.run(name, gpus=1, tolerations=[FENCE], spec=MINE)
 
@@ -356,7 +358,7 @@ class YourOwnScheduler:
             why = "Only one node has no taint that web fails to tolerate. Values must match too."
             expect_bound(expect, "web", "node03", why)
         with expect.part(2):
-            why = "Its node must match its nodeSelector, and it must tolerate that node's taints."
+            why = "Its node must match its nodeSelector, and every taint there must be tolerated."
             expect_bound(expect, "cache", "node02", why)
             expect_bound(expect, "archive", "node03", why)
             node = node_of(expect.pod("db").object)
