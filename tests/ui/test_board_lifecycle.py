@@ -1,6 +1,7 @@
 import os
 import sys
 import threading
+from contextlib import closing
 
 import pytest
 from ipywidgets.widgets.widget import _instances as open_widgets
@@ -8,6 +9,7 @@ from ipywidgets.widgets.widget import _instances as open_widgets
 import schedlab
 from schedlab.polling import poll
 from tests.commands import run
+from tests.contract.objects import workload
 
 PATIENCE_SECONDS = 60
 
@@ -29,6 +31,16 @@ def test_a_new_board_replaces_the_old_and_close_leaves_nothing(cluster):
     board.close()
     assert poll(lambda: threads() <= others, PATIENCE_SECONDS), threads()
     assert set(open_widgets) == widgets_before
+
+
+def test_the_controls_offer_a_stateful_set_made_while_the_board_is_open(cluster):
+    def offering():
+        widgets = list(open_widgets.values())
+        return [w for w in widgets if "statefulset/app" in getattr(w, "options", ())]
+
+    with closing(schedlab.board(cluster)):
+        cluster.apply(workload("StatefulSet"))
+        assert poll(lambda: len(offering()) == 2, PATIENCE_SECONDS)  # Scale's and Delete's.
 
 
 @pytest.mark.parametrize("variable", ["SCHEDLAB_GRADING", "NBGRADER_EXECUTION"])

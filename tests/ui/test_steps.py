@@ -15,6 +15,7 @@ from schedlab.rules.objects import controller_of, is_cordoned, name_of, namespac
 from schedlab.rules.taints import AUTOMATIC_PREFIX, format_taint, taints_of
 from schedlab.ui.board import node_steps, pod_steps
 from tests.commands import BIN
+from tests.contract.objects import workload
 
 ON_NODE01 = {HOSTNAME: "node01"}
 TWO = ["node01", "node02"]
@@ -39,6 +40,14 @@ def with_web(cluster):
 def with_bare_pod(cluster):
     with_web(cluster)
     cluster.run("bee", node_selector=ON_NODE01)
+
+
+def with_stateful_set(cluster):
+    cluster.apply(workload("StatefulSet", replicas=1))
+
+
+def with_job(cluster):
+    cluster.apply(workload("Job"))
 
 
 def with_scratch_data(cluster):
@@ -87,6 +96,8 @@ SUCCEEDING = {
     "replace a stranded pod": (with_lost_pod, pod_steps.create("lost", stranded=["pod/lost"])),
     "drain under a budget": (with_a_budget, drain()),
     "scale": (with_web, pod_steps.scale("deployment/web", 0)),
+    "scale a stateful set": (with_stateful_set, pod_steps.scale("statefulset/app", 2)),
+    "delete a job": (with_job, pod_steps.delete("job/app")),
     "delete a pod": (with_bare_pod, pod_steps.delete("bee")),
     "delete by force": (with_lost_pod, pod_steps.delete("pod/lost", force=True)),
     "delete a deployment": (with_web, pod_steps.delete("deployment/web")),

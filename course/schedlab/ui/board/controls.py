@@ -75,7 +75,7 @@ class Controls:
         self.stranded: set[str] = set()
         self.choice = NodeChoice()
         self._taints = widgets.Dropdown(description="Taint")
-        self._deployments = widgets.Dropdown(description="Deployment")
+        self._scalable = widgets.Dropdown(description="Name")
         # Typed, not picked by position: the list of pods may change under the pointer.
         self._doomed = widgets.Combobox(
             description="Name", placeholder="bee, or deployment/web", continuous_update=False
@@ -107,14 +107,15 @@ class Controls:
         names = sorted(self._node_taints, key=lambda name: (name == CONTROL_PLANE, natural(name)))
         taints = [taint for name in names for taint in self._node_taints[name]]
         removable = [t for t in dict.fromkeys(taints) if not t.startswith(AUTOMATIC_PREFIX)]
-        deployments = _references("deployment", snapshot.deployments)
+        scalable = _references("deployment", snapshot.deployments)
+        scalable += _references("statefulset", snapshot.statefulsets)
         was_stranded, self.stranded = self.stranded, pod_steps.stranded_pods(snapshot)
         self._follower = threading.current_thread()
         try:
             is_resized = self.choice.offer(names)
             self._offer(self._taints, removable)
-            self._offer(self._deployments, deployments)
-            self._doomed.options = (*deployments, *_references("pod", snapshot.pods)[:50])
+            self._offer(self._scalable, scalable)
+            self._doomed.options = (*scalable, *_references("pod", snapshot.pods)[:50])
         finally:
             self._follower = None
         if is_resized or self.stranded - was_stranded:
@@ -202,15 +203,15 @@ class Controls:
         replicas, force = _replicas(), _tick("force")
 
         def scale() -> Step:
-            if not self._deployments.value:
+            if not self._scalable.value:
                 raise InputError("There is no Deployment to scale. Create one first.")
-            return pod_steps.scale(self._deployments.value, replicas.value)
+            return pod_steps.scale(self._scalable.value, replicas.value)
 
         return {
             "Create": self._create_form(),
             "Scale": Form(
-                "The Deployment makes or removes pods until it has this many.",
-                [self._deployments, replicas],
+                "A Deployment or StatefulSet makes or removes pods until it has this many.",
+                [self._scalable, replicas],
                 scale,
                 has_nodes=False,
             ),

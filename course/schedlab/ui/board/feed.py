@@ -28,6 +28,7 @@ class Feed:
         self._nodes = Mirror(api, paths.NODES, node_changed, linked)
         self._pods = Mirror(api, paths.PODS, changed, linked)
         self._deployments = Mirror(api, paths.SNAPSHOT["deployments"], changed)
+        self._stateful_sets = Mirror(api, paths.SNAPSHOT["statefulsets"], changed)
         self._volumes = Mirror(api, paths.SNAPSHOT["persistentvolumes"], changed)
         self._events = Mirror(api, paths.EVENTS, changed)
 
@@ -35,11 +36,13 @@ class Feed:
         self._nodes.start(self._first.nodes, self._first.version)
         self._pods.start(self._first.pods, self._first.version)
         self._deployments.start(self._first.deployments, self._first.version)
+        self._stateful_sets.start(self._first.statefulsets, self._first.version)
         self._volumes.start(self._first.persistentvolumes, self._first.version)
         self._events.start()
 
     def stop(self) -> None:
-        for mirror in (self._nodes, self._pods, self._deployments, self._volumes, self._events):
+        workloads = (self._pods, self._deployments, self._stateful_sets)
+        for mirror in (self._nodes, *workloads, self._volumes, self._events):
             mirror.stop()
 
     @property
@@ -51,6 +54,7 @@ class Feed:
             nodes=self._nodes.objects(),
             pods=self._pods.objects(),
             deployments=self._deployments.objects(),
+            statefulsets=self._stateful_sets.objects(),
             persistentvolumes=self._volumes.objects(),
         )
 

@@ -20,6 +20,7 @@ _KINDS = {
     "deployment": ("apps", "deployment"),
     "daemonset": ("apps", "daemon_set"),
     "statefulset": ("apps", "stateful_set"),
+    "job": ("batch", "job"),
 }
 _FORCE = ["--force", "--grace-period=0"]
 
@@ -139,8 +140,10 @@ def delete(target: str, *, force: bool = False, stranded: Collection[str] = ()) 
     force = force or reference(kind, name, namespace) in stranded
     api, method = _KINDS[kind]
     flags = _FORCE if force else []
-    grace = ", grace_period_seconds=0" if force else ""
-    call = f"{api}.delete_namespaced_{method}({literal(name)}, {literal(namespace)}{grace})"
+    options = ", grace_period_seconds=0" if force else ""
+    if kind == "job":  # Unlike kubectl, the API leaves a Job's pods behind unless it is told.
+        options += ', propagation_policy="Background"'
+    call = f"{api}.delete_namespaced_{method}({literal(name)}, {literal(namespace)}{options})"
     selector = literal(f"metadata.name={name}")
     return Step(
         lambda cluster: cluster.delete(f"{kind}/{name}", namespace=namespace, force=force),

@@ -38,7 +38,7 @@ def operand(text: str) -> str:
 
 
 def client_code(api: str, *lines: str, waits: bool = False) -> str:
-    """Code that uses `core` or `apps`. `schedlab.connect()` has pointed them at the cluster."""
+    """Code for one API, such as `core`. `schedlab.connect()` has pointed it at the cluster."""
     opening = ["from kubernetes import client", f"{api} = client.{api.title()}V1Api()"]
     if waits:
         opening.insert(0, "import time")
