@@ -14,13 +14,14 @@ class Handed:
 
     `name` is "Last, First" on Canvas and "First Last" on Moodle. `number` is Canvas's user id, or
     Moodle's participant id, which is new in each assignment. `files` maps names to bytes or text.
-    Only Canvas shows `late`.
+    Only Canvas shows `late`, and only the instructor's own folders show `id`.
     """
 
     name: str
     number: int
     files: dict
     late: bool = False
+    id: str = ""
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,15 @@ def moodle_zip(path, entries, after_prefix="/"):
         for name, data in entry.files.items()
     }
     return plain_zip(path, files)
+
+
+def folders_zip(path, entries):
+    """The instructor's own folders, of some `Handed`."""
+    files = {f"{one.id}/{name}": data for one in entries for name, data in one.files.items()}
+    return plain_zip(path, files)
+
+
+DOWNLOADS = {"canvas": canvas_zip, "moodle": moodle_zip, "plain": folders_zip}
 
 
 def moodle_worksheet(path, rows):

@@ -1,12 +1,15 @@
 import csv
 import io
+from pathlib import Path
 
 import pytest
 
 from schedlab.errors import InputError
 from schedlab_grader.classroom.scores import Standing, read_scores
 from schedlab_grader.lms.export import export_csv
-from schedlab_grader.lms.roster import import_roster
+from schedlab_grader.lms.platforms import PLATFORMS
+from schedlab_grader.lms.platforms.canvas import POINTS_FILE
+from schedlab_grader.lms.roster.importing import import_roster
 
 # nbgrader's add_submission sets this off.
 pytestmark = pytest.mark.filterwarnings("ignore:Object of type <Submitted")
@@ -40,7 +43,7 @@ def auto(score, **more):
 
 def export(gradebook, layout="plain", lab=None, not_graded=()):
     standings = dict.fromkeys(not_graded, Standing("not graded"))
-    return export_csv(read_scores(gradebook, lab).updated(standings), layout)
+    return export_csv(read_scores(gradebook, lab).updated(standings), Path(), layout)[0]
 
 
 def records(gradebook, **options):
@@ -97,11 +100,11 @@ def test_one_lab_or_all(gradebook):
 
 
 def test_an_unknown_layout(gradebook):
-    with pytest.raises(InputError, match="plain, canvas, moodle"):
+    with pytest.raises(InputError, match="canvas, moodle, plain"):
         export(gradebook, "blackboard")
 
 
-@pytest.mark.parametrize("layout", ["plain", "canvas", "moodle"])
+@pytest.mark.parametrize("layout", PLATFORMS)
 @pytest.mark.parametrize("formula", ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r\n=1", "＝1"])
 def test_formulas_are_guarded(layout, formula, gradebook):
     gradebook.add_student("eve", last_name=formula, email="eve@example.edu")
@@ -118,17 +121,59 @@ def test_canvas(gradebook):
     )
 
 
+@pytest.mark.parametrize("options", [["tiny"], ["--term"]])
+def test_canvas_gets_no_namesake_that_it_would_find_by_name(options, course):
+    with course.gradebook() as gradebook:
+        gradebook.add_student("wei1", first_name="Wei", last_name="Li")
+        gradebook.add_student("wei2", last_name="wei li", lms_user_id="3f2a")
+        gradebook.add_student("ann1", first_name="Ann", last_name="Ng", lms_user_id="7001")
+        gradebook.add_student("ann2", first_name="Ann", last_name="Ng")
+        gradebook.add_student("bo", first_name="Bo", last_name="Ng")
+    done = course.call("export", *options, "--layout", "canvas")
+    rows = csv.DictReader(io.StringIO(done.stdout))
+    assert [row["SIS Login ID"] for row in rows] == ["", "ann1", "bo"]
+    assert "no Canvas id: ann2 (Ann Ng), wei1 (Wei Li), wei2 (wei li)." in done.stderr
+
+
+@pytest.mark.parametrize("penalty", [0, 1.5])
+def test_a_second_late_penalty_is_announced(penalty, gradebook, tmp_path):
+    submit(gradebook, penalty, one=auto(2), two=auto(2))
+    said = " ".join(export_csv(read_scores(gradebook), tmp_path, "canvas")[1])
+    assert ("lab: a late penalty is already taken off for 007." in said) == bool(penalty)
+
+
+def test_canvas_points_are_compared_with_ours(course, tmp_path):
+    def said_after(title, points):
+        path = tmp_path / "canvas.csv"
+        path.write_text(
+            f"Student;ID;SIS Login ID;Section;{title} (11);Current Score\n"
+            f"  Points Possible;;;;{points};(read only)\nNg, Ann;7001;ann;A;;\n"
+        )
+        course.call("roster", str(path))
+        return course.call("export", "tiny", "--layout", "canvas").stderr
+
+    with course.gradebook() as gradebook:
+        ours = gradebook.find_assignment("tiny").max_score
+    assert "points are not known" in course.call("export", "--layout", "canvas").stderr
+    assert f"out of {ours:g} here, but out of 2.5 in Canvas" in said_after("tiny", "2,50")
+    assert 'new assignment. Did you mean "Tiny"?' in said_after("Tiny", ours)
+    assert "Canvas" not in said_after("tiny", f"{ours:.2f}")
+    (course.root / POINTS_FILE).write_text('{"format": 2}')
+    with pytest.raises(InputError, match="newer schedlab"):
+        said_after("tiny", ours)
+
+
 def test_moodle(gradebook):
     submit(gradebook, one=auto(0), two=auto(0))
     assert export(gradebook, "moodle") == (
         "First name,Last name,ID number,Email address,lab\n,,bob,bob@example.edu,-\n"
     )
-    assert export_csv(read_scores(gradebook), "moodle", "id") == (
+    assert export_csv(read_scores(gradebook), Path(), "moodle", "id")[0] == (
         'First name,Last name,ID number,lab\n민준,"Doe, Jr.",007,0\n,,bob,-\n'
     )
 
 
-@pytest.mark.parametrize("layout", ["plain", "canvas", "moodle"])
+@pytest.mark.parametrize("layout", PLATFORMS)
 def test_an_export_read_back_as_a_roster_changes_nothing(layout, gradebook, tmp_path):
     gradebook.add_student("eve", last_name="=1+1", first_name='E "V" E', email="e@example.edu")
     gradebook.update_or_create_student("007", email="d@example.edu")

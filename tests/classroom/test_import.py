@@ -9,9 +9,14 @@ import pytest
 
 from schedlab.errors import InputError
 from schedlab_grader.classroom.course import open_course
-from schedlab_grader.lms import archives
 from schedlab_grader.lms.feedback_zip import pack_feedback
+from schedlab_grader.lms.imports import archives
+from schedlab_grader.lms.imports.downloads import Download, Sender
+from schedlab_grader.lms.imports.matching import match_senders
+from schedlab_grader.lms.people import Roster
+from schedlab_grader.lms.platforms import PLATFORMS, TAKING_FEEDBACK
 from tests.classroom.downloads import (
+    DOWNLOADS,
     Handed,
     WorksheetRow,
     canvas_zip,
@@ -265,6 +270,84 @@ def test_a_worksheet_gives_times_and_tells_namesakes_apart(course, path, tmp_pat
     course.configure("c.Exchange.timezone = 'Asia/Seoul'")
     with pytest.raises(InputError, match="None of it is in the worksheet"):
         run(course, path, "--worksheet", moodle_worksheet(sheet, rows[2:]))
+
+
+@pytest.mark.parametrize("layout", PLATFORMS)
+def test_every_platform_through_every_reader(layout, course, path):
+    said = run(course, DOWNLOADS[layout](path, [Handed("Ann Ng", 7001, work("a"), id="ann")]))
+    assert said.startswith(f"{PLATFORMS[layout].download_title}: 1 new")
+    assert submitted(course) == {"ann/tiny.ipynb": "a"}
+    for options in ([], ["--term"]):
+        path.write_text(course.call("export", *options, "--layout", layout).stdout)
+        assert "ann" in path.read_text()
+        assert course.call("roster", str(path)).stdout.startswith("0 added, 0 updated")
+
+    packing = open_course(course.root), "tiny", layout, {"ann": path}, path.with_name("out.zip")
+    if layout in TAKING_FEEDBACK:
+        assert "the feedback of 1 student" in pack_feedback(*packing)[0]
+    else:
+        with pytest.raises(InputError, match="no layout"):
+            course.call("feedback", "tiny", "--layout", layout)
+
+
+def test_a_doubt_says_whose_work_it_could_be(course):
+    names = {"1": "Wei Li", "2": "Ann Ng", "3": "Ann Ng", "4": "Zoe OBrien-Muller", "5": "X"}
+    download = Download(PLATFORMS["moodle"], [Sender(*pair) for pair in names.items()], [])
+    with course.gradebook() as gradebook:
+        doubts = match_senders(download, Roster(gradebook.students), {}, {}, {}).doubts
+    assert {key: (one.students, one.could_be_anybody) for key, one in doubts.items()} == {
+        "1": (("wei1", "wei2"), False),
+        "2": (("ann",), False),
+        "3": (("ann",), False),
+        "4": (("zoe",), True),
+        "5": ((), True),
+    }
+
+
+@pytest.fixture
+def sheet(course, tmp_path):
+    course.configure("c.Exchange.timezone = 'UTC'")
+    rows = [
+        WorksheetRow("Ann Ng", 1, "ann@example.edu"),
+        WorksheetRow("Zoë O'Brien-Müller", 2, "zoe@example.edu"),
+    ]
+    return moodle_worksheet(tmp_path / "Grades.csv", rows)
+
+
+def test_a_group_download_is_refused(course, path, sheet):
+    groups = [Handed("Team A", 1, work("a")), Handed("Team B", 9, work("b"))]
+    with pytest.raises(InputError, match="a download of groups"):
+        run(course, moodle_zip(path, groups), "--worksheet", sheet)
+    sheet.write_text(sheet.read_text().replace("Status", "Group"))
+    with pytest.raises(InputError, match="hand in as groups"):
+        run(course, moodle_zip(path, [Handed("Ann Ng", 1, work("a"))]), "--worksheet", sheet)
+    assert submitted(course) == {}
+
+
+def test_a_folder_with_another_name_than_the_worksheets_is_doubted(course, path, sheet):
+    moodle_zip(path, [Handed("Wei Li", 1, work("w")), Handed("Zoë OBrien-Müller", 2, work("z"))])
+    sheet.write_bytes(sheet.read_text("utf-8-sig").encode("cp1252"))
+    said = run(course, path, "--worksheet", sheet, exit_code=1)
+    assert '1 "Wei Li" is "Ann Ng" in the worksheet' in said
+    assert "Grades.csv was read as Windows-1252." in said
+    assert submitted(course) == {"zoe/tiny.ipynb": "z"}
+    run(course, path, "--worksheet", sheet, "--assign=1=wei1")
+    assert submitted(course)["wei1/tiny.ipynb"] == "w"
+
+
+def test_anonymous_folders_are_not_taken_for_groups(course, path, sheet):
+    moodle_zip(path, [Handed("Participant", 1, work("a")), Handed("Participant", 2, work("z"))])
+    run(course, path, "--worksheet", sheet)
+    assert submitted(course) == {"ann/tiny.ipynb": "a", "zoe/tiny.ipynb": "z"}
+
+
+def test_the_command_checks_the_times_before_it_imports(course, path):
+    canvas_zip(path, [Handed("Ng, Ann", 7001, work("a"), late=True)])
+    with pytest.raises(InputError, match='"anne" is not on the roster'):
+        run(course, path, "--handed-in", "anne=2030-02-03 09:00")
+    assert submitted(course) == {}
+    said = run(course, path, "--handed-in", "ann=2030-02-03 09:00", "--timezone", "Asia/Seoul")
+    assert "were read in Asia/Seoul" in said
 
 
 def link(name):

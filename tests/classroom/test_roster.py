@@ -8,8 +8,8 @@ from sqlalchemy.exc import DatabaseError
 
 from schedlab.errors import InputError
 from schedlab_grader.lms.languages import MOODLE
-from schedlab_grader.lms.roster import import_roster
-from schedlab_grader.lms.roster_columns import meaning_of
+from schedlab_grader.lms.roster.columns import meaning_of
+from schedlab_grader.lms.roster.importing import import_roster
 
 ROSTER = 'student_id,last_name,first_name\n007,"Doe, Jr.",José\nab12,Müller,Zoë\n'
 STUDENTS = {"007": ("Doe, Jr.", "José"), "ab12": ("Müller", "Zoë")}
@@ -78,23 +78,28 @@ LEGACY_NAMES = {
     "cp949": "민준 김",
     "cp874": "สมชาย",
     "mac-roman": "José",
-    "cp1250": "Wałęsa Łukasz Dvořák Jiří Němec Černý Kamiński Wiśniewski Petrović Gergő Mureş",
+    "cp1250": """Wałęsa Łukasz Dvořák Jiří Němec Černý Kamiński Wiśniewski Petrović Gergő Mureş
+        Szőke Szűcs Lőrinc Kučera Vlček Kovač Kovář Přibyl Vaněk Růžička Dębski Toruń Đorđe Mihăilă
+        Ioniţă Ďuriš Kaňka""",
+    "cp1257": "Jānis Pēteris Līga Ozoliņš Miķelis Eglė Kęstutis Rūta Šarūnas Ģirts Kļava",
     "cp1251": "Иван Ян",
     "cp1253": "Νίκος",
-    "cp1254": "Yılmaz Ayşe Şahin Erdoğan İbrahim",
+    "cp1254": "Yılmaz Ayşe Şahin Erdoğan İbrahim Aydın Barış Yiğit Işık",
     "shift-jis": "田中 山田 鈴木 さくら",
     "gbk": "李 王伟",
 }
-WESTERN_NAMES = """Peña O'Brien O’Brien Núñez Ibáñez Conceição João Guimarães Mª Gómez·Ruiz Niccolò
-    Jääskeläinen Søren Bjørn Ærø Müller Weiß Þórður Guðný Hafþór Eugène Ève Lebœuf Noël Tõnu
-    Šimon Ó-Súilleabháin Geneviève Rivière Marquès Catrìona Marcel·la Iñaki Zoë Åsa Özil"""
+WESTERN_NAMES = """José Müller Peña O'Brien O’Brien Núñez Ibáñez Conceição João Guimarães Simões Mª
+    Gómez·Ruiz Niccolò Jääskeläinen Søren Bjørn Weiß Eugène Ève Lebœuf Noël Šimon Ó-Súilleabháin
+    Geneviève Rivière Marcel·la Iñaki Zoë Åsa Özil García François Jérôme Hélène Adrià"""
+# In Windows-1252 these have the bytes of likely Turkish, Hungarian, Czech or Baltic spellings.
+AMBIGUOUS_NAMES = "Ærø Þórður Guðný Hafþór Tõnu Marquès Catrìona Tânia Benoît"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_real_names_are_not_taken_for_garbled_ones(encoding, load, gradebook):
     real = WESTERN_NAMES.split()
     if encoding == "utf-8":
-        real += ["Nguyễn", *" ".join(LEGACY_NAMES.values()).split()]
+        real += ["Nguyễn", *AMBIGUOUS_NAMES.split(), *" ".join(LEGACY_NAMES.values()).split()]
     load("".join(["id,name\n", *(f"{n},{name}\n" for n, name in enumerate(real))]).encode(encoding))
     assert names(gradebook) == {str(n): (name, None) for n, name in enumerate(real)}
 
@@ -108,7 +113,11 @@ def test_utf_16_without_a_byte_order_mark_must_be_named(load, gradebook):
 
 @pytest.mark.parametrize(
     ("name", "encoding"),
-    [(name, encoding) for encoding, some in LEGACY_NAMES.items() for name in some.split()],
+    [
+        (name, encoding)
+        for encoding, some in [*LEGACY_NAMES.items(), ("cp1252", AMBIGUOUS_NAMES)]
+        for name in some.split()
+    ],
 )
 def test_another_legacy_encoding_must_be_named(name, encoding, load, gradebook):
     data = f"id,first_name\n1,{name}\n".encode(encoding)
@@ -116,6 +125,18 @@ def test_another_legacy_encoding_must_be_named(name, encoding, load, gradebook):
         load(data)
     load(data, encoding=encoding)
     assert names(gradebook) == {"1": (None, name)}
+
+
+def test_an_ambiguous_name_is_shown_in_each_reading(load, gradebook):
+    with pytest.raises(InputError, match=r"Row 3 .*'Szõke' in cp1252.*'Szőke' in cp1250"):
+        load("id,last_name\na,Péter\nb,Szőke\n".encode("cp1250"))
+    assert names(gradebook) == {}
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("cp1252", "Windows-1252"), ("utf-8", "UTF-8")])
+def test_an_assumed_encoding_is_named(encoding, name, load):
+    assert f"was read as {name}." in str(load(ROSTER.encode(encoding)))
+    assert "was read as" not in str(load(ROSTER.encode(encoding), encoding=encoding))
 
 
 def test_xlsx_ids_read_as_they_are_shown(load, gradebook):
@@ -147,7 +168,8 @@ def test_canvas_gradebook(load, gradebook):
     )
     assert names(gradebook) == {"jdoe": ("Doe", "Jane")}
     assert gradebook.find_student("jdoe").lms_user_id == "4711"
-    assert (summary.id_column, summary.skipped_rows) == ("SIS Login ID", (2, 3, 5))
+    assert 'id from "SIS Login ID"' in str(summary)
+    assert (summary.canvas_points, summary.skipped_rows) == ({"Lab 1": 10}, (2, 3, 5))
 
 
 @pytest.mark.parametrize(("id_number", "expected"), [("0042", "0042"), ("", "jd@example.edu")])

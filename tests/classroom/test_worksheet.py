@@ -3,8 +3,9 @@ from datetime import datetime
 import pytest
 
 from schedlab.errors import InputError
+from schedlab_grader.lms.imports.worksheet import read_worksheet
 from schedlab_grader.lms.languages import MOODLE
-from schedlab_grader.lms.worksheet import Participant, read_worksheet
+from schedlab_grader.lms.people import Participant
 
 
 @pytest.fixture
@@ -13,7 +14,7 @@ def read(tmp_path):
         words, path = MOODLE[language], tmp_path / "Grades.csv"
         header = ";".join([words.participant, words.email.split("|")[0], words.handed_in])
         path.write_text(f"{header}\nTeilnehmer/in12;a@example.edu;{time}\n{more}")
-        return read_worksheet(path, zone)
+        return read_worksheet(path, zone)[0]
 
     return run
 
@@ -44,7 +45,7 @@ def read(tmp_path):
 )
 def test_times_as_each_language_writes_them(language, time, read):
     assert read(time, language) == {
-        "12": Participant(["a@example.edu"], datetime(2030, 3, 5, 16, 7))
+        "12": Participant(["a@example.edu"], datetime(2030, 3, 5, 16, 7), alias="Teilnehmer/in")
     }
 
 

@@ -13,8 +13,6 @@ from schedlab_grader.cli import printable
 if TYPE_CHECKING:
     from schedlab_grader.classroom.course import Course
 
-_LAYOUTS = ("canvas", "moodle")
-
 
 def _make_pages(course: "Course", lab: str, has_a_lab: bool) -> None:
     from nbgrader.converters import GenerateFeedback, NbGraderException
@@ -88,9 +86,10 @@ def feedback(
     from schedlab_grader.classroom.locking import as_only_writer
     from schedlab_grader.classroom.notices import NAMES_SHOWN, warnings_about
     from schedlab_grader.classroom.reviews import current_scores
+    from schedlab_grader.lms.platforms import TAKING_FEEDBACK, find_platform
 
-    if layout not in (None, *_LAYOUTS):
-        raise InputError(f'There is no layout "{layout}". Choose from: {", ".join(_LAYOUTS)}.')
+    if layout is not None:
+        find_platform(layout, TAKING_FEEDBACK)
     course = open_course(Path.cwd())
     with as_only_writer(course):
         scores = current_scores(course, lab)

@@ -31,7 +31,8 @@ def roster(
 ) -> None:
     """Add a class list, in CSV or xlsx, to the gradebook."""
     from schedlab_grader.classroom.course import open_course
-    from schedlab_grader.lms.roster import import_roster
+    from schedlab_grader.lms.platforms.canvas import write_canvas_points
+    from schedlab_grader.lms.roster.importing import import_roster
 
     columns = _pairs(column, "--column last_name=Surname")
     course = open_course(Path.cwd())
@@ -48,6 +49,8 @@ def roster(
     except InputError as error:
         raise InputError(printable(str(error))) from None
     print(printable(str(summary)))
+    if summary.canvas_points:
+        write_canvas_points(course.root, summary.canvas_points)
     add_papers(course)
 
 
@@ -60,12 +63,16 @@ def import_download(
     ] = None,
     timezone: Annotated[
         str | None,
-        typer.Option(metavar="ZONE", help="Of the worksheet. Default: c.Exchange.timezone."),
+        typer.Option(metavar="ZONE", help="Of times with no zone. Default: c.Exchange.timezone."),
     ] = None,
-    encoding: Annotated[str | None, typer.Option(help="Of the worksheet, such as cp949.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Of a CSV file, such as cp949.")] = None,
     assign: Annotated[
         list[str] | None,
         typer.Option(metavar="KEY=ID", help="Whose a listed submission is. The id - is nobody."),
+    ] = None,
+    handed_in: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID=TIME", help="A time that the download lacks, or a file of them."),
     ] = None,
     force: Annotated[
         bool, typer.Option("--force", help="Also take work that looks older, or another lab's.")
@@ -74,20 +81,26 @@ def import_download(
     """Put Canvas's or Moodle's download of all submissions into submitted/."""
     from schedlab_grader.classroom.assignment import lab_notebook
     from schedlab_grader.classroom.course import open_course
-    from schedlab_grader.lms.importing import ImportOptions, import_work
-    from schedlab_grader.lms.worksheet import read_worksheet
+    from schedlab_grader.lms.imports.handed_in import read_handed_in
+    from schedlab_grader.lms.imports.importing import ImportOptions, import_work
+    from schedlab_grader.lms.imports.worksheet import read_worksheet
 
     owners = _pairs(assign, "--assign 7001=jdoe")
-    if (timezone or encoding) and not worksheet:
-        raise InputError("--timezone and --encoding are a worksheet's. Give --worksheet FILE too.")
+    if (timezone or encoding) and not (worksheet or handed_in):
+        raise InputError("--timezone and --encoding are for --worksheet or --handed-in. Give one.")
     course = open_course(Path.cwd())
     zone = timezone or course.config.Exchange.get("timezone")
+    with course.gradebook() as gradebook:
+        ids = {student.id for student in gradebook.students}
     try:
-        participants = read_worksheet(worksheet, zone, encoding) if worksheet else None
-        summary = import_work(course, lab, download, ImportOptions(owners, participants, force))
+        participants, notes = read_worksheet(worksheet, zone, encoding) if worksheet else (None, [])
+        times, time_notes = read_handed_in(handed_in or [], ids, zone, encoding)
+        options = ImportOptions(owners, participants, force, times)
+        summary = import_work(course, lab, download, options)
     except InputError as error:
         raise InputError(_shown(error)) from None
-    print(_shown(summary))
+    for message in (*notes, *time_notes, summary):
+        print(_shown(message))
     if not summary.is_complete:
         raise typer.Exit(1)
     if lab_notebook(course, lab):

@@ -98,14 +98,14 @@ def export(
     from schedlab_grader.classroom.notices import NAMES_SHOWN, warnings_about
     from schedlab_grader.classroom.reviews import current_scores
     from schedlab_grader.classroom.term import TermScores
-    from schedlab_grader.lms.export import export_csv, export_term, moodle_notices
+    from schedlab_grader.lms.export import export_csv
 
     if term and lab:
         raise InputError("--term is for the whole course. Leave the lab's name out.")
     course, notices = open_course(Path.cwd()), []
     if term:
         totals = TermScores(course)
-        scores, text, notices = totals.scores, export_term(totals, layout, match), totals.notices()
+        scores, notices = totals.scores, totals.notices()
         by_note = defaultdict(list)
         for student, total in totals.totals.items():
             by_note[total.note].append(student)
@@ -114,12 +114,12 @@ def export(
         ]
     else:
         scores = current_scores(course, lab)
-        text = export_csv(scores, layout, match)
+    text, about_upload = export_csv(totals if term else scores, course.root, layout, match)
     sys.stdout.buffer.write(text.encode(errors="replace"))
     for name in scores.max_scores:
         warnings = warnings_about(scores, name, ["graded"] if term else ["not graded", "graded"])
         notices += [f"{name}: {warning}" for warning in warnings]
-    for line in (*notices, *(moodle_notices(scores, match) if layout == "moodle" else ())):
+    for line in (*notices, *about_upload):
         say(printable(line))
 
 

@@ -12,16 +12,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from schedlab.decoding import decode
 from schedlab.errors import InputError
-from schedlab_grader.lms.garbling import misread_part
+from schedlab.wording import some
+from schedlab_grader.lms.encodings import SAVE_AS, read_text
 
 MAX_BYTES = 10 * 1024 * 1024
 MAX_ROWS = 20_000
-HEADER_ROWS = 30
+_HEADER_ROWS = 30
 _MAX_UNPACKED_BYTES = 5 * MAX_BYTES
 _LAST_XLSX_ROW = 1_048_576
-_SAVE_AS = 'Save it as xlsx or as "CSV UTF-8".'
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _INVISIBLE = re.compile("[\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 
@@ -35,22 +34,53 @@ class Row:
         return self.cells[column] if column is not None and column < len(self.cells) else ""
 
 
-def read_sheets(
-    path: Path, header_score: Callable[[list[str]], int], encoding: str | None = None
-) -> dict[str, list[Row]]:
-    """The rows that are not empty, by sheet. A CSV file is one sheet with no name.
+@dataclass(frozen=True)
+class Table:
+    # The rows that are not empty. With no header, those of every sheet.
+    rows: list[Row]
+    header: Row | None
+    # What had to be assumed, in sentences.
+    notes: list[str]
 
-    The delimiter is the one under which some early row gets the best `header_score`.
-    """
-    data = _read_bytes(path)
-    if data.startswith(b"PK\x03\x04"):
-        return _read_workbook(data)
+    @property
+    def body(self) -> list[Row]:
+        return [row for row in self.rows if self.header and row.number > self.header.number]
+
+
+def read_table(
+    path: Path,
+    header_score: Callable[[list[str]], int],
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Table:
+    """The early row with the best `header_score` is the header, and decides the delimiter."""
+    data, notes = _read_bytes(path), []
     if data.startswith(_OLD_EXCEL):
-        raise InputError(f"It is an old Excel file, or has a password. {_SAVE_AS}")
-    text = (_decode_as(data, encoding) if encoding else _decode(data)).removesuffix("\x1a")
-    if "\0" in text:
-        raise InputError(f"It is not a table of text. {_SAVE_AS} Or give its --encoding.")
-    return {"": _read_csv(text, header_score)}
+        raise InputError(f"It is an old Excel file, or has a password. {SAVE_AS}")
+    if data.startswith(b"PK\x03\x04"):
+        sheets = _read_workbook(data)
+        if sheet is not None and sheet not in sheets:
+            raise InputError(f'It has no sheet "{sheet}". Choose from: {some(sheets, 10)}.')
+        sheets = sheets if sheet is None else {sheet: sheets[sheet]}
+    else:
+        text, assumed = read_text(data, encoding)
+        if "\0" in text:
+            raise InputError(f"It is not a table of text. {SAVE_AS} Or give its --encoding.")
+        sheets = {"": _read_csv(text, header_score)}
+        if assumed:
+            notes.append(f"{path.name} was read as {assumed}. If it is not, give --encoding.")
+    tables = {}
+    for name, rows in sheets.items():
+        best = max(rows[:_HEADER_ROWS], key=lambda row: header_score(row.cells), default=None)
+        if best and header_score(best.cells):
+            tables[name] = Table(rows, best, notes)
+    if len(tables) > 1:
+        raise InputError(
+            f"Several sheets have such a table: {some(tables, 10)}. Keep one or, for a roster, "
+            "choose with --sheet NAME."
+        )
+    every_row = [row for rows in sheets.values() for row in rows]
+    return next(iter(tables.values()), Table(every_row, None, notes))
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -64,29 +94,8 @@ def _read_bytes(path: Path) -> bytes:
     return data
 
 
-def _decode_as(data: bytes, encoding: str) -> str:
-    try:
-        return data.decode(encoding)
-    except LookupError:
-        raise InputError(f'There is no encoding "{encoding}". Try one like cp949.') from None
-    except UnicodeError:
-        raise InputError(f"It is not valid {encoding}. {_SAVE_AS}") from None
-
-
-def _decode(data: bytes) -> str:
-    text, encoding = decode(data)
-    if not encoding.startswith("utf") and "\0" not in text and (misread := misread_part(text)):
-        row = len(re.split("\r*\n|\r", text[: misread.end()]))
-        raise InputError(
-            f"Row {row} is not UTF-8, and as Windows-1252 it reads {misread[0]!r}. {_SAVE_AS} "
-            "Or give --encoding: cp1250 for Central European, cp1251 for Cyrillic, cp1254 for "
-            "Turkish, cp949 for Korean, or cp1252 if that reading is right."
-        )
-    return text
-
-
 def _read_csv(text: str, header_score: Callable[[list[str]], int]) -> list[Row]:
-    text = text.removeprefix("\ufeff").replace("\r\r\n", "\n")
+    text = text.removeprefix("\ufeff").removesuffix("\x1a").replace("\r\r\n", "\n")
 
     def records(delimiter: str, strict: bool) -> Iterable[list[str]]:
         lines = io.StringIO(text, newline=None)
@@ -94,7 +103,7 @@ def _read_csv(text: str, header_score: Callable[[list[str]], int]) -> list[Row]:
 
     def score(delimiter: str) -> int:
         try:
-            early = islice(filter(any, records(delimiter, strict=False)), HEADER_ROWS)
+            early = islice(filter(any, records(delimiter, strict=False)), _HEADER_ROWS)
             return max(map(header_score, early), default=0)
         except csv.Error:
             return 0
@@ -131,7 +140,7 @@ def _read_workbook(data: bytes) -> dict[str, list[Row]]:
     except InputError:
         raise
     except Exception as error:  # A damaged workbook can raise nearly anything.
-        raise InputError(f"It is damaged, or not an xlsx workbook. {_SAVE_AS}") from error
+        raise InputError(f"It is damaged, or not an xlsx workbook. {SAVE_AS}") from error
     return sheets
 
 

@@ -4,22 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from nbgrader.api import Gradebook, Student
 
 from schedlab.errors import InputError
 from schedlab.wording import some
-from schedlab_grader.lms.roster_columns import (
-    Columns,
-    chosen_headers,
-    find_columns,
-    find_header,
-    header_score,
-)
-from schedlab_grader.lms.roster_rows import Entry, other_rows, read_entry
-from schedlab_grader.lms.spreadsheets import Row, read_sheets
-
-if TYPE_CHECKING:
-    from nbgrader.api import Gradebook, Student
+from schedlab_grader.lms.roster.columns import Columns, chosen_headers, find_columns, header_score
+from schedlab_grader.lms.roster.rows import Entry, other_rows, points_possible, read_entry
+from schedlab_grader.lms.spreadsheets import Row, Table, read_table
 
 _MOST_SHOWN = 10
 # A gradebook has a column for each assignment and each total.
@@ -36,16 +28,16 @@ class RosterSummary:
     not_listed: tuple[str, ...]
     """In the gradebook but not in the file. They stay, with their marks."""
     skipped_rows: tuple[int, ...]
-
-    @property
-    def id_column(self) -> str:
-        return self.columns.header.cells[self.columns.id]
+    canvas_points: dict[str, float]
+    """By assignment's title. Empty unless the file is a Canvas gradebook."""
+    notes: list[str]
 
     def __str__(self) -> str:
-        headers, used = self.columns.header.cells, self.columns.used()
-        sources = [
-            f'{_field_name(self.columns, field)} from "{headers[at]}"' for field, at in used.items()
-        ]
+        headers, used = self.columns.header.cells, self.columns.used
+        # Beside one part of a name, a whole name gives the other part.
+        lacking = {"last_name", "first_name"} - used.keys()
+        renamed = {"full_name": lacking.pop()} if len(lacking) == 1 else {}
+        sources = [f'{renamed.get(name, name)} from "{headers[at]}"' for name, at in used.items()]
         ignored = [
             f'"{text}"' for at, text in enumerate(headers) if text and at not in used.values()
         ]
@@ -61,20 +53,11 @@ class RosterSummary:
             lines.append(f"Rows that are not students, skipped: {_some(self.skipped_rows)}.")
         if self.not_listed:
             lines.append(f"In the gradebook but not in this file, kept: {_some(self.not_listed)}.")
-        return "\n".join(lines)
-
-
-def _field_name(columns: Columns, field: str) -> str:
-    """Beside one part of a name, a whole name gives the other part."""
-    if field == "full_name" and columns.last_name is not None:
-        return "first_name"
-    if field == "full_name" and columns.first_name is not None:
-        return "last_name"
-    return field
+        return "\n".join([*lines, *self.notes])
 
 
 def import_roster(
-    gradebook: "Gradebook",
+    gradebook: Gradebook,
     path: Path,
     *,
     id_column: str | None = None,
@@ -86,12 +69,12 @@ def import_roster(
     known = {student.id: student for student in gradebook.students}
     try:
         chosen = chosen_headers(columns or {}, id_column)
-        sheets = read_sheets(path, partial(header_score, chosen=chosen), encoding)
-        header, body = _table(sheets, sheet, chosen)
-        found = find_columns(header, body, chosen)
+        table = read_table(path, partial(header_score, chosen=chosen), encoding, sheet)
+        body = table.body
+        found = find_columns(_header(table), body, chosen)
         entries: list[Entry] = []
         problems: dict[int, str] = {}
-        skipped = set(other_rows(body, found))
+        skipped = other_rows(body, found)
         for row in (row for row in body if row.number not in skipped):
             try:
                 entries.append(read_entry(row, found))
@@ -122,35 +105,24 @@ def import_roster(
         unchanged=unchanged,
         not_listed=tuple(sorted(known.keys() - students.keys())),
         skipped_rows=tuple(sorted(skipped)),
+        canvas_points=points_possible(body, found),
+        notes=table.notes,
     )
 
 
-def _table(
-    sheets: dict[str, list[Row]], sheet: str | None, chosen: Mapping[str, str]
-) -> tuple[Row, list[Row]]:
-    """The header and the rows below it."""
-    if sheet is not None and "" not in sheets:
-        if sheet not in sheets:
-            raise InputError(f'It has no sheet "{sheet}". Choose from: {_some(sheets)}.')
-        sheets = {sheet: sheets[sheet]}
-    if not any(sheets.values()):
+def _header(table: Table) -> Row:
+    if not table.rows:
         raise InputError("It is empty. A roster has a header row, then a row for each student.")
-    headers = {name: row for name, rows in sheets.items() if (row := find_header(rows, chosen))}
-    if not headers:
-        first = next(rows[0] for rows in sheets.values() if rows)
+    if not table.header:
+        first = table.rows[0]
         raise InputError(
             f'No header was found: row {first.number} starts with "{first.cells[0][:40]}". Add a '
             'row such as "student_id,last_name,first_name,email", or name its columns: '
             "--id-column HEADER --column last_name=HEADER."
         )
-    if len(headers) > 1:
-        names = _some(headers)
-        raise InputError(f"Several sheets look like rosters: {names}. Choose with --sheet NAME.")
-    [(name, header)] = headers.items()
-    body = [row for row in sheets[name] if row.number > header.number]
-    if not body:
-        raise InputError(f"It has no students below the header in row {header.number}.")
-    return header, body
+    if not table.body:
+        raise InputError(f"It has no students below the header in row {table.header.number}.")
+    return table.header
 
 
 def _clashes(entries: list[Entry], known_ids: list[str]) -> dict[int, str]:
@@ -193,10 +165,8 @@ def _refuse(problems: dict[int, str]) -> None:
 
 
 def _write(
-    gradebook: "Gradebook", students: dict[str, dict[str, str]], known: dict[str, "Student"]
+    gradebook: Gradebook, students: dict[str, dict[str, str]], known: dict[str, Student]
 ) -> None:
-    from nbgrader.api import Student
-
     # The gradebook's own methods commit after each student.
     try:
         for student_id, details in students.items():

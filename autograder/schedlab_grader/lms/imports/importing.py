@@ -10,12 +10,16 @@ from schedlab.wording import did_you_mean, some
 from schedlab_grader.classroom.course import Course
 from schedlab_grader.classroom.lateness import due_date
 from schedlab_grader.classroom.times import timestamp_text
-from schedlab_grader.lms import submitted
-from schedlab_grader.lms.archives import Member, open_members
-from schedlab_grader.lms.attempts import Attempt, latest_attempt
-from schedlab_grader.lms.downloads import Download, Sender, read_download
-from schedlab_grader.lms.identities import Matches, Person, Roster, match_senders
-from schedlab_grader.lms.import_records import (
+from schedlab_grader.lms.imports import submitted
+from schedlab_grader.lms.imports.archives import Member, open_members
+from schedlab_grader.lms.imports.downloads import (
+    Attempt,
+    Download,
+    Sender,
+    latest_attempt,
+    read_download,
+)
+from schedlab_grader.lms.imports.import_records import (
     FOLDER,
     NOBODY,
     Imported,
@@ -23,9 +27,12 @@ from schedlab_grader.lms.import_records import (
     read_imports,
     write_imports,
 )
-from schedlab_grader.lms.import_summary import ImportSummary
-from schedlab_grader.lms.withdrawal import withdraw
-from schedlab_grader.lms.worksheet import Participant
+from schedlab_grader.lms.imports.import_summary import ImportSummary
+from schedlab_grader.lms.imports.matching import Matches, match_senders
+from schedlab_grader.lms.imports.withdrawal import withdraw
+from schedlab_grader.lms.imports.worksheet import check_worksheet
+from schedlab_grader.lms.people import Participant, Roster
+from schedlab_grader.lms.platforms import PLATFORMS
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,8 @@ class ImportOptions:
     assign: Mapping[str, str] = field(default_factory=dict)
     participants: Mapping[str, Participant] | None = None
     force: bool = False
+    # By student, in UTC: the times that the download lacks.
+    handed_in: Mapping[str, datetime] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -77,18 +86,9 @@ class _Import:
             raise InputError(f'The course has no "{assignment}".{guess} It has: {some(known, 30)}.')
         with course.gradebook() as gradebook:
             self.due = due_date(gradebook, assignment)
-            people = [
-                Person(
-                    one.id,
-                    " ".join(filter(None, (one.first_name, one.last_name))),
-                    one.email or "",
-                    one.lms_user_id or "",
-                )
-                for one in gradebook.students
-            ]
-        if not people:
+            self.roster = Roster(gradebook.students)
+        if not self.roster.people:
             raise InputError("The course has no students. Run `schedlab teach roster FILE` first.")
-        self.roster = Roster(people)
         self.record = read_imports(course.root, assignment)
         self.given = _given_files(course, assignment)
         self.participants = options.participants or {}
@@ -96,10 +96,7 @@ class _Import:
     def match(self, download: Download) -> Matches:
         keys = [sender.key for sender in download.senders]
         if self.options.participants is not None:
-            if download.layout != "moodle":
-                raise InputError("It is not Moodle's, so leave out --worksheet.")
-            if self.participants.keys().isdisjoint(keys):
-                raise InputError("None of it is in the worksheet. Give this assignment's own.")
+            check_worksheet(download, self.participants)
         if not self.options.force:
             self._require_this_assignment(download)
         for key, student in self.options.assign.items():
@@ -110,10 +107,10 @@ class _Import:
                     f'"{student}" is not on the roster.{did_you_mean(student, self.roster.people)} '
                     "Add a new student with `schedlab teach roster`."
                 )
-        assigned = self.record.assigned.setdefault(download.layout, {})
+        assigned = self.record.assigned.setdefault(download.platform.name, {})
         assigned.update(self.options.assign)
-        if download.layout == "canvas":
-            assigned = assigned_in_any(self.course.root, "canvas") | assigned
+        if download.platform.has_lasting_keys:
+            assigned = assigned_in_any(self.course.root, download.platform.name) | assigned
         imported = self.record.students
         return match_senders(download, self.roster, assigned, self.participants, imported)
 
@@ -142,7 +139,7 @@ class _Import:
         return sorted(works, key=lambda work: work.student)
 
     def store(self, download: Download, matches: Matches, works: list[_Work]) -> ImportSummary:
-        summary = ImportSummary(self.assignment, download.layout, left_out=matches.left_out)
+        summary = ImportSummary(self.assignment, download.platform.name, left_out=matches.left_out)
         summary.unrecognised = [str(path) for path in download.unrecognised]
         for sender in download.senders:
             if doubt := matches.doubts.get(sender.key):
@@ -231,7 +228,7 @@ class _Import:
         return work.digest in before.replaced_digests
 
     def _timestamp(self, work: _Work, before: Imported | None, layout: str) -> str:
-        if layout != "canvas" or self.due is None:
+        if not PLATFORMS[layout].marks_late_work or self.due is None:
             return _stamp(self._time_in_worksheet(work))
         if work.sender.newest.is_late:
             return _stamp(self.due + timedelta(seconds=1))
@@ -253,6 +250,7 @@ class _Import:
 
     def _note(self, work: _Work, stamp: str, summary: ImportSummary) -> None:
         student, attempt = work.student, work.attempt
+        marks_late_work = PLATFORMS[summary.layout].marks_late_work
         summary.superseded += [f"{student}'s {upload.path}" for upload in attempt.superseded]
         summary.untrusted += [f"{student}'s {upload.path}" for upload in attempt.untrusted]
         if not attempt.notebooks:
@@ -265,5 +263,5 @@ class _Import:
             )
         elif self.due and stamp > _stamp(self.due):
             summary.late.append(student)
-        elif self.due and summary.layout != "canvas" and not timestamp_text(self._folder(student)):
+        elif self.due and not (marks_late_work or timestamp_text(self._folder(student))):
             summary.untimed.append(student)

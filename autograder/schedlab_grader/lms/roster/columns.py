@@ -1,4 +1,4 @@
-"""Finds a roster's header row, and which column holds what."""
+"""Finds which column of a roster holds what."""
 
 import re
 import unicodedata
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from schedlab.errors import InputError
 from schedlab.wording import did_you_mean, listed
 from schedlab_grader.lms.languages import MOODLE
-from schedlab_grader.lms.spreadsheets import HEADER_ROWS, Row
+from schedlab_grader.lms.spreadsheets import Row
 
 FIELDS = ("id", "last_name", "first_name", "full_name", "email", "lms_user_id")
 # What people and other systems write, beside Moodle's headers.
@@ -42,16 +42,12 @@ _MEANINGS = {
 @dataclass(frozen=True)
 class Columns:
     header: Row
-    id: int
-    last_name: int | None
-    first_name: int | None
-    full_name: int | None
-    email: int | None
-    lms_user_id: int | None
+    # By field, for those that a column holds.
+    used: dict[str, int]
     is_canvas: bool
 
-    def used(self) -> dict[str, int]:
-        return {field: at for field in FIELDS if (at := getattr(self, field)) is not None}
+    def cell(self, row: Row, field: str) -> str:
+        return row.at(self.used.get(field))
 
 
 def meaning_of(header: str) -> str | None:
@@ -80,11 +76,6 @@ def header_score(cells: list[str], chosen: Mapping[str, str]) -> int:
     """How many of the cells are known headers."""
     known = {header_key(cell) for cell in cells} & _MEANINGS.keys()
     return len(known) + sum(bool(_headed(cells, header)) for header in chosen.values())
-
-
-def find_header(rows: list[Row], chosen: Mapping[str, str]) -> Row | None:
-    best = max(rows[:HEADER_ROWS], key=lambda row: header_score(row.cells, chosen), default=None)
-    return best if best and header_score(best.cells, chosen) else None
 
 
 def find_columns(header: Row, body: list[Row], chosen: Mapping[str, str]) -> Columns:
@@ -133,7 +124,7 @@ def find_columns(header: Row, body: list[Row], chosen: Mapping[str, str]) -> Col
     else:
         emails = [] if found["email"] is None else [found["email"]]
         settle("id", named("studentid") or meaning("id") or emails)
-    identity = found.pop("id")
+    identity = found["id"]
     if identity is None or identity not in filled:
         wanted = f'"{chosen["id"]}"' if chosen.get("id") else "student ids"
         raise InputError(
@@ -149,4 +140,5 @@ def find_columns(header: Row, body: list[Row], chosen: Mapping[str, str]) -> Col
     elif found["last_name"] is not None or found["first_name"] is not None:
         whole = meaning("name") or whole
     settle("full_name", whole)
-    return Columns(header=header, id=identity, is_canvas=is_canvas, **found)
+    used = {field: at for field in FIELDS if (at := found[field]) is not None}
+    return Columns(header, used, is_canvas)

@@ -4,10 +4,10 @@ import shlex
 from dataclasses import dataclass, field
 
 from schedlab.wording import counted, some
-from schedlab_grader.lms.import_records import FOLDER, NOBODY
+from schedlab_grader.lms.imports.import_records import FOLDER, NOBODY
+from schedlab_grader.lms.platforms import PLATFORMS
 
 _MOST_SHOWN = 20
-_SOURCES = {"canvas": "Canvas's download", "moodle": "Moodle's download", "plain": "Folders by id"}
 
 
 @dataclass
@@ -42,8 +42,9 @@ class ImportSummary:
         return not (self.doubts or self.failures)
 
     def __str__(self) -> str:
+        source = PLATFORMS[self.layout].download_title
         lines = [
-            f"{_SOURCES[self.layout]}: {len(self.new)} new, {len(self.replaced)} replaced, "
+            f"{source}: {len(self.new)} new, {len(self.replaced)} replaced, "
             f"{len(self.unchanged) + len(self.older)} unchanged."
         ]
         for students, heading, advice in self._notes():
@@ -55,7 +56,7 @@ class ImportSummary:
         kept = f"The earlier work is in {FOLDER}/replaced/{self.assignment}/."
         set_due_date = f'nbgrader db assignment add {self.assignment} --duedate="TIME"'
         no_time = ""
-        if self.layout == "moodle":
+        if PLATFORMS[self.layout].has_worksheet:
             no_time = "Import again with --worksheet FILE, from Moodle's grading worksheet."
         return [
             (self.replaced, "Replaced", kept),
@@ -92,7 +93,7 @@ class ImportSummary:
             f"Run this again with --assign {example}, and so on for each. The id {NOBODY} leaves "
             "one out. Either is remembered. Add a new student with `schedlab teach roster`."
         )
-        if self.layout == "moodle":
+        if PLATFORMS[self.layout].has_worksheet:
             advice += " Moodle's grading worksheet tells namesakes apart: --worksheet FILE."
         heading = f"NOT IMPORTED: {counted(len(self.doubts), 'submission')} with no sure owner."
         return [heading, *(f"  {doubt}" for doubt in self.doubts.values()), advice]

@@ -5,8 +5,8 @@ import unicodedata
 from dataclasses import dataclass
 
 from schedlab.errors import InputError
-from schedlab_grader.lms.garbling import is_garbled
-from schedlab_grader.lms.roster_columns import Columns, header_key
+from schedlab_grader.lms.encodings import is_garbled
+from schedlab_grader.lms.roster.columns import FIELDS, Columns, header_key
 from schedlab_grader.lms.spreadsheets import Row
 
 _MAX_LENGTH = 128  # The width of the gradebook's columns.
@@ -26,27 +26,39 @@ class Entry:
     """The gradebook's columns for which the row has a value."""
 
 
-def other_rows(body: list[Row], columns: Columns) -> list[int]:
+def other_rows(body: list[Row], columns: Columns) -> set[int]:
     """The numbers of repeated headers, totals, and the rows that Canvas adds."""
     others = [row for row in body if not _is_student(row, columns)]
     # Canvas translates its test student's name. It comes last, and its login is a digest.
-    digests = [row for row in body if re.fullmatch("[0-9a-f]{40}", row.at(columns.id))]
+    digests = [row for row in body if re.fullmatch("[0-9a-f]{40}", columns.cell(row, "id"))]
     if columns.is_canvas and digests == body[-1:]:
         others += digests
-    return sorted({row.number for row in others})
+    return {row.number for row in others}
+
+
+def points_possible(body: list[Row], columns: Columns) -> dict[str, float]:
+    """Return a Canvas gradebook's points by title. It heads an assignment "Title (ID)"."""
+    points: dict[str, float] = {}
+    for row in (row for row in body if "Points Possible" in row.cells):
+        for header, cell in zip(columns.header.cells, row.cells, strict=False):
+            title = re.fullmatch(r"(.+) \([0-9]+\)", header)
+            if title and re.fullmatch("[0-9]{1,9}([.,][0-9]{1,2})?", cell):
+                points.setdefault(title[1], float(cell.replace(",", ".")))
+    return points
 
 
 def _is_student(row: Row, columns: Columns) -> bool:
     first = next(cell for cell in row.cells if cell)
-    student_id, word = row.at(columns.id), header_key(first)
-    name = row.at(columns.full_name) or f"{row.at(columns.last_name)}, {row.at(columns.first_name)}"
+    student_id, word = columns.cell(row, "id"), header_key(first)
+    parts = (columns.cell(row, "last_name"), columns.cell(row, "first_name"))
+    name = columns.cell(row, "full_name") or ", ".join(parts)
     if row.cells == columns.header.cells or word == "pointspossible":
         return False
-    if name == "Student, Test" and columns.lms_user_id is not None:
+    if name == "Student, Test" and "lms_user_id" in columns.used:
         return False
     if not student_id and any(_CANVAS_NOTICE.search(header_key(cell)) for cell in row.cells):
         return False
-    if columns.is_canvas and not any(map(row.at, columns.used().values())):
+    if columns.is_canvas and not any(map(row.at, columns.used.values())):
         return False
     # A spreadsheet's total row also adds up ids that are numbers.
     has_no_id = student_id in ("", first) or ("total" in word and student_id.isdecimal())
@@ -56,10 +68,10 @@ def _is_student(row: Row, columns: Columns) -> bool:
 def _is_total(row: Row, columns: Columns) -> bool:
     """Whether a row that starts with a word such as "sum" is not someone of that login or name."""
     start = next(at for at, cell in enumerate(row.cells) if cell)
-    details = [row.at(at) for at in columns.used().values() if at not in (start, columns.id)]
+    details = [row.at(at) for field, at in columns.used.items() if at != start and field != "id"]
     if any(text[:1].isalpha() or "@" in text for text in details):
         return False
-    is_like_a_login = start == columns.id and row.cells[start].islower()
+    is_like_a_login = start == columns.used["id"] and row.cells[start].islower()
     return not is_like_a_login or bool(details and any(row.cells[start + 1 :]))
 
 
@@ -69,13 +81,15 @@ def read_entry(row: Row, columns: Columns) -> Entry:
         raise InputError(
             "There are more cells than headers. Put quotes around a name that holds a comma."
         )
-    student_id = _text(row.at(columns.id))
-    _check_id(student_id, headers[columns.id])
-    last_name, first_name = _text(row.at(columns.last_name)), _text(row.at(columns.first_name))
-    whole = _text(row.at(columns.full_name))
-    if last_name and columns.first_name is None:
+    student_id, last_name, first_name, whole, email, lms_user_id = (
+        cell_text(columns.cell(row, field)) for field in FIELDS
+    )
+    for number in filter(_MANGLED_NUMBER.fullmatch, (student_id, lms_user_id)):
+        raise InputError(f'A spreadsheet has rewritten the id "{number}" as a number. {_AS_TEXT}')
+    _check_id(student_id, columns.cell(columns.header, "id"))
+    if last_name and "first_name" not in columns.used:
         first_name = _without(last_name, whole)
-    elif first_name and columns.last_name is None:
+    elif first_name and "last_name" not in columns.used:
         last_name = _without(first_name, whole)
     elif whole and not (last_name or first_name) and whole != student_id:
         # Without a comma, nothing tells which words are the family name.
@@ -83,11 +97,9 @@ def read_entry(row: Row, columns: Columns) -> Entry:
     details = {
         "last_name": last_name.strip(),
         "first_name": first_name.strip(),
-        "email": _email(_text(row.at(columns.email))),
-        "lms_user_id": _text(row.at(columns.lms_user_id)),
+        "email": _email(email),
+        "lms_user_id": lms_user_id,
     }
-    if _MANGLED_NUMBER.fullmatch(number := details["lms_user_id"]):
-        raise InputError(f'A spreadsheet has rewritten the id "{number}" as a number. {_AS_TEXT}')
     return Entry(row.number, student_id, {name: text for name, text in details.items() if text})
 
 
@@ -96,7 +108,7 @@ def _without(part: str, name: str) -> str:
     return re.sub(f"^{re.escape(part)},? |,? {re.escape(part)}$", "", name, count=1)
 
 
-def _text(cell: str) -> str:
+def cell_text(cell: str) -> str:
     if re.search(r"\n.*[,;\t]", cell):
         raise InputError('A cell runs over several rows. Look for a stray quote (").')
     # ="007" and '007 keep zeros in a spreadsheet; '=x is a guarded formula.
@@ -116,10 +128,6 @@ def _text(cell: str) -> str:
 def _check_id(student_id: str, header: str) -> None:
     if not student_id:
         raise InputError(f'"{header}" is empty. Fill it in, or delete the row.')
-    if _MANGLED_NUMBER.fullmatch(student_id):
-        raise InputError(
-            f'A spreadsheet has rewritten the id "{student_id}" as a number. {_AS_TEXT}'
-        )
     if re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", student_id):
         raise InputError(f'A spreadsheet has rewritten the id "{student_id}" as a date. {_AS_TEXT}')
     # nbgrader makes a folder of an id, puts it in glob patterns, and splits file names at "+".

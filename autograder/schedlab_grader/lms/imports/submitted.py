@@ -11,9 +11,8 @@ from pathlib import Path
 from schedlab.backends.home import write_private
 from schedlab.errors import InputError
 from schedlab_grader.classroom.times import TIMESTAMP_FILE
-from schedlab_grader.lms.archives import Member, open_members
-from schedlab_grader.lms.attempts import RESERVED
-from schedlab_grader.lms.downloads import is_hidden
+from schedlab_grader.lms.imports.archives import Member, open_members
+from schedlab_grader.lms.imports.downloads import RESERVED, is_hidden
 
 
 def work_digest(files: Mapping[str, Member]) -> str:

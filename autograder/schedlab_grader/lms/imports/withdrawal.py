@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from schedlab_grader.classroom.course import Course
-from schedlab_grader.lms.submitted import next_place
+from schedlab_grader.lms.imports.submitted import next_place
 
 
 def withdraw(course: Course, assignment: str, student: str, kept_in: Path) -> None:

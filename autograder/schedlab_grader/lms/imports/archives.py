@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from hashlib import sha256
+from hashlib import file_digest
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import Any
 
 from schedlab.errors import InputError
 
@@ -26,18 +26,15 @@ _IN_PARTS = "Download fewer students at a time, and import each part."
 class Member:
     path: PurePosixPath
     size: int
-    open: Callable[[], IO[bytes]]
+    open: Callable[[], Any]
 
     def digest(self) -> str:
-        digest = sha256()
         try:
             with self.open() as file:
-                while chunk := file.read(1 << 20):
-                    digest.update(chunk)
+                return file_digest(file, "sha256").hexdigest()
         # RuntimeError is for a password, or an unknown kind of compression.
         except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(f'"{self.path}" cannot be read: {error}. {_AGAIN}') from None
-        return digest.hexdigest()
 
 
 @contextmanager

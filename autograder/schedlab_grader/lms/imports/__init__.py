@@ -1,0 +1,1 @@
+"""Reads a bulk download of work, and finds whose each part is."""

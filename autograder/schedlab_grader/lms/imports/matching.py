@@ -1,0 +1,88 @@
+"""Finds on the roster whoever sent each piece of work. Where there is doubt, it finds nobody."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from schedlab.wording import listed
+from schedlab_grader.lms.imports.downloads import Download
+from schedlab_grader.lms.imports.import_records import NOBODY, Imported
+from schedlab_grader.lms.people import Participant, Person, Roster
+
+
+@dataclass(frozen=True)
+class Doubt:
+    reason: str
+    # The ids of those whose work it could be.
+    students: tuple[str, ...]
+    # A stranger's work may also be that of a student whom they do not resemble.
+    could_be_anybody: bool = False
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+@dataclass(frozen=True)
+class Matches:
+    # Each by the sender's key.
+    students: dict[str, str] = field(default_factory=dict)
+    doubts: dict[str, Doubt] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
+
+
+def match_senders(
+    download: Download,
+    roster: Roster,
+    assigned: Mapping[str, str],
+    participants: Mapping[str, Participant],
+    imported: Mapping[str, Imported],
+) -> Matches:
+    matches, certain, platform = Matches(), set(), download.platform
+    before = {one.key: student for student, one in imported.items() if one.layout == platform.name}
+    for sender in download.senders:
+        key, row = sender.key, participants.get(sender.key)
+        if assigned.get(key) == NOBODY:
+            matches.left_out.append(key)
+            continue
+        people = platform.identify(key, roster, row)
+        if assigned.get(key) in roster.people:
+            people = [roster.people[assigned[key]]]
+        elif row and not row.is_called(sender.name):
+            reason = f'is "{row.name}" in the worksheet, so this may be the folder of a group.'
+            matches.doubts[key] = Doubt(reason, _ids(people + roster.resembling(sender.name)), True)
+            continue
+        if people:
+            certain.add(key)
+        elif before.get(key) in roster.people:
+            people = [roster.people[before[key]]]
+        else:
+            people = platform.by_name(key, sender.name, roster, row)
+        if len(people) == 1:
+            matches.students[key] = people[0].id
+        elif people:
+            matches.doubts[key] = Doubt(f"could be {listed(map(str, people), 'or')}.", _ids(people))
+        else:
+            alike = roster.resembling(sender.name)
+            guess = f" Is it {listed(map(str, alike), 'or')}?" if alike else ""
+            matches.doubts[key] = Doubt(f"is not on the roster.{guess}", _ids(alike), True)
+    absent = before.keys() - {sender.key for sender in download.senders}
+    _drop_rivals(matches, certain, {key: before[key] for key in absent})
+    return matches
+
+
+def _ids(people: list[Person]) -> tuple[str, ...]:
+    return tuple(sorted({person.id for person in people}))
+
+
+def _drop_rivals(matches: Matches, certain: set[str], absent: Mapping[str, str]) -> None:
+    """Two senders are never one student. `absent` are those whom only an earlier import had."""
+    claims = defaultdict(list)
+    for key, student in [*absent.items(), *matches.students.items()]:
+        claims[student].append(key)
+    for student, keys in claims.items():
+        sure = [key for key in keys if key in certain]
+        for key in keys:
+            if len(keys) > 1 and sure != [key] and key not in absent:
+                del matches.students[key]
+                others = listed(other for other in keys if other != key)
+                matches.doubts[key] = Doubt(f"matches {student}, but so does {others}.", (student,))

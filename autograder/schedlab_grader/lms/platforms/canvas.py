@@ -1,0 +1,129 @@
+"""Canvas: its download of submissions, its re-upload of feedback, and its gradebook."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from schedlab.backends.home import read_json, write_private
+from schedlab.errors import InputError
+from schedlab.wording import did_you_mean, some
+from schedlab_grader.classroom.scores import Scores
+from schedlab_grader.exercises.points import score_text
+from schedlab_grader.lms.people import Participant, Person, Roster
+from schedlab_grader.lms.platforms.base import Cells, Platform, Sheet, scores_of
+
+POINTS_FILE = "schedlab-canvas.json"
+_FORMAT = 1
+_GIVE_GRADEBOOK = "Export Canvas's gradebook, and give it to `schedlab teach roster`."
+_FILE = r"_(?:(?P<file_id>[0-9]{1,20})_(?=.)|(?=(?:text|link)\.html$))(?P<rest>.+)"
+_ANONYMOUS = r"(?s)(?P<name>)(?P<late>LATE_)?(?P<key>anon_[A-Za-z0-9]{5})"
+# Older versions wrote the mark in lower case, and "Doe, Jane" as doe--jane.
+_NAMED = r"(?s)(?P<name>[^ .]*?)(?P<late>_LATE|_late|(?<!-)-late)?_(?P<key>[0-9]{1,20})"
+
+
+class Canvas(Platform):
+    name = "canvas"
+    download_title = "Canvas's download"
+    file_names = (re.compile(_ANONYMOUS + _FILE), re.compile(_NAMED + _FILE))
+    has_lasting_keys = True
+    marks_late_work = True
+    upload_advice = (
+        'On the assignment\'s page in Canvas, choose "Re-Upload Submissions". Each page becomes a '
+        "comment. Canvas ignores that of a student who has handed in again since the download.",
+        "Canvas gives each page the name of the student's own file. Tell students to save it with "
+        "the ending .html, and to open it in a browser.",
+    )
+
+    def identify(self, key: str, roster: Roster, listed: Participant | None) -> list[Person]:
+        return [person for person in roster.people.values() if person.lms_user_id == key]
+
+    def by_name(
+        self, key: str, name: str, roster: Roster, listed: Participant | None
+    ) -> list[Person]:
+        people = [person for person in roster.named(name) if not _canvas_id(person)]
+        # A roster's own numbers may be Canvas's, or may only look like them.
+        same_number = roster.people.get(key)
+        if same_number and (same_number in people or not (people or same_number.name)):
+            return [same_number]
+        return people
+
+    def feedback_name(self, key: str, name: str, file_id: int, assignment: str) -> str | None:
+        if not file_id:
+            return None  # A text entry or a link: Canvas wants the id of an uploaded file.
+        if key.startswith("anon_"):
+            return f"{key}_{file_id}_feedback.html"
+        # Canvas would take a name of digits for the user's id, and "anon" for an anonymous one.
+        return f"{re.sub('[^a-z]|^anon$', '', name) or 'student'}_{key}_{file_id}_feedback.html"
+
+    def export(self, scores: Scores, root: Path, match: str | None) -> Sheet:
+        rows: list[Cells] = [
+            ["Student", "ID", "SIS User ID", "SIS Login ID", "Section", *scores.max_scores],
+            ["Points Possible", "", "", "", "", *scores.max_scores.values()],
+        ]
+        roster, written, left_out = Roster(scores.students), [], []
+        for student in scores.students:
+            person = roster.people[student.id]
+            if not _canvas_id(person) and len(roster.named(person.name)) > 1:
+                left_out.append(str(person))
+                continue
+            name = ", ".join(filter(None, (student.last_name, student.first_name))) or student.id
+            rows.append(
+                [name, _canvas_id(person), "", person.id, "", *scores_of(scores, person.id)]
+            )
+            written.append(person.id)
+        notices = [*_about_points(scores.max_scores, root), *_about_penalties(scores, written)]
+        if left_out:
+            notices.append(
+                f"Left out, with a namesake and no Canvas id: {', '.join(left_out)}. Canvas could "
+                f"give one the other's marks. {_GIVE_GRADEBOOK} Or enter their marks by hand."
+            )
+        return Sheet(rows, notices)
+
+
+def _canvas_id(person: Person) -> str:
+    """Canvas would read an id such as "3f2a" as user 3, who is someone else."""
+    return person.lms_user_id if re.fullmatch("[0-9]+", person.lms_user_id) else ""
+
+
+def _about_penalties(scores: Scores, students: list[str]) -> Iterator[str]:
+    for name in scores.max_scores:
+        if late := [student for student in students if scores.standing(name, student).penalty]:
+            yield (
+                f"{name}: a late penalty is already taken off for {some(late, 20)}. If the course "
+                "has a late policy in Canvas, Canvas takes a second one. Turn that policy off, or "
+                'set their status there to "None".'
+            )
+
+
+def _about_points(ours: Mapping[str, float], root: Path) -> Iterator[str]:
+    """Canvas keeps an assignment's own points, whatever the upload's second row says."""
+    stored = read_json(root / POINTS_FILE)
+    theirs = stored.get("points") if stored.get("format") == _FORMAT else None
+    if not isinstance(theirs, dict):
+        yield (
+            "Canvas's points are not known here, and an upload does not change them. Check that "
+            f"they are those in the second row, or have them checked: {_GIVE_GRADEBOOK}"
+        )
+        return
+    for name, points in ours.items():
+        if not isinstance(there := theirs.get(name), int | float):
+            yield (
+                f"{name}: Canvas's gradebook had no such title, so the upload may make a new "
+                f"assignment.{did_you_mean(name, theirs)} If it has one now, check its points."
+            )
+        elif round(there, 2) != round(points, 2):  # Canvas's gradebook shows two places.
+            yield (
+                f"{name}: it is out of {score_text(points)} here, but out of {score_text(there)} "
+                "in Canvas, which does not scale scores. Change its points there before you upload."
+            )
+
+
+def write_canvas_points(root: Path, points: Mapping[str, float]) -> None:
+    path = root / POINTS_FILE
+    if read_json(path).get("format", _FORMAT) != _FORMAT:
+        raise InputError(f"{path} is from a newer schedlab. Upgrade schedlab.")
+    try:
+        write_private(path, json.dumps({"format": _FORMAT, "points": points}, indent=1), 0o660)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error

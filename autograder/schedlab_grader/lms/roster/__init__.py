@@ -1,0 +1,1 @@
+"""Reads a class list into the gradebook."""
