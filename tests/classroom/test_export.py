@@ -147,7 +147,7 @@ def test_canvas_points_are_compared_with_ours(course, tmp_path):
         path = tmp_path / "canvas.csv"
         path.write_text(
             f"Student;ID;SIS Login ID;Section;{title} (11);Current Score\n"
-            f"  Points Possible;;;;{points};(read only)\nNg, Ann;7001;ann;A;;\n"
+            f"  Points\xa0Possible;;;;{points};(read only)\nNg, Ann;7001;ann;A;;\n"
         )
         course.call("roster", str(path))
         return course.call("export", "tiny", "--layout", "canvas").stderr

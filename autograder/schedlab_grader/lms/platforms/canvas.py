@@ -109,8 +109,8 @@ def _about_points(ours: Mapping[str, float], root: Path) -> Iterator[str]:
     for name, points in ours.items():
         if not isinstance(there := theirs.get(name), int | float):
             yield (
-                f"{name}: Canvas's gradebook had no such title, so the upload may make a new "
-                f"assignment.{did_you_mean(name, theirs)} If it has one now, check its points."
+                f"{name}: Canvas's gradebook had no points for that title, so the upload may make "
+                f"a new assignment.{did_you_mean(name, theirs)} If it has one, check its points."
             )
         elif round(there, 2) != round(points, 2):  # Canvas's gradebook shows two places.
             yield (

@@ -39,9 +39,9 @@ def other_rows(body: list[Row], columns: Columns) -> set[int]:
 def points_possible(body: list[Row], columns: Columns) -> dict[str, float]:
     """Return a Canvas gradebook's points by title. It heads an assignment "Title (ID)"."""
     points: dict[str, float] = {}
-    for row in (row for row in body if "Points Possible" in row.cells):
+    for row in (row for row in body if "pointspossible" in map(header_key, row.cells)):
         for header, cell in zip(columns.header.cells, row.cells, strict=False):
-            title = re.fullmatch(r"(.+) \([0-9]+\)", header)
+            title = re.fullmatch(r"(.+)\s\([0-9]+\)", header)
             if title and re.fullmatch("[0-9]{1,9}([.,][0-9]{1,2})?", cell):
                 points.setdefault(title[1], float(cell.replace(",", ".")))
     return points
