@@ -59,7 +59,7 @@ def test_the_exam_page_runs(tmp_path):
     course.call("roster", "class.csv")
     assert "midterm: 1 paper" in run_documented(DOCS / "exams.md", cwd=course.root)
     assert "kubectl" in (course.root / "ann-solved.ipynb").read_text()
-    assert list(course.root.glob("exchange/*/outbound/midterm/labs/midterm/papers.json.xz"))
+    assert list(course.root.glob("exchange/*/outbound/midterm/midterm.ipynb"))
 
 
 def test_the_python_example_runs(cluster):

@@ -13,7 +13,7 @@ from schedlab_grader.notebooks.drills_page import write_drills_page
 from schedlab_grader.notebooks.source import find_lab
 from schedlab_grader.notebooks.workbook import write_lab
 from schedlab_grader.practice.start_page import START_PAGE, write_start_page
-from tests.browser.jupyter import screenshot
+from tests.browser.jupyter import PATIENCE_SECONDS, screenshot
 from tests.classroom.courses import Course
 from tests.exams.sitting import solutions_of
 from tests.marking.notebooks import place_of
@@ -55,15 +55,13 @@ def test_an_exam(lab, server, tmp_path):
     course.call("roster", "class.csv")
     course.call("exam", "midterm", "--topic", "taints", "--questions", "2")
     course.convert(GenerateAssignment)
-    path = (
-        shutil.copytree(course.path("release").parent, server.folder / "midterm") / "midterm.ipynb"
-    )
+    path = shutil.copy(course.path("release"), server.folder / "midterm (1).ipynb")
     notebook, solutions = nbformat.read(path, 4), solutions_of(course, "7001")
 
     def run(grade_id, source=None):
         return lab.run_cell(place_of(notebook, grade_id), source)
 
-    lab.open("midterm/midterm.ipynb")
+    lab.open(path.name)
     lab.hide_sidebar()
     run("open-lab")
     expect(run("your-id", 'lab.identify("7002")')).to_contain_text("is not on the roster")
@@ -78,6 +76,11 @@ def test_an_exam(lab, server, tmp_path):
         lab.restart_kernel()
     lab.save()
     expect(run("progress")).to_contain_text("2 of 2 exercises have an answer")
+    lab.notebook.get_by_text("Validate", exact=True).click()
+    dialog = lab.page.locator(".jp-Dialog")
+    expect(dialog).to_contain_text("Nothing was judged", timeout=5 * PATIENCE_SECONDS * 1000)
+    expect(dialog).not_to_contain_text("Success")
+    screenshot(lab.page, "exam-validate")
 
     course.hand_in("7001", path.read_bytes())
     course.grade()

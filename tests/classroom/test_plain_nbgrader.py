@@ -8,6 +8,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback, NbGraderException
 
 from schedlab_grader.notebooks.build import KERNEL
+from schedlab_grader.notebooks.handout import with_files
 from schedlab_grader.notebooks.source import find_lab
 from tests.classroom.courses import Course
 from tests.marking.notebooks import RIGHT, add_before, cell_of, half_right
@@ -118,7 +119,10 @@ def test_an_assignment_that_is_no_lab_is_graded_as_ever(course):
 def test_the_stock_executor_scores_rightly_on_a_private_cluster(course, cluster):
     cluster.run("mine")
     course.configure("del c.Autograde['exporter_class']")
-    course.hand_in("ann", course.answered(RIGHT | {"bee": "cluster.run('bee')"}))
+    notebook = course.answered(RIGHT | {"bee": "cluster.run('bee')"})
+    # Neither the checks nor the gifts that a submission brings have any say.
+    cell_of(notebook, "bee").metadata.schedlab.full_marks = True
+    course.hand_in("ann", with_files(notebook, {"lab.md": b"", "exercises.py": b"1 / 0"}))
     course.nbgrader("autograde")
     assert course.marks() == {"ann": 5}
     assert not (course.root / "schedlab-marks").exists()

@@ -13,6 +13,7 @@ from nbgrader.converters import GenerateAssignment, NbGraderException
 from schedlab import InputError
 from schedlab_grader.classroom.revising import revision
 from schedlab_grader.notebooks.build import build_notebook, step_of
+from schedlab_grader.notebooks.handout import carried_files
 from schedlab_grader.notebooks.source import find_lab
 from tests.classroom.courses import Course
 from tests.classroom.test_old_course import spell_out_the_zone
@@ -73,10 +74,7 @@ def test_the_labs_changes_come_in_and_the_instructors_edits_stay(course):
         False,
     )
     assert release.cells[place_of(release, "bee-answer") - 1].source == "A tip of mine."
-    assert (
-        "points=5"
-        in course.path("release").with_name("labs").joinpath("tiny/exercises.py").read_text()
-    )
+    assert b"points=5" in carried_files(release)["exercises.py"]
     assert "is up to date" in course.call("update", "tiny").stdout
 
     course.call("update", "tiny", "--drop", "spray", "--points", "count=2.5")

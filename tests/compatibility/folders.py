@@ -13,3 +13,10 @@ def release_1_folder(folder):
     with tarfile.open(RELEASED / "folder-1.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     return folder
+
+
+def release_2_exam(folder):
+    """Unpack exams/midterm and source/midterm, which has its papers beside the notebook."""
+    with tarfile.open(RELEASED / "exam-1.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder / "source" / "midterm"

@@ -6,7 +6,7 @@ import nbformat
 from nbclient import NotebookClient
 
 from schedlab_grader.notebooks.build import step_of
-from schedlab_grader.notebooks.papers import paper_key, papers_path, read_papers
+from schedlab_grader.notebooks.papers import carried_papers, paper_key
 from tests.marking.notebooks import answered, cell_of
 
 
@@ -16,7 +16,7 @@ def solutions_of(course, student):
 
 
 def paper_of(course, student, step="source"):
-    papers = read_papers(papers_path(course.path(step).parent, course.lab))
+    papers = carried_papers(nbformat.read(course.path(step), 4))
     return papers["papers"].get(paper_key(course.lab, student))
 
 

@@ -14,13 +14,16 @@ from schedlab.backends.home import read_json
 from schedlab.polling import poll
 from tests.classroom.courses import PATIENCE_SECONDS
 from tests.classroom.test_workers import dask
-from tests.commands import schedlab
+from tests.commands import run, schedlab
+from tests.compatibility.folders import release_2_exam
 from tests.exams.sitting import filled_in, paper_of, solutions_of
 from tests.marking.notebooks import cell_of
 from tests.practice.kernels import run_cell
 
+RENAMED = "midterm (1).ipynb"
 KEY = "reserve-a-node"
-SET_UP = f'from schedlab_grader import open_lab\nlab = open_lab("midterm")\nlab.setup("{KEY}")'
+OPENING = 'from schedlab_grader import open_lab\nlab = open_lab("midterm")\n'
+SET_UP = f'{OPENING}lab.setup("{KEY}")'
 CHECK = f'lab.check("{KEY}")'
 STUCK = 'cluster.run("stuck", node_selector={"a": "b"}); print(cluster.explain("stuck"))'
 
@@ -28,7 +31,9 @@ STUCK = 'cluster.run("stuck", node_selector={"a": "b"}); print(cluster.explain("
 def handed_out(course, folder, *options):
     course.call("exam", "midterm", "--topic", "own-node", *options)
     course.convert(GenerateAssignment)
-    return shutil.copytree(course.path("release").parent, folder / "midterm")
+    (folder / "Downloads").mkdir()
+    shutil.copy(course.path("release"), folder / "Downloads" / RENAMED)
+    return folder / "Downloads"
 
 
 def task_of(course, student):
@@ -61,10 +66,7 @@ def test_a_student_names_themselves_once_and_learns_only_that_it_ran(course, clu
         assert "No fix is offered in an exam" in explained
         assert "Smallest fix" not in explained + schedlab("explain", "stuck").stdout
         assert "0 of 1 exercises have an answer" in run_cell(kernel, "lab.progress()")
-    assert (
-        "only its course can mark"
-        in schedlab("check", folder / "midterm.ipynb", check=False).stderr
-    )
+    assert "only its course can mark" in schedlab("check", folder / RENAMED, check=False).stderr
     cluster.reset()
     cluster.run("stuck", node_selector={"a": "b"})
     assert cluster.explain("stuck").fix
@@ -81,6 +83,61 @@ def test_jupyterhub_names_them_and_homework_has_live_checks(course, cluster, tmp
         run_cell(kernel, SET_UP)
         run_cell(kernel, solutions_of(course, "cy")[KEY])
         assert "Passed: 2 of 2 points" in run_cell(kernel, CHECK)
+        course.call("update", "midterm", "--points", f"{KEY}=5")
+        shutil.copy(course.path("release"), folder / RENAMED)
+        assert "5 of 5 points" in run_cell(kernel, "lab.progress()")
+        assert "Passed: 5 of 5 points" in run_cell(kernel, CHECK)
+
+
+BAD, GOOD = "kubectl cordon node99", "kubectl cordon node01"
+FAILING = {
+    f"!{BAD}": BAD,
+    f"!{BAD}\n!{GOOD}": BAD,
+    f"!{BAD} | cat": BAD,
+    f"said = !{BAD}": BAD,
+    f"%%sh\n{BAD}\n{GOOD}": BAD,
+    f"%%bash\n{BAD}\n{GOOD}": BAD,
+    f"!kubctl get pods\n!{GOOD}": "kubctl get pods",
+    f"%%sh\nkubctl get pods\n{GOOD}": "not found",
+    f"%%bash\nkubctl get pods\n{GOOD}": "not found",
+    "%%apply\napiVersion: v1\nkind: Pod\nmetadata: {name: p}": "stopped with an error",
+}
+
+
+def test_a_failed_command_is_never_an_answer_that_ran(course, cluster, tmp_path):
+    with run_kernel(cwd=handed_out(course, tmp_path)) as kernel:
+        run_cell(kernel, f'{OPENING}lab.identify("ann")')
+        run_cell(kernel, SET_UP)
+        for code, named in FAILING.items():
+            run_cell(kernel, code, "answer")
+            run_cell(kernel, "!kubectl get nodes", "a-look")
+            said = run_cell(kernel, CHECK, KEY)
+            assert named in said, code
+            assert "Your answer ran" not in said
+        # Watching the commands leaves their variables and braces as IPython treats them.
+        code = "def f(n):\n    !kubectl get node {n} -o jsonpath='<{{.kind}}>' | head\nf('node01')"
+        assert "<Node>" in run_cell(kernel, code, "answer")
+        assert "Your answer ran." in run_cell(kernel, CHECK, KEY)
+
+
+@pytest.mark.cluster
+def test_validate_says_that_nothing_was_judged(course, tmp_path):
+    folder = handed_out(course, tmp_path)
+    nbformat.write(filled_in(course, "ann", {KEY: f"!{GOOD}"}), folder / RENAMED)
+    said = run("nbgrader", "validate", RENAMED, "--Execute.timeout=300", cwd=folder).stdout
+    assert "Nothing was judged" in said
+    assert "This says nothing of your mark.\n    Your answer ran." in said
+    assert "Success" not in said
+
+
+def test_an_exam_with_its_papers_beside_it_still_opens(cluster, tmp_path):
+    folder = release_2_exam(tmp_path)
+    notebook = nbformat.read(folder / "midterm.ipynb", 4)
+    with run_kernel(cwd=folder) as kernel:
+        assert "paper of ann" in run_cell(kernel, f'{OPENING}lab.identify("ann")')
+        assert "0 of 3 exercises have an answer" in run_cell(kernel, "lab.progress()")
+        first = next(cell for cell in notebook.cells if "lab.setup(" in cell.source)
+        assert "The scene is set" in run_cell(kernel, first.source)
 
 
 @pytest.mark.cluster

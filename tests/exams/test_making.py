@@ -3,9 +3,7 @@
 import json
 import lzma
 import re
-import tarfile
 from collections import Counter
-from pathlib import Path
 
 import nbformat
 import pytest
@@ -17,7 +15,9 @@ from schedlab_grader.classroom.course import open_course
 from schedlab_grader.classroom.exams.exam import Exam
 from schedlab_grader.marking.submission import Unreadable
 from schedlab_grader.notebooks.build import step_of
-from schedlab_grader.notebooks.papers import papers_path, read_papers
+from schedlab_grader.notebooks.handout import carried_files
+from schedlab_grader.notebooks.papers import paper_key, papers_path, read_papers
+from tests.compatibility.folders import release_2_exam
 from tests.exams.sitting import filled_in, paper_of, solutions_of
 from tests.marking.notebooks import cell_of
 
@@ -25,9 +25,10 @@ STUDENTS = ("ann", "bob", "cy", "dee")
 
 
 def released_text(course):
-    files = [path for path in course.path("release").parent.rglob("*") if path.is_file()]
-    data = (lzma.decompress(p.read_bytes()) if p.suffix == ".xz" else p.read_bytes() for p in files)
-    return sorted(path.name for path in files), b"\n".join(data).decode()
+    (path,) = course.path("release").parent.iterdir()
+    files = carried_files(nbformat.read(path, 4)) | {path.name: path.read_bytes()}
+    data = (lzma.decompress(one) if name.endswith(".xz") else one for name, one in files.items())
+    return sorted(files), b"\n".join(data).decode()
 
 
 def make(course, *options):
@@ -62,13 +63,14 @@ def test_the_release_holds_tasks_and_scenes_only(course):
 
 def test_live_checks_give_away_the_checks_and_no_answer(course):
     assert "Its checks are live" in make(course, "--topic", "own-node", "--live-checks")
-    assert released_text(course)[0] == ["exercises.py", "midterm.ipynb", "papers.json.xz"]
+    assert released_text(course)[0] == ["midterm.ipynb", "own-node/exercises.py", "papers.json.xz"]
     assert paper_of(course, "ann")["seed"] == Exam(course.root, "midterm").seed("ann")
 
 
 def test_a_later_student_gets_a_paper_and_no_other_changes(course):
     make(course, "--topic", "own-node")
     before = {student: paper_of(course, student, "release")["tasks"] for student in STUDENTS}
+    basis = LabAssignment(open_course(course.root), "midterm").basis
     # Neither the lab's original nor a shorter roster has any say.
     (course.root / "labs/own-node/exercises.py").write_text("gone")
     with course.gradebook() as gradebook:
@@ -78,6 +80,8 @@ def test_a_later_student_gets_a_paper_and_no_other_changes(course):
     assert {one: paper_of(course, one, "release")["tasks"] for one in STUDENTS} == before
     assert paper_of(course, " e\u0301VE 1", "release")["tasks"]
     assert paper_of(course, "eve") is None
+    assert paper_of(course, "Éve 1", "source")["tasks"]
+    assert LabAssignment(open_course(course.root), "midterm").basis == basis
 
 
 def test_two_courses_give_one_student_different_papers(course, tmp_path):
@@ -121,7 +125,7 @@ def test_a_refused_exam_leaves_nothing_behind(course, arguments, message):
 
 def test_an_exam_is_never_drawn_again(course):
     make(course, "--topic", "own-node")
-    papers = papers_path(course.path("source").parent, "midterm")
+    papers = course.path("source")
     before = papers.read_bytes()
     with pytest.raises(InputError, match="exists, with other options"):
         course.call("exam", "midterm", "--questions", "3")
@@ -170,19 +174,21 @@ def test_the_folder_says_whose_paper_it_is(course, folder, typed, shown, said):
     job = assignment.job(folder)
     assert job.paper.seed == assignment.exam.seed("bob")
     assert job.submission.notes == ([said] if said else [])
+    assert carried_files(job.master) == {}
     assert sorted(job.lab_files) == ["own-node/exercises.py", "own-node/lab.md"]
 
 
 def test_an_exam_in_format_1_keeps_its_papers(course):
     """The archive has exams/midterm and source/midterm, of one drill from each of three topics."""
-    with tarfile.open(
-        Path(__file__).parents[1] / "compatibility/released/exam-1.tar.xz"
-    ) as archive:
-        archive.extractall(course.root, filter="data")
-    stored = {student: paper_of(course, student) for student in STUDENTS}
+    release_2_exam(course.root)
+    papers = read_papers(papers_path(course.path("source").parent, "midterm"))["papers"]
+    stored = {student: papers[paper_key("midterm", student)] for student in STUDENTS}
     course.call("exam", "midterm")
     assert {student: paper_of(course, student) for student in STUDENTS} == stored
     assert len(stored["ann"]["tasks"]) == len(solutions_of(course, "ann")) == 3
+    course.call("update", "midterm", "--points", f"{next(iter(stored['ann']['tasks']))}=9")
+    assert not list(course.path("source").parent.rglob("*.xz"))
+    assert {student: paper_of(course, student) for student in STUDENTS} == stored
 
 
 def test_a_choice_of_paper_goes_when_other_work_comes(course):

@@ -1,10 +1,12 @@
 import json
 import os
+import shutil
 
 import nbformat
 import pytest
 
 from schedlab_grader.notebooks.build import build_notebook
+from schedlab_grader.notebooks.handout import student_files, with_files
 from schedlab_grader.notebooks.source import find_lab
 from schedlab_grader.notebooks.workbook import write_lab
 from tests.commands import run, schedlab
@@ -29,6 +31,8 @@ def path(tmp_path):
 
 
 def test_full_marks_exit_with_0_even_renamed_and_without_metadata(path, own_home):
+    # Release 2 put an instructor's own lab beside its notebook.
+    shutil.copytree(TINY.folder, path.parent / "labs" / "tiny")
     notebook = answered(RIGHT)
     notebook.metadata = {}
     del notebook.cells[1]
@@ -44,7 +48,8 @@ def test_full_marks_exit_with_0_even_renamed_and_without_metadata(path, own_home
 
 @pytest.mark.cluster
 def test_the_text_says_what_failed_and_which_cells_raised(path):
-    nbformat.write(answered({"spray": "clutser.taint()", "count": RIGHT["count"]}), path)
+    answers = {"spray": "clutser.taint()", "count": RIGHT["count"]}
+    nbformat.write(answered(answers, nbformat.read(path, 4)), path)
     done = schedlab("check", path, check=False)
     assert done.returncode == 1
     assert "✗ node01 should have" in done.stdout
@@ -67,8 +72,9 @@ def test_bad_input_gets_a_sentence(tmp_path, text, says):
 def test_inside_a_course_the_checks_beside_a_submission_are_never_loaded(tmp_path):
     (tmp_path / "schedlab-course.json").write_text('{"format": 1}')
     path = write_lab(TINY, tmp_path / "submitted" / "eve")[0]
-    done = schedlab("check", path, check=False)
-    assert 'There is no lab "tiny"' in done.stderr
+    shutil.copytree(TINY.folder, path.parent / "labs" / "tiny")
+    (path.parent / "schedlab-course.json").write_text('{"format": 1}')
+    assert 'There is no lab "tiny"' in schedlab("check", path, check=False).stderr
 
 
 @pytest.mark.cluster
@@ -84,9 +90,9 @@ def test_a_cluster_that_cannot_start_gives_no_score(path, tmp_path):
 def test_validate_uses_a_private_cluster_and_says_what_is_missing(path, cluster):
     cluster.run("mine")
     answers = {"spray": RIGHT["spray"], "bee": "cluster.run('bee')", "count": "lab.answer(a=1)"}
-    nbformat.write(answered(answers), path)
-    with (path.parent / "labs" / "tiny" / "exercises.py").open("a") as file:
-        file.write(IN_TWO_PARTS)
+    files = student_files(TINY)
+    files["exercises.py"] += IN_TWO_PARTS.encode()
+    nbformat.write(with_files(answered(answers), files), path)
     said = run("nbgrader", "validate", path.name, "--Execute.timeout=300", cwd=path.parent).stdout
     assert "VALIDATION FAILED ON 2 CELL" in said
     assert "bee should be Running" in said

@@ -9,6 +9,7 @@ import pytest
 
 from schedlab import InputError
 from schedlab_grader.notebooks.build import build_notebook, step_of
+from schedlab_grader.notebooks.handout import carried_files, with_files
 from schedlab_grader.notebooks.source import find_lab
 from tests.commands import DOCS, run, run_documented, schedlab, write_guides_lab
 
@@ -33,19 +34,20 @@ def test_it_is_proven_released_checked_and_graded(course):
     assert re.search(r"(\d+) mutants: \1 caught, 0 unexplained survivors", said)
     handed_in = course / "submitted" / "ada" / "quiet-node"
     shutil.copytree(course / "release" / "quiet-node", handed_in)
-    assert not list(handed_in.rglob("answers.md"))
+    assert [path.name for path in handed_in.iterdir()] == ["quiet-node.ipynb"]
     notebook = nbformat.read(handed_in / "quiet-node.ipynb", 4)
     (answer,) = (cell for cell in notebook.cells if step_of(cell)[0] == "answer")
     assert answer.source == "# YOUR ANSWER HERE"
     answer.source = 'cluster.cordon("node02")'
-    nbformat.write(notebook, handed_in / "quiet-node.ipynb")
+    # The student's copy of the check has no say in the mark.
+    forged = with_files(notebook, carried_files(notebook) | {"exercises.py": b"raise SystemExit"})
+    nbformat.write(forged, handed_in / "quiet-node.ipynb")
 
     marks = schedlab("check", "quiet-node.ipynb", "--json", cwd=handed_in).stdout
     assert json.loads(marks)["score"] == 2
-    # The student's copy of the check has no say in the mark.
-    edit(handed_in, "exercises.py", ".cordoned()", ".uncordoned()")
     run("nbgrader", "autograde", "quiet-node", cwd=course)
     assert re.search(r"ada,.*quiet-node,2,2,graded", schedlab("teach", "export", cwd=course).stdout)
+    assert "handout" not in (course / "autograded/ada/quiet-node/quiet-node.ipynb").read_text()
 
 
 @pytest.mark.cluster

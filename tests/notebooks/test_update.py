@@ -9,6 +9,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from schedlab_grader.notebooks.build import build_notebook
+from schedlab_grader.notebooks.handout import carried_files
 from schedlab_grader.notebooks.source import LabSource, all_labs
 from schedlab_grader.notebooks.workbook import write_lab
 from schedlab_grader.practice.overview import overview
@@ -69,7 +70,7 @@ def test_answers_and_own_cells_keep_their_places_in_the_new_text(student):
     assert sources(updated) == sources(expected)
     assert updated.cells[place_of(updated, "spray") - 2].outputs == printed.outputs
     assert student.said.startswith("with 1 answer and 3 cells of your own")
-    assert "New text" in (student.path.parent / "labs" / "tiny" / "lab.md").read_text()
+    assert b"New text" in carried_files(updated)["lab.md"]
 
 
 @pytest.mark.parametrize("has_changed", [False, True])

@@ -22,7 +22,7 @@ from schedlab_grader.practice.progress import editing_progress
 sys.stdin.read()
 for number in range(40):
     with editing_progress(pathlib.Path(), "lab", {}) as progress:
-        progress.earn(f"{sys.argv[1]}-{number}", 1)
+        progress.earn(f"{sys.argv[1]}-{number}", 1, 1)
 """
 
 
@@ -34,7 +34,7 @@ def folder(tmp_path):
 def earn(folder, lab, **scores):
     with editing_progress(folder, lab, {}) as progress:
         for key, score in scores.items():
-            progress.earn(key, score)
+            progress.earn(key, score, score)
 
 
 def test_two_kernels_lose_nothing_of_each_others(tmp_path):

@@ -37,6 +37,7 @@ from schedlab_grader.marking.submission import (
 )
 from schedlab_grader.notebooks.build import own_cells, step_of, without_reopening
 from schedlab_grader.notebooks.exam import is_exam
+from schedlab_grader.notebooks.handout import without_files
 from schedlab_grader.notebooks.source import LabSource, find_lab, shipped_folder
 from schedlab_grader.sandbox.settings import MIB, Settings
 
@@ -85,7 +86,7 @@ class LabAssignment:
         """The released notebook, with the hidden tests that the gradebook keeps."""
         again = f"Run `nbgrader generate_assignment {self.name} --force`."
         try:
-            master: NotebookNode = nbformat.read(self.path("release"), 4)
+            master = without_files(nbformat.read(self.path("release"), 4))
             with self.course.gradebook() as gradebook:
                 stored = gradebook.find_notebook(self.notebook, self.name).source_cells
                 sources = {cell.name: cell.source for cell in stored}

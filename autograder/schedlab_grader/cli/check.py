@@ -3,16 +3,21 @@
 import json
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from schedlab.backends.home import read_json
 from schedlab.cli.app import BackendOption
 from schedlab.cli.output import say
+from schedlab.decoding import decode
 from schedlab.errors import ClusterError, InputError
+from schedlab.rules.objects import dig
 from schedlab_grader.cli import printable
 
 if TYPE_CHECKING:
+    from nbformat import NotebookNode
+
     from schedlab_grader.marking.marks import ExerciseMark, Marks
     from schedlab_grader.marking.submission import HandedNotebook
     from schedlab_grader.notebooks.source import LabSource
@@ -20,13 +25,49 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-def _lab_of(path: Path, handed: "HandedNotebook") -> "LabSource":
+def _course_of(path: Path) -> Path | None:
+    """Return the course that the user or the notebook is in."""
     from schedlab_grader.classroom.layout import course_around
+
+    course = course_around(Path.cwd()) or course_around(path.resolve().parent)
+    # The outermost, since a submission may hold a course's files too.
+    while course and course != course.parent and (outer := course_around(course.parent)):
+        course = outer
+    return course
+
+
+def _courses_notebook(root: Path, lab: str, path: Path) -> dict[str, Any]:
+    """Return the course's notebook for the lab. The one that was released has the last word."""
+    from schedlab_grader.classroom.course import open_course
+
+    course = open_course(root)
+    names = sorted(course.assignments(), key=lambda n: (n != path.resolve().parent.name, n != lab))
+    folders = (course.folder(step, name) for name in names for step in ("release", "source"))
+    notebooks = (read_json(file) for folder in folders for file in sorted(folder.glob("*.ipynb")))
+    return next((one for one in notebooks if dig(one, "metadata", "schedlab", "lab") == lab), {})
+
+
+def _lab_and_master(
+    path: Path, handed: "HandedNotebook", stored: dict[str, Any]
+) -> "tuple[LabSource, NotebookNode]":
+    from schedlab_grader.notebooks.build import build_notebook
+    from schedlab_grader.notebooks.handout import carried_files, unpack
+    from schedlab_grader.notebooks.scheme import scheme_for, with_scheme
+
+    if course := _course_of(path):
+        # The notebook may be a student's. Neither its checks nor its points are believed.
+        lab = _lab_of(path, handed, course)
+        stored = _courses_notebook(course, lab.name, path)
+    elif files := carried_files(stored):
+        lab = _lab_of(path, handed, unpack(handed.lab, files))
+    else:
+        lab = _lab_of(path, handed, path.parent if (path.parent / "labs").is_dir() else Path.cwd())
+    return lab, with_scheme(build_notebook(lab), scheme_for(lab.exercises, stored))
+
+
+def _lab_of(path: Path, handed: "HandedNotebook", near: Path) -> "LabSource":
     from schedlab_grader.notebooks.source import all_labs, find_lab
 
-    # Inside a course, the folder beside a notebook may be a student's. Its checks are not loaded.
-    course = course_around(path.parent)
-    near = course or (path.parent if (path.parent / "labs").is_dir() else Path.cwd())
     labs = all_labs(near)
     if handed.lab or path.stem in labs:
         return find_lab(handed.lab or path.stem, near)
@@ -80,20 +121,19 @@ def check(
     from schedlab_grader.marking.marks import Job, files_of_lab
     from schedlab_grader.marking.repair import repair
     from schedlab_grader.marking.submission import parse_notebook, read_submission
-    from schedlab_grader.notebooks.build import build_notebook
-    from schedlab_grader.notebooks.papers import papers_path
+    from schedlab_grader.notebooks.exam import is_exam
     from schedlab_grader.sandbox.settings import Settings
 
     settings = Settings(backend=choose_backend(backend))
     submission = read_submission(notebook, settings.submission_mib)
     handed = parse_notebook(submission.notebook)
-    if papers_path(notebook.parent, handed.lab).is_file() or handed.papers:
+    stored = json.loads(decode(submission.notebook).text)
+    if is_exam(stored) or handed.papers:
         raise InputError(
             f"{notebook.name} is an exam, which only its course can mark. To see that it runs "
             "from the top, restart its kernel and run all cells."
         )
-    lab = _lab_of(notebook, handed)
-    master = build_notebook(lab)
+    lab, master = _lab_and_master(notebook, handed, stored)
     repair(handed, master)  # Refuses the wrong notebook as bad input, not as a failure of ours.
     if not as_json:
         say(f"Marking {notebook.name} on a fresh cluster ...")

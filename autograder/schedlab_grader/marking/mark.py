@@ -35,6 +35,7 @@ from schedlab_grader.marking.untouched import untouched
 from schedlab_grader.notebooks.build import exercise_numbers, is_given_to_everyone, step_of
 from schedlab_grader.notebooks.effort import effort_of
 from schedlab_grader.notebooks.exam import Questions
+from schedlab_grader.notebooks.scheme import given_result, worth_of
 from schedlab_grader.notebooks.source import LabSource
 from schedlab_grader.sandbox.bubblewrap import sandbox_problem
 from schedlab_grader.sandbox.workspace import write_files
@@ -163,17 +164,15 @@ class _Run:
                 self._marks.cell_errors.append(f"{where}: {output.ename}: {output.evalue}")
 
     def _judge(self, cell: NotebookNode) -> None:
-        points = cell.metadata.nbgrader.points
-        if is_given_to_everyone(cell):
-            note = "Your instructor has given this exercise to everyone."
-            result = Result(step_of(cell)[1], Outcome.PASSED, 1, 1, notes=[note])
+        worth = worth_of(cell)
+        if worth.is_given:
+            result = given_result(step_of(cell)[1])
         elif step_of(cell)[1] in self._untouched:
             result = Result(step_of(cell)[1], Outcome.UNANSWERED, 0, 1, notes=[UNANSWERED])
         else:
             result = self._scenes.end()
-        exercise = replace(self._exercises[result.id], points=points)
-        score = min(points, round(result.score / result.max_score * points, 6))
-        result = replace(result, score=score, max_score=points)
+        result = worth.weigh(result)
+        exercise = replace(self._exercises[result.id], points=worth.points)
         _show(cell, result_bundle(exercise, result, hints=False))
         is_judged = result.outcome is not Outcome.UNJUDGED
         if not is_judged and not self._marks.problem:
@@ -184,8 +183,8 @@ class _Run:
                 id=exercise.id,
                 title=exercise.title,
                 outcome=result.outcome.value,
-                score=score if is_judged else None,
-                max_score=points,
+                score=result.score if is_judged else None,
+                max_score=worth.points,
                 mistakes={one.expected: one.found[:300] for one in result.mistakes},
                 feedback=result.text(only_mistakes=True),
                 mistake_ids={one.id: one.expected for one in result.mistakes},

@@ -70,7 +70,7 @@ def graded(cell: NotebookNode, grade_id: str, **settings: Any) -> NotebookNode:
     return cell
 
 
-def _step(cell: NotebookNode, exercise: Exercise, role: str, **more: str) -> NotebookNode:
+def _step(cell: NotebookNode, exercise: Exercise, role: str, **more: object) -> NotebookNode:
     cell.metadata.schedlab = from_dict({"exercise": exercise.id, "role": role} | more)
     return cell
 
@@ -92,9 +92,10 @@ def exercise_end(exercise: Exercise, starter: str, solution: str | None) -> list
     # The release step puts the starter back in place of the solution.
     kept = {} if solution is None else {"starter": starter}
     test = new_code_cell(f'lab.check("{exercise.id}")')
+    graded(test, exercise.id, grade=True, points=exercise.points)
     return [
         _step(graded(answer, f"{exercise.id}-answer", solution=True), exercise, "answer", **kept),
-        _step(graded(test, exercise.id, grade=True, points=exercise.points), exercise, "test"),
+        _step(test, exercise, "test", lab_points=exercise.points),
     ]
 
 

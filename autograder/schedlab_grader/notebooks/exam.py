@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from schedlab.errors import InputError
+from schedlab.rules.objects import dig
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.views import markdown_bundle
 from schedlab_grader.notebooks.build import assemble, exercise_end, exercise_start, graded, step_of
@@ -79,8 +81,8 @@ def build_exam(name: str, exercises: Sequence[Exercise], *, live_checks: bool) -
     return assemble(name, exercises[0].workers, cells, exam=True)
 
 
-def is_exam(notebook: NotebookNode) -> bool:
-    return bool(notebook.metadata.get("schedlab", {}).get("exam"))
+def is_exam(notebook: Mapping[str, Any]) -> bool:
+    return bool(dig(notebook, "metadata", "schedlab", "exam"))
 
 
 def solve(notebook: NotebookNode, student: str, questions: Questions, seed: int) -> None:

@@ -1,14 +1,17 @@
-"""The file that goes out with an exam: each student's tasks and recorded scenes, as data."""
+"""The file that an exam's notebook carries: each student's tasks and recorded scenes, as data."""
 
 import hashlib
 import json
 import lzma
 import unicodedata
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 from schedlab.errors import InputError
 from schedlab_grader.exercises.recording import Step
+from schedlab_grader.notebooks.handout import carried_files, student_files
+from schedlab_grader.notebooks.source import LabSource
 
 FORMAT = 1
 _FILE = "papers.json.xz"
@@ -46,7 +49,6 @@ class Papers(TypedDict):
 
 
 def papers_path(folder: Path, exam: str) -> Path:
-    """Marking leaves `labs` out of a submission, so a new student changes nobody's marks."""
     return folder / "labs" / exam / _FILE
 
 
@@ -60,18 +62,38 @@ def paper_key(exam: str, student: str) -> str:
     return hashlib.sha256(f"{exam} {plain_id(student)}".encode(errors="replace")).hexdigest()[:20]
 
 
-def pack_papers(papers: Papers) -> bytes:
-    """Every student hands this file back in, so it is worth compressing."""
-    return lzma.compress(json.dumps({"format": FORMAT, **papers}).encode())
+def exam_files(papers: Papers, topics: Iterable[LabSource]) -> dict[str, bytes]:
+    """Return what the exam's notebook carries: the papers and, if they are live, the checks."""
+    checks = {
+        f"{lab.name}/{name}": data
+        for lab in (topics if papers["live_checks"] else ())
+        for name, data in student_files(lab).items()
+        if name != "lab.md"
+    }
+    # Every student hands this back in, so it is worth compressing.
+    return checks | {_FILE: lzma.compress(json.dumps({"format": FORMAT, **papers}).encode())}
+
+
+def carried_papers(notebook: Mapping[str, Any]) -> Papers | None:
+    packed = carried_files(notebook).get(_FILE)
+    return None if packed is None else _unpack(packed)
 
 
 def read_papers(path: Path) -> Papers:
     try:
-        stored: Any = json.loads(lzma.decompress(path.read_bytes()))
+        return _unpack(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _unpack(packed: bytes) -> Papers:
+    try:
+        stored: Any = json.loads(lzma.decompress(packed))
         version = stored["format"]
-    except (OSError, ValueError, lzma.LZMAError, LookupError, TypeError) as error:
+    except (ValueError, lzma.LZMAError, LookupError, TypeError) as error:
         raise InputError(
-            f"{path} is damaged. Fetch the exam again, and keep your notebook."
+            "The exam's papers are damaged. Keep your notebook, and fetch the exam again into "
+            "another folder."
         ) from error
     if version != FORMAT:
         raise InputError(

@@ -6,8 +6,8 @@ import nbformat
 
 from schedlab.backends.home import write_private
 from schedlab.errors import InputError
-from schedlab_grader.notebooks.build import build_notebook
-from schedlab_grader.notebooks.source import STUDENT_FILES, LabSource, shipped_folder
+from schedlab_grader.notebooks.handout import build_handout
+from schedlab_grader.notebooks.source import LabSource
 
 
 def write_new(path: Path, text: str) -> bool:
@@ -42,21 +42,9 @@ def notebook_path(lab: LabSource, folder: Path) -> Path:
     return folder / lab.name / f"{lab.name}.ipynb"
 
 
-def travelling_files(lab: LabSource, notebook: Path) -> dict[Path, str]:
-    """The checks of a lab that the package does not have, by their place beside its notebook."""
-    if lab.folder.parent == shipped_folder():
-        return {}
-    sources = filter(Path.exists, (lab.folder / name for name in STUDENT_FILES))
-    folder = notebook.parent / "labs" / lab.name
-    return {folder / source.name: source.read_text("utf-8") for source in sources}
-
-
 def write_lab(lab: LabSource, folder: Path, *, solutions: bool = False) -> tuple[Path, bool]:
     """Write `folder`/<lab>/<lab>.ipynb if it is missing. Return its path, and whether it was."""
     path = notebook_path(lab, folder)
     if path.exists():
         return path, False
-    is_new = write_new(path, nbformat.writes(build_notebook(lab, solutions=solutions)) + "\n")
-    for copy, text in travelling_files(lab, path).items():
-        write_new(copy, text)
-    return path, is_new
+    return path, write_new(path, nbformat.writes(build_handout(lab, solutions=solutions)) + "\n")

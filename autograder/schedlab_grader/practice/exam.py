@@ -3,17 +3,18 @@
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from textwrap import fill, shorten
 from typing import Any
 
 from IPython.display import display
 
-from schedlab.backends.home import Home, read_json
+from schedlab.backends.home import Home
 from schedlab.errors import InputError
 from schedlab.kube.tables import Done
 from schedlab.rules.objects import dig
 from schedlab.rules.snapshot import Snapshot
 from schedlab.ui.banner import Banner, show_banner
-from schedlab.ui.notebook import is_run_by_nbgrader, is_validating
+from schedlab.ui.notebook import current_shell, is_run_by_nbgrader, is_validating
 from schedlab.wording import listed
 from schedlab_grader.exercises.expect import Expect
 from schedlab_grader.exercises.lab import Exercise
@@ -23,14 +24,26 @@ from schedlab_grader.exercises.session import NOT_SET
 from schedlab_grader.exercises.views import Shown, notice_bundle, scene_bundle
 from schedlab_grader.notebooks.exam import Questions, build_exam
 from schedlab_grader.notebooks.papers import Papers, Question, read_papers
-from schedlab_grader.notebooks.text import as_text
+from schedlab_grader.notebooks.scheme import GIVEN, scheme_for
+from schedlab_grader.notebooks.text import as_text, cells_of
+from schedlab_grader.practice.failed_commands import FailedCommands
 from schedlab_grader.practice.identity import Identity
 from schedlab_grader.practice.live import LiveLab, NoMarks
-from schedlab_grader.practice.progress import cells_of
+from schedlab_grader.practice.own_notebook import OwnNotebook
 
 _RAN = "Your answer ran.", "An exam does not say whether it is right. Read what it printed."
 _FAILED = "Your answer stopped with an error.", "Fix it, run the set-up cell, and run it again."
+_COMMAND_FAILED = "A command in your answer failed."
+# Validate has only "Success!" and "failed" to say. It cuts off a line of over 83 characters.
+_NOT_JUDGED = """\
+Nothing was judged: only your instructor can mark an exam.
+Validate lists each task as failed, right or wrong. This says nothing of your mark.
+"""
 _NOT_RUN = "No answer has run.", "Write yours in the answer cell, run it, and then check again."
+
+
+class NotJudged(NoMarks):
+    """Validate shows this name, where "no marks" would read as a verdict."""
 
 
 def _no_check(expect: Expect) -> None:
@@ -46,15 +59,16 @@ def _without_check(question: Question, workers: int, steps: list[Step]) -> Exerc
 class HomeworkLab(LiveLab):
     """An exam with live checks."""
 
-    def __init__(self, path: Path, papers: Papers, home: Home) -> None:
+    def __init__(self, path: Path, papers: Papers, own: OwnNotebook, home: Home) -> None:
         self._folder, self._papers = path.parent, papers
         name, workers = path.parent.name, papers["workers"]
-        self._identity = Identity(name, papers, path.parents[2])
+        self._identity = Identity(name, papers, own.folder)
         self._own: dict[str, Exercise] = {}
         self._loaded_for = ""
         outlines = [_without_check(question, workers, []) for question in papers["questions"]]
+        self._outlines = {outline.id: outline for outline in outlines}
         released = build_exam(name, outlines, live_checks=papers["live_checks"])
-        super().__init__(home, released, name, workers)
+        super().__init__(home, own, released, name, workers)
 
     @property
     def _exercises(self) -> Mapping[str, Exercise]:
@@ -89,7 +103,13 @@ class HomeworkLab(LiveLab):
 
 
 class ExamLab(HomeworkLab):
-    _has_failed = False
+    def __init__(self, path: Path, papers: Papers, own: OwnNotebook, home: Home) -> None:
+        # By cell, what to say of its last run since the set-up, if that went wrong.
+        self._failures: dict[str, tuple[str, str]] = {}
+        self._commands = FailedCommands(home)
+        if shell := current_shell():
+            self._commands.watch(shell)
+        super().__init__(path, papers, own, home)
 
     def _load(self) -> dict[str, Exercise]:
         tasks = self._identity.paper["tasks"]
@@ -101,7 +121,8 @@ class ExamLab(HomeworkLab):
     def setup(self, exercise: str) -> Shown:
         shown = super().setup(exercise)
         self._home.exam_file.touch()
-        self._has_failed = False
+        self._failures.clear()
+        self._commands.take()
         return shown
 
     def check(self, exercise: str) -> Shown:
@@ -110,34 +131,57 @@ class ExamLab(HomeworkLab):
             # nbgrader's own executor would give full marks to a cell that does not raise.
             raise NoMarks("Only the course's own nbgrader_config.py can mark an exam.")
         self._catch_up()
-        if not self._session.is_on(chosen):
-            return Shown(notice_bundle("Nothing to check.", [NOT_SET], is_warning=True))
-        warnings = self._watcher.unrepeatable() if self._watcher.effort else []
-        has_run = self._watcher.effort is not Effort.NONE
-        headline, advice = _NOT_RUN if not has_run else _FAILED if self._has_failed else _RAN
-        if is_validating() and (self._has_failed or not has_run):
-            raise NoMarks(f"{headline} {advice}")
-        detail = warnings[0] if warnings else advice
-        show_banner(self._home, Banner(self.name, self._heading(chosen), "", "", headline, detail))
-        is_warning = bool(warnings) or self._has_failed or not has_run
-        return Shown(notice_bundle(headline, warnings or [advice], is_warning=is_warning))
+        self._note_failure(has_raised=False)
+        headline, lines, is_warning = self._report(chosen)
+        if is_validating():
+            raise NotJudged(_NOT_JUDGED + "\n".join(map(fill, [headline, *lines])))
+        if self._session.is_on(chosen):
+            banner = Banner(self.name, self._heading(chosen), "", "", headline, lines[0])
+            show_banner(self._home, banner)
+        return Shown(notice_bundle(headline, lines, is_warning=is_warning))
+
+    def _report(self, exercise: Exercise) -> tuple[str, list[str], bool]:
+        """Return a headline, the lines under it, and whether they warn of something."""
+        if self._is_given(exercise):
+            return GIVEN, ["It needs no answer."], False
+        if not self._session.is_on(exercise):
+            return "Nothing to check.", [NOT_SET], True
+        if self._watcher.effort is Effort.NONE:
+            return _NOT_RUN[0], [_NOT_RUN[1]], True
+        warnings, deleted = self._watcher.unrepeatable(), self._watcher.runs.deleted
+        if failures := [said for cell, said in self._failures.items() if cell not in deleted]:
+            return failures[0][0], [failures[0][1], *warnings], True
+        return _RAN[0], warnings or [_RAN[1]], bool(warnings)
 
     def progress(self) -> None:
         """Show which exercises have no answer in the saved notebook."""
-        answered = _answered(cells_of(read_json(self._notebook)))
-        ids = [question["id"] for question in self._papers["questions"]]
-        # The instructor may have dropped some.
-        asked = {key: n for n, key in enumerate(ids, 1) if key in answered or not answered}
-        empty = [str(number) for key, number in asked.items() if not answered.get(key)]
+        notebook = self._own_notebook.read()
+        answered, scheme = _answered(cells_of(notebook)), scheme_for(self._outlines, notebook)
+        numbers = {key: str(number) for number, key in enumerate(self._outlines, 1)}
+        asked = [key for key, worth in scheme.items() if not worth.is_given]
+        empty = [numbers[key] for key in asked if not answered.get(key)]
         count = f"{len(asked) - len(empty)} of {len(asked)}"
         headline = f"As last saved, {count} exercises have an answer."
         lines = [f"Still empty: {listed(empty)}."] if empty else []
         display(Shown(notice_bundle(headline, lines, is_warning=bool(empty))))
 
+    def _cell_starts(self, info: Any) -> None:
+        self._failures.pop(info.cell_id, None)
+        super()._cell_starts(info)
+
     def _cell_ends(self, result: Any) -> None:
-        if self._watcher.cell_has_code_of_its_own:
-            self._has_failed = not result.success
+        self._note_failure(has_raised=not result.success)
         super()._cell_ends(result)
+
+    def _note_failure(self, *, has_raised: bool) -> None:
+        commands, run = self._commands.take(), self._watcher.runs.current
+        if not (run and self._watcher.cell_has_code_of_its_own):
+            return
+        if commands:
+            advice = f"Read what `{shorten(commands[0], 200)}` printed. {_FAILED[1]}"
+            self._failures[run.cell] = _COMMAND_FAILED, advice
+        elif has_raised:
+            self._failures[run.cell] = _FAILED
 
 
 def _answered(cells: list[dict[str, Any]]) -> dict[str, bool]:
@@ -155,6 +199,6 @@ def _answered(cells: list[dict[str, Any]]) -> dict[str, bool]:
     return answered
 
 
-def exam_lab(path: Path, home: Home) -> LiveLab:
+def exam_lab(path: Path, own: OwnNotebook, home: Home) -> LiveLab:
     papers = read_papers(path)
-    return (HomeworkLab if papers["live_checks"] else ExamLab)(path, papers, home)
+    return (HomeworkLab if papers["live_checks"] else ExamLab)(path, papers, own, home)

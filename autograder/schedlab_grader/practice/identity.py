@@ -7,6 +7,7 @@ from pathlib import Path
 
 from schedlab.backends.home import read_json, write_private
 from schedlab.errors import InputError
+from schedlab.ui.notebook import is_run_by_nbgrader
 from schedlab_grader.notebooks.papers import Paper, Papers, paper_key, plain_id
 
 FORMAT = 1
@@ -50,6 +51,8 @@ class Identity:
                 "right, ask your instructor to add you."
             )
         self._given = student
+        if is_run_by_nbgrader():
+            return
         with suppress(OSError):  # The next kernel asks again.
             write_private(self._file, json.dumps({"format": FORMAT, "student": student}), 0o644)
 

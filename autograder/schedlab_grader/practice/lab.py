@@ -6,25 +6,25 @@ from functools import partial
 from pathlib import Path
 
 from schedlab.backends import lifecycle
-from schedlab.backends.home import Home, read_json
+from schedlab.backends.home import Home
 from schedlab.errors import InputError
 from schedlab.kube.tables import Done
-from schedlab.rules.objects import dig
-from schedlab.ui.notebook import Context, context, is_run_by_nbgrader, session_notebook, use_context
+from schedlab.ui.notebook import Context, context, is_run_by_nbgrader, use_context
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.notebooks.build import build_notebook
 from schedlab_grader.notebooks.papers import papers_path, read_papers
 from schedlab_grader.notebooks.source import STUDENT_FILES, LabSource, find_lab
 from schedlab_grader.practice.exam import exam_lab
 from schedlab_grader.practice.live import LiveLab
+from schedlab_grader.practice.own_notebook import OwnNotebook
 
 _PRIVATE = "schedlab-private-"
 
 
 class PracticeLab(LiveLab):
-    def __init__(self, source: LabSource, home: Home) -> None:
+    def __init__(self, source: LabSource, own: OwnNotebook, home: Home) -> None:
         self._source = source
-        super().__init__(home, build_notebook(source), source.title, source.workers)
+        super().__init__(home, own, build_notebook(source), source.title, source.workers)
 
     @property
     def _exercises(self) -> Mapping[str, Exercise]:
@@ -48,14 +48,15 @@ def _move_to_a_private_cluster(workers: int) -> None:
 
 
 _open: dict[object, LiveLab] = {}
+# By lab. A cell may change the working folder after the lab was first found.
+_notebooks: dict[str, OwnNotebook] = {}
 
 
 def practice_lab(name: str) -> LiveLab:
     """The lab that is open already, with its exercise, unless its files have been edited."""
-    # A cell may have changed the working folder since.
-    folders = [Path.cwd(), *(lab.folder for lab in _open.values() if lab.name == name)]
-    near = next((folder for folder in folders if (folder / "labs" / name).is_dir()), Path.cwd())
-    workers, files, make = _find(name, near)
+    own = _notebooks.get(name) or OwnNotebook(name)
+    workers, files, make = _find(own)
+    _notebooks[name] = own
     if is_run_by_nbgrader():
         _move_to_a_private_cluster(workers())
     home = context().home
@@ -69,19 +70,22 @@ def practice_lab(name: str) -> LiveLab:
     return _open[key]
 
 
-def _find(name: str, near: Path) -> tuple[Callable[[], int], list[Path], Callable[[Home], LiveLab]]:
+def _find(own: OwnNotebook) -> tuple[Callable[[], int], list[Path], Callable[[Home], LiveLab]]:
     """How to learn its size, its files, and how to open it. Most calls need only the files."""
-    if (papers := papers_path(near, name)).is_file():
-        return lambda: read_papers(papers)["workers"], [papers], partial(exam_lab, papers)
+    near = own.labs_parent()
+    if (papers := papers_path(near, own.lab)).is_file():
+        return lambda: read_papers(papers)["workers"], [papers], partial(exam_lab, papers, own)
     try:
-        source = find_lab(name, near)
-    except InputError:
-        notebook = read_json(session_notebook() or near / f"{name}.ipynb")
-        if dig(notebook, "metadata", "schedlab", "exam"):
+        source = find_lab(own.lab, near)
+    except InputError as error:
+        if own.read():
             raise InputError(
-                f"This exam needs {papers.relative_to(near)}, beside the notebook. Fetch the "
-                "exam's whole folder, and work in that."
+                f"{own.path.name} needs the folder labs/{own.lab} beside it. Fetch the "
+                "assignment's whole folder, or ask your instructor for a newer notebook."
             ) from None
-        raise
+        raise InputError(
+            f"{error} If it is your instructor's own, save its notebook in {own.folder}, or "
+            "download that again."
+        ) from None
     files = [source.folder / file for file in STUDENT_FILES]
-    return lambda: source.workers, files, partial(PracticeLab, source)
+    return lambda: source.workers, files, partial(PracticeLab, source, own)

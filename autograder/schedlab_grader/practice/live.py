@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from nbformat import NotebookNode
@@ -27,14 +26,17 @@ from schedlab_grader.exercises.banners import result_banner, scene_banner
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Outcome, Result
 from schedlab_grader.exercises.session import Session
-from schedlab_grader.exercises.views import Shown, result_bundle, scene_bundle
+from schedlab_grader.exercises.views import Shown, notice_bundle, result_bundle, scene_bundle
+from schedlab_grader.notebooks.scheme import GIVEN, Worth, given_result, scheme_for
 from schedlab_grader.practice.graded import GradedLab
 from schedlab_grader.practice.names import provide_names
+from schedlab_grader.practice.own_notebook import OwnNotebook
 from schedlab_grader.practice.points import Points
 from schedlab_grader.practice.runs import Runs
 from schedlab_grader.practice.watcher import Watcher
 
 _WAS_RESET = "Your cell reset the cluster, which also removed the scene. Start over with lab.setup."
+_DROPPED = "Your notebook does not ask this exercise, so its points do not count."
 
 
 class NoMarks(SchedlabError):
@@ -45,13 +47,14 @@ class LiveLab(GradedLab, ABC):
     # The kernel's variables outlast the opening of another lab, so what is known of them does.
     _runs = Runs()
 
-    def __init__(self, home: Home, released: NotebookNode, title: str, workers: int) -> None:
+    def __init__(
+        self, home: Home, own: OwnNotebook, released: NotebookNode, title: str, workers: int
+    ) -> None:
         self._home, self._title, self._workers = home, title, workers
-        self.name, self.folder = str(released.metadata.schedlab.lab), Path.cwd()
+        self.name, self._own_notebook = own.lab, own
         self._held_the_scene = self._was_reset = False
-        self._notebook = session_notebook() or self.folder / f"{self.name}.ipynb"
-        self._watcher = Watcher(self._notebook, released, LiveLab._runs)
-        self._points = Points(self.name, self._notebook)
+        self._watcher = Watcher(own.path, released, LiveLab._runs)
+        self._points = Points(own)
         dock_boards()
         if shell := current_shell():
             on_event(shell, "pre_run_cell", self._cell_starts)
@@ -89,6 +92,10 @@ class LiveLab(GradedLab, ABC):
     def setup(self, exercise: str) -> Shown:
         chosen = self._session.exercise(exercise)
         self.close()
+        if self._is_given(chosen):
+            # As in marking: its scene may be the very thing that is broken.
+            self.prepare_kernel()
+            return Shown(notice_bundle(GIVEN, ["Go on to the next one."], is_warning=False))
         attempt = self._session.start(exercise)
         self._watcher.watch(attempt, self._home)
         self._held_the_scene, self._was_reset = True, False
@@ -100,12 +107,18 @@ class LiveLab(GradedLab, ABC):
     def _scene_view(self, exercise: Exercise, scene: Snapshot) -> Shown:
         return Shown(scene_bundle(exercise, scene))
 
-    def check(self, exercise: str) -> Shown:
+    def check(self, exercise: str) -> Shown | None:
         chosen = self._session.exercise(exercise)
-        result = self._judge(chosen)
-        is_tried = result.outcome in (Outcome.PASSED, Outcome.FAILED)
-        if is_tried:
-            self._points.earn(chosen.id, result.score)
+        worth, saved = self._scheme().get(chosen.id), dict[str, object]()
+        if worth and worth.is_given:
+            result = given_result(chosen.id)
+        else:
+            result = self._judge(chosen)
+            if result.outcome in (Outcome.PASSED, Outcome.FAILED):
+                self._points.earn(result)
+                # So that points go with a notebook that is copied to another machine.
+                saved["schedlab"] = {"score": result.score, "out_of": result.max_score}
+        result = worth.weigh(result) if worth else replace(result, notes=[*result.notes, _DROPPED])
         if result.outcome is not Outcome.UNJUDGED or not self._home.scene_file.exists():
             banner = result_banner(self._title, self._heading(chosen), result)
             show_banner(self._home, banner)
@@ -113,12 +126,18 @@ class LiveLab(GradedLab, ABC):
         is_short = result.score < result.max_score if is_validating() else not result.score
         if is_run_by_nbgrader() and is_short:
             raise NoMarks(result.text())
-        # So that points go with a notebook that is copied to another machine.
-        saved: dict[str, object] = {"schedlab": {"score": result.score}} if is_tried else {}
-        return Shown(result_bundle(chosen, result), saved)
+        # Validate takes no value for full marks, and shows nothing of a cell that passes.
+        return None if is_validating() else Shown(result_bundle(chosen, result), saved)
 
     def progress(self) -> None:
         self._points.show(self._exercises)
+
+    def _scheme(self) -> dict[str, Worth]:
+        return scheme_for(self._exercises, self._own_notebook.read())
+
+    def _is_given(self, exercise: Exercise) -> bool:
+        worth = self._scheme().get(exercise.id)
+        return worth is not None and worth.is_given
 
     def _heading(self, exercise: Exercise) -> str:
         return f"Exercise {list(self._exercises).index(exercise.id) + 1}: {exercise.title}"

@@ -7,8 +7,10 @@ from typing import Any
 
 from schedlab.backends.home import read_json
 from schedlab.rules.objects import dig
-from schedlab_grader.notebooks.text import as_text
-from schedlab_grader.practice.progress import cells_of, is_number, read_progress
+from schedlab_grader.exercises.points import rounded
+from schedlab_grader.notebooks.scheme import scheme_of
+from schedlab_grader.notebooks.text import as_text, cells_of
+from schedlab_grader.practice.progress import read_progress
 
 
 @dataclass(frozen=True)
@@ -32,45 +34,42 @@ class LabProgress:
 
 
 def candidates(folder: Path) -> list[Path]:
-    """Where two are of one lab, the later one counts: that in the folder of the lab's name."""
     paths = [path for path in folder.glob("*/*.ipynb") if not path.parent.name.startswith(".")]
-    paths.sort(key=lambda path: (path.stem == path.parent.name, path))
-    return [*folder.glob("*.ipynb"), *paths]
+    # An update keeps the old notebook under such a name.
+    return [
+        path for path in (*folder.glob("*.ipynb"), *paths) if ".before-update-" not in path.name
+    ]
 
 
 def overview(folder: Path) -> list[LabProgress]:
-    found = {}
+    """Of a lab's notebooks, that in the folder of its name counts, and then the one saved last."""
+    found = []
     for path in candidates(folder):
         notebook = read_json(path)
-        # A copy under another name, such as the one that an update keeps, is left out.
-        if dig(notebook, "metadata", "schedlab", "lab") == path.stem:
-            found[path.stem] = _lab_progress(path, notebook)
-    return [found[lab] for lab in sorted(found)]
+        if lab := as_text(dig(notebook, "metadata", "schedlab", "lab")):
+            found.append(((lab, path.parent.name == lab, path.stat().st_mtime_ns, path), notebook))
+    chosen = {lab: (path, notebook) for (lab, _, _, path), notebook in sorted(found)}
+    return [_lab_progress(lab, *chosen[lab]) for lab in chosen]
 
 
-def _lab_progress(path: Path, notebook: dict[str, Any]) -> LabProgress:
-    progress, cells = read_progress(path.parent, path.stem, notebook), cells_of(notebook)
+def _lab_progress(lab: str, path: Path, notebook: dict[str, Any]) -> LabProgress:
+    progress, cells = read_progress(path.parent, lab, notebook), cells_of(notebook)
     graded = {as_text(dig(cell, "metadata", "nbgrader", "grade_id")): cell for cell in cells}
-    points = {
-        key: worth
-        for key, cell in graded.items()
-        if dig(cell, "metadata", "schedlab", "role") == "test"
-        and is_number(worth := dig(cell, "metadata", "nbgrader", "points"))
-    }
-    scores = {key: min(worth, progress.best.get(key, 0)) for key, worth in points.items()}
+    scheme = scheme_of(notebook)
+    scores = progress.scores(scheme)
     prose = (as_text(cell.get("source")) for cell in cells if cell.get("cell_type") == "markdown")
-    opening = next((text for text in prose if text.startswith("# ")), f"# {path.stem}")
+    opening = next((text for text in prose if text.startswith("# ")), f"# {lab}")
     minutes = re.search(r"(\d+) minutes", opening)
     heading = as_text(dig(graded, f"{progress.place}-heading", "source")).partition("\n")[0]
     return LabProgress(
-        lab=path.stem,
+        lab=lab,
         notebook=path,
         title=opening.partition("\n")[0].removeprefix("# ").strip(),
         minutes=minutes[1] if minutes else "",
-        passed=sum(scores[key] >= worth for key, worth in points.items()),
-        exercises=len(points),
+        passed=sum(rounded(score) >= rounded(scheme[key].points) for key, score in scores.items()),
+        exercises=len(scheme),
         score=sum(scores.values()),
-        max_score=sum(points.values()),
+        max_score=sum(worth.points for worth in scheme.values()),
         place=progress.place if heading else "",
         heading=re.sub(r" \([\d.]+ points?\)$", "", heading.lstrip("# ").strip()),
         seen=progress.seen,

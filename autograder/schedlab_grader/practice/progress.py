@@ -1,10 +1,9 @@
 """A student's points, kept in a file beside their notebook. It is theirs, and is never marked."""
 
 import json
-import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -13,6 +12,8 @@ from typing import Any
 from schedlab.backends.home import write_private
 from schedlab.errors import InputError
 from schedlab.rules.objects import dig
+from schedlab_grader.notebooks.scheme import Worth
+from schedlab_grader.notebooks.text import cells_of, is_number
 
 FORMAT = 1
 # With a dot, so that it is no part of the work that is marked.
@@ -22,10 +23,15 @@ _LOCK_SECONDS = 10
 
 @dataclass
 class Progress:
-    """In one lab. Scores are by exercise, and `place` is the one last set up or checked."""
+    """In one lab. Scores are by exercise, and `place` is the one last set up or checked.
+
+    A score is kept in the lab's own points, so it outlasts a change to the notebook's.
+    """
 
     best: dict[str, float] = field(default_factory=dict)
     latest: dict[str, float] = field(default_factory=dict)
+    # The lab's points when the score was earned. Releases 1 and 2 did not store them.
+    out_of: dict[str, float] = field(default_factory=dict)
     place: str = ""
     # When that was, in Unix time.
     seen: float = 0
@@ -33,19 +39,22 @@ class Progress:
     def visit(self, exercise: str) -> None:
         self.place, self.seen = exercise, time.time()
 
-    def earn(self, exercise: str, score: float) -> None:
-        self.best[exercise] = max(score, self.best.get(exercise, 0))
-        self.latest[exercise] = score
+    def earn(self, exercise: str, score: float, out_of: float) -> None:
+        best = self.best.get(exercise, 0) / self.out_of.get(exercise, out_of) * out_of
+        self.best[exercise], self.latest[exercise] = max(score, round(best, 6)), score
+        self.out_of[exercise] = out_of
         self.visit(exercise)
 
-
-def is_number(value: object) -> bool:
-    return isinstance(value, int | float) and math.isfinite(value) and value >= 0
-
-
-def cells_of(notebook: dict[str, Any]) -> list[dict[str, Any]]:
-    cells = notebook.get("cells")
-    return [cell for cell in cells if isinstance(cell, dict)] if isinstance(cells, list) else []
+    def scores(self, scheme: Mapping[str, Worth], *, latest: bool = False) -> dict[str, float]:
+        """Return the best or latest score of each tried or given exercise, in these points."""
+        kept = self.latest if latest else self.best
+        return {
+            key: worth.points
+            if worth.is_given
+            else worth.scale(kept[key], self.out_of.get(key, worth.lab_points))
+            for key, worth in scheme.items()
+            if worth.is_given or key in kept
+        }
 
 
 def read_progress(folder: Path, lab: str, notebook: dict[str, Any]) -> Progress:
@@ -97,11 +106,15 @@ def _progress(labs: dict[str, Any], lab: str, notebook: dict[str, Any]) -> Progr
     progress = Progress(
         _scores(dig(labs, lab, "best")),
         _scores(dig(labs, lab, "latest")),
+        {key: points for key, points in _scores(dig(labs, lab, "out_of")).items() if points},
         str(dig(labs, lab, "place", default="")),
         seen if is_number(seen) else 0,
     )
     saved = _scores_in_outputs(notebook)
-    for exercise, score in saved.items():
+    for exercise, stamp in saved.items():
+        score, out_of = stamp["score"], stamp.get("out_of")
+        if out_of and is_number(out_of):
+            score = round(score / out_of * progress.out_of.setdefault(exercise, out_of), 6)
         progress.best[exercise] = max(score, progress.best.get(exercise, 0))
         progress.latest.setdefault(exercise, score)
     progress.place = progress.place or next(reversed(saved), "")
@@ -113,12 +126,12 @@ def _scores(stored: object) -> dict[str, float]:
     return {exercise: score for exercise, score in items if is_number(score)}
 
 
-def _scores_in_outputs(notebook: dict[str, Any]) -> dict[str, float]:
+def _scores_in_outputs(notebook: dict[str, Any]) -> dict[str, Any]:
     return {
-        exercise: score
+        exercise: output["metadata"]["schedlab"]
         for cell in cells_of(notebook)
         if isinstance(exercise := dig(cell, "metadata", "schedlab", "exercise"), str)
         and isinstance(cell.get("outputs"), list)
         for output in cell["outputs"]
-        if is_number(score := dig(output, "metadata", "schedlab", "score"))
+        if is_number(dig(output, "metadata", "schedlab", "score"))
     }

@@ -16,10 +16,11 @@ from schedlab.rules.objects import dig
 from schedlab.wording import counted
 from schedlab_grader.marking.repair import repair
 from schedlab_grader.marking.submission import parse_notebook, read_submission
-from schedlab_grader.notebooks.build import build_notebook
+from schedlab_grader.notebooks.handout import build_handout
 from schedlab_grader.notebooks.source import LabSource
-from schedlab_grader.notebooks.workbook import replace_file, travelling_files, write_new
-from schedlab_grader.practice.progress import cells_of, editing_progress
+from schedlab_grader.notebooks.text import cells_of
+from schedlab_grader.notebooks.workbook import replace_file
+from schedlab_grader.practice.progress import editing_progress
 from schedlab_grader.sandbox.settings import Settings
 from schedlab_grader.updating.merge import Merge
 
@@ -30,16 +31,17 @@ def is_handed_out(path: Path) -> bool:
 
 
 def is_outdated(lab: LabSource, path: Path) -> bool:
-    given = dig(read_json(path), "metadata", "schedlab", "given")
-    is_current = given == build_notebook(lab).metadata.schedlab.given
-    return not is_handed_out(path) and not (is_current and not _changed_files(lab, path))
+    stored, current = read_json(path), build_handout(lab).metadata.schedlab
+    parts = ("given", "handout")
+    is_current = all(dig(stored, "metadata", "schedlab", key) == current.get(key) for key in parts)
+    return not (is_current or is_handed_out(path))
 
 
 def update(lab: LabSource, path: Path) -> str:
     """Returns what was carried over, and where the old file is. A refusal changes nothing."""
     data = read_submission(path, Settings().submission_mib).notebook
     handed, stored = parse_notebook(data), json.loads(decode(data).text)
-    new = build_notebook(lab, solutions=_any_cell_has(stored, "schedlab", "starter"))
+    new = build_handout(lab, solutions=_any_cell_has(stored, "schedlab", "starter"))
     repair(handed, new)  # Refuses a notebook that is not this lab's.
     merge = Merge(handed, cells_of(stored), new)
     new.cells = merge.cells()
@@ -49,10 +51,6 @@ def update(lab: LabSource, path: Path) -> str:
     text = nbformat.writes(new) + "\n"
     with editing_progress(path.parent, lab.name, stored):
         pass  # The checks' outputs are about to go, and may hold the only copy of a score.
-    for copy, content in _changed_files(lab, path).items():
-        if not write_new(copy, content):
-            _back_up(copy)
-            replace_file(copy, content)
     backup = _back_up(path)
     replace_file(path, text)
     kept = f"{counted(merge.answers, 'answer')} and {counted(merge.own_cells, 'cell')} of your own"
@@ -61,14 +59,6 @@ def update(lab: LabSource, path: Path) -> str:
 
 def _any_cell_has(notebook: dict[str, Any], *path: str) -> bool:
     return any(dig(cell, "metadata", *path) is not None for cell in cells_of(notebook))
-
-
-def _changed_files(lab: LabSource, notebook: Path) -> dict[Path, str]:
-    return {
-        copy: text
-        for copy, text in travelling_files(lab, notebook).items()
-        if not copy.is_file() or copy.read_bytes() != text.encode()
-    }
 
 
 def _back_up(path: Path) -> Path:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import nbformat
 
-from schedlab.backends.home import write_private
 from schedlab.errors import InputError
 from schedlab_grader.classroom import layout
+from schedlab_grader.classroom.assignment import read_source
 from schedlab_grader.classroom.course import Course
 from schedlab_grader.classroom.exams.exam import Exam, save_exam
 from schedlab_grader.drills.bank import Drill
@@ -17,17 +17,10 @@ from schedlab_grader.exercises.recording import record_scene
 from schedlab_grader.marking.submission import read_side_files
 from schedlab_grader.notebooks.build import require_plain_name
 from schedlab_grader.notebooks.exam import build_exam
-from schedlab_grader.notebooks.papers import (
-    Paper,
-    Papers,
-    Question,
-    Task,
-    pack_papers,
-    paper_key,
-    papers_path,
-)
+from schedlab_grader.notebooks.handout import with_files
+from schedlab_grader.notebooks.papers import Paper, Papers, Question, Task, exam_files, paper_key
 from schedlab_grader.notebooks.source import all_labs
-from schedlab_grader.notebooks.workbook import write_new
+from schedlab_grader.notebooks.workbook import replace_file, write_new
 from schedlab_grader.sandbox.settings import Settings
 from schedlab_grader.sandbox.workspace import write_files
 
@@ -99,13 +92,15 @@ def write_papers(course: Course, exam: Exam, track: Track) -> None:
         questions=questions,
         papers=dict(sorted(made.items())),
     )
-    source, release = (course.folder(step, exam.name) for step in ("source", "release"))
+    source, release = (
+        course.folder(step, exam.name) / f"{exam.name}.ipynb" for step in ("source", "release")
+    )
     notebook = build_exam(exam.name, exercises, live_checks=exam.live_checks)
-    write_new(source / f"{exam.name}.ipynb", nbformat.writes(notebook) + "\n")
-    packed = pack_papers(papers)
+    write_new(source, nbformat.writes(notebook) + "\n")
+    files = exam_files(papers, exam.questions.labs.values())
     # nbgrader will not generate an assignment again once it has submissions, unless forced.
-    for folder in filter(Path.is_dir, (source, release)):
-        _write(papers_path(folder, exam.name), packed, exam)
+    for path in filter(Path.is_file, (source, release)):
+        replace_file(path, nbformat.writes(with_files(read_source(path), files)) + "\n")
     if students != exam.students:
         exam.students = students
         exam.save()
@@ -120,15 +115,6 @@ def _paper(exam: Exam, student: str, initials: str) -> Paper:
     if exam.live_checks:
         paper["seed"] = seed
     return paper
-
-
-def _write(path: Path, packed: bytes, exam: Exam) -> None:
-    checks = {name: data for name, data in exam.files.items() if not name.endswith("/lab.md")}
-    try:
-        write_files(path.parent, checks if exam.live_checks else {})
-        write_private(path, packed, 0o644)
-    except OSError as error:
-        raise InputError(f"Cannot write in {path.parent}: {error.strerror}.") from error
 
 
 def _roster(course: Course) -> dict[str, str]:

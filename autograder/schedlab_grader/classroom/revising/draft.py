@@ -5,6 +5,7 @@ from pathlib import Path
 from nbformat import NotebookNode
 
 from schedlab.errors import InputError
+from schedlab.rules.objects import dig
 from schedlab_grader.classroom.assignment import LabAssignment, read_source
 from schedlab_grader.classroom.digests import points_of
 from schedlab_grader.classroom.exams.exam import Exam
@@ -14,29 +15,23 @@ from schedlab_grader.marking.matching import grade_id, is_answer
 from schedlab_grader.notebooks.build import build_notebook, is_given_to_everyone
 from schedlab_grader.notebooks.editions import given_cells
 from schedlab_grader.notebooks.exam import build_exam, is_exam
-from schedlab_grader.notebooks.papers import papers_path, read_papers
+from schedlab_grader.notebooks.handout import build_handout, carried_files, with_files
+from schedlab_grader.notebooks.papers import carried_papers
 from schedlab_grader.notebooks.source import LabSource, find_lab
-from schedlab_grader.notebooks.workbook import travelling_files
 
 
 class Draft:
-    """`files` are the students' copy of an instructor's own lab, by path within the assignment."""
-
     def __init__(self, assignment: LabAssignment, edits: Edits) -> None:
         self._assignment, path = assignment, assignment.path("source")
         self.old = read_source(path)
         name, root = self.old.metadata.schedlab.lab, assignment.course.root
         self.exam = Exam(root, name) if is_exam(self.old) else None
-        self.files: dict[Path, str] = {}
         if self.exam:
             exercises = list(self.exam.questions.exercises().values())
             built = build_exam(name, exercises, live_checks=self.exam.live_checks)
+            built = with_files(built, carried_files(self.old))  # Until write_papers renews them.
         else:
-            lab = find_lab(name, root)
-            built, self.files = (
-                build_notebook(lab, solutions=True),
-                travelling_files(lab, Path(path.name)),
-            )
+            built = build_handout(find_lab(name, root), solutions=True)
         rebuild = Rebuild(self.old, built, self._first_digests(path.parent / "labs" / name))
         self.new = rebuild.notebook(edits)
         self.notes = rebuild.notes
@@ -50,14 +45,10 @@ class Draft:
 
     def is_behind(self) -> bool:
         """Whether the lab has changed since the source was written, or that since the release."""
-        source = self._assignment.path("source").parent
-        if self.exam:
-            papers = papers_path(source, self.exam.name)
-            if not papers.is_file() or read_papers(papers)["edition"] != self.exam.edition:
-                return True
-        for path, text in self.files.items():
-            if not (source / path).is_file() or (source / path).read_bytes() != text.encode():
-                return True
+        if self.exam and dig(carried_papers(self.old), "edition") != self.exam.edition:
+            return True
+        if carried_files(self.old) != carried_files(self.new):
+            return True
         if _form(self.old) != _form(self.new):
             return True
         try:

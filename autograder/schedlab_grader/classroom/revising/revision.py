@@ -122,9 +122,8 @@ class Revision:
         name, notebook = self._assignment.name, self._assignment.notebook
         folder = course.folder("source", name)
         replace_file(folder / f"{notebook}.ipynb", nbformat.writes(self._draft.new) + "\n")
-        for path, text in self._draft.files.items():
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            replace_file(folder / path, text)
+        # Earlier releases kept here what the notebook now carries.
+        shutil.rmtree(folder / "labs" / self._draft.new.metadata.schedlab.lab, ignore_errors=True)
         if generates:
             self.lost_by_hand = match_cells(course, name, notebook)
             generate(course, name, force=True)

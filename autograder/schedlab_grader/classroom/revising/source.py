@@ -3,7 +3,6 @@
 The notebook holds a digest of each cell as it was first built. A cell that differs is theirs.
 """
 
-import re
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Mapping
@@ -14,11 +13,9 @@ from nbformat import NotebookNode
 
 from schedlab.errors import InputError
 from schedlab.wording import did_you_mean
-from schedlab_grader.exercises.points import points_text
 from schedlab_grader.marking.matching import grade_id
 from schedlab_grader.notebooks.build import cell_digest, is_given_to_everyone, step_of
-
-_PARTS = ("-heading", "-setup", "-task", "-answer", "")
+from schedlab_grader.notebooks.scheme import Worth, cell_ids, heading_with_points, set_worth
 
 
 @dataclass(frozen=True)
@@ -36,16 +33,8 @@ def exercises_in(notebook: NotebookNode) -> dict[str, NotebookNode]:
     return {step_of(cell)[1]: cell for cell in notebook.cells if step_of(cell)[0] == "test"}
 
 
-def _ids(exercises: Collection[str]) -> set[str]:
-    return {f"{key}{part}" for key in exercises for part in _PARTS}
-
-
 def _digest(cell: NotebookNode) -> str:
     return cell_digest(cell.metadata.get("schedlab", {}).get("starter", cell.source))
-
-
-def _with_points(heading: str, points: float) -> str:
-    return re.sub(r"\([\d.]+ points?\)", f"({points_text(points)})", heading)
 
 
 class Rebuild:
@@ -69,10 +58,12 @@ class Rebuild:
             raise InputError(f"{min(unusable)} is dropped. Bring it back with --restore.")
         if dropped >= has.keys():
             raise InputError("That would leave no exercise. To leave it out, see c.Term.weights.")
-        own = self._own_cells(_ids(had))
+        own = self._own_cells(cell_ids(had))
         cells = list(own[-1])
         for place, cell in enumerate(self._new.cells):
-            if grade_id(cell) not in _ids(dropped) and not self._was_removed(cell, _ids(has)):
+            if grade_id(cell) not in cell_ids(dropped) and not self._was_removed(
+                cell, cell_ids(has)
+            ):
                 cells.append(self._merged(cell))
             cells += own[place]
         merged = self._new
@@ -119,21 +110,15 @@ class Rebuild:
 
     def _settle(self, merged: NotebookNode, key: str, labs_points: float, edits: Edits) -> None:
         """The exercise's points, and whether everyone gets them."""
-        cells = {grade_id(cell): cell for cell in merged.cells}
         old, points = self._by_grade_id.get(key), labs_points
         if old is not None and key not in edits.restore and self._has_own_points(key, old):
             points = old.metadata.nbgrader.points
-        points = edits.points.get(key, points)
-        cells[key].metadata.nbgrader.points = points
-        heading = cells[f"{key}-heading"]
-        heading.source = _with_points(heading.source, points)
-        cells[key].metadata.schedlab.pop("full_marks", None)
         was_given = old is not None and is_given_to_everyone(old) and key not in edits.restore
-        if was_given or key in edits.give:
-            cells[key].metadata.schedlab.full_marks = True
+        worth = Worth(edits.points.get(key, points), labs_points, was_given or key in edits.give)
+        set_worth(merged, key, worth)
 
     def _has_own_points(self, key: str, test: NotebookNode) -> bool:
         """The heading as it was first built had the lab's points in it."""
         heading = self._by_grade_id.get(f"{key}-heading")
-        text = _with_points(heading.source, test.metadata.nbgrader.points) if heading else ""
+        text = heading_with_points(heading.source, test.metadata.nbgrader.points) if heading else ""
         return cell_digest(text) != self._given.get(f"{key}-heading"[-64:])
