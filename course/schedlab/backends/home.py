@@ -168,6 +168,11 @@ class Home:
         lost = "Its supervisor was killed, or the machine restarted."
         return f"The cluster stopped. {read_json(self.incident_file).get('message', lost)}"
 
+    def overload(self) -> str:
+        """Return the sentence that says which limit stopped the cluster, or nothing."""
+        incident = read_json(self.incident_file)
+        return str(incident["message"]) if incident.get("is_overloaded") else ""
+
     def tls_files(self) -> dict[str, Path]:
         """The certificates that a client needs, by urllib3's names for them."""
         names = {"ca_certs": "ca.crt", "cert_file": "client.crt", "key_file": "client.key"}

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -18,12 +18,15 @@ from schedlab.backends import tools
 from schedlab.backends.choice import PROGRAMS, choose_backend, prepare
 from schedlab.backends.home import Home
 from schedlab.backends.ledger import MARK, Ledger, has_ended
+from schedlab.backends.limits import Limits
 from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import ClusterError, InputError, SchedlabError
 from schedlab.polling import poll
 from schedlab.wording import counted
 
 Say = Callable[[str], None]
+# What the supervisor is told through the ledger, besides the cluster's shape.
+_Terms = Mapping[str, object]
 
 _ANSWER_SECONDS = 20
 _STOP_SECONDS = {"embedded": 10, "kind": 90}
@@ -43,12 +46,14 @@ def up(
     step: Say = _silently,
     owner: int | None = None,
     temporary: bool = False,
+    limits: Limits | None = None,
 ) -> bool:
     """Return when a pod can run. True if that took a new cluster.
 
     A cluster that runs or has crashed keeps its backend and its size, unless others are given.
     `say` gets news of a lost cluster, and `step` the progress of a start. A new cluster ends
     with the process `owner`. A temporary one ends with this process, and takes its home with it.
+    A new cluster stops once it goes past `limits`, and `Home.overload` then says so.
     """
     backend = backend and choose_backend(backend)
     try:
@@ -74,7 +79,8 @@ def up(
                 say(f"{lost}\nStarting a new, empty one. In a lab, run the set-up cell again.")
             _stop(home)
             home.kind_failure_file.unlink(missing_ok=True)
-            _start_or_repair(home, spec, step, _owner(owner, temporary), temporary)
+            terms = {"temporary": temporary, "limits": limits and asdict(limits)}
+            _start_or_repair(home, spec, step, _owner(owner, temporary), terms)
             return True
     except OSError as error:
         raise ClusterError(
@@ -145,15 +151,15 @@ def _stop(home: Home) -> None:
     home.incident_file.unlink(missing_ok=True)
 
 
-def _start_or_repair(home: Home, spec: ClusterSpec, step: Say, owner: str, temporary: bool) -> None:
+def _start_or_repair(home: Home, spec: ClusterSpec, step: Say, owner: str, terms: _Terms) -> None:
     try:
-        _start(home, spec, step, owner, temporary)
+        _start(home, spec, step, owner, terms)
     except ClusterError:
         # Hashing the programs is too slow for every start, so it waits for a reason.
         if not tools.damaged(PROGRAMS[spec.backend], thorough=True):
             raise
         tools.install(PROGRAMS[spec.backend], thorough=True)
-        _start(home, spec, step, owner, temporary)
+        _start(home, spec, step, owner, terms)
 
 
 def _owner(given: int | None, temporary: bool) -> str:
@@ -163,9 +169,9 @@ def _owner(given: int | None, temporary: bool) -> str:
     return owner
 
 
-def _start(home: Home, spec: ClusterSpec, step: Say, owner: str, temporary: bool) -> None:
+def _start(home: Home, spec: ClusterSpec, step: Say, owner: str, terms: _Terms) -> None:
     try:
-        failure = _follow(_launch(home, spec, owner, temporary), step)
+        failure = _follow(_launch(home, spec, owner, terms), step)
         if failure is not None:
             raise ClusterError(f"The cluster could not start. {failure}")
     except BaseException:
@@ -173,14 +179,12 @@ def _start(home: Home, spec: ClusterSpec, step: Say, owner: str, temporary: bool
         raise
 
 
-def _launch(
-    home: Home, spec: ClusterSpec, owner: str, temporary: bool
-) -> "subprocess.Popen[bytes]":
+def _launch(home: Home, spec: ClusterSpec, owner: str, terms: _Terms) -> "subprocess.Popen[bytes]":
     import fcntl
 
     home.run.mkdir(mode=0o700)
     cluster_id = secrets.token_hex(6)
-    Ledger(home).note(id=cluster_id, temporary=temporary, **asdict(spec))
+    Ledger(home).note(id=cluster_id, **terms, **asdict(spec))
     variables = {name: value for name, value in os.environ.items() if name != "KUBECONFIG"}
     with home.alive_file.open("wb") as alive, home.log("supervisor").open("wb") as log:
         # The supervisor inherits this lock, so there is no moment when it seems dead.

@@ -21,6 +21,7 @@ import psutil
 from schedlab.backends import access, audit, baseline, tools
 from schedlab.backends.home import Home, write_private
 from schedlab.backends.ledger import Ledger, has_ended
+from schedlab.backends.limits import Limits, Overloaded
 from schedlab.backends.pod_limit import PodLimiter
 from schedlab.backends.protocol import Backend
 from schedlab.errors import ClusterError, SchedlabError
@@ -70,9 +71,12 @@ def _start(home: Home, ledger: Ledger) -> Backend:
     return backend
 
 
-def _watch(home: Home, backend: Backend, owner: psutil.Process | None) -> None:
+def _watch(home: Home, ledger: Ledger, backend: Backend, owner: psutil.Process | None) -> None:
+    limits = ledger.entries.get("limits")
     while home.state_file.exists() and not (owner and has_ended(owner)):
         backend.check()
+        if limits:
+            Limits(**limits).check(ledger.entries["processes"].values(), home.run)
         with suppress(FileNotFoundError):
             _trim(home.log("kube-scheduler"))
         time.sleep(_TICK_SECONDS)
@@ -102,23 +106,24 @@ def _stop(signal_number: int, frame: FrameType | None) -> None:
 
 def supervise(home: Home, owner: psutil.Process | None) -> None:
     ledger = Ledger(home)
-    started, failure = False, ""
+    started, failure, is_overloaded = False, "", False
     try:
         signal.signal(signal.SIGTERM, _stop)
         ledger.note_process("supervisor", os.getpid())
         backend = _start(home, ledger)
         started = True
         _tell(ready=home.state()["backend"])
-        _watch(home, backend, owner)
+        _watch(home, ledger, backend, owner)
     except Exception as error:
-        failure = _describe(home, error)
+        failure, is_overloaded = _describe(home, error), isinstance(error, Overloaded)
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         spec = home.spec()
         home.state_file.unlink(missing_ok=True)
         if failure and started:
+            incident = asdict(spec) | {"message": failure, "is_overloaded": is_overloaded}
             with suppress(OSError):
-                write_private(home.incident_file, json.dumps(asdict(spec) | {"message": failure}))
+                write_private(home.incident_file, json.dumps(incident))
         elif failure:
             _tell(error=failure)
         ledger.clear()
