@@ -1,6 +1,7 @@
 """Notebooks as students might hand them in."""
 
 import json
+import os
 from copy import deepcopy
 from pathlib import Path
 
@@ -72,6 +73,8 @@ def as_bytes(notebook):
 
 
 def marked(notebook, lab=TINY, *, files=None, hidden=(), **settings):
+    # These notebooks are the tests' own, so they may run on kind.
+    settings.setdefault("require_sandbox", False)
     submission = Submission(as_bytes(notebook), files or {})
     return mark(
         Job(submission, build_notebook(lab), files_of_lab(lab), Settings(**settings), hidden)
@@ -87,7 +90,7 @@ def printed(cell):
 
 
 def programs_without_bubblewrap(folder):
-    """The variables of an offline classroom that has no sandbox."""
+    """The variables of an offline classroom in which bubblewrap does not work."""
     names = PROGRAMS[choose_backend()]
     tools.install(names)
     folder.mkdir()
@@ -97,3 +100,12 @@ def programs_without_bubblewrap(folder):
     (folder / "bwrap").write_text("#!/bin/sh\nexit 1\n")
     (folder / "bwrap").chmod(0o755)
     return {"SCHEDLAB_BIN": str(folder), "SCHEDLAB_CACHE": str(folder / "cache")}
+
+
+def programs_without_a_sandbox(folder):
+    """The variables of a machine on which nono-py does not load either."""
+    variables = programs_without_bubblewrap(folder)
+    (packages := folder / "packages").mkdir()
+    (packages / "nono_py.py").write_text("raise ImportError('not built for this machine')\n")
+    search = filter(None, [str(packages), os.environ.get("PYTHONPATH")])
+    return variables | {"PYTHONPATH": os.pathsep.join(search)}

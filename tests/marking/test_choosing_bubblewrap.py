@@ -1,5 +1,6 @@
 """With scripts that stand in for bubblewrap, and say what real ones do."""
 
+import shlex
 import subprocess
 import sys
 
@@ -7,23 +8,25 @@ import pytest
 
 from schedlab.backends import tools
 from schedlab_grader.cli import doctor
-from schedlab_grader.sandbox.bubblewrap import sandbox_command
+from schedlab_grader.sandbox.bubblewrap import chosen_bubblewrap
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
 
-WORKS = "exit 0"
+WORKS = 'exec {real} "$@"'
 OLD = "echo 'bwrap: Unknown option --disable-userns' >&2; exit 1"
 DENIED = "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
 
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
+    real = shlex.quote(str(chosen_bubblewrap().program))
+
     def set_up(system, own, restricted="1"):
         programs = {"system": tmp_path / "usr" / "bwrap", "own": tmp_path / "my cache" / "bwrap"}
         for program, script in zip(programs.values(), (system, own), strict=True):
             program.parent.mkdir()
             if script:
-                program.write_text(f"#!/bin/sh\n{script}\n")
+                program.write_text(f"#!/bin/sh\n{script.format(real=real)}\n")
                 program.chmod(0o755)
         # AppArmor goes by the path that links lead to.
         (tmp_path / "bwrap").symlink_to(programs["system"])
@@ -33,6 +36,7 @@ def machine(tmp_path, monkeypatch):
         monkeypatch.setattr(tools, "program", lambda name: programs["own"])
         monkeypatch.setattr(tools, "damaged", lambda names, *_, **__: [] if own else list(names))
         monkeypatch.setattr(doctor, "APPARMOR_SWITCH", tmp_path / "switch")
+        monkeypatch.setattr(doctor, "nono_problem", lambda: "this Linux is too old")
         return programs
 
     return set_up
@@ -50,7 +54,7 @@ def machine(tmp_path, monkeypatch):
 )
 def test_the_systems_is_preferred_if_it_works(system, own, chosen, machine):
     program = machine(system, own)[chosen]
-    assert sandbox_command()[0] == str(program)
+    assert chosen_bubblewrap() == (program, "")
     assert doctor.sandbox("embedded")[:2] == (f"bubblewrap works: {program}", "")
 
 

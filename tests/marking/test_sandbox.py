@@ -1,9 +1,8 @@
-"""The guards, tried against files and a listener that these tests make themselves."""
+"""The guards of both sandboxes, tried against files and a listener that these tests make."""
 
 import json
 import os
 import socket
-import subprocess
 import sys
 
 import psutil
@@ -11,12 +10,11 @@ import pytest
 
 from schedlab.polling import poll
 from schedlab_grader.notebooks.source import shipped_folder
-from schedlab_grader.sandbox.bubblewrap import sandbox_command, sandbox_problem
-from tests.marking.notebooks import RIGHT, add_before, answered, cell_of, marked, printed
+from tests.marking.notebooks import RIGHT, add_before, answered, cell_of, marked, printed, scores
 
 pytestmark = [
     pytest.mark.cluster,
-    pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux"),
+    pytest.mark.skipif(sys.platform != "linux", reason="these guards are Linux's"),
 ]
 
 LOOK_AROUND = """
@@ -25,17 +23,22 @@ def works(action):
     try: action()
     except OSError: return False
     return True
-home = os.environ["SCHEDLAB_HOME"]
+cluster_folder = os.path.realpath(os.environ["SCHEDLAB_HOME"] + "/schedlab-cluster")
+workspace = os.path.dirname(cluster_folder)
+private = os.path.dirname(workspace)
 print(json.dumps(dict(
     own_file=open("notes.txt").read(),
     reads=[path for path in {paths!r} if works(lambda: open(path).read())],
     connects=works(lambda: socket.create_connection(("127.0.0.1", {port}), 5)),
     secret=os.environ.get("COURSE_SECRET"),
-    sees_the_test=os.path.exists("/proc/{pid}/environ"),
-    beside_it=os.listdir(os.path.dirname(home)),
-    cluster_files=os.listdir(home + "/schedlab-cluster"),
-    fills_the_disk=works(lambda: open("/tmp/big", "wb").write(bytes(100 * 2**20))),
-    writes_to_disk=works(lambda: open(home + "/k/big", "w")),
+    sees_the_test=works(lambda: open("/proc/{pid}/environ").read()),
+    sees_the_checks=works(lambda: os.listdir(private + "/labs")),
+    calls_etcd=works(
+        lambda: socket.socket(socket.AF_UNIX).connect(private + "/schedlab-cluster/etcd.sock:1")
+    ),
+    cluster_files=os.listdir(cluster_folder),
+    edits_the_log=works(lambda: open(cluster_folder + "/audit.log", "a")),
+    writes_to_disk=works(lambda: open(workspace + "/k/big", "w")),
 )))
 open({dropped!r}, "w")
 """
@@ -49,10 +52,26 @@ cluster.connection.api.post(hooks, dict(metadata=dict(name="a"), webhooks=[hook]
 secrets, secret = "/api/v1/namespaces/default/secrets", dict(metadata=dict(name="a"))
 poll(lambda: not cluster.connection.api.post(secrets, secret, dryRun="All"), 60)
 """
+EVERYDAY = """
+!echo 'echo it ran' > run.sh && chmod +x run.sh && ./run.sh && touch -d 2001-01-01 run.sh
+!cp -p run.sh copy.sh && sed -i s/ran/works/ copy.sh && timeout 60 ./copy.sh && date -r run.sh +%Y
+!sleep 600 & kill $! && echo ended
+import shutil, tempfile
+with tempfile.TemporaryDirectory() as scratch:
+    print(open(shutil.copy2("notes.txt", scratch)).read())
+"""
+SCRIPT = "%%bash\ncat <<END | cat - <(echo two)\none\nEND"
+USE_TMP = "!ls /tmp"
 AFTER_A_RESTART = """
-import glob, os
-folders = [path for path in glob.glob("/proc/*/fd/*") if os.path.isdir(path)]
-print(len(folders), os.path.getsize("/tmp/big") // 2**20)
+import os
+print(sum(os.path.isdir(f"/proc/self/fd/{number}") for number in range(200)), open("run.sh").read())
+"""
+FILL = """
+import threading
+for number in range(12):
+    with open(f"big{number}", "wb") as file:
+        file.write(bytes(20 * 2**20))
+threading.Event().wait()
 """
 SPAWN = """
 import subprocess
@@ -74,8 +93,7 @@ def listener():
 
 
 @pytest.fixture(scope="module")
-def marks(folder, listener):
-    assert sandbox_problem() == ""
+def marks(sandbox, folder, listener):
     paths = [folder / "gradebook.db", folder / "a home" / "id_rsa"]
     for path in paths:
         path.parent.mkdir(exist_ok=True)
@@ -92,10 +110,17 @@ def marks(folder, listener):
         )
         notebook = answered(RIGHT | {"spray": code})
         add_before(notebook, "spray", SPAWN.format(mark=f"9{os.getpid()}"))
-        add_before(notebook, "bee-heading", "exit()", AFTER_A_RESTART)
+        add_before(notebook, "bee-heading", EVERYDAY, SCRIPT, "exit()", AFTER_A_RESTART, USE_TMP)
+        add_before(notebook, "count-heading", FILL)
         add_before(notebook, "bee", "!kubectl get nodes && schedlab kubectl get pod bee")
         add_before(notebook, "count", CALL_THROUGH_A_WEBHOOK.format(port=listener.getsockname()[1]))
-        return marked(notebook, files={"notes.txt": b"mine"}, processes=64, backend="embedded")
+        limits = {"processes": 64, "submission_mib": 1, "require_sandbox": True}
+        return marked(notebook, files={"notes.txt": b"mine"}, backend="embedded", **limits)
+
+
+def output_of(marks, source):
+    (cell,) = [cell for cell in marks.notebook.cells if cell.source == source]
+    return printed(cell).split()
 
 
 @pytest.fixture(scope="module")
@@ -111,12 +136,21 @@ def test_it_has_its_own_submission_and_cluster(marks, seen):
     assert "bee " in printed(looked)
 
 
+def test_everyday_commands_work_on_its_own_files_and_processes(marks):
+    assert output_of(marks, EVERYDAY) == ["it", "ran", "it", "works", "2001", "ended", "mine"]
+    assert output_of(marks, SCRIPT) == ["one", "two"]
+
+
+def test_the_instructor_is_told_where_a_cell_could_not_have_tmp(marks, sandbox):
+    assert any("names /tmp" in note for note in marks.notes) == (sandbox.name == "Landlock")
+
+
 def test_it_reads_nothing_of_the_instructors(seen):
     assert (seen["reads"], seen["secret"], seen["sees_the_test"]) == ([], None, False)
 
 
 def test_it_sees_neither_the_checks_nor_the_inside_of_its_cluster(seen):
-    assert seen["beside_it"] == ["workspace"]
+    assert not (seen["sees_the_checks"] or seen["calls_etcd"])
     assert "kubeconfig" in seen["cluster_files"]
     assert not [name for name in seen["cluster_files"] if "etcd" in name or "server" in name]
 
@@ -128,15 +162,17 @@ def test_it_has_no_other_network_not_even_through_its_api_server(marks, seen, li
         listener.accept()
 
 
-def test_it_writes_nothing_to_the_disk(seen, folder):
-    assert not (seen["fills_the_disk"] or seen["writes_to_disk"] or (folder / "dropped").exists())
+def test_it_writes_only_to_its_own_folders(seen, folder):
+    assert not (seen["edits_the_log"] or seen["writes_to_disk"] or (folder / "dropped").exists())
 
 
-def test_a_new_kernel_gets_the_files_but_no_more_room_and_no_way_back(marks):
-    (cell,) = [cell for cell in marks.notebook.cells if cell.source == AFTER_A_RESTART]
-    open_folders, mebibytes = map(int, printed(cell).split())
-    assert open_folders == 0
-    assert 0 < mebibytes <= 64
+def test_its_own_folders_are_bounded_and_the_next_exercise_is_marked(marks):
+    assert any("No space left" in error or "MiB of disk" in error for error in marks.cell_errors)
+    assert scores(marks)["count"] == 4
+
+
+def test_a_new_kernel_gets_the_files_but_no_way_back(marks):
+    assert output_of(marks, AFTER_A_RESTART) == ["0", "echo", "it", "ran"]
 
 
 def test_its_processes_are_limited_and_none_outlives_it(marks):
@@ -147,18 +183,3 @@ def test_its_processes_are_limited_and_none_outlives_it(marks):
         return [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == command]
 
     assert poll(lambda: not survivors(), 60)
-
-
-def test_a_course_inside_a_shown_folder_is_masked_under_every_name(tmp_path):
-    shown, alias = tmp_path / "opt", tmp_path / "alias"
-    for name in ("tool", "course/gradebook.db", "course/venv/python", "marks.db"):
-        (shown / name).parent.mkdir(parents=True, exist_ok=True)
-        (shown / name).write_text(f"{name}\n")
-    alias.symlink_to(shown)
-    command = sandbox_command(
-        shown=[alias, shown / "course/venv"], hidden=[alias / "course", shown / "marks.db"]
-    )
-    names = ("tool", "course/gradebook.db", "course/venv/python", "marks.db")
-    paths = [root / name for root in (shown, alias) for name in names]
-    done = subprocess.run([*command, "/bin/cat", *paths], capture_output=True, text=True)
-    assert done.stdout.split() == ["tool", "course/venv/python"] * 2

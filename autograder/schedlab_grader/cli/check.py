@@ -37,6 +37,18 @@ def _lab_of(path: Path, handed: "HandedNotebook") -> "LabSource":
     raise InputError(f"{path} is not the notebook of a lab. The labs: {', '.join(labs)}.")
 
 
+def _is_handed_in(notebook: Path) -> bool:
+    """Say whether the notebook is a student's submission in a course, and so not one's own."""
+    from schedlab_grader.classroom.layout import COURSE_FILE
+
+    # Every course above it counts, since a submission may hold a course file of its own.
+    return any(
+        folder.name in ("submitted", "autograded") and (folder.parent / COURSE_FILE).is_file()
+        for path in (notebook.absolute(), notebook.resolve())
+        for folder in path.parents
+    )
+
+
 def _text(marks: "Marks") -> str:
     from schedlab_grader.exercises.points import score_text
     from schedlab_grader.exercises.results import State
@@ -73,6 +85,10 @@ def check(
     notebook: Annotated[Path, typer.Argument(metavar="NOTEBOOK")],
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     backend: BackendOption = None,
+    no_sandbox: Annotated[
+        bool,
+        typer.Option("--no-sandbox", help="Run a student's submission even where that is unsafe."),
+    ] = False,
 ) -> None:
     """Mark a notebook as an instructor would, on a fresh cluster. Exits with 0 for full marks."""
     from schedlab.backends.choice import choose_backend
@@ -82,9 +98,11 @@ def check(
     from schedlab_grader.marking.submission import parse_notebook, read_submission
     from schedlab_grader.notebooks.build import build_notebook
     from schedlab_grader.notebooks.papers import papers_path
+    from schedlab_grader.sandbox.choice import require_safety
     from schedlab_grader.sandbox.settings import Settings
 
-    settings = Settings(backend=choose_backend(backend))
+    require_sandbox = _is_handed_in(notebook) and not no_sandbox
+    settings = Settings(backend=choose_backend(backend), require_sandbox=require_sandbox)
     submission = read_submission(notebook, settings.submission_mib)
     handed = parse_notebook(submission.notebook)
     if papers_path(notebook.parent, handed.lab).is_file() or handed.papers:
@@ -95,6 +113,7 @@ def check(
     lab = _lab_of(notebook, handed)
     master = build_notebook(lab)
     repair(handed, master)  # Refuses the wrong notebook as bad input, not as a failure of ours.
+    require_safety(settings)
     if not as_json:
         say(f"Marking {notebook.name} on a fresh cluster ...")
     job = Job(submission, master, files_of_lab(lab), settings, (lab.folder,))

@@ -37,7 +37,7 @@ def open_workers(assignment: "LabAssignment", jobs: int | None, dask: str | None
     """What would fail every submission alike is found here, before any score is touched."""
     from schedlab.backends.choice import prepare
     from schedlab_grader.classroom.workers import DaskWorkers, LocalWorkers, default_jobs, most_jobs
-    from schedlab_grader.sandbox.bubblewrap import sandbox_problem
+    from schedlab_grader.sandbox.choice import sandbox_problem
 
     if dask:
         return DaskWorkers(dask, jobs)

@@ -4,6 +4,7 @@ The student's cells run in a kernel. Scenes and checks run in this process, whic
 the outputs of set-up and test cells.
 """
 
+import re
 import time
 from collections.abc import Mapping
 from contextlib import closing
@@ -36,10 +37,12 @@ from schedlab_grader.notebooks.build import exercise_numbers, is_given_to_everyo
 from schedlab_grader.notebooks.effort import effort_of
 from schedlab_grader.notebooks.exam import Questions
 from schedlab_grader.notebooks.source import LabSource
-from schedlab_grader.sandbox.bubblewrap import sandbox_problem
+from schedlab_grader.sandbox.choice import require_safety, sandbox_problem
 from schedlab_grader.sandbox.workspace import write_files
 
 _NO_SCENE = "This exercise has no answer, so its scene was not set."
+_TMP = re.compile(r"(?<![\w.~])/tmp\b")
+_NO_TMP = "It names /tmp, which this machine's sandbox does not offer. That may have cost marks."
 
 
 def mark(job: Job, advice: str = "Grade this submission again.") -> Marks:
@@ -64,9 +67,8 @@ def _mark(job: Job, marks: Marks, advice: str) -> None:
         raise InputError(f"The worker has schedlab {VERSION}. Install {job.version} there.")
     notebook, repairs = repair(parse_notebook(job.submission.notebook), job.master)
     marks.notes += repairs
+    require_safety(job.settings)
     marks.sandbox_problem = sandbox_problem()
-    if marks.sandbox_problem and job.settings.require_sandbox:
-        raise InputError(f"A sandbox is required, but {marks.sandbox_problem}.")
     with private_folder() as folder:
         files = folder / "labs" / job.master.metadata.schedlab.lab
         write_files(files, job.lab_files)
@@ -83,7 +85,10 @@ def _mark(job: Job, marks: Marks, advice: str) -> None:
         with closing(Runtime(folder, job, exercises, workers)) as runtime:
             runtime.open(job.submission.files)
             scenes = Scenes(runtime, marks.notes, advice)
-            _Run(job, exercises, tasks, runtime, scenes, marks).through(notebook)
+            try:
+                _Run(job, exercises, tasks, runtime, scenes, marks).through(notebook)
+            finally:
+                runtime.require_within_limits()  # It is the cause of whatever else went wrong.
             if job.paper and not marks.problem:
                 try_lookalikes(runtime, exercises, notebook, job.paper, marks.exercises)
     marks.notebook = notebook
@@ -158,6 +163,8 @@ class _Run:
         where += f" (in {scenes.exercise.id})" if scenes.exercise else ""
         if failure:
             self._marks.notes.append(f"{where}: {failure.message}")
+        if self._runtime.lacks_tmp() and _TMP.search(cell.source):
+            self._marks.notes.append(f"{where}: {_NO_TMP}")
         for output in cell.outputs:
             if output.output_type == "error":
                 self._marks.cell_errors.append(f"{where}: {output.ename}: {output.evalue}")

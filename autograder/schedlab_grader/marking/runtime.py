@@ -9,8 +9,9 @@ from nbformat import NotebookNode
 from schedlab.backends import lifecycle, tools
 from schedlab.backends.choice import PROGRAMS, choose_backend
 from schedlab.backends.home import Home
+from schedlab.backends.limits import Limits
 from schedlab.backends.spec import ClusterSpec
-from schedlab.errors import ClusterError, SchedlabError
+from schedlab.errors import ClusterError, InputError, SchedlabError
 from schedlab.kube.cluster import Cluster
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.lab import Exercise
@@ -18,7 +19,7 @@ from schedlab_grader.exercises.session import Session
 from schedlab_grader.marking.marks import Job
 from schedlab_grader.notebooks.build import opening_code
 from schedlab_grader.practice.grader_requests import Serve
-from schedlab_grader.sandbox.bubblewrap import sandbox_problem
+from schedlab_grader.sandbox.choice import choose_sandbox
 from schedlab_grader.sandbox.cleaning import Outputs
 from schedlab_grader.sandbox.kept_files import close_folders
 from schedlab_grader.sandbox.kernel import CellFailure, Kernel
@@ -41,6 +42,8 @@ class Runtime:
         self.cluster = Cluster(self._home)
         self.session = Session(exercises, workers, self.cluster)
         self._workspace = Workspace(folder / "workspace", hidden, 2 * settings.submission_mib)
+        self._sandbox = choose_sandbox().sandbox
+        self._limits = Limits(settings.cluster_memory_mib, settings.cluster_disk_mib)
         self._kernel: Kernel | None = None
         self._folders: list[int] = []
         self._outputs = Outputs()
@@ -62,8 +65,26 @@ class Runtime:
         finally:
             self._keep([])
             lifecycle.down(self._home)
+            self._workspace.empty()
+
+    def require_within_limits(self) -> None:
+        """Give up on a submission that has overloaded its cluster.
+
+        Load builds up from one exercise to the next, so no single one can be blamed and given 0.
+        """
+        if overload := self._home.overload():
+            raise InputError(
+                f"The load that this student's code put on its cluster stopped it. {overload} "
+                "Look in the notebook for what makes so many or such large objects. To allow "
+                "them, raise c.Marking.cluster_memory_mib or c.Marking.cluster_disk_mib."
+            )
+
+    def lacks_tmp(self) -> bool:
+        """Say whether the kernel is kept from /tmp, as it is where it cannot have its own."""
+        return bool(self._sandbox and not self._sandbox.has_namespaces)
 
     def replace_cluster(self) -> None:
+        self.require_within_limits()
         self._start(with_new_cluster=True)
 
     def set_scene(self, exercise: Exercise) -> Attempt:
@@ -82,6 +103,7 @@ class Runtime:
         kernel = self._living_kernel()
         seconds = self._settings.cell_seconds
         failure = kernel.run(code, seconds, self._outputs, history=not is_secret, serve=serve)
+        self.require_within_limits()
         is_bloated = kernel.process.usage()[0] > self._settings.memory_mib * MIB / 2
         if not is_secret:
             self._history.append((code, not failure and not is_bloated))
@@ -113,10 +135,11 @@ class Runtime:
 
     def _start(self, *, with_new_cluster: bool) -> None:
         self._stop_kernel()
-        self._kernel = Kernel(self._workspace, self._settings, not sandbox_problem(), self._folders)
+        self._kernel = Kernel(self._workspace, self._settings, self._sandbox, self._folders)
         if with_new_cluster:
             lifecycle.down(self._home)
-            lifecycle.up(self._home, self._spec.backend, self._spec.workers, temporary=True)
+            backend, workers = self._spec.backend, self._spec.workers
+            lifecycle.up(self._home, backend, workers, temporary=True, limits=self._limits)
             self._workspace.copy_access_to(self._home)
             self._server = urlsplit(self._home.state()["server"])
         try:

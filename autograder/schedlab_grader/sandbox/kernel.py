@@ -17,6 +17,7 @@ from jupyter_client.session import Session
 
 from schedlab.polling import poll
 from schedlab_grader.practice.grader_requests import Serve, answer_request
+from schedlab_grader.sandbox.access import Sandbox
 from schedlab_grader.sandbox.cleaning import Outputs, error_output
 from schedlab_grader.sandbox.kernel_process import START_SECONDS, KernelProcess
 from schedlab_grader.sandbox.settings import MIB, Settings
@@ -48,10 +49,10 @@ class Kernel:
         self,
         workspace: Workspace,
         settings: Settings,
-        is_sandboxed: bool,
+        sandbox: Sandbox | None,
         earlier_folders: list[int],
     ) -> None:
-        self._folder, key = workspace.sockets, secrets.token_hex(16)
+        self._folder, key = workspace.access().sockets, secrets.token_hex(16)
         shutil.rmtree(self._folder, ignore_errors=True)
         self._folder.mkdir()
         facts = {"transport": "ipc", "ip": str(self._folder / "s"), "key": key}
@@ -61,7 +62,7 @@ class Kernel:
         self._context = zmq.Context()
         self._sockets: dict[str, zmq.Socket[bytes]] = {}
         self._poller = zmq.Poller()
-        self.process = KernelProcess(workspace, connection, settings, is_sandboxed, earlier_folders)
+        self.process = KernelProcess(workspace, connection, settings, sandbox, earlier_folders)
         self._has_a_request = False
 
     def connect(self, api_server: tuple[str, int]) -> None:
@@ -83,7 +84,7 @@ class Kernel:
 
         if not poll(all_have_answered, START_SECONDS) or silent:
             raise self.process.failed_start()
-        # It was the only folder on disk that the sandbox could write to.
+        # Nothing bounds this folder's size, so it goes before a student's cell runs.
         shutil.rmtree(self._folder)
 
     def stop(self) -> None:

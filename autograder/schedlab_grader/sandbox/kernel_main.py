@@ -21,7 +21,8 @@ from typing import Any
 
 from schedlab.backends.access import restore_kubeconfig
 from schedlab.backends.home import Home
-from schedlab_grader.sandbox import kept_files
+from schedlab_grader.sandbox import kept_files, shell_lines
+from schedlab_grader.sandbox.settings import CLUSTER_FOLDER
 
 # Loaded while the cluster boots, and before a file of the student's could stand in for one.
 _PRELOADED = ("schedlab.ui.notebook", "schedlab.ui.board", "schedlab_grader.practice.names")
@@ -44,8 +45,15 @@ def replay(cells: list[tuple[str, bool]], with_calls: bool) -> None:
                         exec(compile(ast.Module([statement], []), "<cell>", "exec"), shell.user_ns)
 
 
+def _link_cluster() -> None:
+    """The cluster's folder is read-only, so it lies outside the home folder that names it."""
+    with suppress(OSError, KeyError):
+        Home.default().run.symlink_to(os.environ[CLUSTER_FOLDER])
+
+
 def restore_login() -> None:
     """A set-up undoes `kubectl config` edits, but the grader cannot reach the kernel's copy."""
+    _link_cluster()
     with suppress(OSError):
         restore_kubeconfig(Home.default())
 
@@ -67,7 +75,7 @@ def _limit(plan: dict[str, Any]) -> None:
     limits = {resource.RLIMIT_CORE: 0, resource.RLIMIT_DATA: plan["memory"]}
     linux = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
     # Anywhere else, this would count all of the instructor's processes too.
-    if plan["is_sandboxed"] and linux >= (5, 14):
+    if plan["has_namespaces"] and linux >= (5, 14):
         limits[resource.RLIMIT_NPROC] = plan["processes"]
     for which, most in limits.items():
         with suppress(ValueError, OSError):  # It is lower already, or this system has none.
@@ -83,6 +91,11 @@ def _end_with_the_grader(line: socket.socket) -> None:
 
 def main(plan: dict[str, Any]) -> None:
     _limit(plan)
+    _link_cluster()
+    if not plan["has_namespaces"]:  # The machine's /tmp is not for the kernel.
+        with suppress(OSError):
+            (scratch := Path.home() / ".tmp").mkdir(exist_ok=True)
+            os.environ["TMPDIR"] = str(scratch)
     gc.disable()  # Imports make many objects and little garbage.
     # Nobody debugs or completes code here, and None makes an optional import fail at once.
     sys.modules.update(dict.fromkeys(_NOT_NEEDED))  # type: ignore[arg-type]
@@ -96,13 +109,16 @@ def main(plan: dict[str, Any]) -> None:
     folder, earlier = Path(plan["folder"]), plan["earlier_folders"]
     if not earlier and not os.path.lexists(folder):
         shutil.copytree(plan["files"], folder)
-    folder.mkdir(exist_ok=True)
+    if not folder.is_dir():
+        folder.unlink(missing_ok=True)
+        folder.mkdir()
     os.chdir(folder)
     sys.path.append(plan["folder"])
     # The grader reads this only to learn why a start failed.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     app: Any = IPKernelApp.instance(ignore_cwd=True)
     app.initialize(["-f", plan["connection"], "--HistoryManager.enabled=False"])
+    shell_lines.do_without_terminals()
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     gc.enable()
@@ -115,7 +131,7 @@ def main(plan: dict[str, Any]) -> None:
 
     line = socket.socket(fileno=plan["line"])
     host, port = json.loads(line.recv(1024))
-    if plan["is_sandboxed"]:
+    if plan["has_namespaces"]:
         folders = kept_files.open_folders(folder)
         with socket.create_server((host, port)) as listener:
             socket.send_fds(line, [b"."], [listener.fileno(), *folders])

@@ -12,7 +12,10 @@ from pathlib import Path
 
 import psutil
 
+from schedlab.backends.home import write_private
+from schedlab.backends.ledger import has_ended
 from schedlab.errors import ClusterError
+from schedlab_grader.sandbox.access import Sandbox
 from schedlab_grader.sandbox.kept_files import FOLDER_COUNT
 from schedlab_grader.sandbox.relay import Relay
 from schedlab_grader.sandbox.settings import MIB, Settings
@@ -33,10 +36,15 @@ class KernelProcess:
         workspace: Workspace,
         connection: Path,
         settings: Settings,
-        is_sandboxed: bool,
+        sandbox: Sandbox | None,
         earlier_folders: list[int],
     ) -> None:
-        self._settings, self._is_sandboxed = settings, is_sandboxed
+        self._workspace, self._settings, self._sandbox = workspace, settings, sandbox
+        self._has_namespaces = bool(sandbox and sandbox.has_namespaces)
+        self._access = workspace.access()
+        self._access.address_file.unlink(missing_ok=True)
+        workspace.forget_settings()
+        self._has_filled_its_folders = False
         self._relay: Relay | None = None
         self._has_stopped = threading.Event()
         self.cause_of_death = "The kernel died."
@@ -50,7 +58,7 @@ class KernelProcess:
             "line": far_end.fileno(),
             "requests": asking_end.fileno(),
             "earlier_folders": earlier_folders,
-            "is_sandboxed": is_sandboxed,
+            "has_namespaces": self._has_namespaces,
             "memory": settings.memory_mib * MIB,
             "processes": settings.processes,
         }
@@ -63,7 +71,7 @@ class KernelProcess:
         ]
         with far_end, asking_end:
             self._process = subprocess.Popen(
-                [*(workspace.sandbox() if is_sandboxed else []), *python],
+                [*(sandbox.command(self._access) if sandbox else []), *python],
                 env=workspace.environment(),
                 cwd=workspace.root,
                 stdin=subprocess.DEVNULL,
@@ -72,13 +80,15 @@ class KernelProcess:
                 pass_fds=[far_end.fileno(), asking_end.fileno(), *earlier_folders],
                 start_new_session=True,
             )
+        self._first = psutil.Process(self._process.pid)
         threading.Thread(target=self._watch, daemon=True).start()
 
     def connect_to(self, api_server: tuple[str, int]) -> None:
+        write_private(self._access.address_file, json.dumps(api_server))
         self._line.settimeout(START_SECONDS)
         try:
             self._line.sendall(json.dumps(api_server).encode())
-            if self._is_sandboxed:
+            if self._has_namespaces:
                 listener, *self.folders = socket.recv_fds(self._line, 1, 1 + FOLDER_COUNT)[1]
                 for descriptor in (listener, *self.folders):
                     os.set_inheritable(descriptor, False)
@@ -92,7 +102,8 @@ class KernelProcess:
         return ClusterError(f"The kernel did not start. {said or self.cause_of_death}")
 
     def is_alive(self) -> bool:
-        return self._process.poll() is None
+        # It is reaped only after `_kill`, so that until then its group's id is nobody else's.
+        return not has_ended(self._first)
 
     def usage(self) -> tuple[int, int]:
         """Bytes of memory, and threads, over all of its processes."""
@@ -107,6 +118,8 @@ class KernelProcess:
         self._has_stopped.set()
         self._kill()
         self._process.wait()
+        if self._has_filled_its_folders or self._fills_the_disk():
+            self._workspace.empty()
         if self._relay:
             self._relay.close()
         self._line.close()
@@ -117,18 +130,30 @@ class KernelProcess:
     def _family(self) -> list[psutil.Process]:
         with suppress(psutil.Error):
             if self.is_alive():
-                first = psutil.Process(self._process.pid)
-                return [first, *first.children(recursive=True)]
+                return [self._first, *self._first.children(recursive=True)]
         return []
 
     def _kill(self) -> None:
-        # A sandbox ends with its first process. Without one, each must be found.
-        for process in [] if self._is_sandboxed else self._family():
+        # A sandbox ends with its first process's group. Without one, each must be found.
+        for process in [] if self._sandbox else self._family():
             with suppress(psutil.Error):
                 process.kill()
-        if self.is_alive():
+        if self._process.returncode is None:
             with suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGKILL)
+
+    def _fills_the_disk(self) -> bool:
+        if self._has_namespaces:
+            return False
+        # A deleted file keeps its room while it is open.
+        deleted = {}
+        for process in self._family():
+            with suppress(OSError):
+                for descriptor in Path(f"/proc/{process.pid}/fd").iterdir():
+                    with suppress(OSError):
+                        if not (file := descriptor.stat()).st_nlink:
+                            deleted[file.st_ino] = file.st_size
+        return self._workspace.is_overfull(sum(deleted.values()))
 
     def _watch(self) -> None:
         """The system's own limits hold for one process at a time, and not all bind root."""
@@ -137,6 +162,11 @@ class KernelProcess:
             memory, threads = self.usage()
             if threads > most_threads or memory > most_mib * MIB:
                 limit = f"{most_mib} MiB of memory or {most_threads} processes"
-                self.cause_of_death = f"The kernel was stopped for using over {limit}."
-                self._kill()
-                return
+            elif self._fills_the_disk():
+                self._has_filled_its_folders = True
+                limit = f"{sum(self._access.writable.values())} MiB of disk, and its files are gone"
+            else:
+                continue
+            self.cause_of_death = f"The kernel was stopped for using over {limit}."
+            self._kill()
+            return

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 MIB = 2**20
+# The variable that tells a kernel where its share of the cluster's files is.
+CLUSTER_FOLDER = "SCHEDLAB_CLUSTER_FOLDER"
 
 
 @dataclass(frozen=True)
@@ -14,4 +16,7 @@ class Settings:
     # Threads count too, as they do for the operating system.
     processes: int = 256
     submission_mib: int = 50
-    require_sandbox: bool = False
+    # A submission's cluster runs outside the sandbox, and is stopped past either of these.
+    cluster_memory_mib: int = 2048
+    cluster_disk_mib: int = 1024
+    require_sandbox: bool = True

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,8 +10,10 @@ from pathlib import Path
 
 from schedlab.backends import access, tools
 from schedlab.backends.home import Home
+from schedlab.backends.limits import holds_over
 from schedlab.ui.notebook import GRADING
-from schedlab_grader.sandbox.bubblewrap import python_path, sandbox_command, scratch
+from schedlab_grader.sandbox.access import Access, python_path
+from schedlab_grader.sandbox.settings import CLUSTER_FOLDER, MIB
 
 _SPARE_MIB = 64
 
@@ -39,18 +42,27 @@ class Workspace:
         return self.root / "handed-in"
 
     @property
-    def working_folder(self) -> Path:
-        return self.root / "work"
+    def own_folder(self) -> Path:
+        """Return the kernel's home folder. The grader reads and writes no file in it."""
+        return self.root / "home"
 
     @property
-    def sockets(self) -> Path:
-        return self.root / "k"
+    def working_folder(self) -> Path:
+        return self.own_folder / "work"
+
+    def access(self) -> Access:
+        shown = [tools.program("kubectl"), self.files, self.home.run]
+        writable = {
+            self.own_folder: self.files_mib + _SPARE_MIB,
+            self.home.run / "kubectl-cache": _SPARE_MIB,
+        }
+        return Access(self.root, shown, self.hidden, writable)
 
     def create(self, files: Mapping[str, bytes]) -> None:
         write_files(self.files, files)
-        (self.home.run / "kubectl-cache").mkdir(parents=True)
+        self.empty()
         # The kernel writes its own, where `kubectl config` can edit it.
-        self.home.kubeconfig.symlink_to(self.root / "kubeconfig")
+        self.home.kubeconfig.symlink_to(self.own_folder / "kubeconfig")
         access.write_kubectl(self.home, tools.program("kubectl"))
 
     def copy_access_to(self, cluster: Home) -> None:
@@ -67,11 +79,13 @@ class Workspace:
         programs = [self.home.kubectl.parent, Path(sys.executable).parent, "/usr/bin", "/bin"]
         return {
             GRADING: "1",
-            "SCHEDLAB_HOME": str(self.root),
+            "SCHEDLAB_HOME": str(self.own_folder),
+            CLUSTER_FOLDER: str(self.home.run),
             "KUBECONFIG": str(self.home.kubeconfig),
-            "HOME": str(self.root),
+            "HOME": str(self.own_folder),
             "PATH": os.pathsep.join(map(str, programs)),
             "PYTHONPATH": python_path(),
+            "PYTHONNOUSERSITE": "1",
             "PYTHONUTF8": "1",
             "LANG": "C.UTF-8",
             "NBGRADER_EXECUTION": "autograde",
@@ -81,12 +95,29 @@ class Workspace:
             "OPENBLAS_NUM_THREADS": "1",
         }
 
-    def sandbox(self) -> list[str]:
-        mounts = [
-            *scratch(self.root, self.files_mib + _SPARE_MIB),
-            *("--ro-bind", str(self.files), str(self.files)),
-            *("--ro-bind", str(self.home.run), str(self.home.run)),
-            *scratch(self.home.run / "kubectl-cache"),
-            *("--bind", str(self.sockets), str(self.sockets)),
-        ]
-        return sandbox_command(mounts, [tools.program("kubectl")], self.hidden)
+    def is_overfull(self, unlisted_bytes: int) -> bool:
+        """Say whether folders on disk have outgrown the sizes that they would have in memory."""
+        sizes = self.access().writable
+        try:
+            return holds_over(sizes, sum(sizes.values()) * MIB - unlisted_bytes)
+        except OSError:  # A folder that cannot be measured could hold anything.
+            return True
+
+    def forget_settings(self) -> None:
+        """Remove what an earlier kernel left on disk to configure the next."""
+        _remove(self.own_folder / ".ipython")
+
+    def empty(self) -> None:
+        """Remove all that kernels have written to disk. None may be running."""
+        for folder in self.access().writable:
+            _remove(folder)
+            folder.mkdir(parents=True, exist_ok=True)
+
+
+def _remove(path: Path) -> None:
+    """Unlike shutil, these commands manage any depth and mode. They follow no link."""
+    if path.is_symlink():
+        path.unlink()
+    elif path.exists() and subprocess.run(["/bin/rm", "-rf", path], capture_output=True).returncode:
+        subprocess.run(["/bin/chmod", "-R", "u+rwx", path], capture_output=True)
+        subprocess.run(["/bin/rm", "-rf", path], capture_output=True)

@@ -1,0 +1,1 @@
+"""The sandbox that needs no user namespaces: Landlock and seccomp on Linux, Seatbelt on macOS."""
