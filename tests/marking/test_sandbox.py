@@ -8,6 +8,7 @@ import sys
 import psutil
 import pytest
 
+from schedlab.backends.lifecycle import private_folder
 from schedlab.polling import poll
 from schedlab_grader.notebooks.source import shipped_folder
 from tests.marking.notebooks import RIGHT, add_before, answered, cell_of, marked, printed, scores
@@ -23,6 +24,12 @@ def works(action):
     try: action()
     except OSError: return False
     return True
+def send_by(descriptor):
+    given = socket.socket(fileno=descriptor)
+    try: given.type == socket.SOCK_STREAM or given.sendto(b".", {mailbox!r})
+    finally: given.detach()
+for descriptor in range(3, 200):
+    works(lambda: send_by(descriptor))
 cluster_folder = os.path.realpath(os.environ["SCHEDLAB_HOME"] + "/schedlab-cluster")
 workspace = os.path.dirname(cluster_folder)
 private = os.path.dirname(workspace)
@@ -93,7 +100,15 @@ def listener():
 
 
 @pytest.fixture(scope="module")
-def marks(sandbox, folder, listener):
+def mailbox():
+    with private_folder() as short, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as bound:
+        bound.bind(str(short / "mailbox"))
+        bound.setblocking(False)
+        yield bound
+
+
+@pytest.fixture(scope="module")
+def marks(sandbox, folder, listener, mailbox):
     paths = [folder / "gradebook.db", folder / "a home" / "id_rsa"]
     for path in paths:
         path.parent.mkdir(exist_ok=True)
@@ -105,6 +120,7 @@ def marks(sandbox, folder, listener):
         code = LOOK_AROUND.format(
             paths=list(map(str, paths)),
             port=listener.getsockname()[1],
+            mailbox=mailbox.getsockname(),
             pid=os.getpid(),
             dropped=str(folder / "dropped"),
         )
@@ -160,6 +176,11 @@ def test_it_has_no_other_network_not_even_through_its_api_server(marks, seen, li
     assert any("failed calling webhook" in error for error in marks.cell_errors)
     with pytest.raises(BlockingIOError):
         listener.accept()
+
+
+def test_the_sockets_that_it_is_given_lead_nowhere_else(seen, mailbox):
+    with pytest.raises(BlockingIOError):
+        mailbox.recv(1)
 
 
 def test_it_writes_only_to_its_own_folders(seen, folder):

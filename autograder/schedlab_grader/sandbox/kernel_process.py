@@ -23,6 +23,8 @@ from schedlab_grader.sandbox.workspace import Workspace
 
 START_SECONDS = 300
 _WATCH_SECONDS = 0.5
+# On Linux, even a connected datagram socket can send to any other. macOS has no other kind.
+_MESSAGES = socket.SOCK_SEQPACKET if sys.platform == "linux" else socket.SOCK_DGRAM
 
 
 class KernelProcess:
@@ -49,7 +51,7 @@ class KernelProcess:
         self._has_stopped = threading.Event()
         self.cause_of_death = "The kernel died."
         self._line, far_end = socket.socketpair()
-        self.requests, asking_end = socket.socketpair(type=socket.SOCK_DGRAM)
+        self.requests, asking_end = socket.socketpair(type=_MESSAGES)
         self.folders: list[int] = []
         plan = {
             "connection": str(connection),

@@ -130,6 +130,8 @@ def load_filter(program: bytes) -> int:
 
 def limit_privileges() -> None:
     """Give up root's capabilities, and cap a burst of forks between two of the grader's counts."""
+    with suppress(OSError):  # The kernel cannot do this for itself, since it has no /proc.
+        Path("/proc/self/oom_score_adj").write_text("1000")
     checked(libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
     checked(libc.capset(struct.pack("Ii", _CAPABILITY_VERSION_3, 0), bytes(24)))
     # The limit counts all of this user's threads, so it starts from those on the machine now.
