@@ -32,6 +32,8 @@ def shown(value):
 def test_it_is_proven_and_graded(course):
     assert "1 of 1 exercises proven" in schedlab("teach", "verify", NAME, cwd=course).stdout
     schedlab("teach", "init", ".", cwd=course)
+    with (course / "nbgrader_config.py").open("a") as config:
+        config.write("c.Marking.require_sandbox = False  # This also runs on kind.\n")
     run("nbgrader", "generate_assignment", NAME, cwd=course)
     handed_in = course / "submitted" / "ada" / NAME
     shutil.copytree(course / "release" / NAME, handed_in)
