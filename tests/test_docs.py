@@ -22,7 +22,7 @@ from tests.classroom.courses import Course
 from tests.classroom.downloads import Handed, canvas_zip
 from tests.commands import DOCS, ROOT, run, run_documented
 
-PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -59,7 +59,7 @@ def test_the_exam_page_runs(tmp_path):
     course.call("roster", "class.csv")
     assert "midterm: 1 paper" in run_documented(DOCS / "exams.md", cwd=course.root)
     assert "kubectl" in (course.root / "ann-solved.ipynb").read_text()
-    assert list(course.root.glob("exchange/*/outbound/midterm/labs/midterm/papers.json.xz"))
+    assert list(course.root.glob("exchange/*/outbound/midterm/midterm.ipynb"))
 
 
 def test_the_python_example_runs(cluster):
@@ -130,7 +130,7 @@ def test_the_roster_page_runs(tmp_path):
     workbook.save(course.root / "class.xlsx")
     run_documented(page, cwd=course.root)
     header, first = (course.root / "marks.csv").read_text().splitlines()
-    assert export.startswith(f"{header}\n{first.removesuffix(',,17,missing,,,')},12.5,17,graded")
+    assert export.startswith(f"{header}\n{first.partition(',,17,not sat,,,')[0]},12.5,17,graded")
 
 
 def test_the_explainers_example_is_what_it_prints(cluster):

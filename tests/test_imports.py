@@ -30,7 +30,7 @@ def test_the_grader_leaves_other_modules_working():
     )
 
 
-@pytest.mark.parametrize("module", ["practice.lab", "classroom.workers", "authoring.proof"])
+@pytest.mark.parametrize("module", ["practice.lab", "classroom.grading.workers", "authoring.proof"])
 def test_reading_notebooks_does_not_load_the_slow_parsers(module):
     run(
         f"import schedlab_grader.{module}, nbformat\n"

@@ -16,7 +16,9 @@ from schedlab.backends import lifecycle
 from schedlab.backends.home import Home
 from schedlab_grader.classroom.assignment import LabAssignment
 from schedlab_grader.classroom.course import open_course
-from schedlab_grader.classroom.writer import save
+from schedlab_grader.classroom.digests import folder_digest
+from schedlab_grader.classroom.grading.storing import save
+from schedlab_grader.classroom.writing import writing
 from schedlab_grader.drills.bank import drills
 from schedlab_grader.marking.mark import mark
 from tests.classroom.courses import Course
@@ -45,7 +47,10 @@ def graded_course(root):
     for student in (f"s{n}" for n in range(GRADED)):
         course.hand_in(student, notebook)
         marks = marks or mark(lab.job(student))
-        assert not save(lab, student, lab.work(student), marks)
+        with writing(lab.course) as writer:
+            save(
+                writer, lab, student, folder_digest(course.path("submitted", student).parent), marks
+            )
 
 
 def time_drills():

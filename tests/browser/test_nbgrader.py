@@ -1,5 +1,7 @@
 """One assignment, from release to feedback, through nbgrader's own JupyterLab pages."""
 
+from datetime import UTC, datetime, timedelta
+
 import nbformat
 import pytest
 from playwright.sync_api import expect
@@ -9,11 +11,14 @@ from tests.classroom.courses import Course
 from tests.marking.notebooks import RIGHT, answered
 
 pytestmark = pytest.mark.browser
+RULE = "c.LateSubmissionPlugin.percent_per_day = 10"
 
 
 @pytest.fixture(scope="module")
 def course(tmp_path_factory):
-    return Course.new(tmp_path_factory.mktemp("teaching") / "course")
+    course = Course.new(tmp_path_factory.mktemp("teaching") / "course")
+    course.configure(RULE)
+    return course
 
 
 @pytest.fixture(scope="module")
@@ -79,3 +84,46 @@ def test_release_submit_autograde_and_feedback(lab, course):
     expect(wrong).to_contain_text("spray=mortein:NoSchedule")
     expect(wrong.get_by_role("group", name="Pending")).to_contain_text("bee")
     screenshot(reader, "feedback", full_page=True)
+    reader.close()
+    late_and_revised(lab, course, formgrader)
+
+
+def late_and_revised(lab, course, formgrader):
+    """The due date turns out to have been yesterday, a mark is raised, and the points change."""
+    page, (released,) = lab.page, course.root.glob("exchange/*/feedback/*.html")
+    course.set_due_date(f"{datetime.now(UTC) - timedelta(hours=30.5):%Y-%m-%d %H:%M} UTC")
+    course.call("update", "tiny", "--drop", "spray", "--points", "count=8")
+    lab.command("nbgrader:open-formgrader")
+    formgrader.get_by_role("link", name="Manual Grading").click()
+    for _ in range(2):
+        formgrader.get_by_role("link", name="tiny", exact=True).click()
+    expect(formgrader.locator("td.score")).to_have_text("6.4 / 10")
+    expect(formgrader.locator(".alert.schedlab")).to_contain_text("after its late penalty")
+    expect(formgrader.locator(".alert.schedlab")).not_to_contain_text("6.4")
+    screenshot(page, "formgrader-late")
+    formgrader.get_by_role("link", name="Submission #1").click()
+    expect(formgrader.locator(".schedlab-progress")).to_contain_text("6.4 of 10 points")
+    expect(formgrader.locator("input.score")).to_have_count(2)
+    expect(formgrader.locator("input#bee")).to_have_attribute("placeholder", "0")
+    with page.expect_response(lambda response: response.request.method == "PUT"):
+        formgrader.locator("input#bee").fill("1")
+        formgrader.locator("input#bee").blur()
+    screenshot(page, "formgrader-marking")
+
+    formgrader.get_by_role("link", name="Manual Grading").click()
+    formgrader.get_by_role("link", name="Manage Assignments").click()
+    formgrader.locator("tr", has_text="tiny").locator(".num-submissions a").click()
+    expect(formgrader.locator("td.score")).to_have_text("7.2 / 10")
+    expect(formgrader.locator(".alert.schedlab")).to_contain_text("7.2 in all: 1 d 6 h late")
+    formgrader.locator("td.release-feedback a").click()
+    succeed(formgrader)
+    expect(formgrader.locator("td.score")).to_have_text("7.2 / 10")
+    screenshot(page, "formgrader-revised")
+    assert "(Score: 7.2 / 10)" in released.read_text()
+    assert list(course.marks().values()) == [7.2]
+
+    config = course.root / "nbgrader_config.py"
+    config.write_text(config.read_text().removesuffix(f"{RULE}\n"))
+    formgrader.locator("td.release-feedback a").click()
+    succeed(formgrader)
+    assert "(Score: 9 / 10)" in released.read_text()

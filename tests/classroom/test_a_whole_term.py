@@ -85,7 +85,7 @@ def grade_and_correct(course, bos_score):
     assert f"schedlab teach update {LAB}" in course.call("status").stdout
     said = course.call("update", LAB).stdout
     assert "Marks changed for 3 students:" in said
-    assert "  alee: 0 → 2\n    close-a-node: 0 → 2, the check now passes\n" in said
+    assert "  quiet-node, alee: 0 → 2\n    close-a-node: 0 → 2, the check now passes\n" in said
     assert course.marks() == {"alee": 2, "alee2": 0, "bo": bos_score, "cy": 2}
 
 
@@ -104,7 +104,7 @@ def page_of(pages, number):
 
 
 def totals(course, layout, column):
-    assert "No total: alee." in course.call("export", "--term").stderr
+    assert "alee: tiny leaves no total." in course.call("export", "--term").stderr
     course.call("grade", "tiny")
     rows = csv.DictReader(io.StringIO(course.call("export", "--term", "--layout", layout).stdout))
     return {row[column]: float(row["Term total"]) for row in rows if row[column]}
@@ -117,7 +117,9 @@ def test_on_canvas(course, tmp_path):
         Handed(name, 7001 + n, files, late=n > 1)
         for n, (name, files) in enumerate(zip(names, work(course), strict=True))
     ]
-    assert course.call("import", LAB, str(canvas_zip(tmp_path / "a.zip", entries))).exit_code == 0
+    times = "--handed-in=bo=2020-03-01 13:00", "--handed-in=cy=2020-03-05 11:00"
+    download = str(canvas_zip(tmp_path / "a.zip", entries))
+    assert course.call("import", LAB, download, *times).exit_code == 0
     grade_and_correct(course, bos_score=1.5)
     pages = feedback(course, "canvas")
     assert "Passed: 2 of 2" in page_of(pages, 7001)
@@ -148,6 +150,6 @@ def test_on_moodle(course, tmp_path):
 
     second = str(moodle_zip(tmp_path / "b.zip", [Handed("Ann Lee", 90, tiny_work(course))]))
     unsure = course.call("import", "tiny", second)
-    assert (unsure.exit_code, Course(course.root).marks()["alee"]) == (1, "missing")
+    assert (unsure.exit_code, Course(course.root).marks()["alee"]) == (1, "not graded")
     assert course.call("import", "tiny", second, "--assign", "90=alee").exit_code == 0
     assert totals(course, "moodle", "ID number") == {"alee": 100, "alee2": 0, "bo": 37.5, "cy": 75}

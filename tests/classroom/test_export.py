@@ -1,11 +1,16 @@
 import csv
 import io
+from datetime import datetime
 from pathlib import Path
 
 import pytest
+from nbgrader.coursedir import CourseDirectory
+from nbgrader.plugins import LateSubmissionPlugin
+from traitlets.config import Config
 
 from schedlab.errors import InputError
-from schedlab_grader.classroom.scores import Standing, read_scores
+from schedlab_grader.classroom.course import Course
+from schedlab_grader.classroom.standing.facts import current_scores
 from schedlab_grader.lms.export import export_csv
 from schedlab_grader.lms.platforms import PLATFORMS
 from schedlab_grader.lms.platforms.canvas import POINTS_FILE
@@ -29,7 +34,9 @@ def gradebook(gradebook):
 
 
 def submit(gradebook, penalty=None, **cells):
-    gradebook.add_submission("lab", "007").notebooks[0].late_submission_penalty = penalty
+    """With a `penalty`, the work is a day late."""
+    gradebook.add_submission("lab", "007", timestamp=datetime(2020, 1, 2) if penalty else None)
+    gradebook.update_or_create_assignment("lab", duedate=datetime(2020, 1, 1))
     for cell, marks in cells.items():
         grade = gradebook.find_grade(cell, "nb", "lab", "007")
         for name, value in marks.items():
@@ -41,9 +48,21 @@ def auto(score, **more):
     return {"auto_score": score, **more}
 
 
-def export(gradebook, layout="plain", lab=None, not_graded=()):
-    standings = dict.fromkeys(not_graded, Standing("not graded"))
-    return export_csv(read_scores(gradebook, lab).updated(standings), Path(), layout)[0]
+def read_scores(gradebook, lab=None, penalty=0):
+    """Of a course that is nothing but this gradebook."""
+
+    class Rule(LateSubmissionPlugin):
+        def late_submission_penalty(self, *_):
+            return penalty
+
+    root = Path(gradebook.engine.url.database).parent
+    folders = CourseDirectory(root=str(root), db_url=str(gradebook.engine.url))
+    config = Config({"AssignLatePenalties": {"plugin_class": Rule}})
+    return current_scores(Course(folders, config), lab)
+
+
+def export(gradebook, layout="plain", **options):
+    return export_csv(read_scores(gradebook, **options), Path(), layout)[0]
 
 
 def records(gradebook, **options):
@@ -51,7 +70,7 @@ def records(gradebook, **options):
 
 
 def test_a_row_for_every_student(gradebook):
-    submit(gradebook, one=auto(2), two=auto(0.5))
+    submit(gradebook, one=auto(2), two=auto(0.5), essay=auto(0))
     assert export(gradebook) == (
         "student_id,last_name,first_name,assignment,score,max_score,status,seconds_late,late_penalty,note\n"
         '007,"Doe, Jr.",민준,lab,2.5,5,graded,,0,\n'
@@ -77,16 +96,16 @@ SCORES = {
 def test_score_and_status(case, gradebook):
     marks, score, status = SCORES[case]
     submit(gradebook, **marks)
-    row = records(gradebook)[0]
+    row = records(gradebook, penalty=marks.get("penalty"))[0]
     assert (row["score"], row["status"]) == (score, status)
 
 
-def test_work_known_to_be_ungraded_never_shows_a_score(gradebook):
-    submit(gradebook, one=auto(2), two=auto(2))
-    ungraded = [("lab", "007"), ("lab", "bob"), ("lab", "visitor")]
-    rows = records(gradebook, not_graded=ungraded)
+def test_work_that_waits_for_grading_never_shows_a_score(gradebook, tmp_path):
+    for student in ("bob", "visitor"):
+        (tmp_path / "submitted" / student / "lab").mkdir(parents=True)
+    rows = records(gradebook)[1:]
     assert [(row["student_id"], row["score"], row["status"]) for row in rows] == [
-        (student, "", "not graded") for student in ("007", "bob", "visitor")
+        (student, "", "not graded") for student in ("bob", "visitor")
     ]
     assert len(gradebook.students) == 2
 
@@ -138,7 +157,7 @@ def test_canvas_gets_no_namesake_that_it_would_find_by_name(options, course):
 @pytest.mark.parametrize("penalty", [0, 1.5])
 def test_a_second_late_penalty_is_announced(penalty, gradebook, tmp_path):
     submit(gradebook, penalty, one=auto(2), two=auto(2))
-    said = " ".join(export_csv(read_scores(gradebook), tmp_path, "canvas")[1])
+    said = " ".join(export_csv(read_scores(gradebook, penalty=penalty), tmp_path, "canvas")[1])
     assert ("lab: a late penalty is already taken off for 007." in said) == bool(penalty)
 
 

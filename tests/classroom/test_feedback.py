@@ -1,7 +1,7 @@
 """Feedback shows the gradebook's marks, and only those."""
 
 import pytest
-from nbgrader.converters import Autograde, GenerateFeedback
+from nbgrader.converters import GenerateFeedback
 
 from schedlab_grader.cli.check import _text
 from schedlab_grader.exercises.points import score_text
@@ -55,10 +55,11 @@ def test_a_page_lasts_only_as_long_as_its_marks(old_course):
     assert "tiny (Score: 8 / 10)" in feedback(old_course, "ann")
 
     old_course.set_due_date("2030-01-01 08:00:00 UTC")
+    assert "tiny (Score: 0 / 10)" in feedback(old_course, "ann")
+
+    old_course.hand_in("ann", b"{}")
     old_course.convert(GenerateFeedback, student="ann")
     assert not path.exists()
-    old_course.convert(Autograde)
-    assert "tiny (Score: 0 / 10)" in feedback(old_course, "ann")
 
 
 def test_numbers_and_rounding_are_alike_everywhere(old_course):

@@ -16,11 +16,10 @@ def as_if_submitted(course, student, file_name):
     return cache
 
 
-def test_a_hand_placed_submission_stops_nobody_and_a_renamed_notebook_gets_its_page(
-    old_course, monkeypatch
-):
+def test_a_hand_placed_submission_stops_nobody_and_a_renamed_notebook_gets_its_page(old_course):
     """ann's folder has no secret, and comes first."""
-    monkeypatch.setattr("schedlab_grader.classroom.changes._is_same_work", lambda *_: True)
+    old_course.call("extend", "tiny", "ann", "--days", "1")  # This stores the records anew.
+    old_course.call("extend", "tiny", "late", "--days", "0.1")
     (old_course.root / "exchange").mkdir(exist_ok=True)
     cache = as_if_submitted(old_course, "late", "My lab (2).ipynb")
     old_course.path("autograded", "ann").with_name("timestamp.txt").unlink()

@@ -77,18 +77,18 @@ def graded(first_run, tmp_path):
 
 def test_everyone_has_a_score_or_a_status(graded):
     not_graded = dict.fromkeys(["odd", "torn", "vast"], "not graded")
-    assert graded.marks() == {"ada": 45, "eve": 5, "late": 0, "gone": "missing"} | not_graded
+    assert graded.marks() == {"ada": 45, "eve": 5, "late": 0, "gone": "not due"} | not_graded
 
 
 def test_the_summary_gives_each_reason(first_run):
     done = first_run[1]
     assert done.returncode == 1
-    assert "tiny: 3 graded, 3 not graded, 1 missing." in done.stdout
+    assert "tiny: 3 graded, 3 not graded, 0 missing." in done.stdout
     assert "Not graded: odd. count could not be judged" in done.stdout
     assert "Not graded: torn. The notebook cannot be read" in done.stdout
     assert re.search("Not graded: vast. .* past the limit of 1 MiB", done.stdout)
     assert "Worth a look: ada." in done.stdout
-    assert "Late: late (1 h, cost 1 point)." in done.stdout
+    assert "Late: late (1 h late, cost 1 point)." in done.stdout
     assert "6/6" in done.stderr
     assert "SANDBOX" not in done.stdout + done.stderr
 
@@ -108,7 +108,7 @@ def test_feedback_holds_no_solution_hidden_test_or_script(graded):
 def test_the_report_is_one_offline_page(graded):
     page = graded.report()
     text = text_of(page)
-    assert "3 graded 3 not graded 1 missing 16.6667 mean, of 61" in text
+    assert "3 graded 3 not graded 0 missing 16.6667 mean, of 61" in text
     assert "2 0–9% 10–19%" in text
     assert "1 70–79%" in text
     assert "1. Spray a node 1 100% 3 2. A bee 32 33% 1 1 1" in text
@@ -118,7 +118,7 @@ def test_the_report_is_one_offline_page(graded):
     assert not re.search(r"<script|<link|src=|url\(", page)
 
 
-def test_only_what_changed_is_regraded_and_manual_marks_stay(graded):
+def test_only_what_changed_is_regraded_and_manual_marks_stay_with_their_work(graded):
     with graded.gradebook() as gradebook:
         gradebook.find_grade("essay", "tiny", "tiny", "ada").manual_score = 10
         gradebook.find_grade("spray", "tiny", "tiny", "ada").manual_score = 0.5
@@ -129,13 +129,12 @@ def test_only_what_changed_is_regraded_and_manual_marks_stay(graded):
     graded.hand_in("ada", graded.answered({"count": RIGHT["count"]}))
     assert graded.marks()["ada"] == "not graded"
 
-    said = graded.grade(check=False).stderr
-    assert set(re.findall(r"\d/\d (\w+):", said)) == {"ada", "torn", "vast"}
-    assert "1 with only their lateness to update" in said
+    done = graded.grade(check=False)
+    assert set(re.findall(r"\d/\d (\w+):", done.stderr)) == {"ada", "torn", "vast"}
+    assert "essay: your manual mark of 10 was for the earlier work" in done.stdout
     marks = graded.marks()
-    assert (marks["ada"], marks["late"], marks["odd"], marks["eve"]) == (14.5, 1, 35, 5)
-    with graded.gradebook() as gradebook:
-        assert gradebook.find_comment("essay", "tiny", "tiny", "ada").comment == "Well put."
+    assert (marks["ada"], marks["late"], marks["odd"], marks["eve"]) == (4, 1, 35, 5)
+    assert "on essay, you gave 10 of 16 “Well put.”" in text_of(graded.report())
 
 
 def test_a_changed_check_regrades_and_a_failed_regrade_leaves_no_old_score(graded):
@@ -143,27 +142,26 @@ def test_a_changed_check_regrades_and_a_failed_regrade_leaves_no_old_score(grade
     checks.write_text(checks.read_text().replace("cluster.taint(WORKERS, SPRAY)", "1 / 0"))
     done = graded.grade("--student", "eve", check=False)
     assert "Not graded: eve. The scene of bee failed" in done.stdout
-    assert "Not graded: ada, late, odd. The lab's checks or files have changed" in done.stdout
+    assert "Not graded: ada, late, odd. The lab's checks, test cells or files have" in done.stdout
     assert (graded.marks()["eve"], graded.marks()["ada"]) == ("not graded", "not graded")
     with graded.gradebook() as gradebook:
         assert gradebook.find_grade("spray", "tiny", "tiny", "eve").auto_score is None
         assert gradebook.find_submission("tiny", "ada").score == 45
 
 
-def test_changed_points_void_the_scores_and_a_changed_limit_does_not(graded):
+def test_changed_points_scale_the_scores_and_a_changed_limit_leaves_them(graded):
     graded.configure("c.Marking.cell_seconds = 80")
     assert graded.marks()["ada"] == 45
     assert "before a change to schedlab, the limits" in graded.rows()["ada"]["note"]
 
     with graded.editing_the_source() as source:
         cell_of(source, "bee").metadata.nbgrader.points = 2
-    assert graded.marks()["ada"] == "not graded"
-    assert "The points or the test cells have changed" in graded.rows()["ada"]["note"]
+    assert graded.marks()["ada"] == 15
 
 
 def test_a_changed_rule_is_applied_without_marking_again(graded):
     graded.configure("c.LateSubmissionPlugin.penalty_method = 'none'")
-    assert (graded.marks()["late"], graded.marks()["ada"]) == ("not graded", 45)
+    assert (graded.marks()["late"], graded.marks()["ada"]) == (1, 45)
     assert "0 to grade" in graded.call("grade", "tiny", "--student", "late").stderr
     assert (graded.marks()["late"], graded.rows()["late"]["note"]) == (1, "")
 

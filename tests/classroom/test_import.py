@@ -9,6 +9,8 @@ import pytest
 
 from schedlab.errors import InputError
 from schedlab_grader.classroom.course import open_course
+from schedlab_grader.classroom.standing.facts import standings_of
+from schedlab_grader.classroom.writing import writing
 from schedlab_grader.lms.feedback_zip import pack_feedback
 from schedlab_grader.lms.imports import archives
 from schedlab_grader.lms.imports.downloads import Download, Sender
@@ -74,6 +76,15 @@ def replaced(course):
     return submitted(course, f"schedlab-imports/replaced/{course.lab}")
 
 
+def pack(course, layout, pages):
+    with writing(open_course(course.root)) as writer:
+        return pack_feedback(writer, "tiny", layout, pages)[1]
+
+
+def is_flagged_late(course, student):
+    return standings_of(open_course(course.root), "tiny")[student].facts.is_flagged_late
+
+
 def handed_in_at(course, student):
     return open_course(course.root).handed_in_at(course.lab, student)
 
@@ -113,7 +124,7 @@ def test_canvas_names_old_and_new(name, is_late, course, path):
     course.set_due_date(DUE)
     run(course, plain_zip(path, {name: "a", f"__MACOSX/._{name}": "", ".DS_Store": ""}))
     assert submitted(course)["ann/tiny.ipynb"] == "a"
-    assert handed_in_at(course, "ann") == (datetime(2030, 1, 31, 17, 0, 1) if is_late else None)
+    assert (handed_in_at(course, "ann"), is_flagged_late(course, "ann")) == (None, is_late)
 
 
 @pytest.mark.parametrize("after_prefix", ["/", "_/", "_"])
@@ -171,7 +182,7 @@ def test_namesakes_and_strangers_are_assigned_once(course, path):
     assert course.marks()["wei2"] == "missing"
     assert submitted(course) == {"wei1/tiny.ipynb": "1"}
     kept = replaced(course)
-    assert '"manual_score": 1.5' in kept.pop("wei2/1/marks.json")
+    assert '"score": 1.5' in kept.pop("wei2/1/marks.json")
     assert kept == {"wei2/1/submitted/tiny.ipynb": "1", "wei1/1/submitted/tiny.ipynb": "2"}
 
 
@@ -238,13 +249,13 @@ def test_canvas_lateness_follows_the_due_date_and_yields_to_the_instructor(cours
     assert submitted(course) == {"ann/tiny.ipynb": "a", "zoe/tiny.ipynb": "z"}
 
     course.set_due_date(DUE)
-    assert "one second past the due date" in run(course, path)
-    assert handed_in_at(course, "ann") == datetime(2030, 1, 31, 17, 0, 1)
+    assert "until you import again with --handed-in" in run(course, path)
+    assert (handed_in_at(course, "ann"), is_flagged_late(course, "ann")) == (None, True)
 
     course.path("submitted", "zoe").with_name("timestamp.txt").write_text("2030-02-03 09:00")
     entries[0] = Handed("Ng, Ann", 7001, forged, late=False)
-    assert "already there is kept: zoe" in run(course, canvas_zip(path, entries))
-    assert handed_in_at(course, "ann") == datetime(2030, 1, 31, 17)
+    run(course, canvas_zip(path, entries))
+    assert (handed_in_at(course, "ann"), is_flagged_late(course, "ann")) == (None, False)
     assert handed_in_at(course, "zoe") == datetime(2030, 2, 3, 9)
     assert replaced(course) == {}
 
@@ -282,9 +293,8 @@ def test_every_platform_through_every_reader(layout, course, path):
         assert "ann" in path.read_text()
         assert course.call("roster", str(path)).stdout.startswith("0 added, 0 updated")
 
-    packing = open_course(course.root), "tiny", layout, {"ann": path}, path.with_name("out.zip")
     if layout in TAKING_FEEDBACK:
-        assert "the feedback of 1 student" in pack_feedback(*packing)[0]
+        assert "the feedback of 1 student" in pack(course, layout, {"ann": [path]})[0]
     else:
         with pytest.raises(InputError, match="no layout"):
             course.call("feedback", "tiny", "--layout", layout)
@@ -295,7 +305,7 @@ def test_a_doubt_says_whose_work_it_could_be(course):
     download = Download(PLATFORMS["moodle"], [Sender(*pair) for pair in names.items()], [])
     with course.gradebook() as gradebook:
         doubts = match_senders(download, Roster(gradebook.students), {}, {}, {}).doubts
-    assert {key: (one.students, one.could_be_anybody) for key, one in doubts.items()} == {
+    assert {key: (tuple(one.candidates), one.is_anybodys) for key, one in doubts.items()} == {
         "1": (("wei1", "wei2"), False),
         "2": (("ann",), False),
         "3": (("ann",), False),
@@ -379,7 +389,7 @@ def test_dots_after_a_prefix_stay_inside_and_one_failure_spares_the_rest(course,
         "Ann Ng_1_assignsubmission_file/tiny.ipynb": "a",
         f"김 민준_2_assignsubmission_file/{'x' * 300}": "k",
     }
-    assert "NOT IMPORTED: kim" in run(course, plain_zip(path, files), exit_code=1)
+    assert "is kim's, but cannot be unpacked" in run(course, plain_zip(path, files), exit_code=1)
     assert submitted(course) == {"ann/tiny.ipynb": "a"}
 
 
@@ -413,11 +423,11 @@ def test_what_is_not_a_download_of_this_assignment(course, path, tmp_path, monke
     assert submitted(course) == {}
 
 
-@pytest.mark.parametrize(("text", "message"), [("{", "damaged"), ('{"format": 2}', "newer")])
+@pytest.mark.parametrize(("text", "message"), [("{", "damaged"), ('{"format": 3}', "newer")])
 def test_a_record_that_cannot_be_read_is_not_overwritten(text, message, course, path):
     run(course, canvas_zip(path, [Handed("Ng, Ann", 7001, work("a"))]))
     record = course.root / "schedlab-imports" / "tiny.json"
-    assert json.loads(record.read_text())["format"] == 1
+    assert json.loads(record.read_text())["format"] == 2
     record.write_text(text)
     with pytest.raises(InputError, match=message):
         run(course, path)
@@ -443,15 +453,15 @@ def test_a_record_that_cannot_be_read_is_not_overwritten(text, message, course, 
     ],
 )
 def test_feedback_is_named_as_the_upload_wants(layout, name, options, packed, course, path):
-    pages = {student: path.with_name(f"{student}.html") for student in ("ann", "zoe")}
-    for student, page in pages.items():
+    pages = {student: [path.with_name(f"{student}.html")] for student in ("ann", "zoe")}
+    for student, (page,) in pages.items():
         page.write_text(f"For {student}")
-    opened, target = open_course(course.root), path.with_name("feedback.zip")
     with pytest.raises(InputError, match="teach import tiny"):
-        pack_feedback(opened, "tiny", layout, pages, target)
-    assert not target.exists()
+        pack(course, layout, pages)
+    assert not (course.root / "reports").exists()
 
     run(course, plain_zip(path, {name: "a"}), *options)
-    assert "Left out: zoe." in " ".join(pack_feedback(opened, "tiny", layout, pages, target))
+    *said, target = pack(course, layout, pages)
+    assert "Left out: zoe." in " ".join(said)
     with zipfile.ZipFile(target) as archive:
         assert {name: archive.read(name) for name in archive.namelist()} == {packed: b"For ann"}

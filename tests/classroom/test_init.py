@@ -8,6 +8,7 @@ from nbgrader.converters import GenerateAssignment
 
 from schedlab.errors import InputError
 from schedlab_grader.notebooks.build import build_notebook
+from schedlab_grader.notebooks.handout import carried_files
 from schedlab_grader.notebooks.source import all_labs
 from schedlab_grader.practice.progress import editing_progress
 from tests.commands import schedlab, write_guides_lab
@@ -23,13 +24,14 @@ def test_the_release_has_the_starters_and_no_trace_of_a_solution(generated_cours
     assert [c.source for c in released.cells] == [c.source for c in build_notebook(TINY).cells]
     assert "model answer" in generated_course.path("source").read_text()
     files = [path for path in (generated_course.root / "release").rglob("*") if path.is_file()]
-    assert "exercises.py" in [path.name for path in files]
+    assert files == [generated_course.path("release")]
+    assert sorted(carried_files(released)) == ["exercises.py", "lab.md"]
     assert not any("model answer" in path.read_text() for path in files)
 
 
 def test_the_instructors_own_progress_is_not_handed_out(course):
     with editing_progress(course.path("source").parent, "tiny", {}) as progress:
-        progress.earn("bee", 2)
+        progress.earn("bee", 2, 2)
     course.convert(GenerateAssignment, student=".", force=True)
     assert course.path("release").exists()
     assert list(course.path("release").parent.glob(".*")) == []

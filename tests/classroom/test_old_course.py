@@ -1,7 +1,8 @@
-"""A course that the first release graded keeps its marks, until its instructor changes them."""
+"""A course that an earlier release graded keeps its marks, until its instructor changes them."""
 
 import csv
 import shutil
+import tarfile
 from pathlib import Path
 
 import nbformat
@@ -41,6 +42,7 @@ def test_each_layout_is_what_the_first_release_wrote(old_course, layout):
         # Later columns come after the first release's.
         now, before = ([row[:7] for row in csv.reader(lines)] for lines in (now, before))
         assert before[0][-1] == "status"
+        before = [[*r[:6], "not due"] if r[3::3] == ["tiny", "missing"] else r for r in before]
     if layout == "moodle":
         # Moodle would have given the marks of a row with no address to the row above.
         before = [line for line in before if next(csv.reader([line]))[3]]
@@ -84,12 +86,13 @@ def test_a_changed_limit_or_a_lost_release_leaves_the_score_with_a_note(old_cour
     assert "generate_assignment tiny --force" in text_of(old_course.report())
 
 
-@pytest.mark.parametrize("cell", ["bee", "essay"])
-def test_changed_points_void_the_score(old_course, cell):
+@pytest.mark.parametrize(("cell", "score"), [("bee", 16.5), ("essay", 14.5)])
+def test_points_that_nbgrader_generates_scale_automatic_and_manual_marks(old_course, cell, score):
     with old_course.editing_the_source() as source:
         cell_of(source, cell).metadata.nbgrader.points = 9
-    assert old_course.marks()["ann"] == "not graded"
-    assert "The points or the test cells have changed" in old_course.rows()["ann"]["note"]
+    assert old_course.marks()["ann"] == score
+    (listed,) = old_course.root.glob("backups/*/changes.txt")
+    assert f"ann: 9.5 → {score}" in listed.read_text()
 
 
 def test_points_that_were_edited_but_not_generated_get_a_note(old_course):
@@ -104,6 +107,36 @@ def test_points_that_were_edited_but_not_generated_get_a_note(old_course):
 def test_work_whose_folder_was_archived_keeps_its_score(old_course):
     shutil.rmtree(old_course.root / "submitted")
     assert old_course.marks() == {"ann": 9.5, "east": 0, "late": 0, "west": 7}
+
+
+@pytest.fixture
+def course_2(tmp_path):
+    """As release 2 left it, with its export in marks.csv. A day's lateness costs a tenth.
+
+    spray is given to everyone. ann has manual marks, bo was LATE on Canvas, cy is two days late,
+    dee has an extension, eve has a penalty from a script, and torn's notebook is unreadable.
+    """
+    with tarfile.open(EXPORTS.with_name("course-2.tar.xz")) as archive:
+        archive.extractall(tmp_path / "course", filter="data")
+    return Course(tmp_path / "course")
+
+
+def test_release_2s_marks_stand_apart_from_the_one_that_was_guessed(course_2):
+    rows = csv.DictReader((course_2.root / "marks.csv").read_text().splitlines())
+    then = {r["student_id"]: float(r["score"]) if r["score"] else r["status"] for r in rows}
+    expected = then | {"bo": "not graded"}
+    assert (then["bo"], course_2.marks()) == (7.2, expected)
+    assert '--handed-in "bo=TIME"' in course_2.rows()["bo"]["note"]
+
+    course_2.call("feedback", "tiny")  # Any change stores the records in today's format.
+    assert course_2.marks() == expected
+    assert '"format": 2' in (course_2.root / "schedlab-marks/tiny/eve.json").read_text()
+    page = text_of(course_2.path("feedback", "ann", ".html").read_text())
+    assert "(Score: 10 / 11)" in page
+    assert "Well put." in page
+
+    course_2.call("update", "tiny", "--points", "bee=4")
+    assert course_2.marks() == expected | {"ann": 11.5, "cy": 8, "dee": 10}
 
 
 def test_a_reworded_task_leaves_the_score(old_course):

@@ -8,6 +8,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback, NbGraderException
 
 from schedlab_grader.notebooks.build import KERNEL
+from schedlab_grader.notebooks.handout import with_files
 from schedlab_grader.notebooks.source import find_lab
 from tests.classroom.courses import Course
 from tests.marking.notebooks import RIGHT, add_before, cell_of, half_right
@@ -78,7 +79,7 @@ def test_damaged_work_neither_stops_the_batch_nor_keeps_an_old_score(course):
     course.hand_in("ann", b"{")
     course.hand_in("bob", notebook, name="Untitled.ipynb")
     done = course.nbgrader("autograde", check=False)
-    assert "Not graded. The notebook cannot be read" in done.stderr
+    assert "Not graded: ann. The notebook cannot be read" in done.stderr
     assert course.marks() == {"ann": "not graded", "bob": 7}
 
     course.hand_in("bob", b"my essay", name="essay.txt")
@@ -108,17 +109,28 @@ def test_an_assignment_that_is_no_lab_is_graded_as_ever(course):
 
     course.configure("c.LateSubmissionPlugin.penalty_method = 'zero'")
     course.set_due_date("2030-01-01 10:00:00 +0530")
-    assert course.marks() == {"ann": "not graded"}
+    assert course.marks() == {"ann": 0}
     assert "Run `nbgrader autograde essay`" in course.rows()["ann"]["note"]
     course.convert(Autograde)
     assert course.marks() == {"ann": 0}
     assert not course.path("feedback", "ann", ".html").exists()
 
+    course.mark_by_hand("ann", "sum", manual_score=1)
+    work = course.answered({})
+    work.cells.append(new_code_cell("2"))
+    course.hand_in("ann", work, at="2029-01-01 09:00")
+    assert course.marks() == {"ann": "not graded"}
+    course.convert(Autograde)
+    assert course.marks() == {"ann": 3}
+
 
 def test_the_stock_executor_scores_rightly_on_a_private_cluster(course, cluster):
     cluster.run("mine")
     course.configure("del c.Autograde['exporter_class']")
-    course.hand_in("ann", course.answered(RIGHT | {"bee": "cluster.run('bee')"}))
+    notebook = course.answered(RIGHT | {"bee": "cluster.run('bee')"})
+    # Neither the checks nor the gifts that a submission brings have any say.
+    cell_of(notebook, "bee").metadata.schedlab.full_marks = True
+    course.hand_in("ann", with_files(notebook, {"lab.md": b"", "exercises.py": b"1 / 0"}))
     course.nbgrader("autograde")
     assert course.marks() == {"ann": 5}
     assert not (course.root / "schedlab-marks").exists()

@@ -6,8 +6,8 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from schedlab_grader.classroom.assignment import LabAssignment
 from schedlab_grader.classroom.course import open_course
-from schedlab_grader.classroom.records import Record
-from schedlab_grader.classroom.similarity import similar_pairs
+from schedlab_grader.classroom.reports.similarity import similar_pairs
+from schedlab_grader.classroom.standing.records import Record
 from schedlab_grader.marking.marks import ExerciseMark
 from tests.classroom.courses import text_of
 from tests.marking.notebooks import RIGHT, TINY, add_before, cell_of

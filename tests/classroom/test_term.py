@@ -10,10 +10,8 @@ import sys
 
 import pytest
 from nbgrader.converters import GenerateAssignment
-from nbgrader.preprocessors import ClearSolutions
 
 from schedlab import InputError
-from schedlab_grader.classroom.config import GENERATE_STEPS
 from tests.classroom.courses import Course, text_of
 
 POINTS = 5
@@ -64,9 +62,9 @@ def test_missing_is_0_and_ungraded_work_leaves_no_total_in_any_layout(course):
         "",
         "",
     )
-    assert "tiny is not graded. It has not been graded yet. Run" in rows["zed"]["note"]
+    assert "tiny leaves no total. It has not been graded yet. Run" in rows["zed"]["note"]
     assert (rows["east"]["total"], "waits for your marks" in rows["east"]["note"]) == ("", True)
-    assert "No total: zed." in said
+    assert "zed: tiny leaves no total." in said
     canvas = {
         row["SIS Login ID"]: row["Term total"] for row in table(course, "--layout", "canvas")[0]
     }
@@ -116,9 +114,9 @@ def test_the_terms_page(course):
         key: text_of(part) for key, part in re.findall(r'(?s)<table id="(\w+)">(.*?)</table>', page)
     }
     assert "<b>Late" not in page
-    assert re.findall(r"\b(?:ann|east|late|west)\b", parts["behind"]) == ["east", "late", "west"]
+    assert re.findall(r"\b(?:ann|east|late|west)\b", parts["behind"]) == ["late", "west"]
     assert parts["hardest"].count("01-taints 0 of 1") == 2
-    assert re.search(r"ann .*?95% \d+% [\d.]+% east .*?0% missing 0%", parts["students"])
+    assert re.search(r"ann .*?95% \d+% [\d.]+% east .*?70% missing", parts["students"])
 
 
 def test_status_names_the_next_command(course):
@@ -127,11 +125,12 @@ def test_status_names_the_next_command(course):
     assert [found["tiny"][key] for key in keys] == [
         "generated",
         4,
-        2,
-        2,
-        "schedlab teach grade tiny",
+        0,
+        4,
+        "schedlab teach update tiny",
     ]
     assert found["01-taints"]["next"] == "schedlab teach update 01-taints"
+    course.call("update", "tiny", "--give", "bee")
     inbound = course.root / "exchange" / "schedlab" / "inbound"
     for name in ("ann+tiny+2001-01-01 09:00:00.000000 UTC", "zed+tiny+2030-01-01 09:00:00 UTC+x"):
         (inbound / name).mkdir(parents=True)
@@ -151,18 +150,13 @@ def test_commands_that_only_read_load_nothing_that_converts_or_runs_notebooks(ol
     assert said.splitlines()[-1] == "LOADED"
 
 
-def test_our_steps_are_nbgraders_own():
-    theirs = GenerateAssignment.preprocessors.default()
-    names = ["RestoreStarters" if step is ClearSolutions else step.__name__ for step in theirs]
-    assert [step.rpartition(".")[2] for step in GENERATE_STEPS] == names
-
-
 def test_what_is_yet_to_come_or_was_thrown_away_does_not_count(course):
     before = totals(course)
     thrown_away = Course(course.root, "02-tolerations")
     course.call("init", ".")
     thrown_away.convert(GenerateAssignment)
-    assert totals(course)["ann"] != before["ann"]
+    assert totals(course) == before
+    assert "02-tolerations is not counted. Nobody has handed it in." in table(course)[1]
     for step in ("source", "release"):
         shutil.rmtree(thrown_away.path(step).parent)
     assert totals(course) == before

@@ -2,8 +2,12 @@ from datetime import datetime
 
 import pytest
 
-from schedlab_grader.classroom.lateness import duration_text
-from schedlab_grader.classroom.times import UnreadableTime, parse_time, read_timestamp
+from schedlab_grader.classroom.times import (
+    UnreadableTime,
+    duration_text,
+    parse_time,
+    read_timestamp,
+)
 
 MOMENT = datetime(2026, 12, 2, 16, 30)
 SPELLINGS = """\

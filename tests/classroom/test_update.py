@@ -11,8 +11,8 @@ from nbformat.v4 import new_markdown_cell
 from nbgrader.converters import GenerateAssignment, NbGraderException
 
 from schedlab import InputError
-from schedlab_grader.classroom.revising import revision
 from schedlab_grader.notebooks.build import build_notebook, step_of
+from schedlab_grader.notebooks.handout import carried_files
 from schedlab_grader.notebooks.source import find_lab
 from tests.classroom.courses import Course
 from tests.classroom.test_old_course import spell_out_the_zone
@@ -33,7 +33,9 @@ def exercises(course, step="release"):
 def everything(course):
     files = (path for path in course.root.rglob("*") if path.is_file())
     kept = {
-        p: hashlib.md5(p.read_bytes()).digest() for p in files if p.suffix not in (".db", ".lock")
+        p: hashlib.md5(p.read_bytes()).digest()
+        for p in files
+        if p.suffix not in (".db", ".db-journal", ".lock")
     }
     with closing(sqlite3.connect(course.root / "gradebook.db")) as database:
         return kept, list(database.iterdump())
@@ -73,10 +75,7 @@ def test_the_labs_changes_come_in_and_the_instructors_edits_stay(course):
         False,
     )
     assert release.cells[place_of(release, "bee-answer") - 1].source == "A tip of mine."
-    assert (
-        "points=5"
-        in course.path("release").with_name("labs").joinpath("tiny/exercises.py").read_text()
-    )
+    assert b"points=5" in carried_files(release)["exercises.py"]
     assert "is up to date" in course.call("update", "tiny").stdout
 
     course.call("update", "tiny", "--drop", "spray", "--points", "count=2.5")
@@ -134,20 +133,20 @@ def test_it_regrades_keeps_manual_marks_and_undoes_a_failure(course, monkeypatch
 
     options = "update", "tiny", "--drop", "bee", "--give", "count", "--points", "spray=3"
     with monkeypatch.context() as patch:
-        patch.setattr(revision.grading, "plan", failing_the_second_time(revision.grading.plan))
+        patch.setattr("schedlab_grader.classroom.update.run.settle", fill_the_disk)
         with pytest.raises(InputError, match="No space left"):
             course.call(*options)
     assert everything(course) == before
 
     said = course.call(*options).stdout
     assert (
-        "  ann: 2.5 → 4.5\n"
+        "  tiny, ann: 2.5 → 5.5\n"
         "    bee: 2 → 0, dropped\n"
         "    count: 0 → 4, given to everyone\n"
-        "    spray: now worth 3 points, but your manual mark of 0.5 stands\n"
+        "    spray: 0.5 → 1.5, now worth 3 points\n"
     ) in said
-    assert "only in that backup: ann on bee-answer." in said
-    assert [course.rows()["ann"][key] for key in ("score", "max_score", "note")] == ["4.5", "7", ""]
+    assert "bee-answer: your comment was for a dropped cell, and is kept on record" in said
+    assert [course.rows()["ann"][key] for key in ("score", "max_score", "note")] == ["5.5", "7", ""]
     with course.gradebook() as gradebook:
         assert gradebook.find_comment("spray-answer", "tiny", "tiny", "ann").comment == "Neat."
     (backup,) = course.root.glob("backups/*/gradebook.db")
@@ -155,17 +154,8 @@ def test_it_regrades_keeps_manual_marks_and_undoes_a_failure(course, monkeypatch
         assert list(database.iterdump()) == before[1]
 
 
-def failing_the_second_time(function):
-    """The second plan is made once every mark has been stored."""
-    calls = []
-
-    def wrapped(*arguments, **options):
-        calls.append(1)
-        if len(calls) == 2:
-            raise OSError(28, "No space left on device", "gradebook.db")
-        return function(*arguments, **options)
-
-    return wrapped
+def fill_the_disk(*arguments, **options):
+    raise OSError(28, "No space left on device", "gradebook.db")
 
 
 @pytest.mark.cluster
@@ -176,8 +166,6 @@ def test_a_release_1_course_moves_on_when_asked(old_course):
     course.call("init", str(course.root))
     assert course.path("source").read_bytes() == before
 
-    with pytest.raises(InputError, match=r"First correct the timestamp.txt of ann"):
-        course.call("update", "01-taints")
     spell_out_the_zone(course)
     assert "No mark changed." in course.call("update", "01-taints").stdout
     assert exercises(course) == kept

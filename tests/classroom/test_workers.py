@@ -14,11 +14,11 @@ from schedlab.backends.ledger import has_ended
 from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import InputError
 from schedlab.polling import poll
-from schedlab_grader.classroom import workers
+from schedlab_grader.classroom.grading import workers
 from schedlab_grader.sandbox.settings import Settings
 from tests.classroom.courses import PATIENCE_SECONDS, held_worker
-from tests.commands import BIN
-from tests.marking.notebooks import RIGHT, programs_without_bubblewrap
+from tests.commands import BIN, run
+from tests.marking.notebooks import RIGHT, programs_without_a_sandbox
 
 
 @pytest.mark.parametrize("how", ["interrupted", "killed"])
@@ -29,7 +29,7 @@ def test_it_resumes_with_nothing_lost_or_counted_twice(course, tmp_path, how):
     record = course.root / "schedlab-marks" / "tiny" / "ann.json"
     with course.grading("--jobs", "1") as process:
         _, folder = held_worker(tmp_path / "gate", process)
-        assert poll(lambda: read_json(record).get("autograded"), PATIENCE_SECONDS)
+        assert poll(lambda: read_json(record).get("checks"), PATIENCE_SECONDS)
         with pytest.raises(InputError, match="being graded already"):
             course.call("grade", "tiny")
         family = psutil.Process(process.pid).children(recursive=True)
@@ -88,16 +88,33 @@ def test_dask_needs_no_shared_disk_and_survives_a_killed_worker(course, tmp_path
 
 
 @pytest.mark.cluster
-def test_without_a_sandbox_it_grades_and_says_so_loudly(course, tmp_path):
-    programs = programs_without_bubblewrap(tmp_path / "bin")
+def test_without_a_sandbox_nothing_runs_until_the_instructor_says_so(course, tmp_path):
+    programs = programs_without_a_sandbox(tmp_path / "bin")
     course.hand_in("ann", course.answered(RIGHT))
-    done = course.grade(**programs)
+    refused = course.grade(check=False, **programs)
+    assert (refused.returncode, "--no-sandbox" in refused.stderr) == (2, True)
+    by_nbgrader = run(
+        "nbgrader",
+        "autograde",
+        "tiny",
+        check=False,
+        cwd=course.root,
+        env=course.environment(**programs),
+    )
+    assert (by_nbgrader.returncode, "--no-sandbox" in by_nbgrader.stderr) == (1, True)
+    assert not (course.root / "autograded").exists()
+
+    done = course.grade("--no-sandbox", **programs)
     assert "NO SANDBOX" in done.stderr
     assert "WARNING: 1 of 1 ran with NO SANDBOX" in done.stdout
-
-    course.configure("c.Marking.require_sandbox = True")
-    assert "requires a sandbox" in course.grade(check=False, **programs).stderr
     assert course.marks() == {"ann": 7}
+
+
+@pytest.mark.parametrize("options", [[], ["--dask", "tcp://127.0.0.1:9"]])
+def test_kind_needs_the_same_consent(course, options):
+    course.hand_in("ann", course.answered(RIGHT))
+    with pytest.raises(InputError, match=r"a pod can take over.*--no-sandbox"):
+        course.call("grade", "tiny", "--backend", "kind", *options)
 
 
 @pytest.mark.parametrize(("cores", "gib", "jobs"), [(8, 64, 12), (8, 4, 2), (2, 0.5, 1)])

@@ -14,8 +14,8 @@ import typer
 
 from schedlab.cli.app import app
 from schedlab_grader import Dice, Experiment, Lab, open_drills, open_lab
-from schedlab_grader.classroom.config import Marking
-from schedlab_grader.classroom.term import Term
+from schedlab_grader.classroom.settings import Marking
+from schedlab_grader.classroom.standing.term import Term
 from schedlab_grader.exercises.attempt import Attempt
 
 FILES = sorted(Path(__file__).parent.glob("released/surface-*.txt"))

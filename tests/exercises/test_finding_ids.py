@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from schedlab.rules.objects import name_of
-from schedlab_grader.classroom.report import Mistake, common_mistakes
+from schedlab_grader.classroom.reports.lab import Mistake, common_mistakes
 from schedlab_grader.exercises.expect import Expect
 from schedlab_grader.exercises.results import Outcome, Result
 from schedlab_grader.exercises.scoring import Scorecard, Unmet

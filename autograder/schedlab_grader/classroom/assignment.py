@@ -1,8 +1,8 @@
 """An assignment that holds a lab: its master notebook, and the job for each submission."""
 
 import json
-import os
 import re
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,17 +15,15 @@ from nbgrader.api import MissingEntry
 from schedlab.backends.choice import choose_backend
 from schedlab.backends.home import read_json
 from schedlab.errors import InputError
-from schedlab.wording import did_you_mean
-from schedlab_grader.classroom.config import settings_in
 from schedlab_grader.classroom.course import Course
-from schedlab_grader.classroom.digests import files_digest, points_of, tests_digest
+from schedlab_grader.classroom.digests import files_digest, points_of, text_digest
 from schedlab_grader.classroom.exams.exam import Exam
 from schedlab_grader.classroom.exams.ownership import paper_for
 from schedlab_grader.classroom.exams.resemblance import Resemblance
-from schedlab_grader.classroom.times import TIMESTAMP_FILE
+from schedlab_grader.classroom.settings import settings_in
 from schedlab_grader.marking.marks import VERSION, Job, PaperJob, files_of_lab
 from schedlab_grader.marking.matching import require_matching
-from schedlab_grader.marking.repair import grade_id, is_answer, repair
+from schedlab_grader.marking.repair import grade_id, is_answer, is_graded, repair
 from schedlab_grader.marking.submission import (
     Submission,
     Unreadable,
@@ -35,8 +33,14 @@ from schedlab_grader.marking.submission import (
     read_submission,
     require_known_format,
 )
-from schedlab_grader.notebooks.build import own_cells, step_of, without_reopening
+from schedlab_grader.notebooks.build import (
+    is_given_to_everyone,
+    own_cells,
+    step_of,
+    without_reopening,
+)
 from schedlab_grader.notebooks.exam import is_exam
+from schedlab_grader.notebooks.handout import without_files
 from schedlab_grader.notebooks.source import LabSource, find_lab, shipped_folder
 from schedlab_grader.sandbox.settings import MIB, Settings
 
@@ -63,18 +67,16 @@ def read_source(path: Path) -> NotebookNode:
 
 
 class LabAssignment:
-    def __init__(self, course: Course, name: str, backend: str | None = None) -> None:
+    """`overrides` are settings from the command line."""
+
+    def __init__(self, course: Course, name: str, **overrides: Any) -> None:
+        course.require_assignment(name)
         self.course, self.name = course, name
         self.notebook = lab_notebook(course, name)
         if not self.notebook:
-            labs = [other for other in course.assignments() if lab_notebook(course, other)]
-            guess = did_you_mean(next((n for n in labs if n.startswith(name)), name), labs)
-            raise InputError(f'The course has no lab "{name}".{guess} It has: {", ".join(labs)}.')
-        settings = settings_in(course.config)
-        self.settings: Settings = replace(
-            settings, backend=choose_backend(backend or settings.backend)
-        )
-        self._bases: dict[str, set[str]] = {}
+            raise InputError(f"{name} holds no lab. Grade it with `nbgrader autograde {name}`.")
+        settings = replace(settings_in(course.config), **overrides)
+        self.settings: Settings = replace(settings, backend=choose_backend(settings.backend))
         self._resemblance: Resemblance | None = None
 
     def path(self, step: str, student: str = ".") -> Path:
@@ -85,7 +87,7 @@ class LabAssignment:
         """The released notebook, with the hidden tests that the gradebook keeps."""
         again = f"Run `nbgrader generate_assignment {self.name} --force`."
         try:
-            master: NotebookNode = nbformat.read(self.path("release"), 4)
+            master = without_files(nbformat.read(self.path("release"), 4))
             with self.course.gradebook() as gradebook:
                 stored = gradebook.find_notebook(self.notebook, self.name).source_cells
                 sources = {cell.name: cell.source for cell in stored}
@@ -133,64 +135,75 @@ class LabAssignment:
         return find_lab(self.lab_name, near=self.course.root)
 
     @cached_property
-    def _lab_files(self) -> dict[str, bytes]:
+    def lab_files(self) -> dict[str, bytes]:
         return self.exam.files if self.exam else files_of_lab(self.lab)
 
     @cached_property
-    def _given_files(self) -> dict[str, bytes]:
+    def given_files(self) -> dict[str, bytes]:
         """As in nbgrader, the instructor's copy of a file wins over the student's."""
         given = read_side_files(self.path("source").parent, self.settings.submission_mib)[0]
         theirs = self.course.config.Autograde.get("exclude_overwriting", {}).get(self.name, [])
         return {name: data for name, data in given.items() if name not in theirs}
 
     @cached_property
-    def own_files(self) -> tuple[dict[str, bytes], dict[str, bytes]]:
-        """The instructor's files that a mark depends on: of their own lab, and in `source/`."""
+    def own_checks(self) -> dict[str, bytes]:
+        """The files of the instructor's own lab that a mark depends on."""
         is_shipped = not self.exam and self.lab.folder.parent == shipped_folder()
-        checks = {
+        return {
             name: data
-            for name, data in self._lab_files.items()
+            for name, data in self.lab_files.items()
             if not is_shipped and name.rpartition("/")[2] not in ("lab.md", "experiment.py")
         }
-        return checks, self._given_files
 
     @cached_property
-    def checks(self) -> str:
-        return files_digest(b"", *self.own_files)
+    def own_digest(self) -> str:
+        return files_digest(b"", self.own_checks, self.given_files)
 
     @cached_property
-    def tests(self) -> str:
-        return tests_digest(self.master)
+    def given(self) -> set[str]:
+        """The exercises whose points everyone gets."""
+        return {grade_id(cell) for cell in self.master.cells if is_given_to_everyone(cell)}
 
-    def has_unreleased_points(self) -> bool:
-        """Whether points were edited in `source/`, where the gradebook does not see them."""
+    def checks(self, student: str, notebook: NotebookNode | None = None) -> dict[str, str]:
+        """By test cell, a digest of what the instructor has it check. Points play no part."""
+        paper = ""
+        if self.exam and student in self.exam.marked_as:
+            with suppress(Unreadable):
+                paper = self.exam.chosen_paper(student, self.submission(student).notebook)
+        return {
+            grade_id(cell): text_digest(f"{self.own_digest} {paper} {code}")
+            for cell in (notebook or self.master).cells
+            if is_graded(cell) and cell.cell_type == "code"
+            if not (is_answer(cell) or is_given_to_everyone(cell))
+            for code in ["" if step_of(cell)[0] else cell.source]
+        }
+
+    @cached_property
+    def warning_about_points(self) -> str:
+        """For points that were edited in `source/`, where the gradebook does not see them."""
         try:
-            source, released = (
-                points_of(nbformat.read(self.path("source"), 4)),
-                points_of(self.master),
-            )
-        except (OSError, ValueError, AttributeError, InputError):
-            return False
-        return any(released.get(key, points) != points for key, points in source.items())
+            source, released = points_of(read_source(self.path("source"))), points_of(self.master)
+        except (AttributeError, InputError):
+            return ""
+        if all(released.get(key, points) == points for key, points in source.items()):
+            return ""
+        return (
+            f"The points in source/{self.name} have been changed, but not generated. "
+            f"Run `schedlab teach update {self.name}`."
+        )
 
     @cached_property
     def basis(self) -> str:
-        """A digest of all that the automatic marks depend on, apart from the submission."""
-        return self._basis(VERSION, [{}, {}])
+        """A digest of what else could move a mark: schedlab, its labs, limits, and added code."""
+        limits = asdict(self.settings) | {"backend": None, "require_sandbox": None}
+        cells = (c for c in self.master.cells if c.cell_type == "code" and grade_id(c))
+        code = [cell.source for cell in cells if not (step_of(cell)[0] or is_answer(cell))]
+        checks = {name: data for name, data in self.lab_files.items() if name != "lab.md"}
+        return files_digest(json.dumps([VERSION, limits, code], sort_keys=True).encode(), checks)
 
-    def bases(self, version: str = VERSION) -> set[str]:
-        """What `basis` is under that version. The first release put the penalty rule in too."""
-        if version not in self._bases:
-            names = "AssignLatePenalties", "LateSubmissionPlugin"
-            now = [self.course.config.get(name, {}) for name in names]
-            rules: list[list[Any]] = [now, [{}, {}], [{}, {"penalty_method": "zero"}]]
-            self._bases[version] = {self._basis(version, rule) for rule in rules}
-        return self._bases[version]
-
-    def _basis(self, version: str, penalty_rule: list[Any]) -> str:
-        limits = asdict(self.settings) | {"backend": None}
-        text = json.dumps([version, self.master, limits, penalty_rule], sort_keys=True, default=str)
-        return files_digest(text.encode(), self._lab_files, self._given_files)
+    def read_ahead(self) -> None:
+        """Read all that marking needs, so that the assignment's files may change meanwhile."""
+        _ = self.basis, self.own_digest
 
     def submission(self, student: str) -> Submission:
         expected = self.path("submitted", student)
@@ -211,28 +224,11 @@ class LabAssignment:
         read = read_submission(chosen, self.settings.submission_mib)
         return replace(read, notes=[*notes, *read.notes])
 
-    def work(self, student: str, dated_by: str = "submitted") -> str:
-        """A digest of what the student handed in, with the timestamp in that step's folder."""
-        try:
-            handed = self.submission(student)
-        except Unreadable as error:
-            return files_digest(str(error).encode(errors="replace"))
-        files = {name: data for name, data in handed.files.items() if name != TIMESTAMP_FILE}
-        if paper := self._chosen_paper(student, handed.notebook):
-            files[".paper"] = paper.encode()
-        stamp = self.path(dated_by, student).with_name(TIMESTAMP_FILE)
-        if not (stamp.is_file() and os.access(stamp, os.R_OK)):
-            return files_digest(handed.notebook, files, {})
-        when = stamp.read_bytes()
-        if TIMESTAMP_FILE in handed.files or dated_by != "submitted":
-            files[TIMESTAMP_FILE] = when
-        return files_digest(handed.notebook, files, {TIMESTAMP_FILE: when[:100]})
-
     def job(self, student: str) -> Job:
         handed = self.submission(student)
-        handed = replace(handed, files=handed.files | self._given_files)
+        handed = replace(handed, files=handed.files | self.given_files)
         hidden = self.course.private_paths()
-        job = Job(handed, self.master, self._lab_files, self.settings, hidden)
+        job = Job(handed, self.master, self.lab_files, self.settings, hidden)
         return self._with_paper(job, self.exam, student) if self.exam else job
 
     def _with_paper(self, job: Job, exam: Exam, student: str) -> Job:
@@ -252,12 +248,6 @@ class LabAssignment:
         )
         submission = replace(job.submission, notes=[*job.submission.notes, *notes])
         return replace(job, submission=submission, paper=paper)
-
-    def _chosen_paper(self, student: str, notebook: bytes) -> str:
-        try:
-            return self.exam.chosen_paper(student, notebook) if self.exam else ""
-        except InputError:  # The release or the exam is missing, which the score's note says.
-            return ""
 
     def _mentions_the_lab(self, path: Path) -> bool:
         try:

@@ -2,11 +2,22 @@
 
 import hashlib
 import json
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 
 from nbformat import NotebookNode
 
-from schedlab_grader.marking.repair import grade_id, is_answer, is_graded
-from schedlab_grader.notebooks.build import is_given_to_everyone
+from schedlab.errors import InputError
+from schedlab_grader.classroom.times import TIMESTAMP_FILE
+from schedlab_grader.marking.repair import grade_id, is_graded
+from schedlab_grader.marking.submission import files_in, is_work, parse_notebook
+
+SECRET_FILE = "submission_secret.txt"
+# nbgrader believes these: one sets the lateness, and the other says who may fetch the feedback.
+RESERVED = (TIMESTAMP_FILE, SECRET_FILE)
+_MOST_BYTES = 2**28
 
 
 def text_digest(text: str) -> str:
@@ -31,9 +42,26 @@ def points_of(notebook: NotebookNode) -> dict[str, float]:
     return {grade_id(cell): float(cell.metadata.nbgrader.points) for cell in scored_cells(notebook)}
 
 
-def tests_digest(notebook: NotebookNode) -> str:
-    """Of the points and the test cells. A submission has the same one as its master."""
-    cells = scored_cells(notebook)
-    tests = [cell.source for cell in cells if cell.cell_type == "code" and not is_answer(cell)]
-    tests += [grade_id(cell) for cell in cells if is_given_to_everyone(cell)]
-    return text_digest(json.dumps([points_of(notebook), tests], sort_keys=True))
+def work_digest(files: Mapping[str, bytes]) -> str:
+    """The same for the same work: saving it again, renaming it or running it changes nothing."""
+    work = {name: data for name, data in files.items() if is_work(name) and name not in RESERVED}
+    notebooks = [name for name in work if name.endswith(".ipynb")]
+    for name in notebooks:
+        with suppress(InputError):
+            handed = parse_notebook(work[name])
+            cells = [(c.kind, c.source, c.grade_id, c.attachments) for c in handed.cells]
+            work[name] = json.dumps([cells, handed.papers], sort_keys=True).encode()
+    if len(notebooks) == 1:
+        work[""] = work.pop(notebooks[0])
+    return files_digest(b"", work)
+
+
+def folder_digest(folder: Path) -> str:
+    """The `work_digest` of a submission's folder. Past the limit, a file's size stands for it."""
+    files, room = {}, _MOST_BYTES
+    for path in files_in(folder):
+        size = path.stat().st_size
+        is_read = size <= room and os.access(path, os.R_OK)
+        files[str(path.relative_to(folder))] = path.read_bytes() if is_read else b"%d" % size
+        room -= size * is_read
+    return work_digest(files)

@@ -1,18 +1,22 @@
 """What schedlab keeps in a course folder, beside nbgrader's own files."""
 
+import json
 from pathlib import Path
+from typing import Any
 
-from schedlab.backends.home import read_json
 from schedlab.errors import InputError
 
-# Of the course folder, and of each record in it.
-FORMAT = 1
 COURSE_FILE = "schedlab-course.json"
+COURSE_FORMAT = 1
+CONFIG_FILE = "nbgrader_config.py"
+EXTENSIONS_FILE = "schedlab-extensions.json"
 RECORDS = "schedlab-marks"
+IMPORTS = "schedlab-imports"
 REPORTS = "reports"
 EXAMS = "exams"
 BACKUPS = "backups"
-EXTENSIONS_FILE = "schedlab-extensions.json"
+# Locks, and the journal of a change that is under way.
+WORKING = ".schedlab"
 
 
 def course_around(path: Path) -> Path | None:
@@ -20,10 +24,23 @@ def course_around(path: Path) -> Path | None:
     return next((folder for folder in folders if (folder / COURSE_FILE).is_file()), None)
 
 
-def require_known_format(root: Path) -> None:
-    stored = read_json(root / COURSE_FILE).get("format", FORMAT)
-    if stored != FORMAT:
+class Damaged(InputError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} is damaged, and cannot be read. Restore it from a backup.")
+
+
+def read_stored(path: Path, newest_format: int) -> dict[str, Any]:
+    """Read one of the course's JSON files. A missing one is empty, and a newer one is refused."""
+    try:
+        stored: dict[str, Any] = json.loads(path.read_bytes())
+        is_newer = stored["format"] > newest_format
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise Damaged(path) from error
+    if is_newer:
         raise InputError(
-            f"The course in {root} is in format {stored}, from a newer schedlab. This one reads "
-            f"format {FORMAT}. Upgrade schedlab."
+            f"{path} is in format {stored['format']}, from a newer schedlab. This one reads "
+            f"format {newest_format}. Upgrade schedlab."
         )
+    return stored

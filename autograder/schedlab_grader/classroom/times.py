@@ -4,6 +4,7 @@ dateutil does the parsing. Left to itself it fills in missing parts from today's
 01/02/2026 as January, reverses the sign of GMT+2, and ignores a zone that it does not know.
 """
 
+import math
 import re
 import unicodedata
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
@@ -70,6 +71,19 @@ def parse_time(text: str, home_zone: str = "UTC", *, where: str = "The time") ->
         fault = "is not a date and time"
     shown = "".join(filter(str.isprintable, text[:80]))
     raise UnreadableTime(f'{where} reads "{shown}", which {fault}. Write it like "{_EXAMPLE}".')
+
+
+def time_text(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC"
+
+
+def duration_text(seconds: float) -> str:
+    """The two largest units, such as "2 d 3 h"."""
+    minutes, rest = divmod(math.ceil(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    amounts = {"d": days, "h": hours, "min": minutes, "s": rest}
+    return " ".join([f"{amount} {unit}" for unit, amount in amounts.items() if amount][:2])
 
 
 def timestamp_text(folder: Path) -> str | None:

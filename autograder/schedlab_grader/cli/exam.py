@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,12 +10,14 @@ from schedlab.cli.output import say
 from schedlab.errors import InputError
 from schedlab.wording import counted, some
 from schedlab_grader.cli import printable
+from schedlab_grader.cli.course import changing_the_course, this_course
 
 if TYPE_CHECKING:
     from nbformat import NotebookNode
 
     from schedlab_grader.classroom.course import Course
     from schedlab_grader.classroom.exams.exam import Exam
+    from schedlab_grader.classroom.writing import Writer
 
 _LINES_OF_PROGRESS = 10
 
@@ -64,11 +65,12 @@ def _summary(course: "Course", exam: "Exam") -> str:
     return "\n".join(lines)
 
 
-def _refresh(course: "Course", exam: "Exam") -> str:
+def _refresh(writer: "Writer", exam: "Exam") -> str:
     from schedlab_grader.classroom.exams.making import students_without_a_paper, write_papers
 
-    new = students_without_a_paper(course, exam)
-    write_papers(course, exam, _track)
+    course, new = writer.course, students_without_a_paper(writer.course, exam)
+    write_papers(writer, exam, _track)
+    writer.commit()
     news = f"new papers for {some(new, 10)}" if new else "everyone has a paper already"
     if not course.folder("release", exam.name).is_dir():
         return f"{exam.name}: {news}. Next: nbgrader generate_assignment {exam.name}"
@@ -76,16 +78,18 @@ def _refresh(course: "Course", exam: "Exam") -> str:
     return f"{exam.name}: {news}. {again}"
 
 
-def add_papers(course: "Course") -> None:
+def add_papers(writer: "Writer") -> None:
     """For whoever has just joined the roster."""
     from schedlab_grader.classroom.exams.exam import Exam, exam_names
     from schedlab_grader.classroom.exams.making import students_without_a_paper
 
+    course = writer.course
     for name in exam_names(course.root):
         try:
             if students_without_a_paper(course, exam := Exam(course.root, name)):
-                print(printable(_refresh(course, exam)))
+                print(printable(_refresh(writer, exam)))
         except InputError as error:
+            writer.roll_back()
             say(printable(f"{name} has no new papers. {error}"))
 
 
@@ -102,36 +106,37 @@ def exam(
     ] = False,
 ) -> None:
     """Make an assignment with a paper for each student. Run it again for students added later."""
-    from schedlab_grader.classroom.course import open_course
     from schedlab_grader.classroom.exams.choosing import choose_questions
     from schedlab_grader.classroom.exams.exam import Exam, exam_names
     from schedlab_grader.classroom.exams.making import create_exam, require_new
 
-    course = open_course(Path.cwd())
-    if name not in exam_names(course.root):
-        require_new(course, name)
-        chosen = choose_questions(course.root, questions, topic or [], exercise or [])
-        print(
-            printable(
-                _summary(course, create_exam(course, name, chosen, _track, live_checks=live_checks))
-            )
-        )
-        print(f"Next: nbgrader generate_assignment {name}")
-        return
-    made = Exam(course.root, name)
+    with changing_the_course() as writer:
+        course, news = writer.course, f"Next: nbgrader generate_assignment {name}"
+        if name in exam_names(course.root):
+            made = Exam(course.root, name)
+            _require_same(made, questions, topic or [], exercise or [], live_checks)
+            news = _refresh(writer, made)
+        else:
+            require_new(course, name)
+            chosen = choose_questions(course.root, questions, topic or [], exercise or [])
+            made = create_exam(writer, name, chosen, _track, live_checks=live_checks)
+    print(printable(f"{_summary(course, made)}\n{news}"))
+
+
+def _require_same(
+    made: "Exam", questions: int | None, topic: list[str], exercise: list[str], live_checks: bool
+) -> None:
     asked = made.questions.topics
     if (
         questions not in (None, len(asked))
         or (topic and not exercise and not set(asked.values()) <= set(topic))
-        or not set(exercise or []) <= set(asked)
+        or not set(exercise) <= set(asked)
         or (live_checks and not made.live_checks)
     ):
         raise InputError(
-            f"{name} exists, with other options, and its papers are kept. Leave the options out to "
-            "add students, or choose another name."
+            f"{made.name} exists, with other options, and its papers are kept. Leave the options "
+            "out to add students, or choose another name."
         )
-    news = _refresh(course, made)
-    print(printable(f"{_summary(course, made)}\n{news}"))
 
 
 def solution(
@@ -143,11 +148,10 @@ def solution(
     from nbgrader.preprocessors import ClearHiddenTests, ClearMarkScheme
 
     from schedlab_grader.classroom.assignment import LabAssignment
-    from schedlab_grader.classroom.course import open_course
     from schedlab_grader.classroom.exams.exam import Exam, exam_names
     from schedlab_grader.notebooks.exam import solve
 
-    course = open_course(Path.cwd())
+    course = this_course()
     if name not in (names := exam_names(course.root)):
         raise InputError(
             f'The course has no exam "{name}". Its exams: {", ".join(names) or "none"}. '

@@ -1,7 +1,5 @@
 """`schedlab teach extend`."""
 
-from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,10 +7,12 @@ import typer
 from schedlab.errors import InputError
 from schedlab.wording import did_you_mean
 from schedlab_grader.cli import printable
+from schedlab_grader.cli.course import changing_the_course, this_course
 
 if TYPE_CHECKING:
     from schedlab_grader.classroom.course import Course
-    from schedlab_grader.classroom.extensions import Extension, Extensions
+    from schedlab_grader.classroom.standing.extensions import Extension, Extensions
+    from schedlab_grader.classroom.writing import Writer
 
 
 def _described(extension: "Extension") -> str:
@@ -23,7 +23,7 @@ def _described(extension: "Extension") -> str:
 
 def _listing(extensions: "Extensions", lab: str | None, student: str | None) -> str:
     from schedlab.kube.tables import Table
-    from schedlab_grader.classroom.extensions import EVERY_ASSIGNMENT
+    from schedlab_grader.classroom.standing.extensions import EVERY_ASSIGNMENT
 
     rows = [
         (name, who, _described(extension))
@@ -35,7 +35,7 @@ def _listing(extensions: "Extensions", lab: str | None, student: str | None) -> 
 
 
 def _require_known(course: "Course", lab: str, student: str) -> None:
-    from schedlab_grader.classroom.extensions import EVERY_ASSIGNMENT
+    from schedlab_grader.classroom.standing.extensions import EVERY_ASSIGNMENT
 
     names = course.assignments()
     if lab not in (*names, EVERY_ASSIGNMENT):
@@ -51,8 +51,8 @@ def _require_known(course: "Course", lab: str, student: str) -> None:
 
 
 def _check_date(course: "Course", lab: str, extension: "Extension") -> None:
-    from schedlab_grader.classroom.extensions import EVERY_ASSIGNMENT
-    from schedlab_grader.classroom.lateness import due_date
+    from schedlab_grader.classroom.standing.extensions import EVERY_ASSIGNMENT
+    from schedlab_grader.classroom.standing.gradebook import due_date
 
     with course.gradebook() as gradebook:
         due = due_date(gradebook, lab)
@@ -62,30 +62,23 @@ def _check_date(course: "Course", lab: str, extension: "Extension") -> None:
         print(f"{lab} has no due date yet, so nobody is late. The extension is kept for then.")
 
 
-def _update_marks(course: "Course", names: list[str], student: str) -> None:
-    """Work that is graded already gets its new penalty now. That needs no cluster."""
-    from nbgrader.api import MissingEntry
+def _update_marks(writer: "Writer", names: list[str], student: str) -> list[str]:
+    """Work that is graded already gets its new penalty now. Returns what to say."""
+    from nbgrader.api import SubmittedAssignment
 
-    from schedlab_grader.classroom.assignment import LabAssignment, lab_notebook
-    from schedlab_grader.classroom.extensions import Extensions
-    from schedlab_grader.classroom.penalties import update_penalty
-    from schedlab_grader.classroom.reviews import current_scores, review_submissions
+    from schedlab_grader.classroom.standing.gradebook import read_submissions
+    from schedlab_grader.classroom.standing.settling import settle
     from schedlab_grader.exercises.points import score_text
 
+    lines = []
     for name in names:
-        with course.gradebook() as gradebook, suppress(MissingEntry):
-            submission = gradebook.find_submission(name, student)
-            submission.extension = None
-            Extensions(course.root).copy_to(submission)
-            gradebook.db.commit()
-        review = review_submissions(course, name, [student]).get(student)
-        if not (review and review.lateness):
-            continue
-        if review.needs_only_a_penalty and lab_notebook(course, name):
-            update_penalty(LabAssignment(course, name), student, review)
-        now = current_scores(course, name, [student]).standing(name, student)
-        news = now.note if now.score is None else f"The score is now {score_text(now.score)}."
-        print(printable(f"{name}: {news}"))
+        for stored in read_submissions(writer.gradebook, name, [student]).values():
+            # The gradebook's copy would otherwise pass for one that a script has granted.
+            stored.change(writer.gradebook, SubmittedAssignment, None, extension=None)
+            now = settle(writer, name, [student])[student]
+            news = now.note if now.score is None else f"The score is now {score_text(now.score)}."
+            lines.append(f"{name}: {news}")
+    return lines
 
 
 def extend(
@@ -101,13 +94,15 @@ def extend(
     as_list: Annotated[bool, typer.Option("--list", help="List them, as with no option.")] = False,
 ) -> None:
     """Give a student a later due date, before or after they hand in. Or list the extensions."""
-    from schedlab_grader.classroom.course import open_course
-    from schedlab_grader.classroom.extensions import EVERY_ASSIGNMENT, Extension, Extensions
-    from schedlab_grader.classroom.locking import as_only_writer
-    from schedlab_grader.classroom.nbgrader_times import home_zone
+    from schedlab_grader.classroom.nbgrader.times import home_zone
+    from schedlab_grader.classroom.standing.extensions import (
+        EVERY_ASSIGNMENT,
+        Extension,
+        Extensions,
+    )
     from schedlab_grader.classroom.times import parse_time
 
-    course, changes = open_course(Path.cwd()), (until is not None) + (days is not None) + remove
+    course, changes = this_course(), (until is not None) + (days is not None) + remove
     if not changes:
         if lab not in (None, EVERY_ASSIGNMENT, *course.assignments()):
             raise InputError(
@@ -120,8 +115,8 @@ def extend(
         raise InputError(
             "Name a lab, or `all`, and a student. Then give one of --until, --days and --remove."
         )
-    with as_only_writer(course):
-        extensions = Extensions(course.root)
+    with changing_the_course() as writer:
+        course, extensions = writer.course, Extensions(course.root)
         if remove:
             if extensions.granted.pop((lab, student), None) is None:
                 listed = _listing(extensions, None, student)
@@ -133,6 +128,8 @@ def extend(
             extension = extensions.granted[lab, student] = Extension(time, days or 0)
             _check_date(course, lab, extension)
             news = _described(extension)
-        extensions.save()
-        print(printable(f"{student}, {lab}: {news}."))
-        _update_marks(course, course.assignments() if lab == EVERY_ASSIGNMENT else [lab], student)
+        extensions.save(writer)
+        names = course.assignments() if lab == EVERY_ASSIGNMENT else [lab]
+        lines = [f"{student}, {lab}: {news}.", *_update_marks(writer, names, student)]
+        writer.commit()
+        print(printable("\n".join(lines)))

@@ -1,6 +1,5 @@
 """`schedlab teach feedback`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,23 +8,10 @@ from schedlab.cli.output import say
 from schedlab.errors import InputError
 from schedlab.wording import counted, some
 from schedlab_grader.cli import printable
+from schedlab_grader.cli.course import changing_the_course, this_course
 
 if TYPE_CHECKING:
     from schedlab_grader.classroom.course import Course
-
-
-def _make_pages(course: "Course", lab: str, has_a_lab: bool) -> None:
-    from nbgrader.converters import GenerateFeedback, NbGraderException
-
-    from schedlab_grader.classroom.converters import Errors
-
-    errors = Errors()
-    converter = GenerateFeedback(course.folders, config=course.config, log=errors.log)
-    converter.force = not has_a_lab  # Only a lab's page shows whether its marks are current.
-    try:
-        converter.start()
-    except NbGraderException:
-        say(printable(f"nbgrader could not make every page: {errors.cause}"))
 
 
 def _release(course: "Course", lab: str) -> list[str]:
@@ -33,7 +19,7 @@ def _release(course: "Course", lab: str) -> list[str]:
     from nbgrader.auth import Authenticator
     from nbgrader.exchange import ExchangeError, ExchangeFactory
 
-    from schedlab_grader.classroom.converters import Errors
+    from schedlab_grader.classroom.nbgrader.converters import Errors
 
     options = {"config": course.config, "log": Errors().log}
     release = ExchangeFactory(**options).ReleaseFeedback(
@@ -49,27 +35,6 @@ def _release(course: "Course", lab: str) -> list[str]:
     return list(getattr(release, "unreachable", []))
 
 
-def _pack(
-    course: "Course", lab: str, layout: str, pages: dict[str, list[Path]]
-) -> tuple[int, list[str]]:
-    """Returns how many students are in the zip, and what to say. Each has one file in it."""
-    import tempfile
-    import zipfile
-
-    from schedlab_grader.classroom.layout import REPORTS
-    from schedlab_grader.lms.feedback_zip import pack_feedback
-
-    target = course.root / REPORTS / f"{lab}-feedback-{layout}.zip"
-    target.parent.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as folder:
-        joined = {student: Path(folder, f"{n}.html") for n, student in enumerate(pages)}
-        for student, path in joined.items():
-            path.write_bytes(b"\n".join(page.read_bytes() for page in pages[student]))
-        said = pack_feedback(course, lab, layout, joined, target)
-    with zipfile.ZipFile(target) as archive:
-        return len(archive.namelist()), [*said, str(target)]
-
-
 def feedback(
     lab: Annotated[str, typer.Argument(metavar="LAB")],
     layout: Annotated[
@@ -80,42 +45,43 @@ def feedback(
 
     Exits with 1 if someone who handed in gets none.
     """
-    from schedlab_grader.classroom.assignment import lab_notebook
-    from schedlab_grader.classroom.course import open_course
-    from schedlab_grader.classroom.feedback_release import pages_of
-    from schedlab_grader.classroom.locking import as_only_writer
-    from schedlab_grader.classroom.notices import NAMES_SHOWN, warnings_about
-    from schedlab_grader.classroom.reviews import current_scores
+    from schedlab_grader.classroom.feedback.pages import is_current, pages_of
+    from schedlab_grader.classroom.nbgrader.feedback import make_pages
+    from schedlab_grader.classroom.reports.notices import NAMES_SHOWN, warnings_about
+    from schedlab_grader.classroom.standing.facts import current_scores
+    from schedlab_grader.classroom.standing.settling import settle
+    from schedlab_grader.lms.feedback_zip import pack_feedback
     from schedlab_grader.lms.platforms import TAKING_FEEDBACK, find_platform
 
     if layout is not None:
         find_platform(layout, TAKING_FEEDBACK)
-    course = open_course(Path.cwd())
-    with as_only_writer(course):
-        scores = current_scores(course, lab)
-        handed = {student: one for (_, student), one in scores.handed_in.items()}
-        graded = sorted(student for student, one in handed.items() if one.status == "graded")
-        lines = warnings_about(scores, lab)
-        if not graded:
-            raise InputError(printable(" ".join([f"Nothing of {lab} is graded.", *lines])))
-        course.folders.assignment_id, course.folders.student_id = lab, "*"
-        _make_pages(course, lab, bool(lab_notebook(course, lab)))
-    pages = {one: found for one in graded if (found := pages_of(course, lab, one))}
-    if waiting := [student for student in pages if handed[student].needs_manual_marks]:
-        lines.append(f"An answer still waits for your marks: {some(waiting, NAMES_SHOWN)}.")
-    if lacking := [student for student in graded if student not in pages]:
-        lines.append(f"No page could be made for {some(lacking, NAMES_SHOWN)}.")
-    unreachable, sent = [], len(pages)
-    if layout:
-        sent, said = _pack(course, lab, layout, pages)
-        lines += said
-    else:
-        unreachable = _release(course, lab)
-        lines.append(f"Released to {counted(len(pages) - len(unreachable), 'student')}.")
+    course = this_course()
+    standings = current_scores(course, lab).standings[lab]
+    if all(one.reason for one in standings.values()):
+        said = " ".join([f"Nothing of {lab} is graded.", *warnings_about(standings)])
+        raise InputError(printable(said))
+    with changing_the_course() as writer:
+        settle(writer, lab)
+    course.folders.assignment_id, course.folders.student_id = lab, "*"
+    try:
+        make_pages(course, lab, course.who_has("autograded", lab))
+    except InputError as error:
+        say(printable(str(error)))
+    with changing_the_course() as writer:
+        standings = current_scores(writer.course, lab).standings[lab]
+        lines, pages = warnings_about(standings), {}
+        for student, one in standings.items():
+            if theirs := [page for page in pages_of(course, lab, student) if is_current(page, one)]:
+                pages[student] = theirs
+        if lacking := [s for s, one in standings.items() if not one.reason and s not in pages]:
+            lines.append(f"No page could be made for {some(lacking, NAMES_SHOWN)}.")
+        sent, packed = pack_feedback(writer, lab, layout, pages) if layout else (len(pages), [])
+    unreachable = [] if layout else _release(course, lab)
+    lines += packed or [f"Released to {counted(sent - len(unreachable), 'student')}."]
     if unreachable:
         lines.append(
             f"Not released to {some(unreachable, NAMES_SHOWN)}: their work did not come through "
             f"the exchange. Send each their page from feedback/ID/{lab}/, or add --layout."
         )
     print(printable("\n".join([f"{lab}: {counted(len(pages), 'page')} of feedback.", *lines])))
-    raise typer.Exit(bool(unreachable) or sent < len(handed))
+    raise typer.Exit(bool(unreachable) or sent < sum(one.has_work for one in standings.values()))

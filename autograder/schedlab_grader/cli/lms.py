@@ -8,6 +8,7 @@ import typer
 
 from schedlab.errors import InputError
 from schedlab_grader.cli import printable
+from schedlab_grader.cli.course import changing_the_course, this_course
 from schedlab_grader.cli.exam import add_papers
 
 
@@ -30,28 +31,27 @@ def roster(
     ] = None,
 ) -> None:
     """Add a class list, in CSV or xlsx, to the gradebook."""
-    from schedlab_grader.classroom.course import open_course
     from schedlab_grader.lms.platforms.canvas import write_canvas_points
     from schedlab_grader.lms.roster.importing import import_roster
 
     columns = _pairs(column, "--column last_name=Surname")
-    course = open_course(Path.cwd())
-    try:
-        with course.gradebook() as gradebook:
+    with changing_the_course() as writer:
+        try:
             summary = import_roster(
-                gradebook,
+                writer.gradebook,
                 file,
                 id_column=id_column,
                 sheet=sheet,
                 encoding=encoding,
                 columns=columns,
             )
-    except InputError as error:
-        raise InputError(printable(str(error))) from None
-    print(printable(str(summary)))
-    if summary.canvas_points:
-        write_canvas_points(course.root, summary.canvas_points)
-    add_papers(course)
+        except InputError as error:
+            raise InputError(printable(str(error))) from None
+        if summary.canvas_points:
+            write_canvas_points(writer, summary.canvas_points)
+        writer.commit()
+        print(printable(str(summary)))
+        add_papers(writer)
 
 
 def import_download(
@@ -80,7 +80,6 @@ def import_download(
 ) -> None:
     """Put Canvas's or Moodle's download of all submissions into submitted/."""
     from schedlab_grader.classroom.assignment import lab_notebook
-    from schedlab_grader.classroom.course import open_course
     from schedlab_grader.lms.imports.handed_in import read_handed_in
     from schedlab_grader.lms.imports.importing import ImportOptions, import_work
     from schedlab_grader.lms.imports.worksheet import read_worksheet
@@ -88,7 +87,7 @@ def import_download(
     owners = _pairs(assign, "--assign 7001=jdoe")
     if (timezone or encoding) and not (worksheet or handed_in):
         raise InputError("--timezone and --encoding are for --worksheet or --handed-in. Give one.")
-    course = open_course(Path.cwd())
+    course = this_course()
     zone = timezone or course.config.Exchange.get("timezone")
     with course.gradebook() as gradebook:
         ids = {student.id for student in gradebook.students}
@@ -96,18 +95,19 @@ def import_download(
         participants, notes = read_worksheet(worksheet, zone, encoding) if worksheet else (None, [])
         times, time_notes = read_handed_in(handed_in or [], ids, zone, encoding)
         options = ImportOptions(owners, participants, force, times)
-        summary = import_work(course, lab, download, options)
+        with changing_the_course() as writer:
+            summary = import_work(writer, lab, download, options)
+            writer.commit()
+            for message in (*notes, *time_notes, summary):
+                print(_shown(message))
     except InputError as error:
         raise InputError(_shown(error)) from None
-    for message in (*notes, *time_notes, summary):
-        print(_shown(message))
-    if not summary.is_complete:
+    if summary.doubts:
         raise typer.Exit(1)
     if lab_notebook(course, lab):
         print(f"Next: schedlab teach grade {shlex.quote(lab)}")
     else:
-        # Without a later timestamp, nbgrader would keep the marks of the work that was replaced.
-        print(f"Next: nbgrader autograde {shlex.quote(lab)} --force")
+        print(f"Next: nbgrader autograde {shlex.quote(lab)}")
 
 
 def _shown(message: object) -> str:

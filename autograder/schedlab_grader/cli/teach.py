@@ -3,17 +3,17 @@
 import json
 import shlex
 import sys
-from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from schedlab.backends.home import write_private
 from schedlab.cli.output import say
 from schedlab.errors import InputError
-from schedlab.wording import some
 from schedlab_grader.cli import lms, printable
+from schedlab_grader.cli.course import this_course
 from schedlab_grader.cli.exam import exam, solution
 from schedlab_grader.cli.extend import extend
 from schedlab_grader.cli.feedback import feedback
@@ -27,7 +27,7 @@ app = typer.Typer(help="Set up a course, grade it, and prove labs.", no_args_is_
 @app.command()
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Make an nbgrader course, with one assignment a lab. Run it again to add new labs."""
-    from schedlab_grader.classroom.course import init_course
+    from schedlab_grader.classroom.creating import init_course
 
     new = []
     for line, lab in init_course(folder):
@@ -51,10 +51,9 @@ for command in (grade, feedback, extend, update):
 def status(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """Say where each assignment stands, and what to run next."""
     from schedlab.kube.tables import Table
-    from schedlab_grader.classroom.course import open_course
-    from schedlab_grader.classroom.status import statuses
+    from schedlab_grader.classroom.reports.status import statuses
 
-    found = statuses(open_course(Path.cwd()))
+    found = statuses(this_course())
     if as_json:
         print(json.dumps(list(map(asdict, found))))
         return
@@ -79,6 +78,9 @@ def status(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] 
         "next",
     )
     print(printable(repr(Table(columns, rows, "No assignment has been generated."))))
+    for one in found:
+        for note in one.notes:
+            print(printable(f"{one.assignment}: {note}"))
     if unused:
         names = ", ".join(one.assignment for one in unused)
         print(printable(f"\nNot generated: {names}.\nTo begin one: {unused[0].next}"))
@@ -94,31 +96,25 @@ def export(
     ] = None,
 ) -> None:
     """Print the marks as CSV, with a row for every student."""
-    from schedlab_grader.classroom.course import open_course
-    from schedlab_grader.classroom.notices import NAMES_SHOWN, warnings_about
-    from schedlab_grader.classroom.reviews import current_scores
-    from schedlab_grader.classroom.term import TermScores
+    from schedlab_grader.classroom.reports.notices import warnings_about
+    from schedlab_grader.classroom.standing.facts import current_scores
+    from schedlab_grader.classroom.standing.term import TermScores
     from schedlab_grader.lms.export import export_csv
 
     if term and lab:
         raise InputError("--term is for the whole course. Leave the lab's name out.")
-    course, notices = open_course(Path.cwd()), []
+    course, notices = this_course(), []
     if term:
         totals = TermScores(course)
         scores, notices = totals.scores, totals.notices()
-        by_note = defaultdict(list)
-        for student, total in totals.totals.items():
-            by_note[total.note].append(student)
-        notices += [
-            f"No total: {some(ids, NAMES_SHOWN)}. {why}" for why, ids in by_note.items() if why
-        ]
     else:
         scores = current_scores(course, lab)
     text, about_upload = export_csv(totals if term else scores, course.root, layout, match)
     sys.stdout.buffer.write(text.encode(errors="replace"))
-    for name in scores.max_scores:
-        warnings = warnings_about(scores, name, ["graded"] if term else ["not graded", "graded"])
-        notices += [f"{name}: {warning}" for warning in warnings]
+    for name, standings in scores.standings.items():
+        # The term's own notices cover those with no score.
+        shown = {student: one for student, one in standings.items() if not (term and one.reason)}
+        notices += [f"{name}: {warning}" for warning in warnings_about(shown)]
     for line in (*notices, *about_upload):
         say(printable(line))
 
@@ -129,17 +125,16 @@ def report(
 ) -> None:
     """Write a page in reports/: a lab's scores and mistakes, or the whole term's."""
     from schedlab_grader.classroom.assignment import LabAssignment
-    from schedlab_grader.classroom.course import open_course
     from schedlab_grader.classroom.layout import REPORTS
-    from schedlab_grader.classroom.report import Report
-    from schedlab_grader.classroom.term_report import term_page
+    from schedlab_grader.classroom.reports.lab import Report
+    from schedlab_grader.classroom.reports.term import term_page
 
-    course = open_course(Path.cwd())
+    course = this_course()
     page = term_page(course) if lab is None else Report(LabAssignment(course, lab)).html()
     path = course.root / REPORTS / f"{lab or 'term'}.html"
     try:
         path.parent.mkdir(exist_ok=True)
-        path.write_text(page, "utf-8", errors="replace")
+        write_private(path, page.encode(errors="replace"), 0o660)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
     print(path)

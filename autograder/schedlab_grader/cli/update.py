@@ -1,25 +1,31 @@
 """`schedlab teach update`."""
 
 import math
-import os
-import signal
-import tempfile
+from collections.abc import Iterator
 from contextlib import closing, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from schedlab.cli.app import BackendOption
-from schedlab.cli.output import say
 from schedlab.errors import InputError
-from schedlab.wording import counted, some
 from schedlab_grader.cli import printable
-from schedlab_grader.cli.grade import DaskOption, JobsOption, open_workers, show_progress
+from schedlab_grader.cli.course import changing_the_course
+from schedlab_grader.cli.grade import (
+    DaskOption,
+    JobsOption,
+    NoSandboxOption,
+    open_assignment,
+    open_workers,
+    outcome_text,
+    with_progress,
+)
 
 if TYPE_CHECKING:
     from schedlab_grader.classroom.assignment import LabAssignment
-    from schedlab_grader.classroom.revising.source import Edits
+    from schedlab_grader.classroom.update.source import Edits
+    from schedlab_grader.classroom.writing import Writer
+    from schedlab_grader.marking.marks import Marks
 
 _EVERY_LAB = "all"
 
@@ -37,51 +43,44 @@ def _points(texts: list[str]) -> dict[str, float]:
 
 
 def _update(
-    assignment: "LabAssignment", edits: "Edits", jobs: int | None, dask: str | None
+    writer: "Writer",
+    assignment: "LabAssignment",
+    edits: "Edits",
+    jobs: int | None,
+    dask: str | None,
 ) -> bool:
     """False if a submission is left without a score."""
-    from schedlab_grader.classroom import layout
-    from schedlab_grader.classroom.assignment import LabAssignment
-    from schedlab_grader.classroom.report import Report
-    from schedlab_grader.classroom.revising.differences import differences, stored_marks
-    from schedlab_grader.classroom.revising.draft import Draft, changes_to_points
-    from schedlab_grader.classroom.revising.revision import Revision
+    from schedlab_grader.classroom.grading.run import mark_all
+    from schedlab_grader.classroom.reports.lab import Report
+    from schedlab_grader.classroom.update import run
+    from schedlab_grader.classroom.update.draft import Draft, changes_to_points
+
+    def mark(lab: "LabAssignment", students: list[str]) -> Iterator[tuple[str, str, "Marks"]]:
+        with closing(open_workers(lab, jobs, dask)) as workers:
+            results = mark_all(lab, students, workers)
+            yield from with_progress(
+                name, results, len(students), lambda one: outcome_text(one[0], one[2].problem)
+            )
 
     course, name, draft = assignment.course, assignment.name, Draft(assignment, edits)
     released = draft.old
     with suppress(InputError):
         released = assignment.master
-    changes = changes_to_points(released, draft.new)
-    with tempfile.TemporaryDirectory(prefix="update-", dir=course.root / layout.RECORDS) as scratch:
-        revision = Revision(assignment, draft, Path(scratch))
-        if not (draft.is_behind() or revision.to_grade):
-            print(f"{name} is up to date.")
-            return True
-        if revision.to_grade:
-            with closing(open_workers(revision.trial, jobs, dask)) as workers:
-                show_progress(name, revision.mark(workers), len(revision.to_grade))
-        before, warnings = stored_marks(assignment), revision.trial.warnings()
-        backup = revision.store()
-    kept = os.path.relpath(backup.folder, course.root)
-    lines = [f"{name} is updated. The gradebook and the source as they were: {kept}", *draft.notes]
-    lines += [f"{key}: {words}." for key, words in changes.items()]
-    lines += warnings
-    if revision.lost_by_hand:
-        lost = some(dict.fromkeys(revision.lost_by_hand), 20)
-        lines.append(
-            f"Your marks or comments on dropped cells are now only in that backup: {lost}."
-        )
-    is_all_graded = True
-    if revision.to_grade:
-        updated = LabAssignment(course, name, assignment.settings.backend)
-        changed, report = list(differences(updated, before, changes)), Report(updated)
-        heading = f"Marks changed for {counted(len(changed), 'student')}:"
-        lines += [heading if changed else "No mark changed.", *changed, report.summary()]
-        is_all_graded = not report.not_graded
+    only_rules = bool(edits.drop or edits.give or edits.restore or edits.points)
+    if (updated := run.update(writer, assignment, draft, mark, only_rules=only_rules)) is None:
+        print(f"{name} is up to date.")
+        return True
+    writer.commit()
+    lines = [f"{name} is updated.", *draft.notes]
+    lines += [f"{key}: {words}." for key, words in changes_to_points(released, draft.new).items()]
+    is_generated = updated.path("release").exists()
+    lines += updated.warnings() if is_generated else []
+    report = Report(updated) if is_generated and course.who_handed_in(name) else None
+    lines += [report.summary()] if report else []
     if (course.in_the_exchange("outbound") / name).is_dir():
         lines.append(f"For students to fetch it: nbgrader release_assignment {name} --force")
     print(printable("\n".join(lines)))
-    return is_all_graded
+    return not (report and report.not_graded)
 
 
 def update(
@@ -99,38 +98,23 @@ def update(
     jobs: JobsOption = None,
     dask: DaskOption = None,
     backend: BackendOption = None,
+    no_sandbox: NoSandboxOption = False,
 ) -> None:
-    """Carry a changed lab into its assignment, grade it again, and list the marks that changed.
+    """Carry a changed lab or changed points into its assignment, and list the marks that changed.
 
     Your edits, manual marks and comments are kept. A failure leaves everything as it was.
     """
-    from schedlab_grader.classroom.assignment import LabAssignment, lab_notebook
-    from schedlab_grader.classroom.course import open_course
-    from schedlab_grader.classroom.locking import as_only_writer
-    from schedlab_grader.classroom.revising.source import Edits
+    from schedlab_grader.classroom.assignment import lab_notebook
+    from schedlab_grader.classroom.update.source import Edits
 
-    course, names = open_course(Path.cwd()), [lab]
-    edits = Edits(drop or [], give or [], restore or [], _points(points or []))
-    if lab == _EVERY_LAB and lab not in course.assignments():
-        if drop or give or points or restore:
-            raise InputError("Name the lab that has that exercise, in place of `all`.")
-        names = [name for name in course.assignments() if lab_notebook(course, name)]
-    # So that these, like Ctrl-C, undo what has been stored.
-    stops = {
-        one: signal.signal(one, signal.default_int_handler)
-        for one in (signal.SIGTERM, signal.SIGHUP)
-    }
-    try:
-        with as_only_writer(course):
-            results = [
-                _update(LabAssignment(course, name, backend), edits, jobs, dask) for name in names
-            ]
-    except KeyboardInterrupt:
-        say("Stopped. The lab that was being updated is as it was.")
-        raise
-    except OSError as error:
-        raise InputError(f"Nothing was changed. {error.filename}: {error.strerror}.") from error
-    finally:
-        for stop, handler in stops.items():
-            signal.signal(stop, handler)
+    edits, names = Edits(drop or [], give or [], restore or [], _points(points or [])), [lab]
+    stopped = "An update had been applied. Any that was still under way is undone."
+    with changing_the_course(stopped) as writer:
+        course = writer.course
+        if lab == _EVERY_LAB and lab not in course.assignments():
+            if drop or give or points or restore:
+                raise InputError("Name the lab that has that exercise, in place of `all`.")
+            names = [name for name in course.assignments() if lab_notebook(course, name)]
+        assignments = (open_assignment(writer, name, backend, no_sandbox) for name in names)
+        results = [_update(writer, one, edits, jobs, dask) for one in assignments]
     raise typer.Exit(not all(results))

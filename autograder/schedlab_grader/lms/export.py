@@ -7,8 +7,8 @@ from pathlib import Path
 
 from schedlab.errors import InputError
 from schedlab.wording import listed
-from schedlab_grader.classroom.scores import Scores
-from schedlab_grader.classroom.term import TermScores
+from schedlab_grader.classroom.standing.facts import Scores
+from schedlab_grader.classroom.standing.term import TermScores
 from schedlab_grader.exercises.points import score_text
 from schedlab_grader.lms.platforms import PLATFORMS, find_platform
 
@@ -25,10 +25,7 @@ def export_csv(
             if one.match_fields
         )
         raise InputError(f"--match is {'; or '.join(uses)}.")
-    if isinstance(marks, TermScores):
-        rows, notices = platform.export_term(marks, root, match)
-    else:
-        rows, notices = platform.export(marks, root, match)
+    rows, notices = platform.export(marks, root, match)
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
     return text.getvalue(), notices

@@ -1,26 +1,23 @@
 """Feedback pages as a zip for a platform's bulk upload."""
 
-import io
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from schedlab.backends.home import write_private
 from schedlab.errors import InputError
 from schedlab.wording import counted
-from schedlab_grader.classroom.course import Course
-from schedlab_grader.lms.imports.import_records import read_imports
+from schedlab_grader.classroom import layout as folders
+from schedlab_grader.classroom.standing.attempts import read_arrivals
+from schedlab_grader.classroom.writing import Writer
 from schedlab_grader.lms.platforms import TAKING_FEEDBACK, find_platform
 
 
 def pack_feedback(
-    course: Course, assignment: str, layout: str, pages: Mapping[str, Path], target: Path
-) -> list[str]:
-    """Writes `target`, and returns what to tell the instructor."""
+    writer: Writer, assignment: str, layout: str, pages: Mapping[str, list[Path]]
+) -> tuple[int, list[str]]:
+    """Returns how many students are in the zip, and what to say. Its path comes last."""
     platform = find_platform(layout, TAKING_FEEDBACK)
-    if not pages:
-        raise InputError(f"Nobody has feedback yet. Run `schedlab teach grade {assignment}`.")
-    imported = read_imports(course.root, assignment).students
+    imported = read_arrivals(writer.course.root, assignment).students
     entries, left_out = {}, []
     for student, page in sorted(pages.items()):
         work = imported.get(student)
@@ -35,23 +32,16 @@ def pack_feedback(
             f"Nobody's feedback can be packed: {why}, and none of this work came from one. "
             f"Run `schedlab teach import {assignment} ZIP`."
         )
-    _write(entries, target)
-    notes = [f"{target} holds the feedback of {counted(len(entries), 'student')}."]
+    target = writer.course.root / folders.REPORTS / f"{assignment}-feedback-{layout}.zip"
+    with writer.staging(target) as staged:
+        staged.touch(0o660)
+        with zipfile.ZipFile(staged, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, theirs in entries.items():  # A platform takes one file for each student.
+                archive.writestr(name, b"\n".join(map(Path.read_bytes, theirs)))
+    notes = [f"The zip holds the feedback of {counted(len(entries), 'student')}."]
     if left_out:
         notes.append(
             f"Left out: {', '.join(left_out)}. {why}, and no file of theirs came from one. "
             "Send them their pages yourself."
         )
-    return [*notes, *platform.upload_advice]
-
-
-def _write(entries: Mapping[str, Path], target: Path) -> None:
-    packed = io.BytesIO()
-    try:
-        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-            for name, page in entries.items():
-                archive.write(page, name)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        write_private(target, packed.getvalue(), 0o660)
-    except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror}: {error.filename}.") from error
+    return len(entries), [*notes, *platform.upload_advice, str(target)]

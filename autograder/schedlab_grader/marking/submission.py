@@ -55,6 +55,12 @@ class HandedNotebook:
     papers: list[str] = field(default_factory=list)
 
 
+def is_work(name: str) -> bool:
+    """Whether `files_in` would yield the file of this relative name."""
+    parts = name.split("/")
+    return all(part[0] != "." for part in parts) and set(parts[:-1]).isdisjoint(_SKIPPED_FOLDERS)
+
+
 def files_in(folder: Path) -> Iterator[Path]:
     """Plain files only: a link could point at the solutions, and a pipe would never end."""
     for parent, folders, names in islice(os.walk(folder), _MAX_FILES):

@@ -4,16 +4,14 @@
 """
 
 import hmac
-import json
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from schedlab.backends.home import read_json, write_private
 from schedlab.errors import InputError
 from schedlab.wording import did_you_mean
 from schedlab_grader.classroom import layout
 from schedlab_grader.classroom.digests import files_digest
+from schedlab_grader.classroom.writing import Writer
 from schedlab_grader.marking.marks import files_of_lab
 from schedlab_grader.notebooks.exam import Questions
 from schedlab_grader.notebooks.papers import plain_id
@@ -26,22 +24,14 @@ def exam_names(root: Path) -> list[str]:
     return sorted(path.parent.name for path in (root / layout.EXAMS).glob(f"*/{_FILE}"))
 
 
-def save_exam(folder: Path, stored: dict[str, Any]) -> None:
-    try:
-        write_private(folder / _FILE, json.dumps({"format": FORMAT} | stored, indent=1), 0o660)
-    except OSError as error:
-        raise InputError(f"Cannot write {folder / _FILE}: {error.strerror}.") from error
+def save_exam(writer: Writer, name: str, stored: dict[str, object]) -> None:
+    writer.store(writer.course.root / layout.EXAMS / name / _FILE, FORMAT, stored)
 
 
 class Exam:
     def __init__(self, root: Path, name: str) -> None:
         self.name, self.folder = name, root / layout.EXAMS / name
-        self._stored = stored = read_json(self.folder / _FILE)
-        if stored.get("format", FORMAT) != FORMAT:
-            raise InputError(
-                f"The exam {name} is in format {stored['format']}, from a newer schedlab. This "
-                f"one reads format {FORMAT}. Upgrade schedlab."
-            )
+        self._stored = stored = layout.read_stored(self.folder / _FILE, FORMAT)
         try:
             self._secret = bytes.fromhex(stored["secret"])
             self.questions = Questions(self.folder / "labs", dict(stored["questions"]))
@@ -55,9 +45,9 @@ class Exam:
                 "can be marked without it."
             ) from error
 
-    def save(self) -> None:
+    def save(self, writer: Writer) -> None:
         changed = {"students": self.students, "marked_as": self.marked_as}
-        save_exam(self.folder, self._stored | changed)
+        save_exam(writer, self.name, self._stored | changed)
 
     def seed(self, student: str) -> int:
         digest = hmac.digest(self._secret, plain_id(student).encode(errors="replace"), "sha256")
@@ -65,7 +55,6 @@ class Exam:
 
     def choose_paper(self, student: str, notebook: bytes, paper: str) -> None:
         self.marked_as[student] = {"paper": self.require(paper), "notebook": files_digest(notebook)}
-        self.save()
 
     def chosen_paper(self, student: str, notebook: bytes) -> str:
         """Nothing once the student has handed in another notebook."""

@@ -1,33 +1,24 @@
 """Makes an exam, and a paper for each student on the roster."""
 
 import secrets
-import shutil
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 
 import nbformat
 
-from schedlab.backends.home import write_private
 from schedlab.errors import InputError
 from schedlab_grader.classroom import layout
+from schedlab_grader.classroom.assignment import read_source
 from schedlab_grader.classroom.course import Course
-from schedlab_grader.classroom.exams.exam import Exam, save_exam
+from schedlab_grader.classroom.exams.exam import Exam, exam_names, save_exam
+from schedlab_grader.classroom.writing import Writer
 from schedlab_grader.drills.bank import Drill
 from schedlab_grader.exercises.recording import record_scene
 from schedlab_grader.marking.submission import read_side_files
 from schedlab_grader.notebooks.build import require_plain_name
 from schedlab_grader.notebooks.exam import build_exam
-from schedlab_grader.notebooks.papers import (
-    Paper,
-    Papers,
-    Question,
-    Task,
-    pack_papers,
-    paper_key,
-    papers_path,
-)
+from schedlab_grader.notebooks.handout import with_files
+from schedlab_grader.notebooks.papers import Paper, Papers, Question, Task, exam_files, paper_key
 from schedlab_grader.notebooks.source import all_labs
-from schedlab_grader.notebooks.workbook import write_new
 from schedlab_grader.sandbox.settings import Settings
 from schedlab_grader.sandbox.workspace import write_files
 
@@ -37,37 +28,28 @@ Track = Callable[[Sequence[str]], Iterable[str]]
 
 def require_new(course: Course, name: str) -> None:
     require_plain_name(name)
-    folder = course.root / layout.EXAMS / name
-    taken = {other.casefold() for other in (*course.assignments(), *all_labs(course.root))}
-    if name.casefold() in taken or folder.exists():
+    taken = (*course.assignments(), *all_labs(course.root), *exam_names(course.root))
+    if name.casefold() in map(str.casefold, taken):
         raise InputError(f'The course already has something called "{name}". Choose another name.')
     if not _roster(course):
         raise InputError("The roster is empty. Run `schedlab teach roster FILE` first.")
 
 
 def create_exam(
-    course: Course, name: str, chosen: list[Drill], track: Track, *, live_checks: bool
+    writer: Writer, name: str, chosen: list[Drill], track: Track, *, live_checks: bool
 ) -> Exam:
-    """A failure leaves no trace of it."""
-    folder = course.root / layout.EXAMS / name
-    try:
+    with writer.staging(writer.course.root / layout.EXAMS / name) as folder:
         for lab in {one.topic.name: one.topic for one in chosen}.values():
             files = read_side_files(lab.folder, Settings.submission_mib)[0]
             write_files(folder / "labs" / lab.name, files)
-        stored = {
-            "secret": secrets.token_hex(32),
-            "questions": {one.exercise.id: one.topic.name for one in chosen},
-            "live_checks": live_checks,
-        }
-        save_exam(folder, stored | {"students": [], "marked_as": {}})
-        exam = Exam(course.root, name)
-        write_papers(course, exam, track)
-    except BaseException as error:
-        for made in (folder, course.folder("source", name)):
-            shutil.rmtree(made, ignore_errors=True)
-        if isinstance(error, OSError):
-            raise InputError(f"Cannot write {error.filename}: {error.strerror}.") from error
-        raise
+    stored = {
+        "secret": secrets.token_hex(32),
+        "questions": {one.exercise.id: one.topic.name for one in chosen},
+        "live_checks": live_checks,
+    }
+    save_exam(writer, name, stored | {"students": [], "marked_as": {}})
+    exam = Exam(writer.course.root, name)
+    write_papers(writer, exam, track)
     return exam
 
 
@@ -75,12 +57,12 @@ def students_without_a_paper(course: Course, exam: Exam) -> list[str]:
     return [student for student in _roster(course) if student not in exam.students]
 
 
-def write_papers(course: Course, exam: Exam, track: Track) -> None:
+def write_papers(writer: Writer, exam: Exam, track: Track) -> None:
     """A paper follows from the secret and the id alone, so none that exists can change.
 
     Someone who has left the roster keeps theirs.
     """
-    initials = _roster(course)
+    course, initials = writer.course, _roster(writer.course)
     students = [*exam.students, *students_without_a_paper(course, exam)]
     made: dict[str, Paper] = {}
     for student in track(students):
@@ -99,16 +81,18 @@ def write_papers(course: Course, exam: Exam, track: Track) -> None:
         questions=questions,
         papers=dict(sorted(made.items())),
     )
-    source, release = (course.folder(step, exam.name) for step in ("source", "release"))
-    notebook = build_exam(exam.name, exercises, live_checks=exam.live_checks)
-    write_new(source / f"{exam.name}.ipynb", nbformat.writes(notebook) + "\n")
-    packed = pack_papers(papers)
+    source, release = (
+        course.folder(step, exam.name) / f"{exam.name}.ipynb" for step in ("source", "release")
+    )
+    files = exam_files(papers, exam.questions.labs.values())
     # nbgrader will not generate an assignment again once it has submissions, unless forced.
-    for folder in filter(Path.is_dir, (source, release)):
-        _write(papers_path(folder, exam.name), packed, exam)
+    notebooks = {path: read_source(path) for path in (source, release) if path.is_file()}
+    notebooks.setdefault(source, build_exam(exam.name, exercises, live_checks=exam.live_checks))
+    for path, notebook in notebooks.items():
+        writer.write(path, nbformat.writes(with_files(notebook, files)).encode() + b"\n")
     if students != exam.students:
         exam.students = students
-        exam.save()
+        exam.save(writer)
 
 
 def _paper(exam: Exam, student: str, initials: str) -> Paper:
@@ -120,15 +104,6 @@ def _paper(exam: Exam, student: str, initials: str) -> Paper:
     if exam.live_checks:
         paper["seed"] = seed
     return paper
-
-
-def _write(path: Path, packed: bytes, exam: Exam) -> None:
-    checks = {name: data for name, data in exam.files.items() if not name.endswith("/lab.md")}
-    try:
-        write_files(path.parent, checks if exam.live_checks else {})
-        write_private(path, packed, 0o644)
-    except OSError as error:
-        raise InputError(f"Cannot write in {path.parent}: {error.strerror}.") from error
 
 
 def _roster(course: Course) -> dict[str, str]:

@@ -8,13 +8,11 @@ from pathlib import PurePosixPath
 
 from schedlab.errors import InputError
 from schedlab.wording import listed
-from schedlab_grader.classroom.times import TIMESTAMP_FILE
+from schedlab_grader.classroom.digests import RESERVED
 from schedlab_grader.lms.imports.archives import Member
 from schedlab_grader.lms.platforms import PLAIN, PLATFORMS
 from schedlab_grader.lms.platforms.base import Platform
 
-# nbgrader believes these: one sets the lateness, and the other says who may fetch the feedback.
-RESERVED = (TIMESTAMP_FILE, "submission_secret.txt")
 # Canvas adds -1 to a name that the student has used before, and a browser adds (1).
 _COPY_NUMBER = re.compile(r"(?: ?\([0-9]+\))*(?:-[0-9]+)?(?=\.[^./]+$)")
 

@@ -1,17 +1,34 @@
 """Brings a platform's bulk download into submitted/."""
 
+import errno
+import json
+import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 
 from schedlab.errors import InputError
 from schedlab.wording import did_you_mean, some
 from schedlab_grader.classroom.course import Course
-from schedlab_grader.classroom.lateness import due_date
-from schedlab_grader.classroom.times import timestamp_text
-from schedlab_grader.lms.imports import submitted
-from schedlab_grader.lms.imports.archives import Member, open_members
+from schedlab_grader.classroom.digests import folder_digest, text_digest
+from schedlab_grader.classroom.feedback.pages import withdraw_pages
+from schedlab_grader.classroom.standing.attempts import (
+    NOBODY,
+    Imported,
+    Unowned,
+    assigned_in_any,
+    keep_work,
+    next_place,
+    read_arrivals,
+)
+from schedlab_grader.classroom.standing.facts import standings_of
+from schedlab_grader.classroom.standing.gradebook import read_submissions
+from schedlab_grader.classroom.standing.records import record_path
+from schedlab_grader.classroom.standing.settling import manual_marks, settle
+from schedlab_grader.classroom.times import TIMESTAMP_FILE, timestamp_text
+from schedlab_grader.classroom.writing import Writer, cannot_write, copy_folder
+from schedlab_grader.lms.imports.archives import open_members
 from schedlab_grader.lms.imports.downloads import (
     Attempt,
     Download,
@@ -19,20 +36,10 @@ from schedlab_grader.lms.imports.downloads import (
     latest_attempt,
     read_download,
 )
-from schedlab_grader.lms.imports.import_records import (
-    FOLDER,
-    NOBODY,
-    Imported,
-    assigned_in_any,
-    read_imports,
-    write_imports,
-)
-from schedlab_grader.lms.imports.import_summary import ImportSummary
 from schedlab_grader.lms.imports.matching import Matches, match_senders
-from schedlab_grader.lms.imports.withdrawal import withdraw
+from schedlab_grader.lms.imports.summary import ImportSummary
 from schedlab_grader.lms.imports.worksheet import check_worksheet
 from schedlab_grader.lms.people import Participant, Roster
-from schedlab_grader.lms.platforms import PLATFORMS
 
 
 @dataclass(frozen=True)
@@ -50,21 +57,20 @@ class _Work:
     student: str
     sender: Sender
     attempt: Attempt
-    files: dict[str, Member]
     digest: str
 
 
 def import_work(
-    course: Course, assignment: str, source: Path, options: ImportOptions
+    writer: Writer, assignment: str, source: Path, options: ImportOptions
 ) -> ImportSummary:
     """All of the download is read and checked before anything is written."""
     try:
-        run = _Import(course, assignment, options)
+        run = _Import(writer, assignment, options)
         with open_members(source) as members:
             download = read_download(members, assignment, run.roster.people)
             matches = run.match(download)
             return run.store(download, matches, run.read(download, matches))
-    except (InputError, OSError) as error:
+    except InputError as error:
         raise InputError(f"Cannot import {source.name or source}. {error}") from None
 
 
@@ -79,17 +85,15 @@ def _stamp(moment: datetime | None) -> str:
 
 
 class _Import:
-    def __init__(self, course: Course, assignment: str, options: ImportOptions) -> None:
-        self.course, self.assignment, self.options = course, assignment, options
-        if assignment not in (known := course.assignments()):
-            guess = did_you_mean(assignment, known)
-            raise InputError(f'The course has no "{assignment}".{guess} It has: {some(known, 30)}.')
+    def __init__(self, writer: Writer, assignment: str, options: ImportOptions) -> None:
+        self.writer, self.assignment, self.options = writer, assignment, options
+        self.course = course = writer.course
+        course.require_assignment(assignment)
         with course.gradebook() as gradebook:
-            self.due = due_date(gradebook, assignment)
             self.roster = Roster(gradebook.students)
         if not self.roster.people:
             raise InputError("The course has no students. Run `schedlab teach roster FILE` first.")
-        self.record = read_imports(course.root, assignment)
+        self.record = read_arrivals(course.root, assignment)
         self.given = _given_files(course, assignment)
         self.participants = options.participants or {}
 
@@ -100,7 +104,7 @@ class _Import:
         if not self.options.force:
             self._require_this_assignment(download)
         for key, student in self.options.assign.items():
-            if key not in keys:
+            if key not in keys and not (key in self.record.unowned and student == NOBODY):
                 raise InputError(f'It has no "{key}" to assign. Its keys are {some(keys, 20)}.')
             if student != NOBODY and student not in self.roster.people:
                 raise InputError(
@@ -134,134 +138,153 @@ class _Import:
             if student := matches.students.get(sender.key):
                 before = self.record.students.get(student)
                 attempt = latest_attempt(sender, self.given, before.files if before else ())
-                files = {name: upload.member for name, upload in attempt.files.items()}
-                works.append(_Work(student, sender, attempt, files, submitted.work_digest(files)))
+                digests = {name: one.member.digest() for name, one in attempt.files.items()}
+                digest = text_digest(json.dumps(digests, sort_keys=True))
+                works.append(_Work(student, sender, attempt, digest))
         return sorted(works, key=lambda work: work.student)
 
     def store(self, download: Download, matches: Matches, works: list[_Work]) -> ImportSummary:
-        summary = ImportSummary(self.assignment, download.platform.name, left_out=matches.left_out)
+        summary = ImportSummary(self.assignment, download.platform, left_out=matches.left_out)
         summary.unrecognised = [str(path) for path in download.unrecognised]
+        unowned, keys = self.record.unowned, [sender.key for sender in download.senders]
+        for key in (*self.options.assign, *keys):
+            unowned.pop(key, None)
         for sender in download.senders:
             if doubt := matches.doubts.get(sender.key):
                 who = f'{sender.key} "{sender.name}"' if sender.name else sender.key
-                summary.doubts[sender.key] = f"{who} {doubt}"
-        try:
-            self._withdraw(matches, summary)
-            for work in works:
-                try:
-                    self._store(work, summary)
-                except OSError as error:
-                    summary.failures.append(
-                        f"NOT IMPORTED: {work.student}. {error.strerror}: {error.filename}. Fix "
-                        f"that and import again, or put the work in {self._folder(work.student)}."
-                    )
-        finally:
-            write_imports(self.course.root, self.assignment, self.record)
-        # Until every piece of work has an owner, some of those without any are not missing.
-        if summary.is_complete:
-            handed_in = {
-                student for student in self.roster.people if self._folder(student).is_dir()
-            }
-            summary.missing = sorted(self.roster.people.keys() - handed_in)
+                unowned[sender.key] = replace(doubt, reason=f"{who} {doubt.reason}")
+        owners = matches.students | dict.fromkeys(matches.left_out, NOBODY)
+        for student, before in list(self.record.students.items()):
+            if (
+                before.layout == summary.platform.name
+                and owners.get(before.key, student) != student
+            ):
+                self._withdraw(student)
+                summary.withdrawn.append(student)
+        for work in works:
+            self._store(work, summary)
+        for student, time in self.options.handed_in.items():
+            if not self._folder(student).is_dir():
+                summary.nothing_to_date.append(student)
+            elif student not in summary.first_time:
+                self._date(student, _stamp(time))
+        self.record.save(self.writer, self.assignment)
+        settle(self.writer, self.assignment)
+        summary.doubts = {key: one.reason for key, one in unowned.items() if key in keys}
+        summary.earlier_doubts = [key for key in unowned if key not in keys]
+        summary.standings = standings_of(self.course, self.assignment, sorted(self.roster.people))
         return summary
 
     def _folder(self, student: str) -> Path:
         return self.course.folder("submitted", self.assignment, student)
 
-    def _kept_in(self, student: str) -> Path:
-        return self.course.root / FOLDER / "replaced" / self.assignment / student
+    def _date(self, student: str, stamp: str) -> None:
+        self.writer.write(self._folder(student) / TIMESTAMP_FILE, stamp.encode())
 
-    def _withdraw(self, matches: Matches, summary: ImportSummary) -> None:
-        """Work that an earlier import gave to the wrong student."""
-        owners = matches.students | dict.fromkeys(matches.left_out, NOBODY)
-        for student, before in list(self.record.students.items()):
-            if before.layout == summary.layout and owners.get(before.key, student) != student:
-                withdraw(self.course, self.assignment, student, self._kept_in(student))
-                summary.withdrawn.append(student)
-                del self.record.students[student]
+    def _withdraw(self, student: str) -> None:
+        """Take away work that an earlier import gave them by mistake, and the marks it earned."""
+        writer, course, name = self.writer, self.course, self.assignment
+        steps = ("submitted", "autograded", "feedback")
+        folders = {step: course.folder(step, name, student) for step in steps}
+        with writer.staging(next_place(course.root, name, student)) as kept:
+            kept.mkdir()
+            for step in filter(lambda step: folders[step].is_dir(), steps):
+                copy_folder(folders[step], kept / step)
+            for stored in read_submissions(writer.gradebook, name, [student]).values():
+                marks = list(map(asdict, manual_marks(stored, "")))
+                (kept / "marks.json").write_text(json.dumps(marks, indent=1))
+                writer.gradebook.remove_submission(name, student)
+        withdraw_pages(writer, name, student)
+        for path in (*folders.values(), record_path(course.root, name, student)):
+            writer.remove(path)
+        del self.record.students[student]
 
     def _store(self, work: _Work, summary: ImportSummary) -> None:
-        student, folder = work.student, self._folder(work.student)
+        student, folder, newest = work.student, self._folder(work.student), work.sender.newest
         before = self.record.students.get(student) if folder.is_dir() else None
-        if before and not self.options.force and self._is_older(work, before):
-            summary.older.append(student)
-            return
-        stamp = self._timestamp(work, before, summary.layout)
-        # The record counts first, so that what the instructor has repaired in the folder stays.
-        if (before and before.digest == work.digest) or (
-            folder.is_dir() and submitted.folder_digest(folder) == work.digest
-        ):
-            stamp = self._retime(student, stamp, before.timestamp if before else "", summary)
-            summary.unchanged.append(student)
-        else:
-            outcome = summary.replaced if folder.exists() else summary.new
-            submitted.put_work(folder, work.files, stamp, self._kept_in(student))
-            outcome.append(student)
+        participant = self.participants.get(work.sender.key)
         earlier = {*before.replaced_digests, before.digest} if before else set()
-        self.record.students[student] = Imported(
-            layout=summary.layout,
+        now = Imported(
+            layout=summary.platform.name,
             key=work.sender.key,
             name=work.sender.name,
             digest=work.digest,
-            files={name: str(member.path) for name, member in work.files.items()},
-            file_id=work.sender.newest.file_id,
-            timestamp=stamp,
+            files={name: str(one.member.path) for name, one in work.attempt.files.items()},
+            file_id=newest.file_id,
+            timestamp=_stamp(participant.handed_in_at if participant else None),
             replaced_digests=sorted(earlier - {work.digest}),
+            is_late=newest.is_late,
         )
-        self._note(work, stamp, summary)
-
-    def _time_in_worksheet(self, work: _Work) -> datetime | None:
-        participant = self.participants.get(work.sender.key)
-        return participant.handed_in_at if participant else None
-
-    def _is_older(self, work: _Work, before: Imported) -> bool:
-        if work.sender.newest.file_id and before.file_id:
-            return work.sender.newest.file_id < before.file_id
-        stamp = _stamp(self._time_in_worksheet(work))
-        if (
-            stamp
-            and before.timestamp
-            and stamp != before.timestamp
-            and work.digest != before.digest
-        ):
-            return stamp < before.timestamp
-        return work.digest in before.replaced_digests
-
-    def _timestamp(self, work: _Work, before: Imported | None, layout: str) -> str:
-        if not PLATFORMS[layout].marks_late_work or self.due is None:
-            return _stamp(self._time_in_worksheet(work))
-        if work.sender.newest.is_late:
-            return _stamp(self.due + timedelta(seconds=1))
-        # No time means on time, wherever the due date moves. But the gradebook remembers a time
-        # that it was once given, so work that is no longer late needs another.
-        return _stamp(self.due) if before and before.timestamp else ""
-
-    def _retime(self, student: str, stamp: str, written: str, summary: ImportSummary) -> str:
-        """Returns the time that imports have now written."""
-        present = timestamp_text(self._folder(student)) or ""
-        if not stamp or stamp == present:
-            return stamp or written
-        if present not in ("", written):
-            summary.own_time.append(student)
-            return written
-        submitted.write_timestamp(self._folder(student), stamp)
-        summary.retimed.append(student)
-        return stamp
-
-    def _note(self, work: _Work, stamp: str, summary: ImportSummary) -> None:
-        student, attempt = work.student, work.attempt
-        marks_late_work = PLATFORMS[summary.layout].marks_late_work
-        summary.superseded += [f"{student}'s {upload.path}" for upload in attempt.superseded]
-        summary.untrusted += [f"{student}'s {upload.path}" for upload in attempt.untrusted]
-        if not attempt.notebooks:
-            summary.no_notebook.append(student)
-        if student in summary.own_time:
+        if before and not self.options.force and _is_older(now, before):
+            summary.older.append(student)
             return
-        if work.sender.newest.is_late:
-            (summary.late_by_a_second if self.due else summary.late_without_due_date).append(
-                student
+        # The record counts first, so that what the instructor has repaired in the folder stays.
+        is_same = bool(before and before.digest == work.digest)
+        if (unpacked := folder if is_same else self._unpack(work)) is None:
+            return
+        if is_same or (folder.is_dir() and folder_digest(folder) == folder_digest(unpacked)):
+            self._retime(student, now, before, summary)
+            summary.unchanged.append(student)
+        else:
+            (summary.replaced if folder.exists() else summary.new).append(student)
+            keep_work(self.writer, self.assignment, student)
+            with self.writer.staging(folder) as staged:
+                unpacked.rename(staged)
+            if now.timestamp:
+                self._date(student, now.timestamp)
+        self.record.students[student] = now
+        summary.superseded += [f"{student}'s {upload.path}" for upload in work.attempt.superseded]
+        summary.untrusted += [f"{student}'s {upload.path}" for upload in work.attempt.untrusted]
+        summary.no_notebook += [] if work.attempt.notebooks else [student]
+
+    def _unpack(self, work: _Work) -> Path | None:
+        """A file name that this system cannot hold stops only its own student's work."""
+        (folder := self.writer.scratch() / "work").mkdir()
+        try:
+            for name, upload in work.attempt.files.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                with upload.member.open() as source, (folder / name).open("xb") as copy:
+                    shutil.copyfileobj(source, copy)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise cannot_write(self._folder(work.student), error) from error
+            reason = (
+                f"{work.sender.key} is {work.student}'s, but cannot be unpacked: {error.strerror}. "
+                f"Rename the file, or put the work in {self._folder(work.student)} yourself."
             )
-        elif self.due and stamp > _stamp(self.due):
-            summary.late.append(student)
-        elif self.due and not (marks_late_work or timestamp_text(self._folder(student))):
-            summary.untimed.append(student)
+            self.record.unowned[work.sender.key] = Unowned(reason, [work.student])
+            return None
+        return folder
+
+    def _retime(
+        self, student: str, now: Imported, before: Imported | None, summary: ImportSummary
+    ) -> None:
+        """Unchanged work keeps its first time, and a time of the instructor's always stays."""
+        present, stamp = timestamp_text(self._folder(student)) or "", now.timestamp
+        if before:
+            now.timestamp, now.guessed_time = before.timestamp, before.guessed_time
+            is_later = now.is_late > before.is_late or "" < before.timestamp < stamp
+            if is_later and not self.options.force:
+                now.is_late = before.is_late
+                summary.first_time.append(student)
+                return
+        if stamp in ("", present):
+            return
+        if present in ("", before and before.timestamp):
+            self._date(student, stamp)
+            now.timestamp = stamp
+            summary.retimed.append(student)
+        else:
+            summary.own_time.append(student)
+
+
+def _is_older(now: Imported, before: Imported) -> bool:
+    if now.file_id and before.file_id:
+        return now.file_id < before.file_id
+    if (
+        now.timestamp
+        and before.timestamp not in ("", now.timestamp)
+        and now.digest != before.digest
+    ):
+        return now.timestamp < before.timestamp
+    return now.digest in before.replaced_digests

@@ -5,28 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from schedlab.wording import listed
+from schedlab_grader.classroom.standing.attempts import NOBODY, Imported, Unowned
 from schedlab_grader.lms.imports.downloads import Download
-from schedlab_grader.lms.imports.import_records import NOBODY, Imported
 from schedlab_grader.lms.people import Participant, Person, Roster
-
-
-@dataclass(frozen=True)
-class Doubt:
-    reason: str
-    # The ids of those whose work it could be.
-    students: tuple[str, ...]
-    # A stranger's work may also be that of a student whom they do not resemble.
-    could_be_anybody: bool = False
-
-    def __str__(self) -> str:
-        return self.reason
 
 
 @dataclass(frozen=True)
 class Matches:
     # Each by the sender's key.
     students: dict[str, str] = field(default_factory=dict)
-    doubts: dict[str, Doubt] = field(default_factory=dict)
+    doubts: dict[str, Unowned] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
 
 
@@ -49,7 +37,9 @@ def match_senders(
             people = [roster.people[assigned[key]]]
         elif row and not row.is_called(sender.name):
             reason = f'is "{row.name}" in the worksheet, so this may be the folder of a group.'
-            matches.doubts[key] = Doubt(reason, _ids(people + roster.resembling(sender.name)), True)
+            matches.doubts[key] = Unowned(
+                reason, _ids(people + roster.resembling(sender.name)), True
+            )
             continue
         if people:
             certain.add(key)
@@ -60,18 +50,20 @@ def match_senders(
         if len(people) == 1:
             matches.students[key] = people[0].id
         elif people:
-            matches.doubts[key] = Doubt(f"could be {listed(map(str, people), 'or')}.", _ids(people))
+            matches.doubts[key] = Unowned(
+                f"could be {listed(map(str, people), 'or')}.", _ids(people)
+            )
         else:
             alike = roster.resembling(sender.name)
             guess = f" Is it {listed(map(str, alike), 'or')}?" if alike else ""
-            matches.doubts[key] = Doubt(f"is not on the roster.{guess}", _ids(alike), True)
+            matches.doubts[key] = Unowned(f"is not on the roster.{guess}", _ids(alike), True)
     absent = before.keys() - {sender.key for sender in download.senders}
     _drop_rivals(matches, certain, {key: before[key] for key in absent})
     return matches
 
 
-def _ids(people: list[Person]) -> tuple[str, ...]:
-    return tuple(sorted({person.id for person in people}))
+def _ids(people: list[Person]) -> list[str]:
+    return sorted({person.id for person in people})
 
 
 def _drop_rivals(matches: Matches, certain: set[str], absent: Mapping[str, str]) -> None:
@@ -85,4 +77,6 @@ def _drop_rivals(matches: Matches, certain: set[str], absent: Mapping[str, str])
             if len(keys) > 1 and sure != [key] and key not in absent:
                 del matches.students[key]
                 others = listed(other for other in keys if other != key)
-                matches.doubts[key] = Doubt(f"matches {student}, but so does {others}.", (student,))
+                matches.doubts[key] = Unowned(
+                    f"matches {student}, but so does {others}.", [student]
+                )

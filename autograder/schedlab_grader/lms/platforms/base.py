@@ -5,8 +5,10 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import NamedTuple
 
-from schedlab_grader.classroom.scores import Scores, Standing
-from schedlab_grader.classroom.term import TermScores
+from nbgrader.api import Student
+
+from schedlab_grader.classroom.standing.facts import Scores
+from schedlab_grader.classroom.standing.term import TermScores
 from schedlab_grader.lms.people import Participant, Person, Roster
 
 TERM_COLUMN = "Term total"
@@ -17,6 +19,13 @@ class Sheet(NamedTuple):
     rows: list[Cells]
     # What the instructor must know before uploading the rows.
     notices: list[str]
+
+
+class Column(NamedTuple):
+    points: float
+    scores: dict[str, float | None]
+    # Those whose score has a late penalty taken off.
+    penalised: list[str]
 
 
 class Platform(ABC):
@@ -50,16 +59,19 @@ class Platform(ABC):
         return None
 
     @abstractmethod
-    def export(self, scores: Scores, root: Path, match: str | None) -> Sheet: ...
-
-    def export_term(self, term: TermScores, root: Path, match: str | None) -> Sheet:
-        """A platform gets the total alone, since it would add the assignments to it again."""
-        totals = {
-            (TERM_COLUMN, student): Standing("graded", total.percent)
-            for student, total in term.totals.items()
-        }
-        return self.export(Scores(term.scores.students, {TERM_COLUMN: 100}, totals), root, match)
+    def export(self, marks: Scores | TermScores, root: Path, match: str | None) -> Sheet: ...
 
 
-def scores_of(scores: Scores, student_id: str) -> list[float | None]:
-    return [scores.standing(name, student_id).score for name in scores.max_scores]
+def columns_of(marks: Scores | TermScores) -> tuple[list[Student], dict[str, Column]]:
+    """Of a term a platform gets the total alone, since it would add the assignments to it again."""
+    if isinstance(marks, TermScores):
+        totals = {student: total.percent for student, total in marks.totals.items()}
+        return marks.scores.students, {TERM_COLUMN: Column(100, totals, [])}
+    return marks.students, {
+        name: Column(
+            marks.max_scores[name],
+            {student: one.score for student, one in standings.items()},
+            [student for student, one in standings.items() if one.penalty],
+        )
+        for name, standings in marks.standings.items()
+    }

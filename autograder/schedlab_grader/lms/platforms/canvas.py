@@ -1,17 +1,17 @@
 """Canvas: its download of submissions, its re-upload of feedback, and its gradebook."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from schedlab.backends.home import read_json, write_private
-from schedlab.errors import InputError
 from schedlab.wording import did_you_mean, some
-from schedlab_grader.classroom.scores import Scores
+from schedlab_grader.classroom.layout import read_stored
+from schedlab_grader.classroom.standing.facts import Scores
+from schedlab_grader.classroom.standing.term import TermScores
+from schedlab_grader.classroom.writing import Writer
 from schedlab_grader.exercises.points import score_text
 from schedlab_grader.lms.people import Participant, Person, Roster
-from schedlab_grader.lms.platforms.base import Cells, Platform, Sheet, scores_of
+from schedlab_grader.lms.platforms.base import Cells, Column, Platform, Sheet, columns_of
 
 POINTS_FILE = "schedlab-canvas.json"
 _FORMAT = 1
@@ -56,23 +56,24 @@ class Canvas(Platform):
         # Canvas would take a name of digits for the user's id, and "anon" for an anonymous one.
         return f"{re.sub('[^a-z]|^anon$', '', name) or 'student'}_{key}_{file_id}_feedback.html"
 
-    def export(self, scores: Scores, root: Path, match: str | None) -> Sheet:
+    def export(self, marks: Scores | TermScores, root: Path, match: str | None) -> Sheet:
+        students, columns = columns_of(marks)
+        points = {title: column.points for title, column in columns.items()}
         rows: list[Cells] = [
-            ["Student", "ID", "SIS User ID", "SIS Login ID", "Section", *scores.max_scores],
-            ["Points Possible", "", "", "", "", *scores.max_scores.values()],
+            ["Student", "ID", "SIS User ID", "SIS Login ID", "Section", *columns],
+            ["Points Possible", "", "", "", "", *points.values()],
         ]
-        roster, written, left_out = Roster(scores.students), [], []
-        for student in scores.students:
+        roster, written, left_out = Roster(students), [], []
+        for student in students:
             person = roster.people[student.id]
             if not _canvas_id(person) and len(roster.named(person.name)) > 1:
                 left_out.append(str(person))
                 continue
             name = ", ".join(filter(None, (student.last_name, student.first_name))) or student.id
-            rows.append(
-                [name, _canvas_id(person), "", person.id, "", *scores_of(scores, person.id)]
-            )
+            scores = (column.scores[person.id] for column in columns.values())
+            rows.append([name, _canvas_id(person), "", person.id, "", *scores])
             written.append(person.id)
-        notices = [*_about_points(scores.max_scores, root), *_about_penalties(scores, written)]
+        notices = [*_about_points(points, root), *_about_penalties(columns, written)]
         if left_out:
             notices.append(
                 f"Left out, with a namesake and no Canvas id: {', '.join(left_out)}. Canvas could "
@@ -86,9 +87,9 @@ def _canvas_id(person: Person) -> str:
     return person.lms_user_id if re.fullmatch("[0-9]+", person.lms_user_id) else ""
 
 
-def _about_penalties(scores: Scores, students: list[str]) -> Iterator[str]:
-    for name in scores.max_scores:
-        if late := [student for student in students if scores.standing(name, student).penalty]:
+def _about_penalties(columns: Mapping[str, Column], students: list[str]) -> Iterator[str]:
+    for name, column in columns.items():
+        if late := [student for student in column.penalised if student in students]:
             yield (
                 f"{name}: a late penalty is already taken off for {some(late, 20)}. If the course "
                 "has a late policy in Canvas, Canvas takes a second one. Turn that policy off, or "
@@ -98,8 +99,7 @@ def _about_penalties(scores: Scores, students: list[str]) -> Iterator[str]:
 
 def _about_points(ours: Mapping[str, float], root: Path) -> Iterator[str]:
     """Canvas keeps an assignment's own points, whatever the upload's second row says."""
-    stored = read_json(root / POINTS_FILE)
-    theirs = stored.get("points") if stored.get("format") == _FORMAT else None
+    theirs = read_stored(root / POINTS_FILE, _FORMAT).get("points")
     if not isinstance(theirs, dict):
         yield (
             "Canvas's points are not known here, and an upload does not change them. Check that "
@@ -119,11 +119,6 @@ def _about_points(ours: Mapping[str, float], root: Path) -> Iterator[str]:
             )
 
 
-def write_canvas_points(root: Path, points: Mapping[str, float]) -> None:
-    path = root / POINTS_FILE
-    if read_json(path).get("format", _FORMAT) != _FORMAT:
-        raise InputError(f"{path} is from a newer schedlab. Upgrade schedlab.")
-    try:
-        write_private(path, json.dumps({"format": _FORMAT, "points": points}, indent=1), 0o660)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+def write_canvas_points(writer: Writer, points: Mapping[str, float]) -> None:
+    read_stored(path := writer.course.root / POINTS_FILE, _FORMAT)  # A newer one is refused.
+    writer.store(path, _FORMAT, {"points": points})

@@ -3,9 +3,10 @@
 import re
 from pathlib import Path
 
-from schedlab_grader.classroom.scores import Scores
+from schedlab_grader.classroom.standing.facts import Scores
+from schedlab_grader.classroom.standing.term import TermScores
 from schedlab_grader.lms.people import Participant, Person, Roster
-from schedlab_grader.lms.platforms.base import Cells, Platform, Sheet, scores_of
+from schedlab_grader.lms.platforms.base import Cells, Platform, Sheet, columns_of
 
 # Moodle takes underscores out of a name, so a student's own file name cannot pose as this.
 _NAME = r"(?s)(?P<name>[^_]*)_(?P<key>[0-9]{1,20})_assignsubmission_[a-z0-9]+(?:_(?P<rest>.*))?"
@@ -37,21 +38,24 @@ class Moodle(Platform):
         # Every version reads this form, with no folder. It skips a name that starts with . or ~.
         return f"{name.lstrip('.~ ')}_{key}_assignsubmission_file_{assignment}-feedback.html"
 
-    def export(self, scores: Scores, root: Path, match: str | None) -> Sheet:
-        by_email = match == "email" or (not match and any(one.email for one in scores.students))
+    def export(self, marks: Scores | TermScores, root: Path, match: str | None) -> Sheet:
+        students, columns = columns_of(marks)
+        by_email = match == "email" or (not match and any(one.email for one in students))
         # With `--match id` some addresses may be empty, so nobody must be able to choose them.
         width = 3 if match == "id" else 4
         header = ["First name", "Last name", "ID number", "Email address"][:width]
-        rows: list[Cells] = [[*header, *scores.max_scores]]
+        rows: list[Cells] = [[*header, *columns]]
         left_out = []
-        for one in scores.students:
+        for one in students:
             needed = (one.id, one.email or "") if by_email else (one.id,)
             if any(field.strip() in ("", "0") for field in needed):  # To PHP, "0" is empty too.
                 left_out.append(one.id)
                 continue
             # Only "-" means "no grade" to Moodle in both new and existing grade items.
-            marks: Cells = ["-" if mark is None else mark for mark in scores_of(scores, one.id)]
-            rows.append([one.first_name, one.last_name, one.id, one.email][:width] + marks)
+            scores: Cells = [
+                "-" if (x := c.scores[one.id]) is None else x for c in columns.values()
+            ]
+            rows.append([one.first_name, one.last_name, one.id, one.email][:width] + scores)
         notices = [] if by_email else ['In Moodle, find students by "ID number".']
         if left_out:
             fix = " Add their addresses to the roster, or use --match id." if by_email else ""

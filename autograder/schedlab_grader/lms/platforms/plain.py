@@ -4,8 +4,8 @@ import math
 from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
 
-from schedlab_grader.classroom.scores import Scores
-from schedlab_grader.classroom.term import TermScores
+from schedlab_grader.classroom.standing.facts import Scores
+from schedlab_grader.classroom.standing.term import TermScores
 from schedlab_grader.lms.people import Participant, Person, Roster
 from schedlab_grader.lms.platforms.base import Cells, Platform, Sheet
 
@@ -33,31 +33,28 @@ class Plain(Platform):
     def identify(self, key: str, roster: Roster, listed: Participant | None) -> list[Person]:
         return roster.known_as([key])
 
-    def export(self, scores: Scores, root: Path, match: str | None) -> Sheet:
-        marks = ["score", "max_score", "status", "seconds_late", "late_penalty", "note"]
-        rows: list[Cells] = [[*_WHO, "assignment", *marks]]
-        for name, points in scores.max_scores.items():
-            for student in scores.students:
-                one = scores.standing(name, student.id)
-                who = student.id, student.last_name, student.first_name
-                late = None if one.seconds_late is None else str(math.ceil(one.seconds_late))
-                rows.append(
-                    [*who, name, one.score, points, one.status, late, one.penalty, one.note]
-                )
-        return Sheet(rows, [])
+    def export(self, marks: Scores | TermScores, root: Path, match: str | None) -> Sheet:
+        rows = _term_rows(marks) if isinstance(marks, TermScores) else _rows(marks)
+        return Sheet(list(rows), [])
 
-    def export_term(self, term: TermScores, root: Path, match: str | None) -> Sheet:
-        rows: list[Cells] = [[*_WHO, *term.weights, "total", "dropped", "note"]]
-        for student in term.scores.students:
-            who, total = (
-                (student.id, student.last_name, student.first_name),
-                term.totals[student.id],
-            )
-            marks = [
-                None
-                if term.share(name, student.id) is None
-                else term.scores.standing(name, student.id).score or 0
-                for name in term.weights
-            ]
-            rows.append([*who, *marks, total.percent, " ".join(total.dropped), total.note])
-        return Sheet(rows, [])
+
+def _rows(scores: Scores) -> Iterator[Cells]:
+    marks = ["score", "max_score", "status", "seconds_late", "late_penalty", "note"]
+    yield [*_WHO, "assignment", *marks]
+    for name, points in scores.max_scores.items():
+        for student in scores.students:
+            one = scores.standing(name, student.id)
+            who = student.id, student.last_name, student.first_name
+            late = None if one.seconds_late is None else str(math.ceil(one.seconds_late))
+            yield [*who, name, one.score, points, one.status, late, one.penalty, one.note]
+
+
+def _term_rows(term: TermScores) -> Iterator[Cells]:
+    yield [*_WHO, *term.weights, "total", "dropped", "note"]
+    for student in term.scores.students:
+        who = student.id, student.last_name, student.first_name
+        total, shares = term.totals[student.id], term.shares(student.id)
+        marks = [
+            shares[n] * term.scores.max_scores[n] if n in shares else None for n in term.weights
+        ]
+        yield [*who, *marks, total.percent, " ".join(total.dropped), " ".join(total.notes)]

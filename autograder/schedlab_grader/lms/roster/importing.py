@@ -168,12 +168,12 @@ def _write(
     gradebook: Gradebook, students: dict[str, dict[str, str]], known: dict[str, Student]
 ) -> None:
     # The gradebook's own methods commit after each student.
+    for student_id, details in students.items():
+        student = known.get(student_id) or Student(id=student_id)
+        for name, text in details.items():
+            setattr(student, name, text)
+        gradebook.db.add(student)
     try:
-        for student_id, details in students.items():
-            student = known.get(student_id) or Student(id=student_id)
-            for name, text in details.items():
-                setattr(student, name, text)
-            gradebook.db.add(student)
         gradebook.db.commit()
     except BaseException:
         gradebook.db.rollback()

@@ -1,0 +1,104 @@
+"""Replaces files and folders in a way that can be undone, whenever the process is cut short.
+
+Each replacement is noted first. The new version is brought beside its target, the note is armed,
+and two renames swap them. Undoing only renames and deletes, so it needs no free space.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from schedlab.backends.home import read_json
+
+# What lies beside a target while it is being swapped.
+LEFTOVERS = ".change-*"
+
+
+class _Swap(NamedTuple):
+    note: Path
+    target: Path
+    # Where the version that is replaced waits, and where the new one does.
+    old: Path
+    new: Path
+    is_removal: bool
+    made_folders: int
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _flush(path: Path) -> None:
+    for one in filter(Path.is_file, (path, *path.rglob("*"))):
+        with one.open("rb") as file:
+            os.fsync(file.fileno())
+
+
+class Journal:
+    """The notes of one change, in a folder that is named after it. The folder is made on use."""
+
+    def __init__(self, root: Path, folder: Path) -> None:
+        self._root, self.folder, self._count = root, folder, 0
+
+    def replace(self, target: Path, staged: Path | None) -> None:
+        """Move `staged` to `target`. With none, remove the target."""
+        self._count += 1
+        note, missing = self.folder / f"{self._count:06}.noted", 0
+        while not target.parents[missing].exists():
+            missing += 1
+        self.folder.mkdir(exist_ok=True)
+        facts = {"target": os.path.relpath(target, self._root), "is_removal": not staged}
+        note.write_text(json.dumps(facts | {"made_folders": missing}))
+        swap = self._swap(note)
+        if staged:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(staged, swap.new)  # The target may be on another disk.
+            _flush(swap.new)
+        _flush(note)
+        note.rename(note.with_suffix(".armed"))
+        if os.path.lexists(target):
+            target.rename(swap.old)
+        if staged:
+            swap.new.rename(target)
+
+    def replaced(self) -> Iterator[tuple[Path, Path]]:
+        """Yields each target that existed, and where its earlier version is."""
+        return ((swap.target, swap.old) for swap in self._swaps() if swap.old.exists())
+
+    def undo(self) -> None:
+        for swap in reversed(self._swaps()):
+            if swap.note.suffix == ".armed":
+                if not (swap.is_removal or os.path.lexists(swap.new)):
+                    swap.target.rename(swap.new)
+                if os.path.lexists(swap.old):
+                    swap.old.rename(swap.target)
+                swap.note.rename(swap.note.with_suffix(".noted"))
+            _remove(swap.new)
+            for folder in swap.target.parents[: swap.made_folders]:
+                with suppress(OSError):
+                    folder.rmdir()
+        _remove(self.folder)
+
+    def finish(self) -> None:
+        for swap in self._swaps():
+            _remove(swap.old)
+        _remove(self.folder)
+
+    def _swaps(self) -> list[_Swap]:
+        # A note that was itself cut short reads as empty, and nothing followed it.
+        return [self._swap(note) for note in sorted(self.folder.glob("*")) if read_json(note)]
+
+    def _swap(self, note: Path) -> _Swap:
+        facts = read_json(note)
+        target = Path(os.path.normpath(self._root / facts["target"]))
+        old, new = (
+            target.with_name(f".{self.folder.name}-{note.stem}.{x}") for x in ("old", "new")
+        )
+        return _Swap(note, target, old, new, facts["is_removal"], facts["made_folders"])

@@ -1,0 +1,1 @@
+"""Each student's standing, worked out from stored facts."""
