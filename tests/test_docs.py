@@ -49,7 +49,7 @@ def test_the_instructors_guide_runs(own_home, tmp_path, monkeypatch):
     assert "cy: 0 → 1" in run_documented(DOCS / "instructors.md", cwd=tmp_path)
     course = tmp_path / "my-course"
     assert (course / "marks.csv").read_text().endswith('"B, Bo",1,,bo,,\n"C, Cy",2,,cy,,0\n')
-    assert (course / "term.csv").read_text().endswith('"B, Bo",1,,bo,,0\n"C, Cy",2,,cy,,5.8824\n')
+    assert (course / "term.csv").read_text().endswith('"B, Bo",1,,bo,,\n"C, Cy",2,,cy,,5.8824\n')
     assert list(course.glob("exchange/schedlab/feedback/*.html"))
 
 

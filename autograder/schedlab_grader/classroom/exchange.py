@@ -8,6 +8,7 @@ from collections import defaultdict
 from contextlib import ExitStack, suppress
 from datetime import datetime
 from fnmatch import fnmatch
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,6 +38,15 @@ class Entry(NamedTuple):
         return collected is None or collected < self.time
 
 
+@cache
+def _time_of(timestamp: str, zone: str) -> datetime:
+    """Cached, since the exchange is listed again as each submission's marks are stored."""
+    try:
+        return parse_time(timestamp, zone)
+    except UnreadableTime:
+        return datetime.max
+
+
 def entries_of(course: Course, assignment: str) -> dict[str, list[Entry]]:
     """By student, the earliest first."""
     found = defaultdict(list)
@@ -44,9 +54,7 @@ def entries_of(course: Course, assignment: str) -> dict[str, list[Entry]]:
     pattern = rf"([^.].*?)\+{re.escape(assignment)}\+([^+]+(?:(?<= )\+\d+)?)(\+.*)?"
     for path in course.in_the_exchange("inbound").glob("*"):
         if (parts := re.fullmatch(pattern, path.name)) and course.includes(parts[1]):
-            time = datetime.max
-            with suppress(UnreadableTime):
-                time = parse_time(parts[2], home_zone(course.config))
+            time = _time_of(parts[2], home_zone(course.config))
             found[parts[1]].append(Entry(time, parts[2], parts[1], path))
     return {student: sorted(entries) for student, entries in found.items()}
 

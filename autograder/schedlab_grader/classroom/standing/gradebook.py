@@ -91,16 +91,11 @@ def read_submissions(
         handed.id, handed.timestamp, handed.extension, notebook.id, notebook.late_submission_penalty
     ):
         one = found.setdefault(student, Stored(time, extension))
-        one.penalties[name], one.rows[handed, None], one.rows[notebook, name] = (
-            penalty or 0,
-            key,
-            row,
-        )
+        one.penalties[name] = penalty or 0
+        one.rows.update({(handed, None): key, (notebook, name): row})
     for student, name, text, cell, row in rows(api.Comment.manual_comment, of=api.Comment):
-        found[student].comments[name, cell], found[student].rows[api.Comment, (name, cell)] = (
-            text,
-            row,
-        )
+        found[student].comments[name, cell] = text
+        found[student].rows[api.Comment, (name, cell)] = row
     grade = api.Grade
     columns = grade.max_score, grade.cell_type, grade.auto_score, grade.manual_score
     for student, name, points, kind, *scores, cell, row in rows(

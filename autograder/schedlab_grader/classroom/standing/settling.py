@@ -109,8 +109,9 @@ def _store(writer: Writer, name: str, standing: Standing) -> None:
         dates["timestamp"] = facts.handed_in_at
         for notebook, penalty in (standing.penalties or {}).items():
             if penalty != stored.penalties[notebook] or notebook not in ours:
-                ours[notebook], row = penalty, api.SubmittedNotebook
-                stored.change(gradebook, row, notebook, late_submission_penalty=penalty or None)
+                ours[notebook] = penalty
+                values = {"late_submission_penalty": penalty or None}
+                stored.change(gradebook, api.SubmittedNotebook, notebook, **values)
     if any(getattr(stored, column) != value for column, value in dates.items()):
         stored.change(gradebook, api.SubmittedAssignment, None, **dates)
     if record:
