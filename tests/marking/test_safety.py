@@ -33,6 +33,7 @@ def notebook_in(folder, course, trace):
     path = course / folder / "tiny.ipynb"
     nbformat.write(answered(RIGHT | {"count": f"{RIGHT['count']}\n!touch {trace}"}), path)
     (course / "schedlab-course.json").write_text('{"format": 1}')
+    (course / "nbgrader_config.py").touch()
     return path
 
 
