@@ -72,13 +72,12 @@ def as_bytes(notebook):
     return json.dumps(notebook).encode()
 
 
-def marked(notebook, lab=TINY, *, files=None, hidden=(), **settings):
+def marked(notebook, lab=TINY, *, master=None, files=None, hidden=(), **settings):
     # These notebooks are the tests' own, so they may run on kind.
     settings.setdefault("require_sandbox", False)
     submission = Submission(as_bytes(notebook), files or {})
-    return mark(
-        Job(submission, build_notebook(lab), files_of_lab(lab), Settings(**settings), hidden)
-    )
+    master = master or build_notebook(lab)
+    return mark(Job(submission, master, files_of_lab(lab), Settings(**settings), hidden))
 
 
 def scores(marks):

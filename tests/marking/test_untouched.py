@@ -2,7 +2,16 @@ import pytest
 
 from schedlab_grader.marking.untouched import untouched
 from schedlab_grader.notebooks.build import build_notebook
-from tests.marking.notebooks import RIGHT, TINY, add_before, answered, cell_of, marked, scores
+from tests.marking.notebooks import (
+    RIGHT,
+    TINY,
+    add_before,
+    answered,
+    cell_of,
+    lab_with,
+    marked,
+    scores,
+)
 
 
 def found(notebook, released=None):
@@ -37,3 +46,51 @@ def test_an_untouched_exercise_is_unanswered_and_costs_no_other():
     assert scores(marks) == {"spray": 1, "bee": 0, "count": 4}
     assert [exercise.outcome for exercise in marks.exercises] == ["passed", "unanswered", "passed"]
     assert "scene was not set" in cell_of(marks.notebook, "bee-setup").outputs[0].data["text/plain"]
+
+
+GIVEN = """
+from schedlab_grader import Lab
+
+lab = Lab()
+
+
+class Broken:
+    "Broken"
+
+    def scene(self, cluster):
+        raise ZeroDivisionError
+
+    def check(self, expect):
+        raise ZeroDivisionError
+
+
+class Wash(Broken):
+    "Wash"
+
+    def scene(self, cluster):
+        cluster.taint("node01", "spray:NoSchedule")
+
+
+class Name:
+    "Name"
+
+    def check(self, expect):
+        expect.answer("node", "node01", "It was washed.")
+
+
+"""
+
+
+@pytest.mark.cluster
+def test_an_exercise_that_is_given_to_everyone_costs_no_other(tmp_path):
+    lab = lab_with(tmp_path / "gifts", GIVEN, {"broken": "Broken", "wash": "Wash", "name": "Name"})
+    master = build_notebook(lab)
+    for key in ("broken", "wash"):
+        cell_of(master, key).metadata.schedlab.full_marks = True
+    answers = {
+        "broken": "cluster.nodes()",
+        "wash": 'cluster.untaint("node01", "spray:NoSchedule-")\nwashed = "node01"',
+        "name": "lab.answer(node=washed)",
+    }
+    marks = marked(answered(answers, master), lab, master=master)
+    assert (scores(marks), marks.cell_errors) == (dict.fromkeys(answers, 1), [])

@@ -131,7 +131,8 @@ class _Run:
             if role == "setup":
                 is_skipping = key in self._untouched
             if role == "setup" and key in given_away:
-                pass  # Its scene may be the very thing that is broken.
+                if not is_skipping:
+                    self._scenes.try_to_begin(self._exercises[key])
             elif role == "setup" and is_skipping:
                 _show(cell, notice_bundle(_NO_SCENE, [], is_warning=False))
             elif role == "setup":
@@ -173,6 +174,7 @@ class _Run:
     def _judge(self, cell: NotebookNode) -> None:
         worth = worth_of(cell)
         if worth.is_given:
+            self._scenes.leave()
             result = given_result(step_of(cell)[1])
         elif step_of(cell)[1] in self._untouched:
             result = Result(step_of(cell)[1], Outcome.UNANSWERED, 0, 1, notes=[UNANSWERED])

@@ -1,6 +1,7 @@
 """The scenes and checks of one submission, whether a locked cell or the student's own asks."""
 
 from collections import Counter
+from contextlib import suppress
 
 from schedlab.errors import ClusterError, InputError
 from schedlab_grader.exercises.answers import record_answers
@@ -29,13 +30,24 @@ class Scenes:
         self.exercise, self.effort = exercise, Effort.NONE
         return attempt
 
+    def try_to_begin(self, exercise: Exercise) -> None:
+        """For an exercise that is given to everyone, whose scene may be what is broken.
+
+        Its answer still has to run to its end, since a later one may use what it defines.
+        """
+        with suppress(Exception):
+            self.begin(exercise)
+
     def end(self) -> Result:
         assert self._session.attempt and self.exercise
         result = self._judge(self._session.attempt, self.exercise)
+        self.leave()
+        return result
+
+    def leave(self) -> None:
         self._session.close()
         self._requests.clear()
         self.exercise = None
-        return result
 
     def serve(self, verb: str, key: str) -> str:
         """Do what `lab.setup` or `lab.check` would do to the cluster in a live notebook."""
