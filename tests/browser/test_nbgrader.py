@@ -34,12 +34,16 @@ def press(frame, column):
     succeed(frame)
 
 
+def wait_for_the_slide(dialog):
+    """A dialog ignores its buttons while it slides in."""
+    dialog.evaluate("node => Promise.all(node.getAnimations({subtree: true}).map(a => a.finished))")
+
+
 def succeed(frame):
     dialog = frame.locator("#success-modal, #error-modal")
     expect(dialog).to_be_visible(timeout=5 * PATIENCE_SECONDS * 1000)
     assert dialog.get_attribute("id") == "success-modal", dialog.inner_text()
-    # The dialog ignores its buttons while it slides in.
-    dialog.evaluate("node => Promise.all(node.getAnimations({subtree: true}).map(a => a.finished))")
+    wait_for_the_slide(dialog)
     dialog.get_by_role("button", name="Close").last.click()
     expect(frame.locator(".modal-backdrop")).to_have_count(0)
 
@@ -91,9 +95,17 @@ def test_release_submit_autograde_and_feedback(lab, course):
 def late_and_revised(lab, course, formgrader):
     """The due date turns out to have been yesterday, a mark is raised, and the points change."""
     page, (released,) = lab.page, course.root.glob("exchange/*/feedback/*.html")
-    course.set_due_date(f"{datetime.now(UTC) - timedelta(hours=30.5):%Y-%m-%d %H:%M} UTC")
-    course.call("update", "tiny", "--drop", "spray", "--points", "count=8")
     lab.command("nbgrader:open-formgrader")
+    formgrader.get_by_role("link", name="Manage Assignments").click()
+    formgrader.locator("tr", has_text="tiny").locator(".edit a").click()
+    due = datetime.now(UTC) - timedelta(hours=30.5)
+    formgrader.locator("input.modal-duedate").fill(f"{due:%Y-%m-%dT%H:%M}")
+    wait_for_the_slide(formgrader.locator("#edit-assignment-modal"))
+    with page.expect_response(lambda response: response.request.method == "PUT"):
+        formgrader.get_by_role("button", name="Save").click()
+    expect(formgrader.locator(".modal-backdrop")).to_have_count(0)
+    assert not released.exists()
+    course.call("update", "tiny", "--drop", "spray", "--points", "count=8")
     formgrader.get_by_role("link", name="Manual Grading").click()
     for _ in range(2):
         formgrader.get_by_role("link", name="tiny", exact=True).click()

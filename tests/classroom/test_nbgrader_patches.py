@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 from nbgrader import preprocessors, utils
-from nbgrader.apps import zipcollectapp
+from nbgrader.apps import dbapp, zipcollectapp
 from nbgrader.apps.api import NbGraderAPI
 from nbgrader.converters import Autograde, GenerateAssignment, GenerateFeedback
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.exchange.default import ExchangeCollect, ExchangeReleaseFeedback
 from nbgrader.plugins import LateSubmissionPlugin
-from nbgrader.server_extensions.formgrader import base, handlers
+from nbgrader.server_extensions.formgrader import apihandlers, base, handlers
 
 from schedlab_grader.classroom.config import GENERATE_STEPS
 from schedlab_grader.classroom.nbgrader import formgrader
@@ -74,6 +74,15 @@ def test_times_are_read_where_we_replace_their_readers():
     assert "parse_utc(" in source(zipcollectapp)
     assert "def get_existing_timestamp(self, dest_path" in source(CourseDirectory)
     assert "def get_submitted_timestamp(self, assignment_id, student_id)" in source(NbGraderAPI)
+
+
+def test_due_dates_are_set_where_we_settle_them():
+    command, form = source(dbapp.DbAssignmentAddApp), source(apihandlers.AssignmentHandler)
+    assert "self.extra_args[0]" in command
+    assert '"duedate": self.duedate' in command
+    guards = "@web.authenticated @check_xsrf @check_notebook_dir"
+    assert f"{guards} def put(self, assignment_id)" in " ".join(form.split())
+    assert all(f'data.get("duedate_{part}"' in form for part in ("notimezone", "timezone"))
 
 
 def test_feedback_rounds_only_scores():

@@ -24,7 +24,7 @@ from tests.classroom.courses import text_of
 from tests.classroom.cutting import known_marks, use_known_marks, work_earning
 from tests.classroom.downloads import Handed, WorksheetRow, canvas_zip, moodle_worksheet, moodle_zip
 from tests.classroom.test_grade import nbgrader_cell
-from tests.marking.notebooks import as_bytes
+from tests.marking.notebooks import as_bytes, cell_of
 
 ON_TIME, TWO_DAYS_LATE = "2020-03-01 11:00 UTC", "2020-03-03 11:00 UTC"
 ROSTER = "id,last,first,canvas_user_id\nann,Ng,Ann,7001\nbo,Ek,Bo,7002\nw1,Li,Wei,\nw2,Li,Wei,\n"
@@ -120,15 +120,16 @@ def test_what_is_not_due_or_not_sat_is_not_missing(course):
     assert [term(course)["ann"][key] for key in ("tiny", "total")] == ["", ""]
 
 
-def test_a_running_extension_shows_everywhere(graded):
-    graded.call("extend", "tiny", "w1", "--until", "2200-01-01 12:00")
+@pytest.mark.parametrize(("student", "total"), [("w1", ""), ("bo", "100")])
+def test_a_running_extension_shows_everywhere(graded, student, total):
+    graded.call("extend", "tiny", student, "--until", "2200-01-01 12:00")
     graded.call("report")
     pages = graded.report(), (graded.root / "reports/term.html").read_text()
     canvas = graded.call("export", "--layout", "canvas").stderr
-    notes = graded.rows()["w1"]["note"], term(graded)["w1"]["note"]
+    notes = graded.rows()[student]["note"], term(graded)[student]["note"]
     for text in (*pages, *notes, canvas, graded.call("status").stdout):
         assert "An extension runs until 2200-01-01 12:00:00 UTC" in text
-    assert (term(graded)["w1"]["total"], term(graded)["w2"]["total"]) == ("", "0")
+    assert (term(graded)[student]["total"], term(graded)["w2"]["total"]) == (total, "0")
 
 
 def test_an_import_waits_its_turn(course, monkeypatch):
@@ -169,6 +170,16 @@ def test_points_drops_and_gifts_are_arithmetic_and_reach_the_feedback(graded, mo
 
     graded.call("update", "tiny", "--restore=count", "--restore=spray", "--restore=bee")
     assert (graded.marks()["ann"], graded.marks()["bo"]) == (5, 5.6)
+
+
+def test_no_points_in_the_source_cannot_erase_a_manual_mark(graded):
+    graded.mark_by_hand("ann", "count", manual_score=3)
+    source = nbformat.read(graded.path("source"), 4)
+    cell_of(source, "count").metadata.nbgrader.points = 0
+    nbformat.write(source, graded.path("source"))
+    with pytest.raises(InputError, match="count has manual marks"):
+        graded.call("update", "tiny")
+    assert graded.marks()["ann"] == 5
 
 
 def test_a_dropped_exercises_text_is_nobodys_own(graded):
@@ -214,6 +225,15 @@ def test_no_stale_penalty_goes_out(graded):
 
     graded.call("extend", "tiny", "bo", "--days", "9")
     assert not released.exists()
+
+
+def test_a_new_due_date_lists_its_changes_and_withdraws_their_pages(graded):
+    graded.path("submitted", "bo").with_name("submission_secret.txt").write_text("bo's")
+    graded.call("feedback", "tiny")
+    (released,) = graded.root.glob("exchange/*/feedback/*.html")
+    said = graded.add_assignment("--duedate=2020-03-02 12:00 UTC").stdout
+    assert "Marks changed for 1 student:\n  tiny, bo: 5.6 → 6.3" in said
+    assert (released.exists(), len(list(graded.root.glob("backups/*/gradebook.db")))) == (False, 1)
 
 
 def test_the_formgraders_lists_have_the_standing(graded):

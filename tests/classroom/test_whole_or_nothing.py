@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import time
 from itertools import count
 
 import pytest
@@ -71,6 +72,38 @@ def test_an_early_one_says_that_nothing_was(graded):
     command = "update", "tiny", "--points", "bee=3"
     assert cut_short(lambda: said.append(graded.call(*command).stderr), "interrupted", 9)
     assert (said, graded.marks()) == (["Stopped. Nothing was changed.\n"], {"ann": 3})
+
+
+def kill_before_the_commit(course):
+    def change():
+        with writing(open_course(course.root)) as writer:
+            writer.write(course.path("source"), b"half made")
+            writer.write(course.path("release"), b"half made")
+            writer.remove(course.root / "labs/tiny")
+            os._exit(9)
+
+    assert cut_short(change, "killed", 1000)
+
+
+def test_an_edit_after_a_kill_is_kept_when_the_change_is_undone(course, caplog):
+    before = course.path("source").read_bytes()
+    kill_before_the_commit(course)
+    (course.root / "labs/tiny").mkdir()
+    for path in (course.path("source"), course.root / "labs/tiny/lab.md"):
+        path.write_text("mine")
+        os.utime(path, (time.time() + 60,) * 2)
+    course.call("status")
+    kept = [path for path in course.root.glob("backups/**/*") if path.is_file()]
+    assert [path.read_text() for path in kept] == ["mine", "mine"]
+    assert all(str(path.parent) in caplog.text for path in kept)
+    assert course.path("source").read_bytes() == before
+
+
+def test_a_half_made_assignment_is_not_released(course):
+    before = course.path("release").read_bytes()
+    kill_before_the_commit(course)
+    course.nbgrader("release_assignment")
+    assert (course.root / "exchange/schedlab/outbound/tiny/tiny.ipynb").read_bytes() == before
 
 
 @pytest.mark.parametrize("step", [2, 6, 12])

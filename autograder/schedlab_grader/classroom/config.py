@@ -35,7 +35,12 @@ def configure(c: Config) -> None:
     c.GenerateFeedback.exporter_class = f"{_OURS}.feedback.FeedbackExporter"
     c.AssignLatePenalties.setdefault("plugin_class", f"{_OURS}.late_rule.LateRule")
     c.ExchangeFactory.setdefault("collect", f"{_OURS}.collect.Collect")
+    c.ExchangeFactory.setdefault("release_assignment", f"{_OURS}.release.ReleaseAssignment")
     c.ExchangeFactory.setdefault("release_feedback", f"{_OURS}.release.ReleaseFeedback")
+    if "nbgrader.apps.dbapp" in sys.modules:
+        from schedlab_grader.classroom.nbgrader.due_dates import settle_after_the_command
+
+        settle_after_the_command()
     if "jupyter_server.serverapp" in sys.modules:
         from schedlab_grader.classroom.nbgrader.formgrader import show_standings
 

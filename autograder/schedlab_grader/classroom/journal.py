@@ -5,6 +5,7 @@ and two renames swap them. Undoing only renames and deletes, so it needs no free
 """
 
 import json
+import logging
 import os
 import shutil
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from schedlab.backends.home import read_json
+from schedlab_grader.classroom import layout
 
 # What lies beside a target while it is being swapped.
 LEFTOVERS = ".change-*"
@@ -26,6 +28,8 @@ class _Swap(NamedTuple):
     new: Path
     is_removal: bool
     made_folders: int
+    # When the new version was last written. Anything later in the target is someone's edit.
+    written_at: int
 
 
 def _remove(path: Path) -> None:
@@ -35,8 +39,20 @@ def _remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def copy_folder(source: Path, target: Path) -> None:
+    shutil.copytree(source, target, symlinks=True, ignore=shutil.ignore_patterns(LEFTOVERS))
+
+
+def _files(path: Path) -> Iterator[Path]:
+    return filter(Path.is_file, (path, *path.rglob("*")))
+
+
+def _written_at(path: Path) -> int:
+    return max((one.lstat().st_mtime_ns for one in _files(path)), default=0)
+
+
 def _flush(path: Path) -> None:
-    for one in filter(Path.is_file, (path, *path.rglob("*"))):
+    for one in _files(path):
         with one.open("rb") as file:
             os.fsync(file.fileno())
 
@@ -55,7 +71,8 @@ class Journal:
             missing += 1
         self.folder.mkdir(exist_ok=True)
         facts = {"target": os.path.relpath(target, self._root), "is_removal": not staged}
-        note.write_text(json.dumps(facts | {"made_folders": missing}))
+        facts |= {"made_folders": missing, "written_at": _written_at(staged) if staged else 0}
+        note.write_text(json.dumps(facts))
         swap = self._swap(note)
         if staged:
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -75,8 +92,9 @@ class Journal:
     def undo(self) -> None:
         for swap in reversed(self._swaps()):
             if swap.note.suffix == ".armed":
-                if not (swap.is_removal or os.path.lexists(swap.new)):
-                    swap.target.rename(swap.new)
+                is_swapped = swap.old.exists() or not swap.is_removal
+                if is_swapped and os.path.lexists(swap.target) and not os.path.lexists(swap.new):
+                    self._take_back(swap)
                 if os.path.lexists(swap.old):
                     swap.old.rename(swap.target)
                 swap.note.rename(swap.note.with_suffix(".noted"))
@@ -91,6 +109,22 @@ class Journal:
             _remove(swap.old)
         _remove(self.folder)
 
+    def _take_back(self, swap: _Swap) -> None:
+        """After a kill, someone may work on the new version for days before the next command."""
+        if _written_at(swap.target) > swap.written_at:
+            kept = self._root / layout.BACKUPS / f"undone-{self.folder.name}" / swap.note.stem
+            kept.mkdir(parents=True, exist_ok=True)
+            copy = copy_folder if swap.target.is_dir() else shutil.copy
+            _remove(kept := kept / swap.target.name)
+            copy(swap.target, kept)
+            logging.getLogger(__name__).warning(
+                "A command was cut short, and is now undone. %s had been edited since, and that "
+                "version is kept as %s.",
+                swap.target,
+                kept,
+            )
+        swap.target.rename(swap.new)
+
     def _swaps(self) -> list[_Swap]:
         # A note that was itself cut short reads as empty, and nothing followed it.
         return [self._swap(note) for note in sorted(self.folder.glob("*")) if read_json(note)]
@@ -101,4 +135,5 @@ class Journal:
         old, new = (
             target.with_name(f".{self.folder.name}-{note.stem}.{x}") for x in ("old", "new")
         )
-        return _Swap(note, target, old, new, facts["is_removal"], facts["made_folders"])
+        rest = facts["is_removal"], facts["made_folders"], facts["written_at"]
+        return _Swap(note, target, old, new, *rest)

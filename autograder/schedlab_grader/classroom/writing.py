@@ -25,7 +25,7 @@ from schedlab.errors import InputError
 from schedlab.wording import counted
 from schedlab_grader.classroom import layout
 from schedlab_grader.classroom.course import Course
-from schedlab_grader.classroom.journal import LEFTOVERS, Journal
+from schedlab_grader.classroom.journal import Journal, copy_folder
 
 PATIENCE_SECONDS = 5
 _LAST_CHANGE = Table("schedlab_change", MetaData(), Column("name", String(32)))
@@ -158,10 +158,6 @@ class Writer:
             listed = "\n".join([*self.changes, *self._pending.values(), ""])
             self.write(folder / "changes.txt", listed.encode(errors="replace"))
         return folder
-
-
-def copy_folder(source: Path, target: Path) -> None:
-    shutil.copytree(source, target, symlinks=True, ignore=shutil.ignore_patterns(LEFTOVERS))
 
 
 def _copy_database(source: Path, target: Path) -> None:

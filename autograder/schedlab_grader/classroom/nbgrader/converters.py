@@ -9,7 +9,8 @@ from nbgrader.converters import NbGraderException
 
 from schedlab.errors import SchedlabError
 from schedlab_grader.classroom.course import Course
-from schedlab_grader.classroom.writing import Writer, copy_folder, writing
+from schedlab_grader.classroom.journal import copy_folder
+from schedlab_grader.classroom.writing import Writer, writing
 
 # Of a writer, the converter, and nbgrader's own way to convert what the converter has listed.
 Run = Callable[[Writer, Any, Callable[[], None]], None]

@@ -2,17 +2,18 @@
 
 from functools import cache
 from html import escape
-from pathlib import Path
 from typing import Any
 
 import nbformat
 from nbgrader.apps.api import NbGraderAPI
-from nbgrader.server_extensions.formgrader.base import BaseHandler
+from nbgrader.server_extensions.formgrader.apihandlers import AssignmentHandler
+from nbgrader.server_extensions.formgrader.base import BaseHandler, check_notebook_dir, check_xsrf
+from tornado.web import authenticated
 
 from schedlab.errors import SchedlabError
-from schedlab_grader.classroom import layout
-from schedlab_grader.classroom.course import Course, open_course
+from schedlab_grader.classroom.course import Course
 from schedlab_grader.classroom.feedback.marks import show_marks
+from schedlab_grader.classroom.nbgrader.due_dates import course_of, move_due_date
 from schedlab_grader.classroom.standing.facts import current_scores, standings_of
 from schedlab_grader.classroom.standing.standing import Standing
 from schedlab_grader.exercises.points import points_text, score_text
@@ -30,19 +31,18 @@ _SUMS = (
 
 @cache
 def show_standings() -> None:
-    """One server may hold other courses too, and those stay as nbgrader shows them."""
     render, make_api = BaseHandler.render, BaseHandler.api.fget
 
     def with_todays_rules(handler: Any) -> Any:
         """The server only ever merges its configuration, so a deleted rule would live on."""
         api = make_api(handler)
-        if course := _course(api.coursedir):
+        if course := course_of(api.coursedir):
             api.config.update({section: course.config[section] for section in _RULES})
         return api
 
     def with_panel(handler: Any, template: str, **values: Any) -> str:
         page: str = render(handler, template, **values)
-        if (course := _course(handler.coursedir)) and template != "manage_assignments.tpl":
+        if (course := course_of(handler.coursedir)) and template != "manage_assignments.tpl":
             # Manual Grading hides whose work is whose.
             lines = [_WHO] if template.startswith("gradebook_") else _explanations(course, values)
             return page.replace(TABLE, _panel([*lines, _SUMS]) + TABLE, 1)
@@ -50,15 +50,26 @@ def show_standings() -> None:
 
     BaseHandler.render, BaseHandler.exporter = with_panel, property(_Exporter)
     BaseHandler.api = property(with_todays_rules)
+    _settle_edited_due_dates()
     _patch("get_submissions", lambda name: (name, None))
     _patch("get_submission", lambda name, student: (name, student))
     _patch("get_notebook_submissions", lambda name, notebook: (name, None))
     _patch("get_student_notebook_submissions", lambda student, name: (name, student))
 
 
-def _course(folders: Any) -> Course | None:
-    is_ours = (Path(folders.root) / layout.COURSE_FILE).is_file()
-    return open_course(Path(folders.root)) if is_ours else None
+def _settle_edited_due_dates() -> None:
+    theirs = AssignmentHandler.put
+
+    def put(handler: Any, assignment_id: str) -> None:
+        if course := course_of(handler.coursedir):
+            form = handler.get_json_body()
+            time, zone = form.get("duedate_notimezone"), form.get("duedate_timezone")
+            due = f"{time} {zone}" if time and zone else time
+            if report := move_due_date(course, assignment_id.strip(), due):
+                handler.log.info(report)
+        theirs(handler, assignment_id)
+
+    AssignmentHandler.put = authenticated(check_xsrf(check_notebook_dir(put)))
 
 
 def _patch(method: str, asked_for: Any) -> None:
@@ -68,7 +79,7 @@ def _patch(method: str, asked_for: Any) -> None:
     def ours(api: Any, *arguments: str, **named: Any) -> Any:
         found = theirs(api, *arguments, **named)
         rows = [row for row in (found if isinstance(found, list) else [found]) if row and row["id"]]
-        if rows and not named and (course := _course(api.coursedir)):
+        if rows and not named and (course := course_of(api.coursedir)):
             name, student = asked_for(*arguments)
             standings = standings_of(course, name, student and [student])
             for row in rows:
@@ -103,9 +114,11 @@ def _explanations(course: Course, page: dict[str, Any]) -> list[str]:
 
 def _explanation(standing: Standing) -> str:
     if standing.reason:
-        return f"no score. {standing.note}" if standing.has_work or standing.is_extended else ""
+        return (
+            f"no score. {standing.note}" if standing.has_work or standing.running_extension else ""
+        )
     if not standing.penalty:
-        return ""
+        return standing.running_extension
     cost = f"{standing.lateness or 'a penalty'}, which costs {points_text(standing.penalty)}"
     return f"{score_text(standing.score or 0)} in all: {cost}."
 
@@ -123,7 +136,7 @@ class _Exporter:
         self._theirs, self._folders = handler.settings["nbgrader_exporter"], handler.coursedir
 
     def from_filename(self, filename: str, resources: dict[str, Any]) -> Any:
-        if (course := _course(self._folders)) is None:
+        if (course := course_of(self._folders)) is None:
             return self._theirs.from_filename(filename, resources=resources)
         notebook, student = nbformat.read(filename, 4), resources["student"]
         standing = standings_of(course, resources["assignment_id"], [student])[student]

@@ -1,6 +1,6 @@
-"""`nbgrader release_feedback`: only pages that show today's marks go out, and nobody is held up."""
+"""What goes out through the exchange: no half-made assignment, and only current feedback."""
 
-from nbgrader.exchange.default import ExchangeReleaseFeedback
+from nbgrader.exchange.default import ExchangeReleaseAssignment, ExchangeReleaseFeedback
 
 from schedlab.errors import SchedlabError
 from schedlab.wording import some
@@ -9,7 +9,16 @@ from schedlab_grader.classroom.feedback.pages import is_current, pages_of, place
 from schedlab_grader.classroom.nbgrader.feedback import make_pages
 from schedlab_grader.classroom.reports.notices import NAMES_SHOWN
 from schedlab_grader.classroom.standing.facts import standings_of
-from schedlab_grader.classroom.writing import Writer, writing
+from schedlab_grader.classroom.writing import Writer, reading, writing
+
+
+class ReleaseAssignment(ExchangeReleaseAssignment):  # type: ignore[misc]
+    def start(self) -> None:
+        try:
+            with reading(Course(self.coursedir, self.config)):
+                super().start()
+        except SchedlabError as error:
+            self.fail(str(error))
 
 
 class ReleaseFeedback(ExchangeReleaseFeedback):  # type: ignore[misc]

@@ -72,7 +72,9 @@ def _status(course: Course, name: str, scores: Scores) -> Status:
     }
     # That a whole class is not due yet is no news.
     held = {
-        s: one for s, one in standings.items() if one.reason and (one.has_work or one.is_extended)
+        s: one
+        for s, one in standings.items()
+        if one.running_extension or (one.reason and one.has_work)
     }
     return Status(
         name,
@@ -85,7 +87,7 @@ def _status(course: Course, name: str, scores: Scores) -> Status:
         feedback=pages,
         next=next(step for step, is_due in steps.items() if is_due),
         unowned=unowned,
-        extended=sum(one.is_extended for one in standings.values()),
+        extended=sum(bool(one.running_extension) for one in standings.values()),
         notes=warnings_about(held),
     )
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from schedlab_grader.classroom import layout
-from schedlab_grader.classroom.writing import Writer, copy_folder
+from schedlab_grader.classroom.journal import copy_folder
+from schedlab_grader.classroom.writing import Writer
 
 FORMAT = 2
 NOBODY = "-"

@@ -9,6 +9,8 @@ from nbgrader import api
 from nbgrader.api import Gradebook
 from sqlalchemy import select, update
 
+from schedlab.errors import InputError
+
 # A notebook's name, and that of a cell in it.
 Key = tuple[str, str]
 _CELL_KINDS = {
@@ -136,6 +138,11 @@ def copy_cells(source: api.Notebook, gradebook: Gradebook, notebook: api.Noteboo
                 for handed in notebook.submissions:
                     session.add_all(t(cell_id=cell.id, notebook_id=handed.id) for t in marked_in)
             elif api.Grade in marked_in and cell.max_score not in (0, wanted.max_score):
+                if not wanted.max_score and any(one.manual_score for one in cell.grades):
+                    raise InputError(
+                        f"Nothing was changed. {cell.name} has manual marks, which 0 points would "
+                        "erase. Put its points back in source/, and use --drop, which keeps them."
+                    )
                 scores = api.Grade.auto_score, api.Grade.manual_score
                 scaled = {one: one * wanted.max_score / cell.max_score for one in scores}
                 session.query(api.Grade).filter_by(cell_id=cell.id).update(scaled, False)

@@ -109,9 +109,11 @@ class Standing:
         return self.reason not in _WITHOUT_WORK
 
     @property
-    def is_extended(self) -> bool:
-        """Whether they have handed in nothing, and their extension is running."""
-        return self.reason in (Reason.NOT_DUE, Reason.EXTENDED) and self.facts.due != self.rules.due
+    def running_extension(self) -> str:
+        """A sentence about their extension, until it is over."""
+        due = self.facts.due
+        is_running = due and due != self.rules.due and self.rules.now < due
+        return f"An extension runs until {time_text(due)}." if due and is_running else ""
 
     @property
     def record(self) -> Record:
@@ -158,11 +160,9 @@ def standing_of(rules: Rules, facts: Facts) -> Standing:
 
 def _without_work(rules: Rules, facts: Facts) -> Standing:
     if rules.due and facts.due and rules.now < facts.due:
-        until = f"until {time_text(facts.due)}. Bring the work in after that."
-        note = f"An extension runs {until}" if facts.due > rules.due else f"It is not due {until}"
-        return Standing(
-            rules, facts, Reason.NOT_DUE if rules.now < rules.due else Reason.EXTENDED, note
-        )
+        found = Standing(rules, facts, Reason.NOT_DUE if rules.now < rules.due else Reason.EXTENDED)
+        why = found.running_extension or f"It is not due until {time_text(facts.due)}."
+        return replace(found, note=f"{why} Bring the work in after that.")
     if rules.is_sat:
         return Standing(rules, facts, Reason.MISSING)
     steps = f"`nbgrader collect {rules.name}` or `schedlab teach import {rules.name} ZIP`"
@@ -213,7 +213,7 @@ def _with_remarks(known: Standing, rules: Rules, step: str) -> Standing:
         remarks.append(f"nbgrader's own gradebook still has {score_text(stored or 0)}.")
     if is_outdated := bool(remarks):
         remarks.append(step or f"Run `nbgrader autograde {rules.name}`.")
-    remarks += [rules.warning, known.facts.time_problem]
+    remarks += [rules.warning, known.facts.time_problem, known.running_extension]
     remarks += [_TO_MARK] if known.needs_manual_marks else []
     return replace(known, note=" ".join(filter(None, remarks)), is_outdated=is_outdated)
 

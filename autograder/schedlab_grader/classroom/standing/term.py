@@ -34,7 +34,7 @@ class Total:
     # None where it would rest on ungraded work.
     percent: float | None
     dropped: list[str]
-    # About each assignment that holds it up, or is left out of it.
+    # About each assignment that holds it up, is left out of it, or may yet change.
     notes: list[str]
 
 
@@ -97,6 +97,9 @@ class TermScores:
             is_held_up |= standing.reason not in _YET_TO_COME
             what = "is not counted" if standing.reason in _YET_TO_COME else "leaves no total"
             notes.append(f"{name} {what}. {standing.note}")
+        for name in shares:
+            if extension := self.scores.standing(name, student).running_extension:
+                notes.append(f"{name} counts as it was handed in so far. {extension}")
         if is_held_up or not shares:
             return Total(None, [], notes)
         lowest = sorted(

@@ -13,6 +13,7 @@ from schedlab.wording import did_you_mean, some
 from schedlab_grader.classroom.course import Course
 from schedlab_grader.classroom.digests import folder_digest, text_digest
 from schedlab_grader.classroom.feedback.pages import withdraw_pages
+from schedlab_grader.classroom.journal import copy_folder
 from schedlab_grader.classroom.standing.attempts import (
     NOBODY,
     Imported,
@@ -27,7 +28,7 @@ from schedlab_grader.classroom.standing.gradebook import read_submissions
 from schedlab_grader.classroom.standing.records import record_path
 from schedlab_grader.classroom.standing.settling import manual_marks, settle
 from schedlab_grader.classroom.times import TIMESTAMP_FILE, timestamp_text
-from schedlab_grader.classroom.writing import Writer, cannot_write, copy_folder
+from schedlab_grader.classroom.writing import Writer, cannot_write
 from schedlab_grader.lms.imports.archives import open_members
 from schedlab_grader.lms.imports.downloads import (
     Attempt,

@@ -89,7 +89,7 @@ class ImportSummary:
             (self.no_notebook, "No notebook among their files", "Look in submitted/."),
             ([s for s, one in self.standings.items() if not one.has_work], "Nothing handed in", ""),
             (
-                [s for s, one in self.standings.items() if one.is_extended],
+                [s for s, one in self.standings.items() if one.running_extension],
                 "An extension is running",
                 "",
             ),

@@ -1,0 +1,47 @@
+"""A due date that is set with nbgrader's own command changes marks as any other rule does."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from nbgrader.apps.dbapp import DbAssignmentAddApp
+
+from schedlab.errors import SchedlabError
+from schedlab_grader.classroom import layout
+from schedlab_grader.classroom.course import Course, open_course
+from schedlab_grader.classroom.standing.gradebook import read_submissions
+from schedlab_grader.classroom.standing.settling import settle
+from schedlab_grader.classroom.writing import writing
+
+
+def course_of(folders: Any) -> Course | None:
+    """One server may hold other courses too, and those stay as nbgrader has them."""
+    is_ours = (Path(folders.root) / layout.COURSE_FILE).is_file()
+    return open_course(Path(folders.root)) if is_ours else None
+
+
+def move_due_date(course: Course, name: str, due: str | None) -> str:
+    """Returns the list of the marks that changed. Where none exist yet, it is nbgrader's job."""
+    with course.gradebook() as gradebook:
+        if not read_submissions(gradebook, name):
+            return ""
+    with writing(course) as writer:
+        writer.gradebook.update_or_create_assignment(name, duedate=due)
+        settle(writer, name)
+    return writer.report() if writer.changes else ""
+
+
+@cache
+def settle_after_the_command() -> None:
+    theirs = DbAssignmentAddApp.start
+
+    def start(app: Any) -> None:
+        try:
+            course = course_of(app.coursedir) if len(app.extra_args) == 1 else None
+            if course and (report := move_due_date(course, app.extra_args[0], app.duedate)):
+                print(report)
+        except SchedlabError as error:
+            app.fail(str(error))
+        theirs(app)
+
+    DbAssignmentAddApp.start = start
