@@ -38,9 +38,9 @@ def configure(c: Config) -> None:
     c.ExchangeFactory.setdefault("release_assignment", f"{_OURS}.release.ReleaseAssignment")
     c.ExchangeFactory.setdefault("release_feedback", f"{_OURS}.release.ReleaseFeedback")
     if "nbgrader.apps.dbapp" in sys.modules:
-        from schedlab_grader.classroom.nbgrader.due_dates import settle_after_the_command
+        from schedlab_grader.classroom.nbgrader.due_dates import settle_due_dates_from_the_command
 
-        settle_after_the_command()
+        settle_due_dates_from_the_command()
     if "jupyter_server.serverapp" in sys.modules:
         from schedlab_grader.classroom.nbgrader.formgrader import show_standings
 

@@ -144,3 +144,9 @@ def open_course(folder: Path) -> Course:
         return Course(CourseDirectory(config=config, log=logging.getLogger(__name__)), config)
     except TraitError as error:
         raise InputError(f"Fix {name}: {error}") from error
+
+
+def course_of(folders: CourseDirectory) -> Course | None:
+    """One server may hold other courses too, and those stay as nbgrader has them."""
+    is_ours = (Path(folders.root) / layout.COURSE_FILE).is_file()
+    return open_course(Path(folders.root)) if is_ours else None

@@ -43,6 +43,10 @@ def copy_folder(source: Path, target: Path) -> None:
     shutil.copytree(source, target, symlinks=True, ignore=shutil.ignore_patterns(LEFTOVERS))
 
 
+def copy_path(source: Path, target: Path) -> None:
+    (copy_folder if source.is_dir() else shutil.copy)(source, target)
+
+
 def _files(path: Path) -> Iterator[Path]:
     return filter(Path.is_file, (path, *path.rglob("*")))
 
@@ -112,11 +116,11 @@ class Journal:
     def _take_back(self, swap: _Swap) -> None:
         """After a kill, someone may work on the new version for days before the next command."""
         if _written_at(swap.target) > swap.written_at:
-            kept = self._root / layout.BACKUPS / f"undone-{self.folder.name}" / swap.note.stem
-            kept.mkdir(parents=True, exist_ok=True)
-            copy = copy_folder if swap.target.is_dir() else shutil.copy
-            _remove(kept := kept / swap.target.name)
-            copy(swap.target, kept)
+            backup = self._root / layout.BACKUPS / f"undone-{self.folder.name}"
+            kept = backup / swap.note.stem / swap.target.name
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            _remove(kept)  # An earlier undo may have been cut short here.
+            copy_path(swap.target, kept)
             logging.getLogger(__name__).warning(
                 "A command was cut short, and is now undone. %s had been edited since, and that "
                 "version is kept as %s.",

@@ -25,7 +25,7 @@ from schedlab.errors import InputError
 from schedlab.wording import counted
 from schedlab_grader.classroom import layout
 from schedlab_grader.classroom.course import Course
-from schedlab_grader.classroom.journal import Journal, copy_folder
+from schedlab_grader.classroom.journal import Journal, copy_path
 
 PATIENCE_SECONDS = 5
 _LAST_CHANGE = Table("schedlab_change", MetaData(), Column("name", String(32)))
@@ -149,7 +149,7 @@ class Writer:
             is_wanted = target.is_relative_to(root) and target.suffix != ".html"
             if is_wanted and not (copy := folder / target.relative_to(root)).exists():
                 with self.staging(copy) as staged:
-                    (copy_folder if old.is_dir() else shutil.copy)(old, staged)
+                    copy_path(old, staged)
         if database and not self.backup:
             with self.staging(folder / database.name) as staged:
                 staged.touch(0o660)

@@ -93,7 +93,7 @@ class LiveLab(GradedLab, ABC):
         chosen = self._session.exercise(exercise)
         self.close()
         if self._is_given(chosen):
-            # As in marking: its scene may be the very thing that is broken.
+            # It needs no answer, and its scene may be the very thing that is broken.
             self.prepare_kernel()
             return Shown(notice_bundle(GIVEN, ["Go on to the next one."], is_warning=False))
         attempt = self._session.start(exercise)

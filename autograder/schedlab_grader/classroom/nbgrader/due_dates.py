@@ -1,23 +1,15 @@
 """A due date that is set with nbgrader's own command changes marks as any other rule does."""
 
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from nbgrader.apps.dbapp import DbAssignmentAddApp
 
 from schedlab.errors import SchedlabError
-from schedlab_grader.classroom import layout
-from schedlab_grader.classroom.course import Course, open_course
+from schedlab_grader.classroom.course import Course, course_of
 from schedlab_grader.classroom.standing.gradebook import read_submissions
 from schedlab_grader.classroom.standing.settling import settle
 from schedlab_grader.classroom.writing import writing
-
-
-def course_of(folders: Any) -> Course | None:
-    """One server may hold other courses too, and those stay as nbgrader has them."""
-    is_ours = (Path(folders.root) / layout.COURSE_FILE).is_file()
-    return open_course(Path(folders.root)) if is_ours else None
 
 
 def move_due_date(course: Course, name: str, due: str | None) -> str:
@@ -32,7 +24,7 @@ def move_due_date(course: Course, name: str, due: str | None) -> str:
 
 
 @cache
-def settle_after_the_command() -> None:
+def settle_due_dates_from_the_command() -> None:
     theirs = DbAssignmentAddApp.start
 
     def start(app: Any) -> None:

@@ -11,9 +11,9 @@ from nbgrader.server_extensions.formgrader.base import BaseHandler, check_notebo
 from tornado.web import authenticated
 
 from schedlab.errors import SchedlabError
-from schedlab_grader.classroom.course import Course
+from schedlab_grader.classroom.course import Course, course_of
 from schedlab_grader.classroom.feedback.marks import show_marks
-from schedlab_grader.classroom.nbgrader.due_dates import course_of, move_due_date
+from schedlab_grader.classroom.nbgrader.due_dates import move_due_date
 from schedlab_grader.classroom.standing.facts import current_scores, standings_of
 from schedlab_grader.classroom.standing.standing import Standing
 from schedlab_grader.exercises.points import points_text, score_text
