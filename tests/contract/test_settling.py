@@ -241,6 +241,20 @@ def test_a_controller_rests_at_its_quota_and_goes_on_when_that_is_raised(cluster
     assert [is_ready(pod) for pod in pods(cluster)] == [True] * 3
 
 
+@pytest.mark.parametrize(
+    ("kind", "size"),
+    [("ReplicaSet", {"replicas": 1}), ("StatefulSet", {"replicas": 1}), ("DaemonSet", {})],
+)
+def test_a_controller_that_was_refused_many_times_is_not_left_to_its_back_off(cluster, kind, size):
+    """Each edit is one more refusal, and each refusal doubles the wait, up to 16 minutes."""
+    cluster.apply([quota(pods="0"), workload(kind, **size)])
+    for edit in range(16):
+        kubectl(cluster, "annotate", f"{kind}/app", f"edit={edit}", "--overwrite")
+    assert pods(cluster) == []
+    cluster.apply(quota(pods="1"))
+    assert [is_ready(pod) for pod in pods(cluster)] == [True]
+
+
 def test_a_controller_rests_until_a_limit_range_has_gone(cluster):
     cluster.apply(manifest("LimitRange", "small", spec=LIMITS))
     cluster.wait()

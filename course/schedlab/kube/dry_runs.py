@@ -16,6 +16,8 @@ _QUOTAS = paths.SNAPSHOT["resourcequotas"]
 class DryRuns:
     def __init__(self, api: Api, snapshot: Snapshot) -> None:
         self._api, self._snapshot = api, snapshot
+        # The workloads whose next try would succeed.
+        self.admitted: list[Obj] = []
 
     def refuses_pod(self, owner: Obj, template: Obj | None = None) -> bool:
         return self._refuses(paths.PODS, owner, template or owner["spec"]["template"])
@@ -36,6 +38,7 @@ class DryRuns:
         except (Refused, ClusterError):
             # The controller may have used up a quota since the snapshot, which is then too old.
             return _versions(self._api.items(_QUOTAS)) == _versions(self._snapshot.resourcequotas)
+        self.admitted.append(owner)
         return False
 
 

@@ -82,17 +82,25 @@ def _wait(connection: Connection, timeout: float, timed: set[str]) -> Settled:
         if any(_steps_of_nodes_and_pods(partial, kubelets, timed)):
             return None
         snapshot = completed(api, partial, connection.unused)
-        if recounts.are_due(snapshot) or any(_steps_of_controllers(api, snapshot)):
+        if recounts.are_due(snapshot):
+            return None
+        dry_runs = DryRuns(api, snapshot)
+        if any(_steps_of_controllers(snapshot, dry_runs)):
+            for workload in dry_runs.admitted:
+                wakeups.wake_controller(workload)
             return None
         if pod := _unplaced(snapshot):
-            wakeups.wake(pod)
+            wakeups.wake_scheduler(pod)
             return None
         return snapshot
 
     if snapshot := poll(settled, timeout, slowest=0.25):
         return Settled(snapshot, "")
     last = take_snapshot(api)
-    steps = chain(_steps_of_nodes_and_pods(last, kubelets, timed), _steps_of_controllers(api, last))
+    steps = chain(
+        _steps_of_nodes_and_pods(last, kubelets, timed),
+        _steps_of_controllers(last, DryRuns(api, last)),
+    )
     if step := next(steps, ""):
         return Settled(last, step)
     pod = _unplaced(last)
@@ -115,8 +123,7 @@ def _steps_of_nodes_and_pods(
             yield f"the scheduler has not looked at the pod {name_of(pod)}"
 
 
-def _steps_of_controllers(api: Api, snapshot: Snapshot) -> Iterator[str]:
-    dry_runs = DryRuns(api, snapshot)
+def _steps_of_controllers(snapshot: Snapshot, dry_runs: DryRuns) -> Iterator[str]:
     for quota in snapshot.resourcequotas:
         if quota_is_stale(quota, snapshot):
             yield f"the ResourceQuota {name_of(quota)} has not been counted again"

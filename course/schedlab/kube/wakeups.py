@@ -1,8 +1,11 @@
-"""Makes the scheduler look again at a pod whose volume has arrived.
+"""Wakes the scheduler and the controllers when they rest although they could go on.
 
 News of a volume or claim reaches the scheduler's queue and its cache separately. If the queue is
 first, the pod is tried against the old cache, and then rests for five minutes. Any later change to
 the volume or claim wakes it.
+
+A controller whose pod was refused waits twice as long after each refusal, up to 16 minutes. It
+does not notice a raised quota, but it does notice a change to its workload.
 """
 
 import time
@@ -10,11 +13,12 @@ from contextlib import suppress
 
 from schedlab.api import Api, Refused, paths
 from schedlab.rules.objects import Obj, condition, namespace_of
+from schedlab.rules.snapshot import FIELDS
 from schedlab.rules.volumes import claim_names
 
 _KEY = "schedlab/look-again"
 _CLAIMS = paths.SNAPSHOT["persistentvolumeclaims"]
-# A write while the scheduler is binding the claim could cost it a conflict, so they are rare.
+# A write while Kubernetes is at work on the object could cost it a conflict, so they are rare.
 _FIRST_SECONDS, _LATER_SECONDS = 0.25, 1.5
 
 
@@ -30,10 +34,18 @@ class Wakeups:
         self._api = api
         self._due = time.monotonic() + _FIRST_SECONDS
 
-    def wake(self, pod: Obj) -> None:
-        """The pod fits a node now, and has not been placed."""
+    def wake_scheduler(self, pod: Obj) -> None:
+        """Call this for a pod that fits a node now, and has not been placed."""
         names = claim_names(pod)
-        if names and condition(pod, "PodScheduled") and time.monotonic() >= self._due:
-            self._due = time.monotonic() + _LATER_SECONDS
+        if names and condition(pod, "PodScheduled"):
             claims = paths.within(_CLAIMS, namespace_of(pod))
-            touch(self._api, f"{claims}/{paths.segment(names[0])}")
+            self._touch_if_due(f"{claims}/{paths.segment(names[0])}")
+
+    def wake_controller(self, workload: Obj) -> None:
+        """Call this for a workload that lacks a pod which the API server would admit."""
+        self._touch_if_due(paths.of(workload, paths.SNAPSHOT[FIELDS[workload["kind"]]]))
+
+    def _touch_if_due(self, path: str) -> None:
+        if time.monotonic() >= self._due:
+            self._due = time.monotonic() + _LATER_SECONDS
+            touch(self._api, path)
