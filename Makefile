@@ -74,7 +74,7 @@ dev: .venv/.dev
 
 .venv/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "schedlab needs Python 3.11 or later. Try: make PYTHON=python3.11 $(MAKECMDGOALS)")'
-	@PYTHONPATH=course $(PYTHON) -m schedlab.backends.platforms
+	@PYTHONPATH=course $(PYTHON) -m schedlab.backends.programs.platforms
 	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
 
 # uv is several times quicker than pip. pip is the fallback, since it alone reads pip's settings.

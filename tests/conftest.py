@@ -10,9 +10,10 @@ from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 from hypothesis.internal.constants_ast import Constants
 
-from schedlab.backends import lifecycle, tools
+from schedlab.backends import lifecycle
 from schedlab.backends.embedded.flags import FRUGAL
 from schedlab.backends.home import Home
+from schedlab.backends.programs import tools
 from schedlab.backends.spec import DEFAULT_WORKERS
 from schedlab.kube.cluster import Cluster
 from schedlab_grader.quick_import import import_jsonschema

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import psutil
 
-from schedlab.backends import tools
 from schedlab.backends.choice import PROGRAMS
 from schedlab.backends.ledger import has_ended
+from schedlab.backends.programs import tools
 
 
 def processes(home):

@@ -39,7 +39,7 @@ def load_ipython_extension(shell: Any) -> None:
         forgive_slips(shell)
         _open_when_needed(shell, _open_drills)
     elif dig(content, "metadata", "schedlab", "page") == "start":
-        from schedlab_grader.practice.live_start_page import LiveTable
+        from schedlab_grader.practice.progress.live_start_page import LiveTable
 
         LiveTable(notebook.parent)
 

@@ -4,10 +4,10 @@ import pytest
 
 from schedlab.rules.layout import HOSTNAME, PAUSE_IMAGE, WORKERS
 from schedlab.rules.objects import node_of, uid_of
-from schedlab_grader.authoring.mutants import mutants_of
-from schedlab_grader.authoring.state import State, carry_out, state_of
+from schedlab_grader.authoring.mutants.solutions import mutants_of
+from schedlab_grader.authoring.mutants.state import State, carry_out, state_of
 from schedlab_grader.exercises.intent import differences, intent
-from schedlab_grader.practice import facts
+from schedlab_grader.practice.watcher import facts
 
 MAIN = {"name": "main", "image": PAUSE_IMAGE}
 GROUPS = {

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from schedlab.backends import tools
 from schedlab.backends.home import Home
+from schedlab.backends.programs import tools
 from schedlab.polling import poll
 from tests.commands import BIN, schedlab
 from tests.machine import leftovers, programs_folder

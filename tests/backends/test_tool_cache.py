@@ -8,8 +8,8 @@ import subprocess
 
 import pytest
 
-from schedlab.backends import tools
 from schedlab.backends.choice import PROGRAMS
+from schedlab.backends.programs import tools
 from tests.commands import BIN, schedlab
 
 

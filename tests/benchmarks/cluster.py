@@ -12,7 +12,7 @@ from schedlab.backends import lifecycle
 from schedlab.backends.home import Home
 from schedlab.backends.kind.engine import working_engine
 from schedlab.kube.cluster import Cluster
-from schedlab.kube.templates import workload
+from schedlab.kube.verbs.run import manifest_to_run
 from schedlab.polling import poll
 from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import is_ready
@@ -39,7 +39,7 @@ def first_pod(home, backend):
     def start():
         schedlab("up", "--backend", backend)
         api = home.api()
-        api.post(PODS, workload("first", PAUSE_IMAGE))
+        api.post(PODS, manifest_to_run("first", PAUSE_IMAGE))
         assert poll(lambda: is_ready(api.get(f"{PODS}/first")), 120, slowest=0.01)
 
     lifecycle.down(home)

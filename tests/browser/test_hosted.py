@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from schedlab.polling import poll
-from schedlab_grader.practice.start_page import START_PAGE
+from schedlab_grader.practice.progress.start_page import START_PAGE
 from tests.browser.jupyter import PATIENCE_SECONDS, Lab, jupyter_lab, screenshot
 from tests.commands import BIN, ROOT
 

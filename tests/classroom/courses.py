@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 
 from schedlab.polling import poll
 from schedlab_grader.classroom.course import open_course
-from schedlab_grader.cli import teach
+from schedlab_grader.cli.teach.app import app
 from tests.commands import BIN, run
 from tests.marking.notebooks import RIGHT, TINY, answered, as_bytes
 
@@ -51,7 +51,7 @@ class Course:
     def call(self, *arguments):
         """As `teach`, but in this process, which saves the seconds that nbgrader takes to load."""
         with chdir(self.root):
-            return CliRunner().invoke(teach.app, arguments, catch_exceptions=False)
+            return CliRunner().invoke(app, arguments, catch_exceptions=False)
 
     def convert(self, converter, student="*", **options):
         """One of nbgrader's steps, in this process."""

@@ -10,7 +10,7 @@ from schedlab.errors import InputError
 from schedlab_grader.notebooks.build import build_notebook
 from schedlab_grader.notebooks.handout import carried_files
 from schedlab_grader.notebooks.source import all_labs
-from schedlab_grader.practice.progress import editing_progress
+from schedlab_grader.practice.progress.store import editing_progress
 from tests.commands import schedlab, write_guides_lab
 from tests.marking.notebooks import TINY
 

@@ -141,7 +141,7 @@ def test_status_names_the_next_command(course):
 
 def test_commands_that_only_read_load_nothing_that_converts_or_runs_notebooks(old_course):
     code = (
-        "import sys; from schedlab_grader.cli.teach import app\n"
+        "import sys; from schedlab_grader.cli.teach.app import app\n"
         "for words in ('export', 'export --term', 'report', 'report tiny', 'extend', 'status'):\n"
         "    app(words.split(), standalone_mode=False)\n"
         "print('LOADED', *sorted({'nbconvert', 'kubernetes', 'nbgrader.apps'} & set(sys.modules)))"

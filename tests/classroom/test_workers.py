@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager
 import psutil
 import pytest
 
-from schedlab.backends import tools
 from schedlab.backends.home import read_json
 from schedlab.backends.ledger import has_ended
+from schedlab.backends.programs import tools
 from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import InputError
 from schedlab.polling import poll

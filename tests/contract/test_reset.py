@@ -6,7 +6,7 @@ from schedlab import NODES, WORKERS
 from schedlab.api import paths
 from schedlab.api.discovery import discover
 from schedlab.backends import pod_limit
-from schedlab.kube.drift import content
+from schedlab.kube.reset.drift import content
 from schedlab.polling import poll
 from schedlab.rules.objects import (
     annotations_of,

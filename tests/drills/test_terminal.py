@@ -8,8 +8,8 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from schedlab.backends import tools
 from schedlab.backends.ledger import has_ended
+from schedlab.backends.programs import tools
 from schedlab.polling import poll
 from schedlab_grader.drills.record import editing_record
 from schedlab_grader.notebooks.source import all_topics

@@ -12,7 +12,7 @@ from nbgrader.converters import GenerateAssignment
 from schedlab import InputError
 from schedlab_grader.classroom.assignment import LabAssignment
 from schedlab_grader.classroom.course import open_course
-from schedlab_grader.classroom.exams.exam import Exam
+from schedlab_grader.classroom.exams.definition import Exam
 from schedlab_grader.classroom.writing import writing
 from schedlab_grader.marking.submission import Unreadable
 from schedlab_grader.notebooks.build import step_of

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from schedlab import WORKERS
 from schedlab.rules.layout import HOSTNAME, ZONE
-from schedlab_grader.authoring.object_mutations import altered_manifests
+from schedlab_grader.authoring.mutants.objects import altered_manifests
 from schedlab_grader.exercises.counterexamples import layouts, neighbours, nodes
 from schedlab_grader.exercises.counterexamples.labels import parse_selector
 from tests.explain.builders import (

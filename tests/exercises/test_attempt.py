@@ -4,7 +4,7 @@ import pytest
 
 from schedlab import WORKERS, Cluster, ClusterError, SchedlabError
 from schedlab.backends import lifecycle
-from schedlab.kube.admission import pod_obstacle
+from schedlab.kube.reset.admission import pod_obstacle
 from schedlab.polling import poll
 from schedlab_grader import Lab
 from schedlab_grader.exercises import attempt as attempt_module

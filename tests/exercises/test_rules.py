@@ -10,7 +10,7 @@ from schedlab.rules.layout import CONTROL_PLANE_KEY, HOSTNAME, WORKERS, ZONE
 from schedlab.rules.selectors import node_is_selected, selector_cases, selects
 from schedlab_grader.exercises.counterexamples.labels import all_hold, parse_selector
 from schedlab_grader.exercises.counterexamples.nodes import wrong_fit
-from schedlab_grader.exercises.expect_pods import PodsExpectation
+from schedlab_grader.exercises.expect.pods import PodsExpectation
 from schedlab_grader.exercises.scoring import Scorecard, Unmet
 from tests.exercises.near_answers import RULES, SHOP, near_answer, softly_apart, web
 from tests.explain.builders import (

@@ -12,8 +12,8 @@ from schedlab.explain.stories import explain_file
 from schedlab.rules.layout import CONTROL_PLANE_KEY, HOSTNAME
 from schedlab.ui.explanation import explanation_html
 from schedlab.wording import listed_nodes, node_ranges
-from schedlab_grader.exercises.expect_nodes import NodesExpectation
-from schedlab_grader.exercises.expect_pods import PodsExpectation
+from schedlab_grader.exercises.expect.nodes import NodesExpectation
+from schedlab_grader.exercises.expect.pods import PodsExpectation
 from schedlab_grader.exercises.scoring import Scorecard, Unmet
 from tests.explain.builders import node, placed, pod, workload, world
 

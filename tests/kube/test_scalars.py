@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from schedlab.backends import tools
+from schedlab.backends.programs import tools
 from schedlab.manifests import read_manifest
 from schedlab.manifests.scalars import to_yaml
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from nbformat.v4 import new_code_cell
 
-from schedlab.backends import tools
 from schedlab.backends.choice import PROGRAMS, choose_backend
+from schedlab.backends.programs import tools
 from schedlab_grader.marking.mark import mark
 from schedlab_grader.marking.marks import Job, files_of_lab
 from schedlab_grader.marking.submission import Submission

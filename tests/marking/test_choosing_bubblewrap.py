@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from schedlab.backends import tools
+from schedlab.backends.programs import tools
 from schedlab_grader.cli import doctor
 from schedlab_grader.sandbox.bubblewrap import chosen_bubblewrap
 

@@ -12,7 +12,7 @@ from schedlab_grader.notebooks.build import build_notebook
 from schedlab_grader.notebooks.handout import carried_files
 from schedlab_grader.notebooks.source import LabSource, all_labs
 from schedlab_grader.notebooks.workbook import write_lab
-from schedlab_grader.practice.overview import overview
+from schedlab_grader.practice.progress.overview import overview
 from schedlab_grader.updating.update import is_outdated, update
 from tests.commands import schedlab
 from tests.compatibility.folders import release_1_folder

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from schedlab.backends import lifecycle
 from schedlab.backends.choice import choose_backend
 from schedlab.backends.home import Home
-from schedlab.backends.platforms import this_platform
+from schedlab.backends.programs.platforms import this_platform
 from schedlab.cli import doctor, install
 from schedlab.errors import SchedlabError
 from tests.commands import ROOT, schedlab

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 import pytest
 from typer.testing import CliRunner
 
-from schedlab.backends import tools
 from schedlab.backends.choice import PROGRAMS, choose_backend
-from schedlab.backends.sources import SOURCES, Release
+from schedlab.backends.programs import tools
+from schedlab.backends.programs.sources import SOURCES, Release
 from schedlab.cli import install
 from schedlab.errors import ClusterError
 from tests.platforms.mirror import ETCD, KUBERNETES, SERVER, Mirror, content

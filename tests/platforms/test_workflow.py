@@ -2,9 +2,9 @@
 
 import subprocess
 
-from schedlab.backends.download.progress import download
-from schedlab.backends.platforms import this_platform
-from schedlab.backends.sources import CondaPackage
+from schedlab.backends.programs.platforms import this_platform
+from schedlab.backends.programs.progress import download
+from schedlab.backends.programs.sources import CondaPackage
 from tests.commands import ROOT
 
 

@@ -23,7 +23,7 @@ spec:
 """
 BOTH_DENIED = "%%apply" + NO_PODS.replace("[pods]", "[pods, configmaps]")
 AWAIT_DENIAL = """
-from schedlab.kube.admission import pod_obstacle
+from schedlab.kube.reset.admission import pod_obstacle
 from schedlab.polling import poll
 assert poll(lambda: pod_obstacle(cluster.connection.api), 30)
 """

@@ -5,7 +5,7 @@ from jupyter_client.manager import run_kernel
 
 from schedlab_grader.notebooks.build import build_notebook
 from schedlab_grader.notebooks.source import find_lab
-from schedlab_grader.practice.overview import overview
+from schedlab_grader.practice.progress.overview import overview
 from tests.compatibility.folders import release_1_folder
 from tests.marking.notebooks import cell_of
 from tests.practice.kernels import run_cell

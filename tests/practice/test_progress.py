@@ -10,15 +10,19 @@ import pytest
 from nbformat.v4 import new_code_cell
 
 from schedlab import InputError
-from schedlab_grader.practice.overview import last_worked_on, overview
-from schedlab_grader.practice.progress import FILE, editing_progress, read_progress
-from schedlab_grader.practice.start_page import START_PAGE, progress_markdown, write_start_page
+from schedlab_grader.practice.progress.overview import last_worked_on, overview
+from schedlab_grader.practice.progress.start_page import (
+    START_PAGE,
+    progress_markdown,
+    write_start_page,
+)
+from schedlab_grader.practice.progress.store import FILE, editing_progress, read_progress
 from tests.commands import schedlab
 from tests.compatibility.folders import RELEASED, release_1_folder
 
 EARN = """
 import sys, pathlib
-from schedlab_grader.practice.progress import editing_progress
+from schedlab_grader.practice.progress.store import editing_progress
 sys.stdin.read()
 for number in range(40):
     with editing_progress(pathlib.Path(), "lab", {}) as progress:

@@ -10,9 +10,9 @@ from jupyter_client.manager import run_kernel
 from nbgrader.converters import GenerateAssignment
 
 from schedlab.ui.banner import read_banner
-from schedlab_grader.practice.overview import overview
-from schedlab_grader.practice.progress import FILE, editing_progress
-from schedlab_grader.practice.start_page import progress_markdown
+from schedlab_grader.practice.progress.overview import overview
+from schedlab_grader.practice.progress.start_page import progress_markdown
+from schedlab_grader.practice.progress.store import FILE, editing_progress
 from tests.classroom.courses import Course
 from tests.commands import run, schedlab
 from tests.marking.notebooks import RIGHT, answered, cell_of

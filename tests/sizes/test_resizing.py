@@ -6,7 +6,7 @@ from schedlab.api import paths
 from schedlab.backends import lifecycle
 from schedlab.backends.baseline import unready
 from schedlab.backends.ledger import Ledger
-from schedlab.kube.admission import pod_obstacle
+from schedlab.kube.reset.admission import pod_obstacle
 from schedlab.polling import poll
 from schedlab.rules.layout import HOSTNAME
 from schedlab.rules.objects import is_ready, name_of, node_of, status_of

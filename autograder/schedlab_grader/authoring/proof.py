@@ -12,8 +12,8 @@ from schedlab.backends.home import Home
 from schedlab.errors import ClusterError, SchedlabError
 from schedlab.kube.cluster import Cluster
 from schedlab.ui.notebook import Context, use_context
-from schedlab_grader.authoring.mutants import Mutant, mutants_of
-from schedlab_grader.authoring.mutation_run import MutationRun
+from schedlab_grader.authoring.mutants.run import MutationRun
+from schedlab_grader.authoring.mutants.solutions import Mutant, mutants_of
 from schedlab_grader.authoring.runner import Run, Runner
 from schedlab_grader.authoring.trials import Proof, omissions, try_answers, try_mutants
 from schedlab_grader.authoring.variant_proof import prove_papers, prove_variants

@@ -10,7 +10,7 @@ from traitlets.config import Config
 
 from schedlab.errors import ClusterError
 from schedlab.kube.cluster import Cluster
-from schedlab_grader.authoring.state import State, state_after, state_of
+from schedlab_grader.authoring.mutants.state import State, state_after, state_of
 from schedlab_grader.exercises.answers import read_answers
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.expect import Expect

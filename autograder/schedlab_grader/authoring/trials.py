@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from schedlab_grader.authoring.mutants import Mutant
-from schedlab_grader.authoring.mutation_run import MutantResult, MutationRun
+from schedlab_grader.authoring.mutants.run import MutantResult, MutationRun
+from schedlab_grader.authoring.mutants.solutions import Mutant
 from schedlab_grader.authoring.runner import Run, Runner
 from schedlab_grader.exercises.points import score_text
 from schedlab_grader.exercises.results import Outcome

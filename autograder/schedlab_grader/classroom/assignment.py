@@ -17,9 +17,9 @@ from schedlab.backends.home import read_json
 from schedlab.errors import InputError
 from schedlab_grader.classroom.course import Course
 from schedlab_grader.classroom.digests import files_digest, points_of, text_digest
-from schedlab_grader.classroom.exams.exam import Exam
+from schedlab_grader.classroom.exams.copied_answers import VariantMatcher
+from schedlab_grader.classroom.exams.definition import Exam
 from schedlab_grader.classroom.exams.ownership import paper_for
-from schedlab_grader.classroom.exams.resemblance import Resemblance
 from schedlab_grader.classroom.settings import settings_in
 from schedlab_grader.marking.marks import VERSION, Job, PaperJob, files_of_lab
 from schedlab_grader.marking.matching import require_matching
@@ -39,7 +39,7 @@ from schedlab_grader.notebooks.build import (
     step_of,
     without_reopening,
 )
-from schedlab_grader.notebooks.exam import is_exam
+from schedlab_grader.notebooks.exam_notebook import is_exam
 from schedlab_grader.notebooks.handout import without_files
 from schedlab_grader.notebooks.source import LabSource, find_lab, shipped_folder
 from schedlab_grader.sandbox.settings import MIB, Settings
@@ -77,7 +77,7 @@ class LabAssignment:
             raise InputError(f"{name} holds no lab. Grade it with `nbgrader autograde {name}`.")
         settings = replace(settings_in(course.config), **overrides)
         self.settings: Settings = replace(settings, backend=choose_backend(settings.backend))
-        self._resemblance: Resemblance | None = None
+        self._variant_matcher: VariantMatcher | None = None
 
     def path(self, step: str, student: str = ".") -> Path:
         return self.course.folder(step, self.name, student) / f"{self.notebook}.ipynb"
@@ -209,17 +209,17 @@ class LabAssignment:
         expected = self.path("submitted", student)
         released = {path.name for path in self.path("release").parent.glob("*.ipynb")}
         found = [path for path in files_in(expected.parent) if path.suffix == ".ipynb"]
-        strays = [p for p in found if p.name not in released or p.parent != expected.parent]
-        if len(strays) > 1:
-            strays = [path for path in strays if self._mentions_the_lab(path)]
-        names = ", ".join(str(path.relative_to(expected.parent)) for path in strays[:5])
+        others = [p for p in found if p.name not in released or p.parent != expected.parent]
+        if len(others) > 1:
+            others = [path for path in others if self._mentions_the_lab(path)]
+        names = ", ".join(str(path.relative_to(expected.parent)) for path in others[:5])
         if expected in found:
             chosen = expected
-            notes = [f"Also handed in, and not marked: {names}."] if strays else []
-        elif len(strays) == 1:
-            chosen, notes = strays[0], [f"The notebook had been renamed to {names}."]
+            notes = [f"Also handed in, and not marked: {names}."] if others else []
+        elif len(others) == 1:
+            chosen, notes = others[0], [f"The notebook had been renamed to {names}."]
         else:
-            choice = f" Give that name to the right one of {names}." if strays else ""
+            choice = f" Give that name to the right one of {names}." if others else ""
             raise Unreadable(f"No {expected.name} was handed in, as a plain file.{choice}")
         read = read_submission(chosen, self.settings.submission_mib)
         return replace(read, notes=[*notes, *read.notes])
@@ -237,14 +237,14 @@ class LabAssignment:
             notes = ["The instructor chose the paper that this is marked against."]
         else:
             owner, notes = paper_for(exam, student, handed)
-        self._resemblance = self._resemblance or Resemblance(exam)
-        lookalikes = {
-            key: self._resemblance.closest(key, owner, "\n".join(cell.source for cell in cells))
+        self._variant_matcher = self._variant_matcher or VariantMatcher(exam)
+        classmates_seeds = {
+            key: self._variant_matcher.closest(key, owner, "\n".join(cell.source for cell in cells))
             for key, cells in own_cells(repair(handed, self.master)[0]).items()
             if key in exam.questions.topics
         }
         paper = PaperJob(
-            dict(exam.questions.topics), exam.seed(owner), exam.live_checks, lookalikes
+            dict(exam.questions.topics), exam.seed(owner), exam.live_checks, classmates_seeds
         )
         submission = replace(job.submission, notes=[*job.submission.notes, *notes])
         return replace(job, submission=submission, paper=paper)

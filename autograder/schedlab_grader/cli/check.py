@@ -137,7 +137,7 @@ def check(
     from schedlab_grader.marking.marks import Job, files_of_lab
     from schedlab_grader.marking.repair import repair
     from schedlab_grader.marking.submission import parse_notebook, read_submission
-    from schedlab_grader.notebooks.exam import is_exam
+    from schedlab_grader.notebooks.exam_notebook import is_exam
     from schedlab_grader.sandbox.choice import require_safety
     from schedlab_grader.sandbox.settings import Settings
 

@@ -5,7 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from schedlab.backends import tools
+from schedlab.backends.programs import tools
 from schedlab.cli.doctor import Diagnosis
 from schedlab_grader.sandbox.bubblewrap import chosen_bubblewrap, system_bubblewrap
 from schedlab_grader.sandbox.choice import REMEDY

@@ -28,7 +28,7 @@ def labs(
     from schedlab_grader.notebooks.drills_page import DRILLS_PAGE, write_drills_page
     from schedlab_grader.notebooks.source import all_labs
     from schedlab_grader.notebooks.workbook import write_lab
-    from schedlab_grader.practice.start_page import START_PAGE, write_start_page
+    from schedlab_grader.practice.progress.start_page import START_PAGE, write_start_page
 
     if update:
         _refuse_a_courses_source(folder)

@@ -10,7 +10,7 @@ from schedlab.errors import InputError
 from schedlab_grader.cli import printable
 
 if TYPE_CHECKING:
-    from schedlab_grader.practice.overview import LabProgress
+    from schedlab_grader.practice.progress.overview import LabProgress
 
 app = typer.Typer()
 
@@ -23,7 +23,7 @@ def progress(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show the points that you have earned in each lab, and where you left off."""
-    from schedlab_grader.practice.overview import overview
+    from schedlab_grader.practice.progress.overview import overview
 
     if folder is None:
         folder = Path("notebooks") if Path("notebooks").is_dir() else Path()
@@ -56,7 +56,7 @@ def _json(labs: "list[LabProgress]") -> str:
 def _text(labs: "list[LabProgress]") -> str:
     from schedlab.kube.tables import Table
     from schedlab_grader.exercises.points import score_text
-    from schedlab_grader.practice.overview import last_worked_on
+    from schedlab_grader.practice.progress.overview import last_worked_on
 
     rows = [
         (

@@ -61,7 +61,7 @@ def _prepare(folder: Path) -> str:
     from schedlab_grader.notebooks.drills_page import write_drills_page
     from schedlab_grader.notebooks.source import all_labs, shipped_folder
     from schedlab_grader.notebooks.workbook import write_lab
-    from schedlab_grader.practice.start_page import update_notice, write_start_page
+    from schedlab_grader.practice.progress.start_page import update_notice, write_start_page
     from schedlab_grader.updating.update import is_outdated
 
     write_drills_page(folder)

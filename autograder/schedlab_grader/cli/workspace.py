@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jupyterlab_server.workspaces_handler import WorkspacesManager
 
-from schedlab_grader.practice.start_page import START_PAGE
+from schedlab_grader.practice.progress.start_page import START_PAGE
 
 _PAGE = f"notebook:{START_PAGE}"
 # The start page alone: the lesson and the board will need the room that the file browser takes.

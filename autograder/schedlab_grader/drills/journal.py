@@ -19,7 +19,7 @@ from schedlab.backends.home import Home, is_locked, read_json, write_private
 from schedlab.errors import ClusterError
 from schedlab.rules.objects import Obj
 from schedlab.rules.snapshot import Snapshot
-from schedlab_grader.exercises.history import MAX_CHANGES, Change, follow
+from schedlab_grader.exercises.expect.history import MAX_CHANGES, Change, follow
 
 _LOOK_SECONDS = 0.25
 

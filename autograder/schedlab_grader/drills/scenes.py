@@ -14,7 +14,7 @@ from schedlab.ui.banner import Banner, show_banner
 from schedlab_grader.drills.journal import Journal
 from schedlab_grader.drills.record import Go, Record
 from schedlab_grader.exercises.attempt import Attempt
-from schedlab_grader.exercises.history import History
+from schedlab_grader.exercises.expect.history import History
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Outcome, Result
 from schedlab_grader.notebooks.source import LabSource, all_topics

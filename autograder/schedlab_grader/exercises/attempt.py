@@ -15,8 +15,8 @@ from schedlab.rules.snapshot import Snapshot
 from schedlab.wording import some
 from schedlab_grader.exercises.answers import misplaced_quotes, read_answers, record_answers
 from schedlab_grader.exercises.expect import Expect
+from schedlab_grader.exercises.expect.history import History
 from schedlab_grader.exercises.health import altered_api_rules, responds_to_a_pod
-from schedlab_grader.exercises.history import History
 from schedlab_grader.exercises.intent import intent
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Effort, Finding, Outcome, Result

@@ -3,8 +3,8 @@
 from schedlab.api import Refused, paths
 from schedlab.backends.home import read_json
 from schedlab.kube.connection import Connection
-from schedlab.kube.drift import content
-from schedlab.kube.templates import workload
+from schedlab.kube.reset.drift import content
+from schedlab.kube.verbs.run import manifest_to_run
 from schedlab.polling import poll
 from schedlab.rules.layout import PAUSE_IMAGE, SILENT
 from schedlab.rules.objects import (
@@ -27,7 +27,7 @@ _API_RULES = tuple(
 def responds_to_a_pod(connection: Connection, seconds: float) -> bool:
     """Whether a test pod runs, or is kept from running by something that a user has done."""
     api, kubelets = connection.api, connection.spec.node_names
-    canary = workload("canary", PAUSE_IMAGE, tolerations=[{"operator": "Exists"}])
+    canary = manifest_to_run("canary", PAUSE_IMAGE, tolerations=[{"operator": "Exists"}])
     canary["metadata"] = {"generateName": "schedlab-canary-"}
     try:
         path = paths.of(api.post(paths.within(paths.PODS, "kube-system"), canary))

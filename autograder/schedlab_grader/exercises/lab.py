@@ -55,7 +55,7 @@ class Exercise:
 def _filled(key: str, text: str, values: Mapping[str, Any] | None) -> str:
     if values is None:
         return text
-    from schedlab_grader.exercises.filling import fill
+    from schedlab_grader.exercises.placeholders import fill
 
     try:
         return fill(text, values)

@@ -25,7 +25,7 @@ from schedlab_grader.exercises.views import (
     result_bundle,
     scene_bundle,
 )
-from schedlab_grader.marking.lookalikes import try_lookalikes
+from schedlab_grader.marking.copied_answers import try_on_classmates_variants
 from schedlab_grader.marking.marks import VERSION, ExerciseMark, Job, Marks
 from schedlab_grader.marking.matching import require_matching
 from schedlab_grader.marking.repair import grade_id, is_answer, is_graded, is_restored, repair
@@ -35,7 +35,7 @@ from schedlab_grader.marking.submission import parse_notebook
 from schedlab_grader.marking.untouched import untouched
 from schedlab_grader.notebooks.build import exercise_numbers, is_given_to_everyone, step_of
 from schedlab_grader.notebooks.effort import effort_of
-from schedlab_grader.notebooks.exam import Questions
+from schedlab_grader.notebooks.exam_notebook import Questions
 from schedlab_grader.notebooks.scheme import given_result, worth_of
 from schedlab_grader.notebooks.source import LabSource
 from schedlab_grader.sandbox.choice import require_safety, sandbox_problem
@@ -91,7 +91,7 @@ def _mark(job: Job, marks: Marks, advice: str) -> None:
             finally:
                 runtime.require_within_limits()  # It is the cause of whatever else went wrong.
             if job.paper and not marks.problem:
-                try_lookalikes(runtime, exercises, notebook, job.paper, marks.exercises)
+                try_on_classmates_variants(runtime, exercises, notebook, job.paper, marks.exercises)
     marks.notebook = notebook
 
 

@@ -22,7 +22,7 @@ class PaperJob:
     seed: int
     live_checks: bool
     # By exercise: the students, with their seeds, whose variant the answer reads as if written for.
-    lookalikes: dict[str, dict[str, int]] = field(default_factory=dict)
+    classmates_seeds: dict[str, dict[str, int]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,11 @@ from urllib.parse import urlsplit
 
 from nbformat import NotebookNode
 
-from schedlab.backends import lifecycle, tools
+from schedlab.backends import lifecycle
 from schedlab.backends.choice import PROGRAMS, choose_backend
 from schedlab.backends.home import Home
 from schedlab.backends.limits import Limits
+from schedlab.backends.programs import tools
 from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import ClusterError, InputError, SchedlabError
 from schedlab.kube.cluster import Cluster

@@ -14,7 +14,7 @@ from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.notebooks.build import build_notebook
 from schedlab_grader.notebooks.papers import papers_path, read_papers
 from schedlab_grader.notebooks.source import STUDENT_FILES, LabSource, find_lab
-from schedlab_grader.practice.exam import exam_lab
+from schedlab_grader.practice.exam_lab import exam_lab
 from schedlab_grader.practice.live import LiveLab
 from schedlab_grader.practice.own_notebook import OwnNotebook
 

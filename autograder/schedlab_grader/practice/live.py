@@ -31,9 +31,9 @@ from schedlab_grader.notebooks.scheme import GIVEN, Worth, given_result, scheme_
 from schedlab_grader.practice.graded import GradedLab
 from schedlab_grader.practice.names import provide_names
 from schedlab_grader.practice.own_notebook import OwnNotebook
-from schedlab_grader.practice.points import Points
-from schedlab_grader.practice.runs import Runs
+from schedlab_grader.practice.progress.points import Points
 from schedlab_grader.practice.watcher import Watcher
+from schedlab_grader.practice.watcher.runs import Runs
 
 _WAS_RESET = "Your cell reset the cluster, which also removed the scene. Start over with lab.setup."
 _DROPPED = "Your notebook does not ask this exercise, so its points do not count."

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from schedlab.backends import tools
+from schedlab.backends.programs import tools
 from schedlab.errors import SchedlabError
 from schedlab_grader.sandbox.access import Access
 from schedlab_grader.sandbox.probe import probe

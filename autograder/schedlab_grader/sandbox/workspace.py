@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from schedlab.backends import access, tools
+from schedlab.backends import access
 from schedlab.backends.home import Home
 from schedlab.backends.limits import holds_over
+from schedlab.backends.programs import tools
 from schedlab.ui.notebook import GRADING
 from schedlab_grader.sandbox.access import Access, python_path
 from schedlab_grader.sandbox.settings import CLUSTER_FOLDER, MIB

@@ -20,7 +20,7 @@ from schedlab_grader.notebooks.handout import build_handout
 from schedlab_grader.notebooks.source import LabSource
 from schedlab_grader.notebooks.text import cells_of
 from schedlab_grader.notebooks.workbook import replace_file
-from schedlab_grader.practice.progress import editing_progress
+from schedlab_grader.practice.progress.store import editing_progress
 from schedlab_grader.sandbox.settings import Settings
 from schedlab_grader.updating.merge import Merge
 

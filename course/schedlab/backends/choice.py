@@ -2,9 +2,9 @@
 
 import os
 
-from schedlab.backends import tools
-from schedlab.backends.platforms import choose_platform, this_platform
-from schedlab.backends.sources import source_of
+from schedlab.backends.programs import tools
+from schedlab.backends.programs.platforms import choose_platform, this_platform
+from schedlab.backends.programs.sources import source_of
 from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import InputError
 from schedlab.wording import did_you_mean

@@ -201,7 +201,7 @@ class Home:
     def locked(self) -> Iterator[None]:
         """Hold off other starts and stops. The lock leaves no file behind."""
         if sys.platform == "win32":
-            from schedlab.backends.platforms import USE_WSL
+            from schedlab.backends.programs.platforms import USE_WSL
 
             raise ClusterError(USE_WSL)
         path = self.root / "schedlab.lock"

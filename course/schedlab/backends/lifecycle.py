@@ -14,11 +14,11 @@ from pathlib import Path
 
 import psutil
 
-from schedlab.backends import tools
 from schedlab.backends.choice import PROGRAMS, choose_backend, prepare
 from schedlab.backends.home import Home
 from schedlab.backends.ledger import MARK, Ledger, has_ended
 from schedlab.backends.limits import Limits
+from schedlab.backends.programs import tools
 from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import ClusterError, InputError, SchedlabError
 from schedlab.polling import poll

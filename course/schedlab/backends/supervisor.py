@@ -18,11 +18,12 @@ from types import FrameType
 
 import psutil
 
-from schedlab.backends import access, audit, baseline, tools
+from schedlab.backends import access, audit, baseline
 from schedlab.backends.home import Home, write_private
 from schedlab.backends.ledger import Ledger, has_ended
 from schedlab.backends.limits import Limits, Overloaded
 from schedlab.backends.pod_limit import PodLimiter
+from schedlab.backends.programs import tools
 from schedlab.backends.protocol import Backend
 from schedlab.errors import ClusterError, SchedlabError
 from schedlab.polling import poll

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import typer
 
-from schedlab.backends import tools
 from schedlab.backends.choice import PROGRAMS, choose_backend, require_built
 from schedlab.backends.home import Home
+from schedlab.backends.programs import tools
 from schedlab.backends.spec import ClusterSpec
 from schedlab.cli.app import BackendOption
 from schedlab.errors import SchedlabError

@@ -86,7 +86,7 @@ def _from_cluster(
     target: str | None, documents: "list[Document] | None", namespace: str
 ) -> "Explanation":
     from schedlab.kube.connection import Connection
-    from schedlab.kube.explaining import explain, explain_documents
+    from schedlab.kube.verbs.explain import explain, explain_documents
 
     home = Home.default()
     require_running(home, say)

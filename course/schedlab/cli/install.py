@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from schedlab.backends import tools
 from schedlab.backends.choice import PROGRAMS, choose_backend, require_built
-from schedlab.backends.platforms import PLATFORMS, choose_platform, this_platform
-from schedlab.backends.sources import source_of
+from schedlab.backends.programs import tools
+from schedlab.backends.programs.platforms import PLATFORMS, choose_platform, this_platform
+from schedlab.backends.programs.sources import source_of
 from schedlab.cli.app import BackendOption
 from schedlab.cli.output import say
 from schedlab.errors import ClusterError

@@ -10,15 +10,17 @@ from typing import TYPE_CHECKING, Any
 from schedlab.api import paths
 from schedlab.backends.home import Home
 from schedlab.errors import ClusterError, InputError
-from schedlab.kube import apply, drain, node_changes, tables, templates
+from schedlab.kube import tables
 from schedlab.kube.connection import Connection
-from schedlab.kube.node_changes import Nodes
 from schedlab.kube.reset import reset
 from schedlab.kube.settle import settle
 from schedlab.kube.snapshots import take_snapshot
-from schedlab.kube.syntax import parse_labels, words
 from schedlab.kube.tables import Done, Table
-from schedlab.kube.waiting import wait_for
+from schedlab.kube.verbs import apply, drain, node_changes
+from schedlab.kube.verbs.node_changes import Nodes
+from schedlab.kube.verbs.run import manifest_to_run
+from schedlab.kube.verbs.syntax import parse_labels, words
+from schedlab.kube.verbs.wait import wait_for
 from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.snapshot import Snapshot
 
@@ -181,7 +183,7 @@ class Cluster:
 
         A toleration is a dict, a `V1Toleration`, or the text of the taint to tolerate.
         """
-        manifest = templates.workload(
+        manifest = manifest_to_run(
             name,
             image,
             replicas=replicas,
@@ -236,7 +238,7 @@ class Cluster:
 
     def explain(self, pod: Any, *, namespace: str = "default") -> Explanation:
         """Why a pod is Pending, or why it is where it is. Also takes a workload or a manifest."""
-        from schedlab.kube.explaining import explain
+        from schedlab.kube.verbs.explain import explain
 
         return explain(self.connection, pod, namespace)
 

@@ -9,8 +9,8 @@ from schedlab.api.transport import Request, Response
 from schedlab.backends.audit import UnusedKinds
 from schedlab.backends.home import Home
 from schedlab.backends.spec import ClusterSpec
-from schedlab.kube.kinds import Kinds
 from schedlab.kube.ordering import Ordering
+from schedlab.kube.targets import Kinds
 
 # The API server names an object's writers after this. A reset tells users' writes by it.
 _USER_AGENT = {"User-Agent": "schedlab-client"}

@@ -12,9 +12,9 @@ from kubernetes.config import kube_config
 from schedlab.backends import lifecycle
 from schedlab.backends.home import Home
 from schedlab.errors import InputError, SchedlabError
-from schedlab.kube.apply import apply_manifest
 from schedlab.kube.cluster import Cluster
 from schedlab.kube.connection import tell
+from schedlab.kube.verbs.apply import apply_manifest
 from schedlab.rules.objects import dig
 from schedlab.ui.cell_slips import forgive_slips
 from schedlab.ui.client_errors import shorten_client_errors

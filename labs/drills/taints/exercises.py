@@ -209,13 +209,15 @@ class TidyTheTaints:
         expect.nodes(lab.workers).unchanged(apart_from="taints")
         expect.others_unchanged()
         taints = {node: own_taints(expect.now.node(node)) for node in lab.workers}
-        strays = [
+        new_keys = [
             f"{node} has {format_taint(taint)}"
             for node in lab.workers
             for taint in taints[node]
             if taint["key"] not in (self.key, self.warning)
         ]
-        expect.that(not strays, "No worker should get a taint with a new key", ", ".join(strays))
+        expect.that(
+            not new_keys, "No worker should get a taint with a new key", ", ".join(new_keys)
+        )
         for key in (self.key, self.warning):
             with expect.part(1):
                 faults = []

@@ -9,13 +9,13 @@ from schedlab.errors import InputError
 from schedlab_grader.classroom import layout
 from schedlab_grader.classroom.assignment import read_source
 from schedlab_grader.classroom.course import Course
-from schedlab_grader.classroom.exams.exam import Exam, exam_names, save_exam
+from schedlab_grader.classroom.exams.definition import Exam, exam_names, save_exam
 from schedlab_grader.classroom.writing import Writer
 from schedlab_grader.drills.bank import Drill
 from schedlab_grader.exercises.recording import record_scene
 from schedlab_grader.marking.submission import read_side_files
 from schedlab_grader.notebooks.build import require_plain_name
-from schedlab_grader.notebooks.exam import build_exam
+from schedlab_grader.notebooks.exam_notebook import build_exam
 from schedlab_grader.notebooks.handout import with_files
 from schedlab_grader.notebooks.papers import Paper, Papers, Question, Task, exam_files, paper_key
 from schedlab_grader.notebooks.source import all_labs

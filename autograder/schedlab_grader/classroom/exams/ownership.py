@@ -3,7 +3,7 @@
 import re
 
 from schedlab.wording import listed
-from schedlab_grader.classroom.exams.exam import Exam
+from schedlab_grader.classroom.exams.definition import Exam
 from schedlab_grader.marking.submission import HandedNotebook, Unreadable
 
 _IDENTIFY = re.compile(r"""(?m)^\s*lab\.identify\(\s*(?:student\s*=\s*)?["']?([^"')\n]*)""")

@@ -11,7 +11,7 @@ from traitlets.config import Configurable
 from schedlab.errors import InputError
 from schedlab.wording import did_you_mean, listed, some
 from schedlab_grader.classroom.course import Course
-from schedlab_grader.classroom.exams.exam import exam_names
+from schedlab_grader.classroom.exams.definition import exam_names
 from schedlab_grader.classroom.reports.notices import NAMES_SHOWN
 from schedlab_grader.classroom.settings import section
 from schedlab_grader.classroom.standing.facts import current_scores

@@ -8,13 +8,13 @@ from schedlab.errors import InputError
 from schedlab.rules.objects import dig
 from schedlab_grader.classroom.assignment import LabAssignment, read_source
 from schedlab_grader.classroom.digests import points_of
-from schedlab_grader.classroom.exams.exam import Exam
+from schedlab_grader.classroom.exams.definition import Exam
 from schedlab_grader.classroom.update.source import Edits, Rebuild, exercises_in
 from schedlab_grader.exercises.points import points_text
 from schedlab_grader.marking.matching import grade_id, is_answer
 from schedlab_grader.notebooks.build import build_notebook, is_given_to_everyone
 from schedlab_grader.notebooks.editions import given_cells
-from schedlab_grader.notebooks.exam import build_exam, is_exam
+from schedlab_grader.notebooks.exam_notebook import build_exam, is_exam
 from schedlab_grader.notebooks.handout import build_handout, carried_files, with_files
 from schedlab_grader.notebooks.papers import carried_papers
 from schedlab_grader.notebooks.source import LabSource, find_lab

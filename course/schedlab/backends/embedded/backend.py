@@ -8,11 +8,12 @@ from contextlib import suppress
 from functools import partial
 
 from schedlab.api import Api, Refused, Transport, paths
-from schedlab.backends import access, audit, tools
+from schedlab.backends import access, audit
 from schedlab.backends.embedded import flags
 from schedlab.backends.embedded.credentials import write_credentials
 from schedlab.backends.home import Home, write_private
 from schedlab.backends.ledger import Ledger
+from schedlab.backends.programs import tools
 from schedlab.errors import ClusterError
 from schedlab.kubelet import endpoint
 from schedlab.kubelet.agent import Agent

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from pytest_kind import KindCluster
 
-from schedlab.backends import tools
 from schedlab.backends.home import write_private
+from schedlab.backends.programs import tools
 
 
 def _kind_that_lists_nothing() -> Path:

@@ -6,8 +6,8 @@ import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
 
-from schedlab.backends.platforms import this_platform
-from schedlab.backends.sources import has_a_server
+from schedlab.backends.programs.platforms import this_platform
+from schedlab.backends.programs.sources import has_a_server
 from schedlab.backends.spec import DEFAULT_WORKERS, ClusterSpec
 from schedlab.errors import ClusterError, InputError
 from schedlab.polling import poll

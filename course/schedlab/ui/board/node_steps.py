@@ -3,7 +3,7 @@
 import textwrap
 
 from schedlab.errors import InputError
-from schedlab.kube.syntax import parse_labels, parse_taint, words
+from schedlab.kube.verbs.syntax import parse_labels, parse_taint, words
 from schedlab.ui.board.step import Step, client_code, kubectl, literal, long_literal, operand
 from schedlab.wording import FEW_NODES
 

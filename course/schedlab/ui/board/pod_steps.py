@@ -3,10 +3,10 @@
 from collections.abc import Collection
 
 from schedlab.errors import InputError
-from schedlab.kube import templates
-from schedlab.kube.apply import dry_run
 from schedlab.kube.cluster import Cluster
-from schedlab.kube.syntax import parse_toleration
+from schedlab.kube.verbs.apply import dry_run
+from schedlab.kube.verbs.run import manifest_to_run
+from schedlab.kube.verbs.syntax import parse_toleration
 from schedlab.manifests import read_manifest
 from schedlab.manifests.scalars import to_yaml
 from schedlab.rules.layout import PAUSE_IMAGE
@@ -40,7 +40,7 @@ def create(
     """
     if not name:
         raise InputError("Give it a name, such as web.")
-    manifest = templates.workload(
+    manifest = manifest_to_run(
         operand(name),
         PAUSE_IMAGE,
         replicas=replicas,

@@ -1,0 +1,1 @@
+"""Mutation testing of checks: each solution is tried again with one mistake in it."""

@@ -1,0 +1,220 @@
+"""The vocabulary of checks. Every expectation reads the settled cluster, and changes nothing."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
+from functools import cached_property
+from typing import Any, Literal
+
+from schedlab.explain import Explanation
+from schedlab.kube.cluster import Cluster
+from schedlab.rules.objects import (
+    Obj,
+    condition,
+    is_ready,
+    is_terminating,
+    labels_of,
+    name_of,
+    namespace_of,
+)
+from schedlab.rules.snapshot import Snapshot, find
+from schedlab.wording import counted, listed
+from schedlab_grader.exercises.answers import means
+from schedlab_grader.exercises.expect.claims import ClaimExpectation
+from schedlab_grader.exercises.expect.history import History, replay
+from schedlab_grader.exercises.expect.nodes import NodesExpectation
+from schedlab_grader.exercises.expect.pods import PodsExpectation
+from schedlab_grader.exercises.expect.unchanged import require_kept, require_others_unchanged
+from schedlab_grader.exercises.expect.what_if import Texts, altered
+from schedlab_grader.exercises.scoring import Scorecard, as_list
+
+Cause = Literal["eviction", "taint", "preemption", "deletion"]
+
+_DISRUPTIONS: dict[str, Cause] = {
+    "EvictionByEvictionAPI": "eviction",
+    "DeletionByTaintManager": "taint",
+    "PreemptionByScheduler": "preemption",
+}
+_FATES = {
+    "eviction": "evicted through the Eviction API",
+    "taint": "evicted by a NoExecute taint",
+    "preemption": "preempted",
+    "deletion": "deleted directly",
+}
+
+
+class Expect:
+    """Passed to a check. `before` is the cluster as the scene left it, and `now` as it is.
+
+    The first expectation that fails ends the check, which then scores 0. Inside a `part` it ends
+    only that part.
+    """
+
+    def __init__(
+        self,
+        card: Scorecard,
+        cluster: Cluster,
+        history: History,
+        before: Snapshot,
+        now: Snapshot,
+        answers: Mapping[str, Any],
+    ) -> None:
+        self._card, self._cluster, self._history = card, cluster, history
+        self.before, self.now, self.answers = before, now, answers
+
+    def part(self, points: float) -> AbstractContextManager[None]:
+        """A share of the points, earned if all inside it holds. The shares must add up."""
+        return self._card.part(points)
+
+    def that(self, holds: object, expected: str, found: str, why: str = "") -> None:
+        """Any other expectation. A failure reads "`expected`, but `found`."."""
+        self._card.require("that", holds, expected, found, why)
+
+    def pod(self, name: str, *, namespace: str = "default") -> PodsExpectation:
+        return self._subject("pod", self.now.pods, name, namespace)
+
+    def deployment(
+        self, name: str, *, replicas: int | None = None, namespace: str = "default"
+    ) -> PodsExpectation:
+        subject = self._subject("Deployment", self.now.deployments, name, namespace)
+        return self._with_replicas(subject, replicas)
+
+    def statefulset(
+        self, name: str, *, replicas: int | None = None, namespace: str = "default"
+    ) -> PodsExpectation:
+        subject = self._subject("StatefulSet", self.now.statefulsets, name, namespace)
+        return self._with_replicas(subject, replicas)
+
+    def job(self, name: str, *, namespace: str = "default") -> PodsExpectation:
+        return self._subject("Job", self.now.jobs, name, namespace)
+
+    def claim(self, name: str, *, namespace: str = "default") -> ClaimExpectation:
+        claims = self.now.persistentvolumeclaims
+        claim = self._existing("PersistentVolumeClaim", claims, name, namespace)
+        return ClaimExpectation(self._card, claim, self.now)
+
+    def daemonset(self, name: str, *, namespace: str = "default") -> PodsExpectation:
+        return self._subject("DaemonSet", self.now.daemonsets, name, namespace)
+
+    def nodes(self, names: Texts | None = None) -> NodesExpectation:
+        names = self._cluster.connection.spec.node_names if names is None else names
+        return NodesExpectation(self._card, as_list(names), self.before, self.now)
+
+    def kept(self, *references: str, namespace: str = "default") -> None:
+        """The scene's `pdb/NAME`, `pv/NAME` or the like was not edited, replaced or deleted."""
+        for reference in references:
+            require_kept(self._card, reference, namespace, self.before, self.now)
+
+    def others_unchanged(self, *apart_from: str) -> None:
+        """No object but these, such as `deployment/web` or `pv/*`, was added, edited or deleted.
+
+        Nodes are left to `nodes`, and a workload's own pods to `undisturbed`.
+        """
+        require_others_unchanged(self._card, apart_from, self.before, self.now)
+
+    def always_ready(self, labels: Mapping[str, str], at_least: int) -> None:
+        """At no moment were fewer pods with these labels Ready, not counting those told to go."""
+        fewest = min(
+            sum(
+                is_ready(pod) and not is_terminating(pod)
+                for pod in moment.pods
+                if labels.items() <= labels_of(pod).items()
+            )
+            for moment in self.moments()
+        )
+        name = listed(labels.values())
+        expected = f"{name} should have {at_least} or more Ready pods at every moment"
+        found, why = f"for a moment it had {fewest}", "Start over before your next try."
+        self._card.require("always-ready", fewest >= at_least, expected, found, why)
+
+    def gone(self, name: str, *, by: Cause | None = None) -> None:
+        """The pod existed and has left; with `by`, in that way."""
+        expected = f"{name} should be {_FATES[by] if by else 'gone'}"
+        pod = self.now.pod(name)
+        if pod and not is_terminating(pod):
+            self._card.require("gone", False, expected, "it is still there")
+        causes = [cause for left, cause in self.departures() if name_of(left) == name]
+        found = f"it was {_FATES[causes[-1]]}" if causes else "no such pod was ever made"
+        self._card.require("gone", causes and by in (None, causes[-1]), expected, found)
+
+    def answer(self, key: str, right: object, why: str = "") -> None:
+        """The student gave `right` to `lab.answer(key=...)`. Work `right` out from the cluster.
+
+        A set may be given in any order, and case does not matter.
+        """
+        if key not in self.answers:
+            guess = f"You gave {listed(self.answers)}." if self.answers else ""
+            expected = f"lab.answer should be given {key}"
+            self._card.require("answered", False, expected, "it was not", guess)
+        given = self.answers[key]
+        shown = json.dumps(given, ensure_ascii=False)[:200]
+        expected = f"Your answer for {key} should match the cluster"
+        self._card.require("answer", means(given, right), expected, f"{shown} does not", why)
+
+    def explain(self, pod: Any) -> Explanation:
+        """As `Cluster.explain`: the real scheduler's scores, or verdicts for a manifest."""
+        return self._cluster.explain(pod)
+
+    def what_if(
+        self,
+        nodes: Texts,
+        *,
+        tainted: Texts = (),
+        labelled: Texts = (),
+        given: Snapshot | None = None,
+    ) -> Snapshot:
+        """A copy of the cluster, or of `given`, with these nodes altered."""
+        return altered(given or self.now, nodes, tainted, labelled)
+
+    def moments(self) -> Iterator[Snapshot]:
+        """The nodes and pods at the start, and after every change since."""
+        return replay(self.before, self._changes)
+
+    def departures(self) -> list[tuple[Obj, Cause]]:
+        """Each pod that has been told to leave since the scene was set, and by what."""
+        leaving = {
+            pod["metadata"]["uid"]: pod
+            for change, pod in self._changes
+            if pod["kind"] == "Pod" and (change == "DELETED" or is_terminating(pod))
+        }
+        return [
+            (
+                pod,
+                _DISRUPTIONS.get(condition(pod, "DisruptionTarget").get("reason", ""), "deletion"),
+            )
+            for pod in leaving.values()
+        ]
+
+    @cached_property
+    def _changes(self) -> list[tuple[str, Obj]]:
+        return self._history.until(self.now)
+
+    def _subject(self, noun: str, objects: list[Obj], name: str, namespace: str) -> PodsExpectation:
+        subject = self._existing(noun, objects, name, namespace)
+        return PodsExpectation(self._card, subject, self.before, self.now)
+
+    def _existing(self, noun: str, objects: list[Obj], name: str, namespace: str) -> Obj:
+        found = find(objects, name, namespace)
+        if found is None:
+            expected = f"There should be a {noun} called {name}"
+            self._card.require("exists", False, expected, *self._absence(name, objects))
+        assert found is not None
+        return found
+
+    def _with_replicas(self, subject: PodsExpectation, replicas: int | None) -> PodsExpectation:
+        if replicas is not None:
+            has = subject.object["spec"]["replicas"]
+            expected = f"{name_of(subject.object)} should ask for {counted(replicas, 'replica')}"
+            self._card.require("replicas", has == replicas, expected, f"it asks for {has}")
+        return subject
+
+    def _absence(self, name: str, objects: list[Obj]) -> tuple[str, str]:
+        for other in (*self.now.pods, *self.now.workloads):
+            if name_of(other) == name:
+                where = f" in the namespace {namespace_of(other)}" if other in objects else ""
+                return f"{name} is a {other['kind']}{where}", ""
+        for pod, cause in reversed(self.departures()):
+            if name_of(pod) == name:
+                return f"it was {_FATES[cause]}", ""
+        present = [name_of(obj) for obj in objects if namespace_of(obj) == "default"]
+        return "there is none", f"Found: {listed(present[:8])}." if present else ""

@@ -1,0 +1,204 @@
+"""`lab` in an exam's notebook. Its tasks and scenes come from the student's paper."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from textwrap import fill, shorten
+from typing import Any
+
+from IPython.display import display
+
+from schedlab.backends.home import Home
+from schedlab.errors import InputError
+from schedlab.kube.tables import Done
+from schedlab.rules.objects import dig
+from schedlab.rules.snapshot import Snapshot
+from schedlab.ui.banner import Banner, show_banner
+from schedlab.ui.notebook import current_shell, is_run_by_nbgrader, is_validating
+from schedlab.wording import listed
+from schedlab_grader.exercises.expect import Expect
+from schedlab_grader.exercises.lab import Exercise
+from schedlab_grader.exercises.recording import Step, replay_scene
+from schedlab_grader.exercises.results import Effort
+from schedlab_grader.exercises.session import NOT_SET
+from schedlab_grader.exercises.views import Shown, notice_bundle, scene_bundle
+from schedlab_grader.notebooks.exam_notebook import Questions, build_exam
+from schedlab_grader.notebooks.papers import Papers, Question, read_papers
+from schedlab_grader.notebooks.scheme import GIVEN, scheme_for
+from schedlab_grader.notebooks.text import as_text, cells_of
+from schedlab_grader.practice.failed_commands import FailedCommands
+from schedlab_grader.practice.identity import Identity
+from schedlab_grader.practice.live import LiveLab, NoMarks
+from schedlab_grader.practice.own_notebook import OwnNotebook
+
+_RAN = "Your answer ran.", "An exam does not say whether it is right. Read what it printed."
+_FAILED = "Your answer stopped with an error.", "Fix it, run the set-up cell, and run it again."
+_COMMAND_FAILED = "A command in your answer failed."
+# Validate has only "Success!" and "failed" to say. It cuts off a line of over 83 characters.
+_NOT_JUDGED = """\
+Nothing was judged: only your instructor can mark an exam.
+Validate lists each task as failed, right or wrong. This says nothing of your mark.
+"""
+_NOT_RUN = "No answer has run.", "Write yours in the answer cell, run it, and then check again."
+
+
+class NotJudged(NoMarks):
+    """Validate shows this name, where "no marks" would read as a verdict."""
+
+
+def _no_check(expect: Expect) -> None:
+    raise InputError("An exam's checks stay with the instructor.")
+
+
+def _without_check(question: Question, workers: int, steps: list[Step]) -> Exercise:
+    scene = partial(replay_scene, steps)
+    names = question["id"], question["title"]
+    return Exercise(*names, question["points"], [], "", scene, _no_check, None, workers)
+
+
+class HomeworkLab(LiveLab):
+    """An exam with live checks."""
+
+    def __init__(self, path: Path, papers: Papers, own: OwnNotebook, home: Home) -> None:
+        self._folder, self._papers = path.parent, papers
+        name, workers = path.parent.name, papers["workers"]
+        self._identity = Identity(name, papers, own.folder)
+        self._own: dict[str, Exercise] = {}
+        self._loaded_for = ""
+        outlines = [_without_check(question, workers, []) for question in papers["questions"]]
+        self._outlines = {outline.id: outline for outline in outlines}
+        released = build_exam(name, outlines, live_checks=papers["live_checks"])
+        super().__init__(home, own, released, name, workers)
+
+    @property
+    def _exercises(self) -> Mapping[str, Exercise]:
+        self._follow_identity()
+        return self._own
+
+    def _follow_identity(self) -> None:
+        """The session shares the dict, so a corrected id changes it in place."""
+        if self._loaded_for != self._identity.student:
+            self._own.update(self._load())
+            self._loaded_for = self._identity.student
+
+    def _load(self) -> dict[str, Exercise]:
+        topics = {question["id"]: question["topic"] for question in self._papers["questions"]}
+        return Questions(self._folder, topics).exercises(self._identity.paper["seed"])
+
+    def identify(self, student: object = "") -> Done:
+        self._identity.name(str(student).strip())
+        self._follow_identity()
+        initials = self._identity.paper["initials"]
+        who = f"{self._identity.student} ({initials})" if initials else self._identity.student
+        return Done(f"This is the paper of {who}. If that is not you, correct your id now.")
+
+    def experiment(self) -> object:
+        return Done("An exam has no experiment.")
+
+    def _scene_view(self, exercise: Exercise, scene: Snapshot) -> Shown:
+        task = self._identity.paper["tasks"][exercise.id]["text"]
+        # By this, marking notices a notebook that was made for someone else.
+        stamp: dict[str, object] = {"schedlab": {"paper": self._identity.student}}
+        return Shown(scene_bundle(exercise, scene, task), stamp)
+
+
+class ExamLab(HomeworkLab):
+    def __init__(self, path: Path, papers: Papers, own: OwnNotebook, home: Home) -> None:
+        # By cell, what to say of its last run since the set-up, if that went wrong.
+        self._failures: dict[str, tuple[str, str]] = {}
+        self._commands = FailedCommands(home)
+        if shell := current_shell():
+            self._commands.watch(shell)
+        super().__init__(path, papers, own, home)
+
+    def _load(self) -> dict[str, Exercise]:
+        tasks = self._identity.paper["tasks"]
+        return {
+            one["id"]: _without_check(one, self._workers, tasks[one["id"]]["scene"])
+            for one in self._papers["questions"]
+        }
+
+    def setup(self, exercise: str) -> Shown:
+        shown = super().setup(exercise)
+        self._home.exam_file.touch()
+        self._failures.clear()
+        self._commands.take()
+        return shown
+
+    def check(self, exercise: str) -> Shown:
+        chosen = self._session.exercise(exercise)
+        if is_run_by_nbgrader() and not is_validating():
+            # nbgrader's own executor would give full marks to a cell that does not raise.
+            raise NoMarks("Only the course's own nbgrader_config.py can mark an exam.")
+        self._catch_up()
+        self._note_failure(has_raised=False)
+        headline, lines, is_warning = self._report(chosen)
+        if is_validating():
+            raise NotJudged(_NOT_JUDGED + "\n".join(map(fill, [headline, *lines])))
+        if self._session.is_on(chosen):
+            banner = Banner(self.name, self._heading(chosen), "", "", headline, lines[0])
+            show_banner(self._home, banner)
+        return Shown(notice_bundle(headline, lines, is_warning=is_warning))
+
+    def _report(self, exercise: Exercise) -> tuple[str, list[str], bool]:
+        """Return a headline, the lines under it, and whether they warn of something."""
+        if self._is_given(exercise):
+            return GIVEN, ["It needs no answer."], False
+        if not self._session.is_on(exercise):
+            return "Nothing to check.", [NOT_SET], True
+        if self._watcher.effort is Effort.NONE:
+            return _NOT_RUN[0], [_NOT_RUN[1]], True
+        warnings, deleted = self._watcher.unrepeatable(), self._watcher.runs.deleted
+        if failures := [said for cell, said in self._failures.items() if cell not in deleted]:
+            return failures[0][0], [failures[0][1], *warnings], True
+        return _RAN[0], warnings or [_RAN[1]], bool(warnings)
+
+    def progress(self) -> None:
+        """Show which exercises have no answer in the saved notebook."""
+        notebook = self._own_notebook.read()
+        answered, scheme = _answered(cells_of(notebook)), scheme_for(self._outlines, notebook)
+        numbers = {key: str(number) for number, key in enumerate(self._outlines, 1)}
+        asked = [key for key, worth in scheme.items() if not worth.is_given]
+        empty = [numbers[key] for key in asked if not answered.get(key)]
+        count = f"{len(asked) - len(empty)} of {len(asked)}"
+        headline = f"As last saved, {count} exercises have an answer."
+        lines = [f"Still empty: {listed(empty)}."] if empty else []
+        display(Shown(notice_bundle(headline, lines, is_warning=bool(empty))))
+
+    def _cell_starts(self, info: Any) -> None:
+        self._failures.pop(info.cell_id, None)
+        super()._cell_starts(info)
+
+    def _cell_ends(self, result: Any) -> None:
+        self._note_failure(has_raised=not result.success)
+        super()._cell_ends(result)
+
+    def _note_failure(self, *, has_raised: bool) -> None:
+        commands, run = self._commands.take(), self._watcher.runs.current
+        if not (run and self._watcher.cell_has_code_of_its_own):
+            return
+        if commands:
+            advice = f"Read what `{shorten(commands[0], 200)}` printed. {_FAILED[1]}"
+            self._failures[run.cell] = _COMMAND_FAILED, advice
+        elif has_raised:
+            self._failures[run.cell] = _FAILED
+
+
+def _answered(cells: list[dict[str, Any]]) -> dict[str, bool]:
+    """For each exercise in the notebook, whether it has code."""
+    answered, current = {}, ""
+    for cell in cells:
+        role = dig(cell, "metadata", "schedlab", "role")
+        if role == "setup":
+            current = as_text(dig(cell, "metadata", "schedlab", "exercise"))
+            answered[current] = False
+        elif role == "test":
+            current = ""
+        elif current and cell.get("cell_type") == "code" and as_text(cell.get("source")).strip():
+            answered[current] = True
+    return answered
+
+
+def exam_lab(path: Path, own: OwnNotebook, home: Home) -> LiveLab:
+    papers = read_papers(path)
+    return (HomeworkLab if papers["live_checks"] else ExamLab)(path, papers, own, home)

@@ -1,0 +1,85 @@
+"""How far a student is in each lab of a folder, going by the notebooks that they really have."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from schedlab.backends.home import read_json
+from schedlab.rules.objects import dig
+from schedlab_grader.exercises.points import rounded
+from schedlab_grader.notebooks.scheme import scheme_of
+from schedlab_grader.notebooks.text import as_text, cells_of
+from schedlab_grader.practice.progress.store import read_progress
+
+
+@dataclass(frozen=True)
+class LabProgress:
+    lab: str
+    notebook: Path
+    title: str
+    minutes: str
+    passed: int
+    exercises: int
+    score: float
+    max_score: float
+    # Where they left off: the exercise's id, its heading, and the time.
+    place: str
+    heading: str
+    seen: float
+
+    @property
+    def is_done(self) -> bool:
+        return self.passed == self.exercises > 0
+
+
+def candidates(folder: Path) -> list[Path]:
+    paths = [path for path in folder.glob("*/*.ipynb") if not path.parent.name.startswith(".")]
+    # An update keeps the old notebook under such a name.
+    return [
+        path for path in (*folder.glob("*.ipynb"), *paths) if ".before-update-" not in path.name
+    ]
+
+
+def overview(folder: Path) -> list[LabProgress]:
+    """Of a lab's notebooks, that in the folder of its name counts, and then the one saved last."""
+    found = []
+    for path in candidates(folder):
+        notebook = read_json(path)
+        if lab := as_text(dig(notebook, "metadata", "schedlab", "lab")):
+            found.append(((lab, path.parent.name == lab, path.stat().st_mtime_ns, path), notebook))
+    chosen = {lab: (path, notebook) for (lab, _, _, path), notebook in sorted(found)}
+    return [_lab_progress(lab, *chosen[lab]) for lab in chosen]
+
+
+def _lab_progress(lab: str, path: Path, notebook: dict[str, Any]) -> LabProgress:
+    progress, cells = read_progress(path.parent, lab, notebook), cells_of(notebook)
+    graded = {as_text(dig(cell, "metadata", "nbgrader", "grade_id")): cell for cell in cells}
+    scheme = scheme_of(notebook)
+    scores = progress.scores(scheme)
+    prose = (as_text(cell.get("source")) for cell in cells if cell.get("cell_type") == "markdown")
+    opening = next((text for text in prose if text.startswith("# ")), f"# {lab}")
+    minutes = re.search(r"(\d+) minutes", opening)
+    heading = as_text(dig(graded, f"{progress.place}-heading", "source")).partition("\n")[0]
+    return LabProgress(
+        lab=lab,
+        notebook=path,
+        title=opening.partition("\n")[0].removeprefix("# ").strip(),
+        minutes=minutes[1] if minutes else "",
+        passed=sum(rounded(score) >= rounded(scheme[key].points) for key, score in scores.items()),
+        exercises=len(scheme),
+        score=sum(scores.values()),
+        max_score=sum(worth.points for worth in scheme.values()),
+        place=progress.place if heading else "",
+        heading=re.sub(r" \([\d.]+ points?\)$", "", heading.lstrip("# ").strip()),
+        seen=progress.seen,
+    )
+
+
+def last_worked_on(labs: list[LabProgress]) -> LabProgress | None:
+    """Or, if that lab is done, the next one that is not."""
+    begun = [lab for lab in labs if lab.place]
+    if not begun:
+        return None
+    position = labs.index(max(reversed(begun), key=lambda lab: lab.seen))
+    return next((lab for lab in labs[position:] + labs[:position] if not lab.is_done), None)

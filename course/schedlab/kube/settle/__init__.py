@@ -1,0 +1,240 @@
+"""Knowing when Kubernetes has finished reacting, so that nobody waits for a fixed time.
+
+The cluster has settled when no controller, scheduler or kubelet has a step left to take. A pod
+is taken to stay Pending only when the real scheduler has said so and no node fits it now: the
+scheduler's own verdict may be from before the latest change.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+from schedlab.explain import could_preempt, fitting_nodes, unmodelled
+from schedlab.kube.connection import Connection
+from schedlab.kube.settle.dry_runs import DryRuns
+from schedlab.kube.settle.jobs import waits_to_be_counted
+from schedlab.kube.settle.quotas import Recounts, quota_is_stale
+from schedlab.kube.settle.volumes import held_for, steps_of_volumes
+from schedlab.kube.settle.wakeups import Wakeups
+from schedlab.kube.settle.workloads import is_at_work
+from schedlab.kube.snapshots import completed, nodes_and_pods, take_snapshot
+from schedlab.kubelet.mounts import mount_failure, mounted_claims
+from schedlab.polling import poll
+from schedlab.rules.kubelet import unmet_gates
+from schedlab.rules.layout import SILENT
+from schedlab.rules.objects import (
+    DEFAULT_SCHEDULER,
+    Obj,
+    annotations_of,
+    condition,
+    controller_of,
+    dig,
+    is_active,
+    is_cordoned,
+    is_finished,
+    is_ready,
+    is_terminating,
+    name_of,
+    node_of,
+    phase_of,
+    scheduler_of,
+    status_of,
+    uid_of,
+)
+from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.taints import CORDON_TAINT, seconds_until_eviction, taints_of
+from schedlab.rules.volumes import claim_names
+
+_DOWN_KEYS = ("node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready")
+_WORKLOAD_APIS = ("apps/v1", "batch/v1")
+_CREATING = ("ContainerCreating", "PodInitializing")
+
+
+class Settled(NamedTuple):
+    snapshot: Snapshot
+    # What was still under way when time ran out, or nothing.
+    unfinished: str
+
+
+def settle(connection: Connection, timeout: float, timers: float = 0) -> Settled:
+    """Wait for the cluster, and for the eviction timers of up to `timers` seconds now running."""
+    outcome = _wait(connection, timeout, set())
+    timed = {
+        uid_of(pod)
+        for pod in outcome.snapshot.pods
+        if (seconds := _timer(pod, outcome.snapshot)) and seconds <= timers
+    }
+    # Their replacements may start timers of their own, without end. Those are not waited for.
+    return (
+        _wait(connection, timeout + timers, timed) if timed and not outcome.unfinished else outcome
+    )
+
+
+def _wait(connection: Connection, timeout: float, timed: set[str]) -> Settled:
+    api, kubelets = connection.api, set(connection.spec.node_names)
+    wakeups, recounts = Wakeups(api), Recounts(api)
+
+    def settled() -> Snapshot | None:
+        # Most looks end here, after two requests in place of one for each kind.
+        partial = nodes_and_pods(api)
+        if any(_steps_of_nodes_and_pods(partial, kubelets, timed)):
+            return None
+        snapshot = completed(api, partial, connection.unused)
+        if recounts.are_due(snapshot):
+            return None
+        dry_runs = DryRuns(api, snapshot)
+        if any(_steps_of_controllers(snapshot, dry_runs)):
+            for workload in dry_runs.admitted:
+                wakeups.wake_controller(workload)
+            return None
+        if pod := _unplaced(snapshot):
+            wakeups.wake_scheduler(pod)
+            return None
+        return snapshot
+
+    if snapshot := poll(settled, timeout, slowest=0.25):
+        return Settled(snapshot, "")
+    last = take_snapshot(api)
+    steps = chain(
+        _steps_of_nodes_and_pods(last, kubelets, timed),
+        _steps_of_controllers(last, DryRuns(api, last)),
+    )
+    if step := next(steps, ""):
+        return Settled(last, step)
+    pod = _unplaced(last)
+    return Settled(last, f"the scheduler has not placed the pod {name_of(pod)}" if pod else "")
+
+
+def _steps_of_nodes_and_pods(
+    snapshot: Snapshot, kubelets: set[str], timed: set[str]
+) -> Iterator[str]:
+    for node in snapshot.nodes:
+        if name_of(node) in kubelets and _node_is_changing(node):
+            yield f"Kubernetes has not caught up with the state of {name_of(node)}"
+    for pod in snapshot.pods:
+        if _is_half_deleted(pod) or waits_to_be_counted(pod):
+            yield f"the pod {name_of(pod)} is being deleted"
+        elif node_of(pod):
+            if step := _next_step_on_node(pod, snapshot, kubelets, uid_of(pod) in timed):
+                yield f"the pod {name_of(pod)} {step}"
+        elif _is_unseen(pod) and not claim_names(pod):
+            yield f"the scheduler has not looked at the pod {name_of(pod)}"
+
+
+def _steps_of_controllers(snapshot: Snapshot, dry_runs: DryRuns) -> Iterator[str]:
+    for quota in snapshot.resourcequotas:
+        if quota_is_stale(quota, snapshot):
+            yield f"the ResourceQuota {name_of(quota)} has not been counted again"
+    yield from steps_of_volumes(snapshot, dry_runs)
+    for workload in (*snapshot.workloads, *snapshot.poddisruptionbudgets):
+        if is_at_work(workload, snapshot, dry_runs):
+            yield f"the {workload['kind']} {name_of(workload)} is still at work"
+    yield from _steps_of_garbage_collector(snapshot)
+    yield from _steps_of_mounts(snapshot)
+
+
+def _steps_of_garbage_collector(snapshot: Snapshot) -> Iterator[str]:
+    owners = set(map(uid_of, snapshot.workloads))
+    for owned in (*snapshot.replicasets, *snapshot.jobs, *filter(is_active, snapshot.pods)):
+        owner = controller_of(owned)
+        is_orphan = owner.get("apiVersion") in _WORKLOAD_APIS and owner["uid"] not in owners
+        # Another owner may keep it from the garbage collector.
+        if is_orphan and len(owned["metadata"]["ownerReferences"]) == 1:
+            yield f"{name_of(owned)} has outlived its owner"
+
+
+def _steps_of_mounts(snapshot: Snapshot) -> Iterator[str]:
+    storage = snapshot.persistentvolumeclaims, snapshot.persistentvolumes
+    for pod in snapshot.pods:
+        if phase_of(pod) == "Pending" and status_of(pod) in _CREATING:
+            node = snapshot.node(node_of(pod))
+            if (
+                node
+                and SILENT not in annotations_of(node)
+                and not mount_failure(pod, node, *storage)
+            ):
+                yield f"the pod {name_of(pod)} is starting"
+
+
+def _with_held_pods_placed(snapshot: Snapshot) -> Snapshot:
+    """The scheduler has done with a pod that waits for a provisioner, and counts it on its node."""
+
+    def placed(pod: Obj) -> Obj:
+        node = "" if node_of(pod) else held_for(pod, snapshot)
+        return pod | {"spec": pod["spec"] | {"nodeName": node}} if node else pod
+
+    return replace(snapshot, pods=list(map(placed, snapshot.pods)))
+
+
+def _unplaced(snapshot: Snapshot) -> Obj | None:
+    """A pod that the scheduler has yet to look at, or could place now."""
+    snapshot = _with_held_pods_placed(snapshot)
+    waiting = [pod for pod in snapshot.pods if not node_of(pod) and _is_the_schedulers(pod)]
+    for pod in filter(_is_unseen, waiting):
+        return pod
+    for pod in {_likeness(pod): pod for pod in waiting}.values():
+        if not unmodelled(pod) and (fitting_nodes(pod, snapshot) or could_preempt(pod, snapshot)):
+            return pod
+    return None
+
+
+def _likeness(pod: Obj) -> tuple[str, ...]:
+    """Replicas are alike, so one answers for all, unless each has claims of its own."""
+    owner = controller_of(pod)
+    return (owner["uid"] if owner.get("kind") == "ReplicaSet" else uid_of(pod), *claim_names(pod))
+
+
+def _is_unseen(pod: Obj) -> bool:
+    return _is_the_schedulers(pod) and not condition(pod, "PodScheduled")
+
+
+def _is_half_deleted(pod: Obj) -> bool:
+    """The API server's last deletion is two writes, and a busy machine shows the gap."""
+    waits_for = ("deletionGracePeriodSeconds", "finalizers")
+    return is_terminating(pod) and not any(dig(pod, "metadata", key) for key in waits_for)
+
+
+def _is_the_schedulers(pod: Obj) -> bool:
+    ours = scheduler_of(pod) == DEFAULT_SCHEDULER and not pod["spec"].get("schedulingGates")
+    return ours and is_active(pod)
+
+
+def _node_is_changing(node: Obj) -> bool:
+    taints = {(taint["key"], taint["effect"]) for taint in taints_of(node)}
+    if is_cordoned(node) != ((CORDON_TAINT["key"], "NoSchedule") in taints):
+        return True
+    down = {taint for taint in taints if taint[0] in _DOWN_KEYS}
+    if SILENT in annotations_of(node):
+        return len(down) < 2
+    return bool(down) or not is_ready(node)
+
+
+def _timer(pod: Obj, snapshot: Snapshot) -> int | None:
+    node = snapshot.node(node_of(pod))
+    return None if node is None or is_terminating(pod) else seconds_until_eviction(pod, node)
+
+
+def _next_step_on_node(pod: Obj, snapshot: Snapshot, kubelets: set[str], is_timed: bool) -> str:
+    node = snapshot.node(node_of(pod))
+    seconds = _timer(pod, snapshot)
+    if seconds == 0 or (is_timed and seconds):
+        return "is about to be evicted"
+    if node is None or node_of(pod) not in kubelets or SILENT in annotations_of(node):
+        return ""  # No kubelet is listening.
+    if is_terminating(pod):
+        # With no grace left, only a finalizer can be holding it.
+        return "is Terminating" if dig(pod, "metadata", "deletionGracePeriodSeconds") else ""
+    if is_finished(pod):
+        return ""
+    if is_ready(pod):
+        return "is about to lose its readiness" if unmet_gates(pod) else ""
+    if phase_of(pod) == "Pending":
+        # Whether a pod with claims can be created is left to `_steps_of_mounts`.
+        is_creating = status_of(pod) in _CREATING and not mounted_claims(pod)
+        return "is starting" if is_creating or status_of(pod) == "Pending" else ""
+    if condition(pod, "ContainersReady").get("status") == "True":
+        may_stay = bool(unmet_gates(pod))
+    else:
+        may_stay = any("readinessProbe" in container for container in pod["spec"]["containers"])
+    return "is not Ready yet" if status_of(pod) == "Running" and not may_stay else ""

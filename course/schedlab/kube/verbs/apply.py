@@ -1,0 +1,216 @@
+"""Creating, updating and deleting objects, as `kubectl apply` and `delete` do."""
+
+import json
+import re
+
+from schedlab.api import Api, Refused, paths
+from schedlab.errors import InputError
+from schedlab.explain.admission import admitted
+from schedlab.explain.admission.quotas import quota_refusals
+from schedlab.kube.connection import Connection
+from schedlab.kube.settle.quotas import Recounts
+from schedlab.kube.settle.wakeups import touch
+from schedlab.kube.snapshots import take_snapshot
+from schedlab.kube.tables import Done
+from schedlab.kube.targets import Kinds, Target
+from schedlab.kube.verbs.refusals import refusal
+from schedlab.manifests import Document, read_manifest
+from schedlab.polling import poll
+from schedlab.rules.objects import (
+    LAST_APPLIED,
+    Obj,
+    annotations_of,
+    controller_of,
+    dig,
+    is_active,
+    is_finished,
+    is_terminating,
+    last_applied,
+    name_of,
+    namespace_of,
+    node_of,
+    phase_of,
+    uid_of,
+    version_of,
+)
+from schedlab.rules.volumes import claim_names
+
+_GONE_SECONDS = 45
+
+
+def dry_run(api: Api, kinds: Kinds, document: Document, namespace: str) -> Obj:
+    """The object as the server would store it, whether or not its name is taken."""
+    target = kinds.for_manifest(document.body, namespace)
+    try:
+        try:
+            return api.post(target.collection, document.body, dryRun="All")
+        except Refused as error:
+            if error.reason != "AlreadyExists":
+                raise
+        metadata = document.body["metadata"] | {"name": "", "generateName": "trial-"}
+        renamed = document.body | {"metadata": metadata}
+        stored = api.post(target.collection, renamed, dryRun="All")
+    except Refused as error:
+        raise refusal(error, document, api) from None
+    stored["metadata"]["name"] = target.name
+    return stored
+
+
+def apply_manifest(
+    connection: Connection, manifest: object, namespace: str, first_line: int = 1
+) -> Done:
+    documents = read_manifest(manifest, first_line=first_line)
+    lines = _apply(connection.api, connection.kinds, documents, namespace)
+    return Done("\n".join(lines) or "Nothing to apply yet: the manifest is empty.")
+
+
+def _apply(api: Api, kinds: Kinds, documents: list[Document], namespace: str) -> list[str]:
+    targets = [kinds.for_manifest(document.body, namespace) for document in documents]
+    lines: list[str] = []
+    for document, target in zip(documents, targets, strict=True):
+        try:
+            lines += _apply_one(api, target, document.body)
+        except Refused as error:
+            done = f"\nBefore that: {', '.join(lines)}." if lines else ""
+            raise InputError(f"{refusal(error, document, api)}{done}") from None
+    return lines
+
+
+def _apply_one(api: Api, target: Target, body: Obj) -> list[str]:
+    annotations = {k: v for k, v in annotations_of(body).items() if k != LAST_APPLIED}
+    metadata = body.get("metadata") or {}
+    record = json.dumps(body | {"metadata": metadata | {"annotations": annotations}})
+    wanted = body | {"metadata": metadata | {"annotations": annotations | {LAST_APPLIED: record}}}
+    live = api.find(target.path) if target.name else None
+    if live is None:
+        return _create(api, target, wanted, "created")
+    over_quota = _validate(api, target, wanted)
+    previous = last_applied(live)
+    if target.resource.kind == "Pod" and (
+        previous.get("spec") != body["spec"] or is_finished(live)
+    ):
+        if over_quota and not _fits_in_place_of(live, wanted, api):
+            raise over_quota
+        delete(api, target, live)
+        _await_quotas(api)
+        return _create(
+            api,
+            target,
+            wanted,
+            "replaced: most fields of a pod cannot change, so this is a new one",
+        )
+    updated = api.patch(target.path, merge_patch(previous, wanted, target.resource.kind))
+    if target.resource.kind == "ResourceQuota":
+        _await_quotas(api)
+    same = version_of(updated) == version_of(live)
+    return [f"{target} {'unchanged' if same else 'configured'}"]
+
+
+def _validate(api: Api, target: Target, body: Obj) -> Refused | None:
+    """A real attempt to create it twice would be charged to a quota, although it fails.
+
+    Returns a quota's refusal, which the object may have earned only by existing already.
+    """
+    try:
+        api.post(target.collection, body, dryRun="All")
+    except Refused as error:
+        # Validation comes before both of these refusals.
+        if "exceeded quota" in str(error):
+            return error
+        if error.reason != "AlreadyExists":
+            raise
+    return None
+
+
+def _fits_in_place_of(old: Obj, new: Obj, api: Api) -> bool:
+    """Whether the quotas would have room for the new pod once the old one has gone."""
+    snapshot = take_snapshot(api)
+    others = [pod for pod in snapshot.pods if uid_of(pod) != uid_of(old)]
+    pod = new | {"metadata": new["metadata"] | {"namespace": namespace_of(old)}}
+    return not any(quota_refusals(admitted(pod, snapshot), snapshot, others))
+
+
+def _await_quotas(api: Api) -> None:
+    """Until a quota has been counted again, the server admits the next object by old numbers."""
+    if api.items(paths.SNAPSHOT["resourcequotas"]):
+        recounts = Recounts(api)
+        poll(lambda: not recounts.are_due(take_snapshot(api)), timeout=10)
+
+
+def _create(api: Api, target: Target, body: Obj, verb: str) -> list[str]:
+    response = api.open("POST", target.collection, body)
+    # A Binding or an Eviction is answered with a Status, which has no name.
+    target = target._replace(name=name_of(json.loads(response.data)) or target.name)
+    if target.resource.kind == "Namespace":
+        # Pods are refused until a controller has made this.
+        poll(lambda: api.find(f"{target.path}/serviceaccounts/default"), timeout=10)
+    if target.resource.kind == "ResourceQuota":
+        _await_quotas(api)
+    if target.resource.kind == "PersistentVolume":
+        # The scheduler may miss the moment at which it turns Available.
+        poll(lambda: phase_of(api.find(target.path) or {}) != "Pending", timeout=3)
+        touch(api, target.path)
+    warnings = [re.sub(r'^299 - "|"$|\\', "", text) for text in response.headers.getlist("Warning")]
+    return [*(f"Warning: {text}" for text in warnings), f"{target} {verb}"]
+
+
+def merge_patch(previous: Obj, wanted: Obj, kind: str) -> Obj:
+    """A merge patch that sets `wanted`, and removes what was applied before but is now left out."""
+    patch: Obj = {key: None for key in previous if key not in wanted}
+    for key, value in wanted.items():
+        both_maps = isinstance(value, dict) and isinstance(previous.get(key), dict)
+        patch[key] = merge_patch(previous[key], value, "") if both_maps else value
+    if kind == "Pod":
+        del patch["spec"]
+    if kind == "Deployment" and wanted["spec"].get("strategy", {}).get("type") == "Recreate":
+        # The server filled this in by default, and would now refuse it.
+        patch["spec"]["strategy"] = patch["spec"]["strategy"] | {"rollingUpdate": None}
+    return patch
+
+
+def delete(api: Api, target: Target, live: Obj, *, force: bool = False) -> None:
+    """Delete the object, and return when it has gone."""
+    options: Obj = {"propagationPolicy": "Background", "preconditions": {"uid": uid_of(live)}}
+    # No kubelet would ever confirm the end of a pod on a node that does not exist.
+    stranded = target.resource.kind == "Pod" and not api.find(paths.node(node_of(live) or "-"))
+    if controller_of(live).get("kind") == "StatefulSet":
+        _await_stateful_set(api, controller_of(live)["name"], target.namespace)
+    api.delete(target.path, options | ({"gracePeriodSeconds": 0} if force or stranded else {}))
+    if target.resource.kind in ("PersistentVolume", "PersistentVolumeClaim"):
+        _require_unused(api, target, live)
+    if not poll(lambda: uid_of(api.find(target.path) or {}) != uid_of(live), _GONE_SECONDS):
+        raise InputError(
+            f"{target} is still Terminating after {_GONE_SECONDS} s. Its node may be silent, "
+            "or it has a finalizer. Pass force=True, or reset the cluster."
+        )
+
+
+def _await_stateful_set(api: Api, name: str, namespace: str) -> None:
+    """Or its controller could remake a pod from the template of just before an edit."""
+    path = f"{paths.within(paths.SNAPSHOT['statefulsets'], namespace)}/{paths.segment(name)}"
+
+    def has_caught_up() -> bool:
+        owner = api.find(path)
+        seen = dig(owner, "status", "observedGeneration")
+        return bool(seen == dig(owner, "metadata", "generation"))
+
+    poll(has_caught_up, timeout=3)
+
+
+def _require_unused(api: Api, target: Target, deleted: Obj) -> None:
+    """A claim or volume that is in use stays, so there is nothing to wait for."""
+    if target.resource.kind == "PersistentVolume":
+        holder = dig(deleted, "spec", "claimRef", "uid")
+        claims = api.items(paths.SNAPSHOT["persistentvolumeclaims"])
+        users = [claim for claim in claims if uid_of(claim) == holder and not is_terminating(claim)]
+        noun = "claim"
+    else:
+        pods = api.items(paths.within(paths.PODS, target.namespace))
+        placed = [pod for pod in pods if node_of(pod) and is_active(pod)]
+        users = [pod for pod in placed if target.name in claim_names(pod)]
+        noun = "pod"
+    if users and api.find(target.path):
+        raise InputError(
+            f"{target} is Terminating, and stays while the {noun} {name_of(users[0])} uses it. "
+            f"Delete that {noun} too, or reset the cluster."
+        )

@@ -1,0 +1,72 @@
+"""`Cluster.explain`: finds what the target means, and gathers the evidence for its story."""
+
+import re
+from dataclasses import replace
+from functools import cache
+
+from schedlab.api import paths
+from schedlab.backends.scheduler_log import read_log
+from schedlab.explain import Explanation
+from schedlab.explain.phrases import title_of
+from schedlab.explain.stories import Evidence, explain_file, explain_named
+from schedlab.kube.connection import Connection
+from schedlab.kube.settle import settle
+from schedlab.kube.snapshots import take_snapshot
+from schedlab.kube.verbs.explain_file import try_file
+from schedlab.manifests import Document
+from schedlab.manifests.dumps import read_unapplied
+from schedlab.manifests.reader import SUFFIXES
+from schedlab.rules.objects import Obj, dig, namespace_of, uid_of
+
+_REFERENCE = re.compile(r"[^\s:{]*")
+# A pod made a moment ago has no story yet. A busy cluster is explained as it stands.
+_SETTLE_SECONDS = 2
+
+
+def explain(connection: Connection, target: object, namespace: str = "default") -> Explanation:
+    """`target` is a name, `kind/name`, or a manifest in any form that `apply` takes."""
+    if isinstance(target, str) and _is_reference(target.strip()):
+        return _explain_reference(connection, target.strip(), namespace)
+    if live := _read_from_cluster(connection, target):
+        return _explain_reference(connection, title_of(live), namespace_of(live))
+    return explain_documents(connection, read_unapplied(target), namespace)
+
+
+def _is_reference(text: str) -> bool:
+    return bool(_REFERENCE.fullmatch(text)) and not text.lower().endswith(SUFFIXES)
+
+
+def _read_from_cluster(connection: Connection, target: object) -> Obj | None:
+    """The live object, where `target` is a model or dict that the API server returned."""
+    metadata = getattr(target, "metadata", None)
+    uid = getattr(metadata, "uid", None) or dig(target, "metadata", "uid")
+    if not uid:
+        return None
+    snapshot = take_snapshot(connection.api, connection.unused)
+    return next((obj for obj in snapshot.pods + snapshot.workloads if uid_of(obj) == uid), None)
+
+
+def _explain_reference(connection: Connection, reference: str, namespace: str) -> Explanation:
+    target = connection.kinds.for_reference(reference, namespace)
+    evidence = Evidence(
+        settle(connection, _SETTLE_SECONDS).snapshot,
+        events=cache(lambda: connection.api.items(paths.within(paths.EVENTS, namespace))),
+        scheduler_log=cache(lambda: read_log(connection.home, connection.api)),
+    )
+    kind = target.resource.kind if "/" in reference else None
+    return _as_allowed(explain_named(target.name, kind, namespace, evidence), connection)
+
+
+def explain_documents(
+    connection: Connection, documents: list[Document], namespace: str
+) -> Explanation:
+    snapshot = settle(connection, _SETTLE_SECONDS).snapshot
+    tried = try_file(connection, documents, namespace, snapshot)
+    story = explain_file(tried.objects, snapshot, namespace, tried.refused)
+    return _as_allowed(replace(story, notes=story.notes + tried.notes), connection)
+
+
+def _as_allowed(story: Explanation, connection: Connection) -> Explanation:
+    if story.fix and connection.home.exam_file.exists():
+        return replace(story, fix="", notes=[*story.notes, "No fix is offered in an exam."])
+    return story
