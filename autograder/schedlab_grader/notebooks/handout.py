@@ -18,7 +18,7 @@ from nbformat import NotebookNode, from_dict
 from schedlab.errors import InputError
 from schedlab.rules.objects import dig
 from schedlab_grader.notebooks.build import build_notebook, require_plain_name
-from schedlab_grader.notebooks.source import STUDENT_FILES, LabSource, shipped_folder
+from schedlab_grader.notebooks.source import LabSource, shipped_folder
 
 # Stored as metadata.schedlab.handout.format.
 FORMAT = 1
@@ -33,14 +33,17 @@ _unpacked: dict[object, Path] = {}
 
 
 def student_files(lab: LabSource) -> dict[str, bytes]:
-    """Return the lab's own files, and the data that its code names.
+    """Return the lesson, the code with all that it imports, and the data that its code names.
 
     Anything else in the folder may be the instructor's notes, or a copy of the answers.
     """
-    scripts = (lab.folder / name for name in STUDENT_FILES if name.endswith(".py"))
-    code = "".join(path.read_text("utf-8", "replace") for path in scripts if path.is_file())
+    paths = lab.student_paths
+    code = "".join(path.read_text("utf-8", "replace") for path in paths if path.suffix == ".py")
+    own = [Path(path.name) for path in paths]
     found = (path.relative_to(lab.folder) for path in sorted(lab.folder.rglob("*")))
-    chosen = [name for name in found if _goes_out(name, code) and (lab.folder / name).is_file()]
+    chosen = [
+        name for name in found if _goes_out(name, own, code) and (lab.folder / name).is_file()
+    ]
     try:
         _require_small(sum((lab.folder / name).stat().st_size for name in chosen), lab.name)
         return {name.as_posix(): (lab.folder / name).read_bytes() for name in chosen}
@@ -48,16 +51,18 @@ def student_files(lab: LabSource) -> dict[str, bytes]:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
 
 
-def _goes_out(name: Path, code: str) -> bool:
+def _goes_out(name: Path, own: list[Path], code: str) -> bool:
     if any(part.startswith((".", "__pycache__")) for part in name.parts):
         return False
     if "answers.md" in name.name or name.parts[0].startswith("answers."):
         return False
+    if name in own or name.suffix == ".py":
+        return name in own
     # A file or folder by its name, or a file by its suffix, as in "*.yaml" and f"{key}.yaml".
     named = rf"""["'/]{re.escape(name.parts[0])}["'/]"""
     if name.suffix and len(name.parts) == 1:
         named += rf"""|[*}}]{re.escape(name.suffix)}["']"""
-    return str(name) in STUDENT_FILES or bool(re.search(named, code))
+    return bool(re.search(named, code))
 
 
 def _require_small(size: int, name: str) -> None:

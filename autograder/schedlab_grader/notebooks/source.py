@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import sys
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING, Literal
 from schedlab.errors import InputError
 from schedlab.wording import did_you_mean
 from schedlab_grader.exercises.lab import Exercise, Lab
+from schedlab_grader.notebooks.lab_imports import LabImporter, code_files
 
 if TYPE_CHECKING:
     from nbformat import NotebookNode
@@ -146,19 +146,13 @@ class LabSource:
         return self.variant(exercise).solution
 
     def module(self, stem: str) -> ModuleType:
-        """Run one of the lab's Python files afresh."""
-        path = self.folder / f"{stem}.py"
-        name = f"schedlab_lab_{re.sub(r'[^a-zA-Z0-9]', '_', self.name)}_{stem}"
-        module = ModuleType(name)
-        module.__file__, sys.modules[name] = str(path), module
-        try:
-            # Not imported, so that no __pycache__ is left to be handed out or handed in.
-            exec(compile(path.read_bytes(), path, "exec"), module.__dict__)
-        except InputError:
-            raise
-        except Exception as error:
-            raise InputError(f"{path} does not load: {error!r}. Fix it and try again.") from error
-        return module
+        """Run one of the lab's Python files afresh, and the files that it imports."""
+        return LabImporter(self.folder).load(stem)
+
+    @property
+    def student_paths(self) -> list[Path]:
+        """The lesson, and the code that a student needs to work the lab."""
+        return [self.folder / "lab.md", *code_files(self.folder)]
 
 
 @dataclass(frozen=True)
