@@ -3,7 +3,6 @@
 import os
 import signal
 from collections import defaultdict
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -16,10 +15,8 @@ from schedlab.backends.home import Home
 from schedlab.backends.programs import tools
 from schedlab.backends.spec import DEFAULT_WORKERS
 from schedlab.kube.cluster import Cluster
-from schedlab_grader.quick_import import import_jsonschema
 
 pytest_plugins = ["tests.cluster_marker"]
-import_jsonschema()
 
 settings.register_profile(
     "seeded",
@@ -67,8 +64,6 @@ def _away_from_the_users_cluster(tmp_path_factory):
     os.environ.pop("KUBECONFIG", None)
     # Several clusters share the cores.
     os.environ.update(FRUGAL)
-    search = [str(Path(__file__).parent / "startup"), os.environ.get("PYTHONPATH")]
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, search))
     # A run in the background ignores Ctrl-C, and the commands under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 

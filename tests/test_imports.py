@@ -1,8 +1,12 @@
 """Our modules, and what importing them does to a user's process."""
 
+import re
 import subprocess
 import sys
+import tomllib
 from graphlib import TopologicalSorter
+from importlib.metadata import packages_distributions
+from pathlib import Path
 
 import grimp
 import pytest
@@ -19,14 +23,31 @@ def test_there_is_no_circle():
     assert len(list(TopologicalSorter(imports).static_order())) == len(imports) > 200
 
 
-def test_the_grader_leaves_other_modules_working():
+def normal(name):
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def test_pyproject_declares_what_the_source_imports_and_no_more():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    lines = project["dependencies"] + project["optional-dependencies"]["dask"]
+    declared = {normal(re.match(r"[\w.-]+", line)[0]) for line in lines}
+    ours = {"schedlab", "schedlab_grader"}
+    graph = grimp.build_graph(*ours, include_external_packages=True, cache_dir=None)
+    modules = {name.partition(".")[0] for name in graph.modules} - ours - sys.stdlib_module_names
+    owners = packages_distributions()
+    imported = {normal(owners.get(module, [module])[0]) for module in modules}
+    run_or_loaded = {"jupyterlab", "sidecar", "tzdata"}
+    only_bounded = {"argon2-cffi-bindings", "jsonschema"}
+    assert declared == imported | run_or_loaded | only_bounded
+
+
+@pytest.mark.parametrize(
+    "module", ["cli.teach.app", "cli.drill", "drills.bank", "practice.progress.overview"]
+)
+def test_what_writes_no_notebook_loads_neither_nbgrader_nor_nbformat(module):
     run(
-        "from schedlab_grader import open_lab\n"
-        "import schedlab_grader.practice.lab, schedlab_grader.classroom.config\n"
-        "from jsonschema import FormatChecker\n"
-        "assert FormatChecker().conforms('https://example.com/é', 'iri')\n"
-        "assert not FormatChecker().conforms('not an address', 'iri')\n"
-        "from rfc3987_syntax import is_valid_syntax_iri\n"
+        f"import schedlab_grader.{module}\n"
+        "assert 'nbgrader' not in sys.modules and 'nbformat' not in sys.modules\n"
     )
 
 

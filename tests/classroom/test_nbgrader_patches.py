@@ -13,7 +13,6 @@ from nbgrader.exchange.default import ExchangeCollect, ExchangeReleaseFeedback
 from nbgrader.plugins import LateSubmissionPlugin
 from nbgrader.server_extensions.formgrader import apihandlers, base, handlers
 
-from schedlab_grader.classroom.config import GENERATE_STEPS
 from schedlab_grader.classroom.nbgrader import formgrader
 
 
@@ -34,10 +33,8 @@ def test_converters_make_their_exporter_first_and_write_where_they_are_told(conv
     assert "sorted(self.assignments.keys())" in source(parent, "convert_notebooks")
 
 
-def test_generate_has_the_same_steps_and_finds_the_gradebook_by_its_address():
-    theirs = GenerateAssignment.preprocessors.default()
-    names = ["RestoreStarters" if s is preprocessors.ClearSolutions else s.__name__ for s in theirs]
-    assert [step.rpartition(".")[2] for step in GENERATE_STEPS] == names
+def test_generate_clears_solutions_and_finds_the_gradebook_by_its_address():
+    assert preprocessors.ClearSolutions in GenerateAssignment.preprocessors.default()
     assert "resources['nbgrader']['db_url']" in source(preprocessors.SaveCells)
 
 

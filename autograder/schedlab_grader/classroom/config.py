@@ -2,34 +2,25 @@
 
 import sys
 
+from nbgrader.converters import GenerateAssignment
+from nbgrader.preprocessors import ClearSolutions
 from traitlets.config import Config
 
 from schedlab_grader.classroom.journal import LEFTOVERS
+from schedlab_grader.classroom.nbgrader.due_dates import settle_due_dates_from_the_command
+from schedlab_grader.classroom.nbgrader.generate import RestoreStarters
 from schedlab_grader.classroom.nbgrader.times import replace_time_readers
 
 _OURS = "schedlab_grader.classroom.nbgrader"
-# nbgrader's own steps, and ours in place of ClearSolutions. Classes are given by name, so that a
-# command which only reads the gradebook does not load them.
-GENERATE_STEPS = (
-    "nbgrader.preprocessors.IncludeHeaderFooter",
-    "nbgrader.preprocessors.InstantiateTests",
-    "nbgrader.preprocessors.LockCells",
-    f"{_OURS}.generate.RestoreStarters",
-    "nbgrader.preprocessors.ClearOutput",
-    "nbgrader.preprocessors.CheckCellMetadata",
-    "nbgrader.preprocessors.ComputeChecksums",
-    "nbgrader.preprocessors.SaveCells",
-    "nbgrader.preprocessors.ClearHiddenTests",
-    "nbgrader.preprocessors.ClearMarkScheme",
-    "nbgrader.preprocessors.ComputeChecksums",
-    "nbgrader.preprocessors.CheckCellMetadata",
-)
 
 
 def configure(c: Config) -> None:
     """Make nbgrader release, grade and give feedback on labs, and read all times rightly."""
     replace_time_readers(c)
-    c.GenerateAssignment.preprocessors = list(GENERATE_STEPS)
+    c.GenerateAssignment.preprocessors = [
+        RestoreStarters if step is ClearSolutions else step
+        for step in GenerateAssignment.preprocessors.default()
+    ]
     c.GenerateAssignment.exporter_class = f"{_OURS}.generate.ReleaseExporter"
     c.Autograde.exporter_class = f"{_OURS}.autograde.MarkingExporter"
     c.GenerateFeedback.exporter_class = f"{_OURS}.feedback.FeedbackExporter"
@@ -37,10 +28,7 @@ def configure(c: Config) -> None:
     c.ExchangeFactory.setdefault("collect", f"{_OURS}.collect.Collect")
     c.ExchangeFactory.setdefault("release_assignment", f"{_OURS}.release.ReleaseAssignment")
     c.ExchangeFactory.setdefault("release_feedback", f"{_OURS}.release.ReleaseFeedback")
-    if "nbgrader.apps.dbapp" in sys.modules:
-        from schedlab_grader.classroom.nbgrader.due_dates import settle_due_dates_from_the_command
-
-        settle_due_dates_from_the_command()
+    settle_due_dates_from_the_command()
     if "jupyter_server.serverapp" in sys.modules:
         from schedlab_grader.classroom.nbgrader.formgrader import show_standings
 

@@ -10,8 +10,6 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nbformat import NotebookNode
-
 from schedlab.rules.objects import dig
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.points import points_text
@@ -66,7 +64,7 @@ def scheme_for(exercises: Mapping[str, Exercise], notebook: Mapping[str, Any]) -
     return {key: replace(stated.get(key, own[key]), lab_points=own[key].points) for key in asked}
 
 
-def with_scheme(built: NotebookNode, scheme: Mapping[str, Worth]) -> NotebookNode:
+def with_scheme(built: Any, scheme: Mapping[str, Worth]) -> Any:
     """Return a copy of a newly built notebook that has this scheme."""
     copy, dropped = deepcopy(built), cell_ids(scheme_of(built).keys() - scheme.keys())
     copy.cells = [cell for cell in copy.cells if _grade_id(cell) not in dropped]
@@ -75,7 +73,7 @@ def with_scheme(built: NotebookNode, scheme: Mapping[str, Worth]) -> NotebookNod
     return copy
 
 
-def set_worth(notebook: NotebookNode, exercise: str, worth: Worth) -> None:
+def set_worth(notebook: Any, exercise: str, worth: Worth) -> None:
     """Write it into the exercise's test cell and heading."""
     cells = {_grade_id(cell): cell for cell in notebook.cells}
     test, heading = cells[exercise].metadata, cells[f"{exercise}-heading"]

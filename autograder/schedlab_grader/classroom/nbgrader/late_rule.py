@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from nbgrader.plugins import LateSubmissionPlugin
-from traitlets import Float, Type
-from traitlets.config import Config, LoggingConfigurable
+from nbgrader.preprocessors import AssignLatePenalties
+from traitlets import Float
+from traitlets.config import Config
 
 from schedlab.errors import InputError
 
@@ -31,12 +32,6 @@ class LateRule(LateSubmissionPlugin):  # type: ignore[misc]
             raise ValueError("set either percent_per_day or penalty_method, and not both")
         days = math.ceil(total_seconds_late / _DAY)
         return round(score * min(1, days * self.percent_per_day / 100), 6)
-
-
-class AssignLatePenalties(LoggingConfigurable):
-    """Reads the setting of nbgrader's step of this name, which takes a second to import."""
-
-    plugin_class: Any = Type(LateSubmissionPlugin, klass=object).tag(config=True)
 
 
 class PenaltyRule:

@@ -4,11 +4,14 @@ nbgrader has no setting for this, so its few readers are replaced, in any proces
 course's configuration. That reaches due dates, `autograde` and the Formgrader alike.
 """
 
-import sys
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from nbgrader import utils
+from nbgrader.apps import zipcollectapp
+from nbgrader.apps.api import NbGraderAPI
+from nbgrader.apps.dbapp import DbBaseApp
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.utils import parse_utc as nbgraders_parser
 from traitlets.config import Config
@@ -27,8 +30,7 @@ def replace_time_readers(config: Config) -> None:
         try:
             return parse_time(time, home_zone(config))
         except UnreadableTime as error:
-            db_app = sys.modules.get("nbgrader.apps.dbapp")
-            if db_app and db_app.DbBaseApp.initialized():  # `nbgrader db` would print a traceback.
+            if DbBaseApp.initialized():  # `nbgrader db` would print a traceback.
                 raise SystemExit(f"Error: {error}") from None
             raise
 
@@ -44,9 +46,6 @@ def replace_time_readers(config: Config) -> None:
         except UnreadableTime:
             return None
 
-    # nbgrader's own commands and the Formgrader have loaded all of these. Ours load few.
-    for module in {"nbgrader.utils", "nbgrader.apps.zipcollectapp"} & sys.modules.keys():
-        vars(sys.modules[module])["parse_utc"] = parse
+    utils.parse_utc = zipcollectapp.parse_utc = parse
     CourseDirectory.get_existing_timestamp = existing_timestamp
-    if api := sys.modules.get("nbgrader.apps.api"):
-        api.NbGraderAPI.get_submitted_timestamp = submitted_timestamp
+    NbGraderAPI.get_submitted_timestamp = submitted_timestamp
