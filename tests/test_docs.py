@@ -105,12 +105,14 @@ def test_the_reference_lists_the_whole_public_surface():
 
 def test_the_shipped_labs_import_only_what_is_listed():
     """Instructors copy them, and the copies must outlast an upgrade."""
-    rows = dict(re.findall(r"(?m)^\| `(\w+)` \| (.*)", (DOCS / "writing-labs.md").read_text()))
+    text = (DOCS / "writing-labs.md").read_text()
+    rows = dict(re.findall(r"(?m)^\| `(\w+)` \| (.*)", text))
+    rows["schedlab_grader.builders"] = re.search(r"(?s)## Building objects(.*?)\n## ", text)[1]
     imported = {
         (node.module, alias.name)
         for path in ROOT.glob("labs/**/*.py")
         for node in ast.walk(ast.parse(path.read_text()))
-        if isinstance(node, ast.ImportFrom) and re.match(r"schedlab\w*\.", node.module)
+        if isinstance(node, ast.ImportFrom) and re.match(r"schedlab\w*\.", node.module or "")
         for alias in node.names
     }
     assert imported

@@ -1,7 +1,7 @@
 """Exercises, checks and marking for schedlab.
 
 A notebook needs `open_lab` or `open_drills`. A lab's `exercises.py` needs `Lab`, `Expect` and, for
-variants, `Dice`. Its `experiment.py` needs `Experiment`.
+variants, `Dice`. Its `experiment.py` needs `Experiment`. Scenes may use the module `builders`.
 """
 
 from importlib import import_module

@@ -3,11 +3,10 @@
 from itertools import count
 
 import ipywidgets as widgets
+from exercises import SPRAY
 
 from schedlab import WORKERS, Cluster
 from schedlab_grader import Experiment
-
-SPRAY = "spray=mortein:NoSchedule"
 
 
 def build(cluster: Cluster) -> widgets.Widget:

@@ -16,7 +16,7 @@ ON_NODE01 = {"kubernetes.io/hostname": "node01"}
 
 
 def written_tolerations(pod: Obj) -> list[Obj]:
-    """Without those that Kubernetes adds to every pod."""
+    """Return the pod's tolerations, without those that Kubernetes adds to every pod."""
     return [t for t in tolerations_of(pod) if not t.get("key", "").startswith(AUTOMATIC_PREFIX)]
 
 

@@ -1,11 +1,9 @@
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from schedlab import CONTROL_PLANE, WORKERS, Cluster
 from schedlab.rules.layout import SILENT
 from schedlab.rules.objects import Obj, annotations_of, name_of, node_of
 from schedlab.rules.taints import seconds_until_eviction, taints_of
 from schedlab_grader import Expect, Lab
+from schedlab_grader.builders import landing_on, node_term
 
 lab = Lab()
 
@@ -13,16 +11,6 @@ HOSTNAME = "kubernetes.io/hostname"
 FOG = "spray=fog:NoExecute"
 UNREACHABLE = "node.kubernetes.io/unreachable"
 NOT_READY = "node.kubernetes.io/not-ready"
-
-
-@contextmanager
-def landing_on(cluster: Cluster, node: str) -> Iterator[None]:
-    """Pods made inside land on this worker, with nothing in their spec to hold them there."""
-    others = [worker for worker in WORKERS if worker != node]
-    cluster.cordon(others)
-    yield
-    cluster.wait()
-    cluster.uncordon(others)
 
 
 def toleration(key: str, seconds: int) -> Obj:
@@ -36,7 +24,7 @@ def stay(seconds: int | None) -> str:
 
 
 def surprises(expect: Expect, key: str, right: set[str], reasons: dict[str, str]) -> str:
-    """The reason for each pod that the student's list has wrong."""
+    """Return the reason for each pod that the student's list has wrong."""
     given = str(expect.answers.get(key)).lower()
     return "\n".join(why for name, why in reasons.items() if (name in given) != (name in right))
 
@@ -126,7 +114,7 @@ class OutvoteTheTaint:
 
     def trial(self, cluster: Cluster) -> None:
         preferred = "preferredDuringSchedulingIgnoredDuringExecution"
-        garden = {"matchExpressions": [{"key": "view", "operator": "In", "values": ["garden"]}]}
+        garden = node_term("view", "In", "garden")
         lamp = {"labelSelector": {"matchLabels": {"run": "lamp"}}, "topologyKey": HOSTNAME}
         one_wish = {"nodeAffinity": {preferred: [{"weight": 100, "preference": garden}]}}
         another = {"podAffinity": {preferred: [{"weight": 100, "podAffinityTerm": lamp}]}}

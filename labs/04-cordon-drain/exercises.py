@@ -1,8 +1,4 @@
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from schedlab import CONTROL_PLANE, NODES, WORKERS, Cluster
-from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import (
     Obj,
     is_cordoned,
@@ -16,50 +12,19 @@ from schedlab.rules.objects import (
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab.rules.taints import AUTOMATIC_PREFIX, taints_of
 from schedlab_grader import Expect, Lab
+from schedlab_grader.builders import budget, container, landing_on, workload
 
 lab = Lab()
 
 ON_NODE01 = {"kubernetes.io/hostname": "node01"}
 OTHER_WORKERS = ["node02", "node03"]
-
-
-@contextmanager
-def landing_on(cluster: Cluster, node: str) -> Iterator[None]:
-    """Pods made inside land on this worker, with nothing in their spec to hold them there."""
-    others = [worker for worker in WORKERS if worker != node]
-    cluster.cordon(others)
-    yield
-    cluster.wait()
-    cluster.uncordon(others)
+LOGS = workload("DaemonSet", "logs", {"containers": [container("agent")]})
 
 
 def one_on_each_worker(cluster: Cluster, name: str) -> None:
     for replicas, node in enumerate(WORKERS, 1):
         with landing_on(cluster, node):
             cluster.run(name, replicas=replicas)
-
-
-def daemon_set(name: str) -> Obj:
-    labels = {"app": name}
-    pod = {"containers": [{"name": "agent", "image": PAUSE_IMAGE}]}
-    return {
-        "apiVersion": "apps/v1",
-        "kind": "DaemonSet",
-        "metadata": {"name": name},
-        "spec": {
-            "selector": {"matchLabels": labels},
-            "template": {"metadata": {"labels": labels}, "spec": pod},
-        },
-    }
-
-
-def budget(app: str, min_available: int) -> Obj:
-    return {
-        "apiVersion": "policy/v1",
-        "kind": "PodDisruptionBudget",
-        "metadata": {"name": app},
-        "spec": {"minAvailable": min_available, "selector": {"matchLabels": {"app": app}}},
-    }
 
 
 def pods_of_app(moment: Snapshot, app: str) -> list[Obj]:
@@ -153,7 +118,7 @@ class PastTheCordon:
         cluster.run("bee", node_selector=ON_NODE01, tolerations=["spray=mortein:NoSchedule"])
         cluster.run("cockroach", node_selector=ON_NODE01, tolerations=[{"operator": "Exists"}])
         cluster.run("flea", spec={"nodeName": "node01"})
-        cluster.apply(daemon_set("logs"))
+        cluster.apply(LOGS)
 
     def check(self, expect: Expect) -> None:
         there = {name_of(pod).partition("-")[0] for pod in expect.now.pods_on("node01")}
@@ -179,7 +144,7 @@ class FirstDrain:
     def scene(self, cluster: Cluster) -> None:
         with landing_on(cluster, "node01"):
             cluster.run("web", replicas=2)
-        cluster.apply(daemon_set("logs"))
+        cluster.apply(LOGS)
 
     def check(self, expect: Expect) -> None:
         expect_only_node01_closed(expect)
@@ -245,7 +210,7 @@ class DrainWithoutLoss:
             scratch = {"volumes": [{"name": "scratch", "emptyDir": {}}]}
             cluster.run("thumbs", replicas=1, spec=scratch)
             cluster.run("sketch")
-        cluster.apply(daemon_set("logs"))
+        cluster.apply(LOGS)
 
     def check(self, expect: Expect) -> None:
         expect_only_node01_closed(expect)
@@ -308,7 +273,7 @@ class EvictFromPython:
         with landing_on(cluster, "node01"):
             cluster.run("vault", replicas=1)
             cluster.run("web", replicas=2)
-        cluster.apply(budget("vault", 1))
+        cluster.apply(budget("vault", minAvailable=1))
         cluster.cordon("node01")
 
     def check(self, expect: Expect) -> None:
@@ -336,7 +301,7 @@ class TheEndlessDrain:
     def scene(self, cluster: Cluster) -> None:
         with landing_on(cluster, "node01"):
             cluster.run("login", replicas=1)
-        cluster.apply(budget("login", 1))
+        cluster.apply(budget("login", minAvailable=1))
         cluster.cordon("node01")
 
     def check(self, expect: Expect) -> None:
@@ -369,7 +334,7 @@ class PatchEveryWorker:
 
     def scene(self, cluster: Cluster) -> None:
         one_on_each_worker(cluster, "shop")
-        cluster.apply(budget("shop", 2))
+        cluster.apply(budget("shop", minAvailable=2))
 
     def check(self, expect: Expect) -> None:
         expect.kept("pdb/shop")

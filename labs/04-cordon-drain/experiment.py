@@ -1,43 +1,16 @@
 """A drain in slow motion: each press takes the next step that `kubectl drain` would."""
 
 import ipywidgets as widgets
+from exercises import LOGS
 from kubernetes.client import ApiException, V1Eviction, V1ObjectMeta
 
 from schedlab import Cluster, InputError
-from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import is_cordoned
 from schedlab_grader import Experiment
+from schedlab_grader.builders import budget, landing_on
 
-NODE, OTHERS = "node01", ["node02", "node03"]
+NODE = "node01"
 TOO_MANY_REQUESTS = 429
-LOGS_AND_BUDGET = f"""
-apiVersion: apps/v1
-kind: DaemonSet
-metadata:
-  name: logs
-spec:
-  selector:
-    matchLabels:
-      app: logs
-  template:
-    metadata:
-      labels:
-        app: logs
-    spec:
-      containers:
-      - name: agent
-        image: {PAUSE_IMAGE}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: web
-spec:
-  minAvailable: 1
-  selector:
-    matchLabels:
-      app: web
-"""
 
 
 def evict(cluster: Cluster, name: str) -> str:
@@ -66,13 +39,12 @@ def build(cluster: Cluster) -> widgets.Widget:
     def scene() -> str:
         for box in (daemons, empty_dir, force):
             box.value = False
-        cluster.cordon(OTHERS)
-        cluster.run("sketch")
-        cluster.run("thumbs", replicas=1, spec={"volumes": [{"name": "scratch", "emptyDir": {}}]})
-        cluster.run("web", replicas=1)
-        cluster.wait()
-        cluster.uncordon(OTHERS)
-        cluster.apply(LOGS_AND_BUDGET)
+        with landing_on(cluster, NODE):
+            cluster.run("sketch")
+            scratch = {"volumes": [{"name": "scratch", "emptyDir": {}}]}
+            cluster.run("thumbs", replicas=1, spec=scratch)
+            cluster.run("web", replicas=1)
+        cluster.apply([LOGS, budget("web", minAvailable=1)])
         return (
             f"{NODE} holds logs (a DaemonSet), sketch (a bare pod), thumbs (with an emptyDir) "
             "and web (with a budget)."

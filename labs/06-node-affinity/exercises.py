@@ -1,6 +1,7 @@
 from schedlab import WORKERS, Cluster
 from schedlab.rules.objects import Obj, dig, node_of
 from schedlab_grader import Expect, Lab
+from schedlab_grader.builders import node_term
 
 lab = Lab()
 
@@ -10,11 +11,11 @@ PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 def term(label: str, operator: str = "In") -> Obj:
     key, value = label.split("=")
-    return {"matchExpressions": [{"key": key, "operator": operator, "values": [value]}]}
+    return node_term(key, operator, value)
 
 
 def affinity(*terms: Obj, weights: dict[str, int] | None = None) -> Obj:
-    """A pod spec that requires one of `terms`, and prefers the labels in `weights`."""
+    """Return a pod spec that requires one of `terms`, and prefers the labels in `weights`."""
     rules: Obj = {REQUIRED: {"nodeSelectorTerms": list(terms)}} if terms else {}
     if weights:
         rules[PREFERRED] = [{"weight": n, "preference": term(key)} for key, n in weights.items()]

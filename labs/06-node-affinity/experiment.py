@@ -1,9 +1,9 @@
 """The tug of war: three weights pull one pod, and the real scheduler's scores show who wins."""
 
 import ipywidgets as widgets
+from exercises import affinity, term
 
 from schedlab import Cluster
-from schedlab.rules.objects import Obj
 from schedlab_grader import Experiment
 
 LABELS = {
@@ -13,11 +13,6 @@ LABELS = {
 }
 WEIGHTS = {"disk=ssd": 60, "network=fast": 20, "memory=large": 20}
 POD = "seeker"
-
-
-def term(label: str) -> Obj:
-    key, value = label.split("=")
-    return {"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]}
 
 
 def build(cluster: Cluster) -> widgets.Widget:
@@ -30,19 +25,11 @@ def build(cluster: Cluster) -> widgets.Widget:
         return place()
 
     def place() -> object:
-        rules: Obj = {
-            "preferredDuringSchedulingIgnoredDuringExecution": [
-                {"weight": slider.value, "preference": term(label)}
-                for label, slider in sliders.items()
-                if slider.value
-            ]
-        }
-        if required.value:
-            terms = {"nodeSelectorTerms": [term(required.value)]}
-            rules["requiredDuringSchedulingIgnoredDuringExecution"] = terms
+        weights = {label: slider.value for label, slider in sliders.items() if slider.value}
+        terms = [term(required.value)] if required.value else []
         if cluster.snapshot().pod(POD):
             cluster.delete(POD, force=True)
-        cluster.run(POD, spec={"affinity": {"nodeAffinity": rules}})
+        cluster.run(POD, spec=affinity(*terms, weights=weights))
         cluster.wait()
         return cluster.explain(POD)
 

@@ -1,5 +1,5 @@
 from schedlab import WORKERS, Cluster
-from schedlab.rules.layout import HOSTNAME, PAUSE_IMAGE, ZONE
+from schedlab.rules.layout import HOSTNAME, ZONE
 from schedlab.rules.objects import (
     Obj,
     dig,
@@ -12,6 +12,7 @@ from schedlab.rules.objects import (
 from schedlab.rules.selectors import selects
 from schedlab.rules.snapshot import Snapshot
 from schedlab_grader import Expect, Lab
+from schedlab_grader.builders import container
 
 lab = Lab()
 
@@ -20,7 +21,7 @@ PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
 def rule(kind: str, app: str, key: str, *, soft: bool = False) -> Obj:
-    """A pod spec with one `podAffinity` or `podAntiAffinity` term."""
+    """Return a pod spec with one `podAffinity` or `podAntiAffinity` term."""
     term = {"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": key}
     terms = {PREFERRED: [{"weight": 100, "podAffinityTerm": term}]} if soft else {REQUIRED: [term]}
     return {"affinity": {kind: terms}}
@@ -36,7 +37,7 @@ def run_on(cluster: Cluster, node: str, app: str, spec: Obj | None = None) -> No
 
 
 def crowd(cluster: Cluster, name: str, closed: list[str], spec: Obj | None = None) -> None:
-    """Two replicas that were placed while the nodes `closed` were cordoned."""
+    """Run two replicas while the nodes `closed` are cordoned."""
     cluster.cordon(closed)
     cluster.run(name, replicas=2, spec=spec)
     cluster.wait()
@@ -53,7 +54,7 @@ def workers_that_took(expect: Expect, app: str) -> list[str]:
 
 
 def expect_apart(expect: Expect, name: str, key: str, *, soft: bool = False) -> None:
-    """The Deployment has an anti-affinity term of this strength, about its own pods, by `key`."""
+    """Expect an anti-affinity term of this strength, about the Deployment's own pods, by `key`."""
     pod = template_pod(expect.deployment(name).object)
     strength, field = ("preferred", PREFERRED) if soft else ("required", REQUIRED)
     items = dig(pod, "spec", "affinity", "podAntiAffinity", field, default=[])
@@ -294,12 +295,8 @@ class TheRuleThatDidNothing:
 
 
 def gateway(release: str) -> Obj:
-    container = {
-        "name": "main",
-        "image": PAUSE_IMAGE,
-        "env": [{"name": "RELEASE", "value": release}],
-    }
-    return rule("podAntiAffinity", "gateway", HOSTNAME) | {"containers": [container]}
+    main = container(env=[{"name": "RELEASE", "value": release}])
+    return rule("podAntiAffinity", "gateway", HOSTNAME) | {"containers": [main]}
 
 
 def gateway_is_up(moment: Snapshot) -> bool:
@@ -308,7 +305,7 @@ def gateway_is_up(moment: Snapshot) -> bool:
 
 
 def may_be_down(spec: Obj) -> int:
-    """How many replicas a Deployment's strategy lets a rollout take down at once."""
+    """Return how many replicas a Deployment's strategy lets a rollout take down at once."""
     replicas: int = spec["replicas"]
     limits = spec["strategy"].get("rollingUpdate")
     if limits is None:

@@ -3,28 +3,18 @@
 from collections import Counter
 
 import ipywidgets as widgets
+from exercises import rule
 
 from schedlab import Cluster
 from schedlab.rules.layout import HOSTNAME, ZONE
-from schedlab.rules.objects import Obj
 from schedlab_grader import Experiment
 
 ZONES = {"node01": "east", "node02": "east", "node03": "west"}
 KEYS = [("host", HOSTNAME), ("zone", ZONE), ("a misspelt key", "kubernetes.io/hostnme")]
 
 
-def pod_spec(strength: str, key: str) -> Obj:
-    term = {"labelSelector": {"matchLabels": {"app": "egg"}}, "topologyKey": key}
-    wish = {"weight": 100, "podAffinityTerm": term}
-    rules = {
-        "hard": {"requiredDuringSchedulingIgnoredDuringExecution": [term]},
-        "soft": {"preferredDuringSchedulingIgnoredDuringExecution": [wish]},
-    }
-    return {"affinity": {"podAntiAffinity": rules[strength]}}
-
-
 def report(nodes: list[str], wanted: int) -> str:
-    """`nodes` has the node of each running replica."""
+    """Say what one failure would leave. `nodes` has the node of each running replica."""
     lines = [f"{len(nodes)} Running, {wanted - len(nodes)} Pending."]
     for noun, places in (("node", nodes), ("zone", [ZONES[node] for node in nodes])):
         for place, lost in Counter(sorted(places)).most_common(1):
@@ -44,7 +34,8 @@ def build(cluster: Cluster) -> widgets.Widget:
         if cluster.pods("app=egg"):
             cluster.delete("deployment/egg")
             cluster.wait()
-        cluster.run("egg", replicas=replicas.value, spec=pod_spec(strength.value, key.value))
+        spec = rule("podAntiAffinity", "egg", key.value, soft=strength.value == "soft")
+        cluster.run("egg", replicas=replicas.value, spec=spec)
         cluster.wait()
         nodes = [pod["node"] for pod in cluster.pods("app=egg") if pod["node"] in ZONES]
         return report(nodes, replicas.value)

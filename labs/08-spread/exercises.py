@@ -1,9 +1,10 @@
 from typing import Any
 
 from schedlab import CONTROL_PLANE, WORKERS, Cluster
-from schedlab.rules.layout import HOSTNAME, PAUSE_IMAGE, ZONE
+from schedlab.rules.layout import HOSTNAME, ZONE
 from schedlab.rules.objects import Obj, name_of, node_of
 from schedlab_grader import Expect, Lab
+from schedlab_grader.builders import container, node_term, spread, workload
 
 lab = Lab()
 
@@ -16,34 +17,16 @@ def label_zones(cluster: Cluster) -> None:
     cluster.label(WEST, f"{ZONE}=west")
 
 
-def spread(app: str, key: str, **more: Any) -> Obj:
-    """The part of a pod spec that holds one hard constraint."""
-    rule = {
-        "maxSkew": 1,
-        "topologyKey": key,
-        "whenUnsatisfiable": "DoNotSchedule",
-        "labelSelector": {"matchLabels": {"app": app}},
-    }
-    return {"topologySpreadConstraints": [rule | more]}
+def spreading(app: str, key: str, **more: Any) -> Obj:
+    """Return a pod spec with one hard spread constraint on the app's pods."""
+    return {"topologySpreadConstraints": [spread(key, {"app": app}, **more)]}
 
 
 def deploy(cluster: Cluster, name: str, replicas: int, spec: Obj) -> None:
-    """It uses Recreate, so that old pods are never counted against the student's new ones."""
-    labels = {"app": name}
-    containers = [{"name": "web", "image": PAUSE_IMAGE}]
-    template = {"metadata": {"labels": labels}, "spec": spec | {"containers": containers}}
+    """Deploy with Recreate, so that old pods never count against the student's new ones."""
+    pod = spec | {"containers": [container("web")]}
     cluster.apply(
-        {
-            "apiVersion": "apps/v1",
-            "kind": "Deployment",
-            "metadata": {"name": name},
-            "spec": {
-                "replicas": replicas,
-                "strategy": {"type": "Recreate"},
-                "selector": {"matchLabels": labels},
-                "template": template,
-            },
-        }
+        workload("Deployment", name, pod, replicas=replicas, strategy={"type": "Recreate"})
     )
 
 
@@ -68,7 +51,7 @@ class RoomForOneMore:
     def trial(self, cluster: Cluster) -> None:
         for skew in (1, 2):
             # The selector that aims the pod must not hide the other zone from the count.
-            spec = spread("web", ZONE, maxSkew=skew, nodeAffinityPolicy="Ignore")
+            spec = spreading("web", ZONE, maxSkew=skew, nodeAffinityPolicy="Ignore")
             for node in WORKERS:
                 name = f"try-{skew}-{node}"
                 cluster.run(name, labels={"app": "web"}, node_selector={HOSTNAME: node}, spec=spec)
@@ -126,7 +109,7 @@ class ZonesAndHosts:
     def scene(self, cluster: Cluster) -> None:
         label_zones(cluster)
         cluster.cordon("node02")
-        deploy(cluster, "shop", 4, spread("shop", ZONE))
+        deploy(cluster, "shop", 4, spreading("shop", ZONE))
         cluster.wait()
         cluster.uncordon("node02")
 
@@ -152,7 +135,7 @@ class FiveOnThree:
     """
 
     def trial(self, cluster: Cluster) -> None:
-        deploy(cluster, "tiles", 5, spread("tiles", HOSTNAME))
+        deploy(cluster, "tiles", 5, spreading("tiles", HOSTNAME))
 
     def check(self, expect: Expect) -> None:
         running = sum(bool(node_of(pod)) for pod in expect.deployment("tiles").pods)
@@ -174,7 +157,7 @@ class StuckAtThree:
     """
 
     def scene(self, cluster: Cluster) -> None:
-        deploy(cluster, "tiles", 5, spread("tiles", HOSTNAME))
+        deploy(cluster, "tiles", 5, spreading("tiles", HOSTNAME))
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
@@ -199,7 +182,7 @@ class BetterUnevenThanDown:
     def scene(self, cluster: Cluster) -> None:
         label_zones(cluster)
         cluster.cordon(WEST)
-        deploy(cluster, "shop", 4, spread("shop", ZONE))
+        deploy(cluster, "shop", 4, spreading("shop", ZONE))
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
@@ -231,10 +214,10 @@ class RuleThatDoesNothing:
 
     def scene(self, cluster: Cluster) -> None:
         label_zones(cluster)
-        east = {"matchExpressions": [{"key": ZONE, "operator": "In", "values": ["east"]}]}
+        east = node_term(ZONE, "In", "east")
         wish = [{"weight": 100, "preference": east}]
         affinity = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": wish}}
-        deploy(cluster, "basket", 4, spread("shop", ZONE) | {"affinity": affinity})
+        deploy(cluster, "basket", 4, spreading("shop", ZONE) | {"affinity": affinity})
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
@@ -259,7 +242,7 @@ class InvisibleZone:
     def scene(self, cluster: Cluster) -> None:
         cluster.label(EAST, f"{ZONE}=east")
         cluster.label(WEST, "zone=west")
-        deploy(cluster, "shop", 4, spread("shop", ZONE))
+        deploy(cluster, "shop", 4, spreading("shop", ZONE))
 
     def check(self, expect: Expect) -> None:
         expect.nodes([CONTROL_PLANE, *EAST]).unchanged()
@@ -291,7 +274,7 @@ class InsistOnTwoZones:
 
     def scene(self, cluster: Cluster) -> None:
         cluster.label(EAST, f"{ZONE}=east")
-        deploy(cluster, "vault", 4, spread("vault", ZONE))
+        deploy(cluster, "vault", 4, spreading("vault", ZONE))
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()

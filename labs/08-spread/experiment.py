@@ -7,10 +7,10 @@ import ipywidgets as widgets
 from schedlab import NODES, Cluster
 from schedlab.rules.layout import HOSTNAME, ZONE
 from schedlab_grader import Experiment
+from schedlab_grader.builders import node_term, spread
 
 ZONES = {"node01": "east", "node02": "east", "node03": "west"}
-_FAVOURITE = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": ["node01"]}]}
-_WISHES = [{"weight": 100, "preference": _FAVOURITE}]
+_WISHES = [{"weight": 100, "preference": node_term(HOSTNAME, "In", "node01")}]
 AFFINITY = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": _WISHES}}
 
 
@@ -24,13 +24,10 @@ def build(cluster: Cluster) -> widgets.Widget:
         if cluster.snapshot().deployments:
             cluster.delete("deployment/web")
             cluster.wait()
-        rule = {
-            "maxSkew": max_skew.value,
-            "topologyKey": key.value,
-            "whenUnsatisfiable": when.value,
-            "nodeTaintsPolicy": "Honor" if honor.value else "Ignore",
-            "labelSelector": {"matchLabels": {"app": "web"}},
-        }
+        rule = spread(
+            key.value, {"app": "web"}, maxSkew=max_skew.value, whenUnsatisfiable=when.value
+        )
+        rule["nodeTaintsPolicy"] = "Honor" if honor.value else "Ignore"
         spec = {"affinity": AFFINITY, "topologySpreadConstraints": [rule]}
         cluster.run("web", replicas=replicas.value, spec=spec)
         cluster.wait()

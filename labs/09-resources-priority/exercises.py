@@ -2,11 +2,12 @@ from dataclasses import replace
 from typing import Any
 
 from schedlab import CONTROL_PLANE, Cluster
-from schedlab.rules.layout import GPU, PAUSE_IMAGE
+from schedlab.rules.layout import GPU
 from schedlab.rules.objects import Obj, dig, name_of, node_of
 from schedlab.rules.requests import amount, requests_of
 from schedlab.rules.snapshot import find
 from schedlab_grader import Expect, Lab
+from schedlab_grader.builders import container, manifest
 
 lab = Lab()
 
@@ -16,9 +17,8 @@ FENCE = "dedicated=gpu:NoSchedule"
 
 
 def add_classes(cluster: Cluster, **values: int) -> None:
-    kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
     for name, value in values.items():
-        cluster.apply(kind | {"metadata": {"name": name}, "value": value})
+        cluster.apply(manifest("PriorityClass", name, value=value))
 
 
 def run_job(cluster: Cluster, name: str, gpus: int, priority: str, **more: Any) -> None:
@@ -54,7 +54,7 @@ def expect_one_victim(expect: Expect) -> None:
 
 
 def cpu_limit(spec: Obj) -> int:
-    """The pod's own CPU limit, or else the sum of its containers', in thousandths of a CPU."""
+    """Return the pod's own CPU limit, or else its containers' sum, in thousandths of a CPU."""
     parts = [spec] if dig(spec, "resources", "limits", "cpu") else spec["containers"]
     return sum(amount("cpu", dig(part, "resources", "limits", "cpu", default=0)) for part in parts)
 
@@ -129,8 +129,8 @@ class LimitBecomesRequest:
     """
 
     def scene(self, cluster: Cluster) -> None:
-        container = {"name": "main", "image": PAUSE_IMAGE, "resources": {"limits": {"cpu": "4000"}}}
-        cluster.run("renderer", spec={"containers": [container]})
+        main = container(resources={"limits": {"cpu": "4000"}})
+        cluster.run("renderer", spec={"containers": [main]})
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()

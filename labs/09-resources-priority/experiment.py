@@ -7,6 +7,7 @@ import ipywidgets as widgets
 
 from schedlab import Cluster
 from schedlab_grader import Experiment
+from schedlab_grader.builders import manifest
 
 SELLERS = ["node01", "node02"]
 GPUS_EACH = 2
@@ -37,15 +38,9 @@ def build(cluster: Cluster) -> widgets.Widget:
     def enter(bid: Bid) -> str:
         team = f"team-{next(numbers)}"
         class_name = f"bid-{bid.priority}-polite" if bid.is_polite else f"bid-{bid.priority}"
-        cluster.apply(
-            {
-                "apiVersion": "scheduling.k8s.io/v1",
-                "kind": "PriorityClass",
-                "metadata": {"name": class_name},
-                "value": bid.priority,
-                "preemptionPolicy": "Never" if bid.is_polite else "PreemptLowerPriority",
-            }
-        )
+        policy = "Never" if bid.is_polite else "PreemptLowerPriority"
+        fields = {"value": bid.priority, "preemptionPolicy": policy}
+        cluster.apply(manifest("PriorityClass", class_name, **fields))
         # A Deployment, so that a team that loses its GPU joins the queue again.
         cluster.run(team, replicas=1, gpus=bid.gpus, spec={"priorityClassName": class_name})
         bids[team] = bid
@@ -53,18 +48,18 @@ def build(cluster: Cluster) -> widgets.Widget:
         return team
 
     def seats() -> dict[str, str]:
-        """The node of each team, or "" while it waits."""
+        """Return the node of each team, or "" for a team that waits."""
         return {pod["name"].rsplit("-", 2)[0]: pod["node"] for pod in cluster.pods()}
 
     def changes(before: dict[str, str]) -> list[str]:
-        news = []
+        losses, gains = [], []
         for team, node in seats().items():
             had = before.get(team, "")
             if had and had != node:
-                news.append(f"{team} was preempted on {had}.")
+                losses.append(f"{team} was preempted on {had}.")
             if node and had != node:
-                news.append(f"{team} now runs on {node}.")
-        return sorted(news, key=lambda line: "preempted" not in line)
+                gains.append(f"{team} now runs on {node}.")
+        return losses + gains
 
     def ledger(*news: str) -> str:
         where = seats()

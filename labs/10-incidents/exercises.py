@@ -13,6 +13,7 @@ from schedlab.rules.objects import (
 )
 from schedlab.rules.snapshot import Snapshot
 from schedlab_grader import Expect, Lab
+from schedlab_grader.builders import budget, manifest, node_term, spread
 
 lab = Lab()
 
@@ -24,15 +25,14 @@ TRAINERS = ["train-1", "train-2", "train-3"]
 
 
 def prefer_node01() -> Obj:
-    node01 = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": ["node01"]}]}
-    wishes = [{"weight": 100, "preference": node01}]
+    wishes = [{"weight": 100, "preference": node_term(HOSTNAME, "In", "node01")}]
     return {
         "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": wishes}}
     }
 
 
 def stopped_by(pod: Obj | None) -> tuple[str, str]:
-    """The step at which a pod stopped, and the evidence for it."""
+    """Return the step at which a pod stopped, and the evidence for it."""
     if pod is None:
         return "api", "It has no pod at all. Which step comes before a pod exists?"
     if phase_of(pod) == "Failed":
@@ -43,12 +43,12 @@ def stopped_by(pod: Obj | None) -> tuple[str, str]:
 
 
 def identity(pod: Obj) -> tuple[str, Obj]:
-    """All that a binding leaves as it was."""
+    """Return the parts of a pod that a binding leaves unchanged."""
     return uid_of(pod), pod["spec"] | {"nodeName": ""}
 
 
 def expect_same_pods(expect: Expect) -> None:
-    """One finding for all of the scene's pods, where one for each would bury the rest."""
+    """Expect the scene's pods unedited, in one finding so that it does not bury the others."""
     changed = []
     for old in expect.before.pods:
         if old["spec"]["schedulerName"] == MINE["schedulerName"]:
@@ -110,9 +110,8 @@ class SilentPager:
     """
 
     def scene(self, cluster: Cluster) -> None:
-        kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
         for name, value in (("shops", 4000), ("databases", 6000)):
-            cluster.apply(kind | {"metadata": {"name": name}, "value": value})
+            cluster.apply(manifest("PriorityClass", name, value=value))
         cluster.run("pager", replicas=2, spec={"priorityClassName": "top-shelf"})
 
     def check(self, expect: Expect) -> None:
@@ -148,14 +147,7 @@ class DrainThatHangs:
 
     def scene(self, cluster: Cluster) -> None:
         cluster.run("solo", replicas=1, spec=prefer_node01())
-        cluster.apply(
-            {
-                "apiVersion": "policy/v1",
-                "kind": "PodDisruptionBudget",
-                "metadata": {"name": "solo"},
-                "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "solo"}}},
-            }
-        )
+        cluster.apply(budget("solo", minAvailable=1))
         cluster.wait()
         cluster.cordon("node01")
 
@@ -219,10 +211,7 @@ class ReportsEverywhere:
     def scene(self, cluster: Cluster) -> None:
         cluster.label("node01", "disk=slow")
         cluster.label("node02", "stage=trial")
-        terms = [
-            {"matchExpressions": [{"key": key, "operator": "NotIn", "values": [value]}]}
-            for key, value in (("disk", "slow"), ("stage", "trial"))
-        ]
+        terms = [node_term("disk", "NotIn", "slow"), node_term("stage", "NotIn", "trial")]
         required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
         cluster.run("reports", replicas=3, spec={"affinity": {"nodeAffinity": required}})
 
@@ -277,13 +266,7 @@ class MorningAfter:
         cluster.label("node03", "example.com/rakc=c")
         cluster.taint("node02", "repairs=tonight:NoSchedule")
         cluster.cordon("node02")
-        rule = {
-            "maxSkew": 1,
-            "minDomains": 3,
-            "topologyKey": RACK,
-            "whenUnsatisfiable": "DoNotSchedule",
-            "labelSelector": {"matchLabels": {"app": "tiles"}},
-        }
+        rule = spread(RACK, {"app": "tiles"}, minDomains=3)
         cluster.run("tiles", replicas=6, spec={"topologySpreadConstraints": [rule]})
 
     def check(self, expect: Expect) -> None:

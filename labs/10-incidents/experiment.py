@@ -5,19 +5,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import ipywidgets as widgets
+from exercises import RACK
 
 from schedlab import WORKERS, Cluster
 from schedlab_grader import Experiment
+from schedlab_grader.builders import spread
 
-RACK = "example.com/rack"
 RACKS = dict(zip(WORKERS, "abc", strict=True))
 TAINT = "repairs=tonight:NoSchedule"
-SPREAD = {
-    "maxSkew": 1,
-    "topologyKey": RACK,
-    "whenUnsatisfiable": "DoNotSchedule",
-    "labelSelector": {"matchLabels": {"app": "shop"}},
-}
 NEEDS = "shop has 3 replicas. Each needs disk=ssd and 1 GPU, and they spread over example.com/rack."
 
 
@@ -28,7 +23,7 @@ class Fault(NamedTuple):
 
 
 def faults_of(cluster: Cluster) -> dict[str, Fault]:
-    """What can go wrong with a node, by the name of its repair."""
+    """Return each fault that a node can have, by the name of its repair."""
 
     def label(node: str, *labels: str) -> object:
         return cluster.label(node, *labels, overwrite=True)
@@ -75,7 +70,7 @@ def build(cluster: Cluster) -> widgets.Widget:
         unmended[:] = random.sample([(n, r) for n in WORKERS for r in faults], level.value)
         for worker, name in unmended:
             faults[name].cause(worker)
-        spec = {"topologySpreadConstraints": [SPREAD]}
+        spec = {"topologySpreadConstraints": [spread(RACK, {"app": "shop"})]}
         cluster.run("shop", replicas=3, gpus=1, node_selector={"disk": "ssd"}, spec=spec)
         return f"ALERT: {status()}\n{NEEDS}\nFaults to find: {len(unmended)}."
 

@@ -1,12 +1,10 @@
-from typing import Any
+from checks import expect_no_new_volume, is_for, nodes_that_reach, serving
 
 from schedlab import WORKERS, Cluster
-from schedlab.rules.layout import GPU, HOSTNAME, PAUSE_IMAGE, ZONE
+from schedlab.rules.layout import GPU, HOSTNAME, ZONE
 from schedlab.rules.objects import (
     Obj,
     dig,
-    is_ready,
-    is_terminating,
     labels_of,
     name_of,
     node_of,
@@ -15,79 +13,27 @@ from schedlab.rules.objects import (
 )
 from schedlab.rules.ports import host_ports
 from schedlab.rules.requests import amount
-from schedlab.rules.snapshot import Snapshot, find
-from schedlab.rules.volumes import claim_names, node_terms, reaches, size_of
+from schedlab.rules.snapshot import find
+from schedlab.rules.volumes import claim_names, size_of
 from schedlab_grader import Expect, Lab
+from schedlab_grader.builders import (
+    add_storage,
+    claim,
+    container,
+    expression,
+    manifest,
+    mounting,
+    storage_class,
+    volume,
+    workload,
+)
 
 lab = Lab()
 
-# Every kind node has this folder, so a real kubelet can mount it.
 PATH = "/mnt"
 PORT = 9100
-CONTAINER = {"name": "main", "image": PAUSE_IMAGE}
-MOUNTING = CONTAINER | {"volumeMounts": [{"name": "data", "mountPath": "/data"}]}
-ON_PORT = {"containers": [CONTAINER | {"ports": [{"containerPort": PORT, "hostPort": PORT}]}]}
-ONE_GPU = {"resources": {"limits": {GPU: "1"}}}
-
-
-def manifest(api_version: str, kind: str, name: str, **fields: Any) -> Obj:
-    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}} | fields
-
-
-def storage_class(name: str, mode: str = "WaitForFirstConsumer") -> Obj:
-    fields = {"provisioner": "kubernetes.io/no-provisioner", "volumeBindingMode": mode}
-    return manifest("storage.k8s.io/v1", "StorageClass", name, **fields)
-
-
-def nodes_with(labels: dict[str, str]) -> Obj:
-    rules = [{"key": key, "operator": "In", "values": [value]} for key, value in labels.items()]
-    return {"nodeSelectorTerms": [{"matchExpressions": rules}]}
-
-
-def volume(name: str, place: str, size: str = "10Gi", of: str = "local", by: str = HOSTNAME) -> Obj:
-    spec = {
-        "storageClassName": of,
-        "capacity": {"storage": size},
-        "accessModes": ["ReadWriteOnce"],
-        "local": {"path": PATH},
-        "nodeAffinity": {"required": nodes_with({by: place})},
-    }
-    return manifest("v1", "PersistentVolume", name, spec=spec)
-
-
-def claim(name: str, size: str = "10Gi", of: str = "local", **more: Any) -> Obj:
-    spec = {
-        "storageClassName": of,
-        "accessModes": ["ReadWriteOnce"],
-        "resources": {"requests": {"storage": size}},
-    }
-    return manifest("v1", "PersistentVolumeClaim", name, spec=spec | more)
-
-
-def using(claim_name: str, container: Obj = MOUNTING) -> Obj:
-    source = {"name": "data", "persistentVolumeClaim": {"claimName": claim_name}}
-    return {"containers": [container], "volumes": [source]}
-
-
-def workload(kind: str, name: str, pod: Obj, **more: Any) -> Obj:
-    template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [CONTAINER]} | pod}
-    spec = {"selector": {"matchLabels": {"app": name}}, "template": template}
-    return manifest("apps/v1", kind, name, spec=spec | more)
-
-
-def add_storage(cluster: Cluster, *objects: Obj) -> None:
-    """A claim that came at once could be bound before all of these were known."""
-    cluster.apply(list(objects))
-    cluster.wait()
-
-
-def expect_no_new_volume(expect: Expect, apart_from: str = "") -> None:
-    known = {apart_from, *map(name_of, expect.before.persistentvolumes)}
-    # A provisioner's volume is no fault in itself. Its claim has the wrong class.
-    by_hand = [one for one in expect.now.persistentvolumes if not name_of(one).startswith("pvc-")]
-    new = sorted(set(map(name_of, by_hand)) - known)
-    expected = f"There should be no new volume{f' but {apart_from}' if apart_from else ''}"
-    expect.that(not new, expected, f"you made {' and '.join(new)}")
+ON_PORT = {"containers": [container(ports=[{"containerPort": PORT, "hostPort": PORT}])]}
+ONE_GPU: Obj = {"resources": {"limits": {GPU: "1"}}}
 
 
 @lab.exercise(points=2)
@@ -114,7 +60,7 @@ class TheClaimNeverBinds:
             volume("disk-3", "node03", "20Gi", of="ssd"),
         )
         cluster.apply(claim("photos", of="sdd", accessModes=["ReadWriteMany"]))
-        cluster.run("album", spec=using("photos"))
+        cluster.run("album", spec=mounting("photos"))
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
@@ -161,7 +107,7 @@ class NowOrLater:
     def trial(self, cluster: Cluster) -> None:
         for name, of in (("eager", "now"), ("patient", "later")):
             cluster.apply(claim(name, of=of))
-            cluster.run(name, spec=using(name, MOUNTING | ONE_GPU))
+            cluster.run(name, spec=mounting(name, **ONE_GPU))
 
     def check(self, expect: Expect) -> None:
         reasons = {
@@ -171,17 +117,6 @@ class NowOrLater:
         for name, why in reasons.items():
             with expect.part(1):
                 expect.answer(name, node_of(expect.pod(name).object) or "Pending", why)
-
-
-def nodes_that_reach(disk: Obj, nodes: list[Obj], like: Obj) -> list[str]:
-    """Of these nodes, and of new ones like `like`: with the next name, or one that `disk` gives."""
-    rules = [rule for term in node_terms(disk) or [] for rule in term.get("matchExpressions", [])]
-    named = [value for rule in rules if rule["key"] == HOSTNAME for value in rule.get("values", [])]
-    labels = {name: labels_of(like) | {HOSTNAME: name} for name in ("node04", *named)}
-    labels |= {name_of(node): labels_of(node) for node in nodes}
-    return [
-        name for name in sorted(labels) if reaches({"metadata": {"labels": labels[name]}}, disk)
-    ]
 
 
 @lab.exercise(points=3)
@@ -203,7 +138,7 @@ class ADiskForTheTrainer:
         disks = [volume(f"disk-{n}", f"node0{n}", "200Gi") for n in (1, 2)]
         add_storage(cluster, storage_class("local"), *disks)
         cluster.apply(claim("dataset", "100Gi"))
-        cluster.run("trainer", spec=using("dataset", MOUNTING | ONE_GPU))
+        cluster.run("trainer", spec=mounting("dataset", **ONE_GPU))
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
@@ -248,7 +183,7 @@ class DrainTheDatabase:
     def scene(self, cluster: Cluster) -> None:
         disks = [volume(f"disk-{n}", f"node0{n}") for n in (1, 2)]
         add_storage(cluster, storage_class("local"), *disks, claim("db", volumeName="disk-1"))
-        cluster.run("db", replicas=1, spec=using("db"))
+        cluster.run("db", replicas=1, spec=mounting("db"))
 
     def trial(self, cluster: Cluster) -> None:
         cluster.drain("node01", ignore_daemonsets=True)
@@ -289,7 +224,7 @@ class Stranded:
         add_storage(cluster, storage_class("local"), *disks, volume("disk-2", "node02"), *claims)
         templates = [{"metadata": {"name": "data"}, "spec": claim("data")["spec"]}]
         for name in ("cache", "ledger"):
-            pod = {"containers": [MOUNTING]}
+            pod = {"containers": mounting("data")["containers"]}
             cluster.apply(workload("StatefulSet", name, pod, volumeClaimTemplates=templates))
 
     def check(self, expect: Expect) -> None:
@@ -323,9 +258,10 @@ class TheDataStaysBehind:
         disk = volume("cloud-disk", "east", of="zonal", by=ZONE)
         bound = claim("orders", of="zonal", volumeName="cloud-disk")
         add_storage(cluster, storage_class("zonal"), disk, bound)
-        west = nodes_with({"disk": "ssd", ZONE: "west"})
+        rules = [expression("disk", "In", "ssd"), expression(ZONE, "In", "west")]
+        west = {"nodeSelectorTerms": [{"matchExpressions": rules}]}
         affinity = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": west}}
-        cluster.run("orders", replicas=1, spec=using("orders") | {"affinity": affinity})
+        cluster.run("orders", replicas=1, spec=mounting("orders") | {"affinity": affinity})
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
@@ -340,11 +276,6 @@ class TheDataStaysBehind:
             "Without that claim, it would run without its data.",
         )
         orders.running().fits_exactly(f"disk=ssd,{ZONE}=east")
-
-
-def serving(moment: Snapshot) -> int:
-    pods = (pod for pod in moment.pods if labels_of(pod).get("app") == "queue")
-    return sum(is_ready(pod) and not is_terminating(pod) for pod in pods)
 
 
 @lab.exercise(points=3)
@@ -413,8 +344,8 @@ class TheJobThatCannotChange:
     def scene(self, cluster: Cluster) -> None:
         cluster.set_gpus("node03", 1)
         cluster.taint("node03", "dedicated=gpu:NoSchedule")
-        pod = {"restartPolicy": "Never", "containers": [CONTAINER | ONE_GPU]}
-        cluster.apply(manifest("batch/v1", "Job", "render", spec={"template": {"spec": pod}}))
+        pod = {"restartPolicy": "Never", "containers": [container(**ONE_GPU)]}
+        cluster.apply(manifest("Job", "render", spec={"template": {"spec": pod}}))
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
@@ -433,13 +364,6 @@ class TheJobThatCannotChange:
                 f"{name_of(old)} is still there",
                 "It lost its Job, and waits for the GPU. `kubectl delete job` takes the pods too.",
             )
-
-
-def is_for(pod: Obj, node: str) -> bool:
-    """A DaemonSet writes the node's name into the affinity of each pod that it makes."""
-    required = dig(pod, "spec", "affinity", "nodeAffinity")
-    terms = required["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"]
-    return bool(terms[0]["matchFields"][0]["values"] == [node])
 
 
 @lab.exercise(points=3)

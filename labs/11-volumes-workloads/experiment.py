@@ -7,52 +7,30 @@ from schedlab.rules.layout import HOSTNAME
 from schedlab.rules.objects import Obj, dig, name_of, node_of, phase_of
 from schedlab.rules.snapshot import find
 from schedlab_grader import Experiment
+from schedlab_grader.builders import claim, storage_class, volume
 
 DISKS = {f"disk-{number}": node for number, node in enumerate(WORKERS, 1)}
 ANY = "any worker"
-SHARED = {"storageClassName": "local", "accessModes": ["ReadWriteOnce"]}
-CLAIM = {
-    "apiVersion": "v1",
-    "kind": "PersistentVolumeClaim",
-    "metadata": {"name": "data"},
-    "spec": SHARED | {"resources": {"requests": {"storage": "10Gi"}}},
-}
 USES_CLAIM = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
 
 
 def storage(mode: str) -> list[Obj]:
-    objects: list[Obj] = [
-        {
-            "apiVersion": "storage.k8s.io/v1",
-            "kind": "StorageClass",
-            "metadata": {"name": "local"},
-            "provisioner": "kubernetes.io/no-provisioner",
-            "volumeBindingMode": mode,
-        }
-    ]
-    for number, (name, node) in enumerate(DISKS.items(), 1):
-        term = {"matchExpressions": [{"key": HOSTNAME, "operator": "In", "values": [node]}]}
-        spec = SHARED | {
-            "capacity": {"storage": f"{10 * number}Gi"},
-            "local": {"path": "/mnt"},
-            "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
-        }
-        kind = {"apiVersion": "v1", "kind": "PersistentVolume"}
-        objects.append(kind | {"metadata": {"name": name}, "spec": spec})
-    return objects
+    disks = enumerate(DISKS.items(), 1)
+    volumes = [volume(name, node, f"{10 * number}Gi") for number, (name, node) in disks]
+    return [storage_class("local", mode), *volumes]
 
 
 def build(cluster: Cluster) -> widgets.Widget:
     def report(news: str) -> str:
         cluster.wait()
         now = cluster.snapshot()
-        claim, app = find(now.persistentvolumeclaims, "data"), find(now.deployments, "app")
+        data, app = find(now.persistentvolumeclaims, "data"), find(now.deployments, "app")
         lines = [news, ""]
-        if claim is None:
+        if data is None:
             lines.append("Claim: none")
         else:
-            volume = dig(claim, "spec", "volumeName")
-            lines.append(f"Claim: Bound to {volume}" if volume else "Claim: Pending")
+            bound = dig(data, "spec", "volumeName")
+            lines.append(f"Claim: Bound to {bound}" if bound else "Claim: Pending")
         for pod in now.pods_of(app) if app else []:
             lines.append(f"App:   Running on {node_of(pod)}" if node_of(pod) else "App:   Pending")
         lines += ["", "VOLUME  NODE    SIZE  STATUS"]
@@ -76,7 +54,7 @@ def build(cluster: Cluster) -> widgets.Widget:
     def make_claim() -> str:
         if has_claim():
             return report("The claim exists already.")
-        cluster.apply(CLAIM)
+        cluster.apply(claim("data"))
         return report("The claim asks for 10Gi.")
 
     def stop_app() -> None:

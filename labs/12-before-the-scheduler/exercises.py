@@ -1,11 +1,18 @@
-import json
-import re
 from collections import Counter
-from copy import deepcopy
-from uuid import NAMESPACE_DNS, uuid5
+
+from checks import (
+    NEW_PODS,
+    expect_limit_rules,
+    expect_names,
+    expect_requests,
+    gates_of,
+    is_tolerating_as,
+    roles,
+)
+from dump import other_cluster
 
 from schedlab import WORKERS, Cluster
-from schedlab.rules.layout import GPU, HOSTNAME, PAUSE_IMAGE, ZONE
+from schedlab.rules.layout import GPU, PAUSE_IMAGE
 from schedlab.rules.objects import (
     Obj,
     condition,
@@ -18,80 +25,24 @@ from schedlab.rules.objects import (
     uid_of,
 )
 from schedlab.rules.requests import amount, requests_of
-from schedlab.rules.snapshot import Snapshot, find
-from schedlab.rules.taints import tolerations_of
+from schedlab.rules.snapshot import find
 from schedlab_grader import Expect, Lab
+from schedlab_grader.builders import container, manifest, workload
 
 lab = Lab()
 
 SANDBOXES = ["node02", "node03"]
 OUR_GATE = "example.com/storage"
-NEW_PODS = "Admission changes a pod only when it is created. Restart the Deployment."
-API_VERSIONS = {"Deployment": "apps/v1", "ReplicaSet": "apps/v1", "RuntimeClass": "node.k8s.io/v1"}
-
-# One number in a LimitRange: what it applies to, its field, its resource, and its amount.
-Rule = tuple[str, str, str, int]
-
-
-def manifest(kind: str, name: str, **fields: object) -> Obj:
-    head = {"apiVersion": API_VERSIONS.get(kind, "v1"), "kind": kind, "metadata": {"name": name}}
-    return head | fields
 
 
 def add(cluster: Cluster, kind: str, name: str, **fields: object) -> None:
-    """Admission learns of a new rule a moment after it is stored."""
+    """Apply an object and wait, because admission learns of a rule a moment after it is stored."""
     cluster.apply(manifest(kind, name, **fields))
     cluster.wait()
 
 
-def container(name: str, **requests: str) -> Obj:
-    return {"name": name, "image": PAUSE_IMAGE, "resources": {"requests": requests}}
-
-
 def gates(*names: str) -> Obj:
     return {"schedulingGates": [{"name": name} for name in names]}
-
-
-def limit_rules(snapshot: Snapshot) -> dict[Rule, str]:
-    """Each number in the LimitRanges of the default namespace, with its text."""
-    return {
-        (limit["type"], field, resource, amount(resource, value)): f"{field} {resource}: {value}"
-        for one in snapshot.limitranges
-        if one["metadata"]["namespace"] == "default"
-        for limit in one["spec"]["limits"] or []
-        for field in sorted(limit.keys() - {"type"})
-        for resource, value in limit[field].items()
-    }
-
-
-def expect_limit_rules(expect: Expect, *wanted: tuple[str, str, str]) -> None:
-    """The namespace's LimitRanges say just this: each a field, a resource and a quantity."""
-    rules = limit_rules(expect.now)
-    found = "the namespace has no LimitRange with a number in it"
-    expect.that(rules, "A LimitRange should give containers their defaults", found)
-    for field, resource, quantity in wanted:
-        is_there = rules.pop(("Container", field, resource, amount(resource, quantity)), "")
-        others = [
-            text for rule, text in rules.items() if rule[:3] == ("Container", field, resource)
-        ]
-        expected = f"The LimitRange should have {field} {resource}: {quantity}"
-        expect.that(is_there, expected, f"it has {others[0]}" if others else "it has none")
-    fields = {rule[1] for rule in rules}
-    why = "The field default sets a limit. For a request alone, use defaultRequest."
-    expect.that(
-        not rules,
-        "The LimitRange should do nothing else",
-        f"it also has {', '.join(rules.values())}",
-        why if "default" in fields else "",
-    )
-
-
-def expect_requests(expect: Expect, pods: list[Obj], resource: str, quantity: str) -> None:
-    for pod in pods:
-        asked = dig(pod["spec"]["containers"][0], "resources", "requests", resource, default="0")
-        is_right = amount(resource, asked) == amount(resource, quantity)
-        expected = f"Each pod should request {quantity} of {resource}"
-        expect.that(is_right, expected, f"{name_of(pod)} requests {asked}", NEW_PODS)
 
 
 @lab.exercise(points=1)
@@ -146,16 +97,11 @@ class TheQuotaIsFull:
             cluster.run(name, gpus=1)
         cluster.run("old-demo", node_selector={"card": "k80"})
         cluster.run("old-test", gpus=2, node_selector={"card": "k80"})
-        labels = {"app": "train"}
-        main = {"name": "main", "image": PAUSE_IMAGE, "resources": {"limits": {GPU: "1"}}}
-        spec = {
-            "replicas": 2,
-            # A rolling restart would need quota for one more pod.
-            "strategy": {"type": "Recreate"},
-            "selector": {"matchLabels": labels},
-            "template": {"metadata": {"labels": labels}, "spec": {"containers": [main]}},
-        }
-        cluster.apply(manifest("Deployment", "train", spec=spec))
+        pod = {"containers": [container(resources={"limits": {GPU: "1"}})]}
+        # A rolling restart would need quota for one more pod.
+        cluster.apply(
+            workload("Deployment", "train", pod, replicas=2, strategy={"type": "Recreate"})
+        )
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
@@ -239,21 +185,6 @@ class ARequestNobodyWrote:
         notes.running()
 
 
-def is_tolerating_as(pod: Obj, tolerations: list[Obj]) -> bool:
-    """Admission drops a toleration that a wider one covers, so only the widest must be there."""
-    own = [t for t in tolerations_of(pod) if not t.get("key", "").startswith("node.kubernetes.io/")]
-    return all(t in tolerations for t in own) and all(
-        any(covers(wide, t) for wide in tolerations_of(pod)) for t in tolerations
-    )
-
-
-def covers(wide: Obj, narrow: Obj) -> bool:
-    fields = ["key", "effect"]
-    if wide.get("operator") != "Exists":
-        fields.append("value")
-    return all(wide.get(field) in (None, narrow.get(field)) for field in fields)
-
-
 @lab.exercise(points=3)
 class IntoTheSandbox:
     """Into the sandbox"""
@@ -320,9 +251,12 @@ class AddItUp:
         add(cluster, "ResourceQuota", "compute", spec={"hard": {"requests.cpu": "10"}})
 
     def trial(self, cluster: Cluster) -> None:
-        proxy = container("proxy", cpu="200m") | {"restartPolicy": "Always"}
-        first = [container("fetch", cpu="800m"), proxy, container("migrate", cpu="700m")]
-        then = [container("app", cpu="400m"), container("logs", cpu="100m")]
+        def asking(name: str, cpu: str) -> Obj:
+            return container(name, resources={"requests": {"cpu": cpu}})
+
+        proxy = asking("proxy", cpu="200m") | {"restartPolicy": "Always"}
+        first = [asking("fetch", cpu="800m"), proxy, asking("migrate", cpu="700m")]
+        then = [asking("app", cpu="400m"), asking("logs", cpu="100m")]
         spec = {"runtimeClassName": "vm", "initContainers": first, "containers": then}
         # The gate keeps it off the nodes, whose size is not the question.
         cluster.run("shop", spec=spec | gates("example.com/only-counting"))
@@ -339,19 +273,6 @@ class AddItUp:
             "2250": "Init containers end, so they do not all run at the same time.",
         }.get(given.removesuffix("m"), "Find the moment when the most is in use. Add the overhead.")
         expect.answer("cpu", f"{used}m" if given.endswith("m") else used, why)
-
-
-def roles(spec: Obj) -> dict[str, Obj]:
-    """What the task calls keeping a container as it is, for each container by name."""
-    return {
-        one["name"]: {
-            "list": field,
-            "GPUs": requests_of({"spec": {"containers": [one]}})[GPU],
-            **{key: one.get(key) for key in ("restartPolicy", "image", "command", "args")},
-        }
-        for field in ("initContainers", "containers")
-        for one in spec.get(field, [])
-    }
 
 
 @lab.exercise(points=2)
@@ -392,10 +313,6 @@ class TwoGpusAreEnough:
                 found = f"it has moved to {has[name]['list']}"
             expect.that(not changed, f"{name} should stay as it was", found)
         model.unchanged(apart_from=["initContainers", "labels"]).running()
-
-
-def gates_of(pod: Obj) -> list[str]:
-    return [gate["name"] for gate in pod["spec"].get("schedulingGates", [])]
 
 
 @lab.exercise(points=2)
@@ -466,188 +383,6 @@ class NobodyIsComing:
             mailer.running()
         with expect.part(1):
             expect.pod("probe").unchanged(apart_from=["schedulerName", "labels"]).running()
-
-
-class Dump:
-    """The objects of an invented cluster, as `kubectl get -A` would list them."""
-
-    def __init__(self) -> None:
-        self.objects: list[Obj] = []
-
-    def text(self) -> str:
-        # JSON is YAML too, and much quicker to write and to read.
-        return json.dumps({"apiVersion": "v1", "kind": "List", "items": self.objects}, indent=1)
-
-    def all(self, kind: str) -> list[Obj]:
-        return [obj for obj in self.objects if obj["kind"] == kind]
-
-    def add(self, kind: str, where: str, owner: Obj | None = None, **fields: object) -> Obj:
-        namespace, _, name = where.rpartition("/")
-        obj = deepcopy(manifest(kind, name, **fields))
-        obj["metadata"]["uid"] = str(uuid5(NAMESPACE_DNS, f"{kind}/{where}"))
-        if namespace:
-            obj["metadata"]["namespace"] = namespace
-        if owner:
-            reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"]}
-            reference |= {"name": name_of(owner), "uid": uid_of(owner), "controller": True}
-            obj["metadata"]["ownerReferences"] = [reference]
-        self.objects.append(obj)
-        return obj
-
-    def pool(self, pool: str, machine: str, count: int, room: Obj, cordoned: int) -> list[str]:
-        names = []
-        for number in range(count):
-            name = f"ip-10-0-{number % 3 + 1}-{(len(self.objects) * 67 + 23) % 250}.ec2.internal"
-            taints = [] if pool == "general" else [{"key": "pool", "value": pool}]
-            spec: Obj = {}
-            if number == cordoned:
-                taints.append({"key": "node.kubernetes.io/unschedulable"})
-                spec["unschedulable"] = True
-            spec["taints"] = [taint | {"effect": "NoSchedule"} for taint in taints]
-            ready = [{"type": "Ready", "status": "True", "reason": "KubeletReady"}]
-            status = {"allocatable": room | {"pods": "58"}, "conditions": ready}
-            self.add("Node", name, spec=spec, status=status)["metadata"]["labels"] = {
-                HOSTNAME: name,
-                ZONE: f"us-east-1{'abc'[number % 3]}",
-                "kubernetes.io/os": "linux",
-                "node.kubernetes.io/instance-type": machine,
-                "pool": pool,
-            }
-            names.append(name)
-        return names
-
-    def deployment(
-        self, where: str, replicas: int, spec: Obj, nodes: list[str], refusal: str = ""
-    ) -> list[Obj]:
-        """Returns the pods that have no node. With a `refusal`, those do not exist."""
-        name, suffix = where.partition("/")[2], uuid5(NAMESPACE_DNS, where).hex[:9]
-        count = len(nodes) if refusal else replicas
-        status: Obj = {"replicas": count, "readyReplicas": len(nodes)}
-        if refusal:
-            message = f'pods "{name}-{suffix}-x7k2p" is forbidden: {refusal}'
-            failure = {"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate"}
-            status["conditions"] = [failure | {"message": message}]
-        owner, labels = None, {"app": name}
-        for kind, place in (("Deployment", where), ("ReplicaSet", f"{where}-{suffix}")):
-            template = {"metadata": {"labels": labels}, "spec": spec}
-            outer = {"replicas": replicas, "selector": {"matchLabels": labels}}
-            owner = self.add(kind, place, owner, spec=outer | {"template": template}, status=status)
-            owner["metadata"]["labels"] = labels
-            labels = labels | {"pod-template-hash": suffix}
-        pods = []
-        for number in range(count):
-            place = f"{where}-{suffix}-{uuid5(NAMESPACE_DNS, f'{name}{number}').hex[:5]}"
-            pods.append(self.add("Pod", place, owner, spec=spec, status={"phase": "Pending"}))
-            pods[-1]["metadata"]["labels"] = labels
-        for pod, node in zip(pods, nodes, strict=False):
-            passed = [{"type": kind, "status": "True"} for kind in ("PodScheduled", "Ready")]
-            pod["spec"]["nodeName"] = node
-            pod["status"] = {"phase": "Running", "conditions": passed}
-        return pods[len(nodes) :]
-
-
-def app(name: str, **requests: str) -> Obj:
-    return container(name, **requests) | {"image": f"registry.example.com/{name}:2.4"}
-
-
-def hold(pod: Obj, reason: str, message: str) -> None:
-    waiting = {"type": "PodScheduled", "status": "False", "reason": reason, "message": message}
-    pod["status"]["conditions"] = [waiting]
-
-
-def add_shop(dump: Dump, nodes: list[str]) -> None:
-    for name, memory, places in (("storefront", "2Gi", nodes[:6]), ("search", "4Gi", nodes[3:6])):
-        spec = {"containers": [app(name, cpu="1", memory=memory)]}
-        dump.deployment(f"shop/{name}", len(places), spec, places)
-    refusal = (
-        "exceeded quota: team-budget, requested: requests.cpu=1500m, used: requests.cpu=12, "
-        "limited: requests.cpu=12"
-    )
-    spec = {"containers": [app("checkout", cpu="1500m", memory="2Gi")]}
-    dump.deployment("shop/checkout", 4, spec, nodes[:2], refusal)
-    for name, hard, used in (
-        ("object-counts", {"pods": "40"}, {"pods": "11"}),
-        ("team-budget", {"requests.cpu": "12"}, {"requests.cpu": "12"}),
-    ):
-        status = {"hard": hard, "used": used}
-        dump.add("ResourceQuota", f"shop/{name}", spec={"hard": hard}, status=status)
-    rule = {"type": "Container", "defaultRequest": {"cpu": "250m", "memory": "512Mi"}}
-    dump.add("LimitRange", "shop/small-defaults", spec={"limits": [rule]})
-
-
-def pool_rules(pool: str) -> Obj:
-    toleration = {"key": "pool", "operator": "Equal", "value": pool, "effect": "NoSchedule"}
-    return {"nodeSelector": {"pool": pool}, "tolerations": [toleration]}
-
-
-def add_ci(dump: Dump, nodes: list[str]) -> None:
-    rules, overhead = pool_rules("sandbox"), {"cpu": "500m"}
-    kata = dump.add("RuntimeClass", "kata", handler="kata", scheduling=rules)
-    kata["overhead"] = {"podFixed": overhead}
-    cache = app("cache", cpu="500m") | {"restartPolicy": "Always"}
-    spec = {"initContainers": [cache], "containers": [app("runner", cpu="3")]}
-    (waiting,) = dump.deployment("ci/runner", 3, spec | {"runtimeClassName": "kata"}, nodes[:2])
-    for pod in dump.all("Pod")[-3:]:
-        pod["spec"] |= rules | {"overhead": overhead}
-    message = (
-        "0/14 nodes are available: 2 Insufficient cpu, 3 node(s) had untolerated taint(s), "
-        "3 node(s) were unschedulable, 6 node(s) didn't match Pod's node affinity/selector."
-    )
-    hold(waiting, "Unschedulable", message)
-    hard = {"requests.cpu": "16"}
-    status = {"hard": hard, "used": {"requests.cpu": "12"}}
-    dump.add("ResourceQuota", "ci/build-budget", spec={"hard": hard}, status=status)
-
-
-def add_ml(dump: Dump, nodes: list[str]) -> None:
-    def on_a_gpu(name: str, **requests: str) -> Obj:
-        amounts = requests | {"nvidia.com/gpu": "1"}
-        main = app(name) | {"resources": {"requests": amounts, "limits": dict(amounts)}}
-        return pool_rules("gpu") | {"containers": [main]}
-
-    memory = {"memory": "32Gi"}
-    rule = {"type": "Container", "default": memory, "defaultRequest": memory}
-    dump.add("LimitRange", "ml/large-defaults", spec={"limits": [rule]})
-    dump.deployment("ml/inference", 1, on_a_gpu("inference", memory="20Gi"), nodes[:1])
-    spec = on_a_gpu("sweep", memory="8Gi") | {"schedulerName": "volcano"}
-    dump.deployment("ml/sweep", 1, spec, [])
-    spec = on_a_gpu("finetune", memory="24Gi") | gates("example.com/cost-approval")
-    (gated,) = dump.deployment("ml/finetune", 1, spec, [])
-    hold(gated, "SchedulingGated", "Scheduling is blocked due to non-empty scheduling gates")
-    (embedder,) = dump.deployment("ml/embedder", 1, on_a_gpu("embedder"), [])
-    for amounts in embedder["spec"]["containers"][0]["resources"].values():
-        amounts.update(memory)
-    added = "; ".join(f"memory {part} for container embedder" for part in ("request", "limit"))
-    note = f"LimitRanger plugin set: {added}"
-    embedder["metadata"]["annotations"] = {"kubernetes.io/limit-ranger": note}
-    message = (
-        "0/14 nodes are available: 1 Insufficient nvidia.com/gpu, 2 node(s) had untolerated "
-        "taint(s), 3 Insufficient memory, 3 node(s) were unschedulable, "
-        "6 node(s) didn't match Pod's node affinity/selector."
-    )
-    hold(embedder, "Unschedulable", message)
-
-
-def other_cluster() -> Dump:
-    dump = Dump()
-    general = dump.pool("general", "m6i.xlarge", 7, {"cpu": "3920m", "memory": "14Gi"}, cordoned=6)
-    room = {"cpu": "7910m", "memory": "14Gi"}
-    sandbox = dump.pool("sandbox", "c6i.2xlarge", 3, room, cordoned=2)
-    room = {"cpu": "7910m", "memory": "30Gi", "nvidia.com/gpu": "1"}
-    gpu = dump.pool("gpu", "g5.2xlarge", 4, room, cordoned=2)
-    for name in ("ci", "default", "ml", "shop"):
-        dump.add("Namespace", name, status={"phase": "Active"})
-    add_shop(dump, general)
-    add_ci(dump, sandbox)
-    add_ml(dump, gpu)
-    return dump
-
-
-def expect_names(expect: Expect, key: str, names: list[str], why: str) -> None:
-    """A name may be given with its kind or namespace before it, as in `shop/checkout`."""
-    given = re.findall(r"[\w./-]+", str(expect.answers.get(key)))
-    spelt = {text.rpartition("/")[2].casefold(): text for text in given}
-    expect.answer(key, {spelt.get(name, name) for name in names}, why)
 
 
 @lab.exercise(points=4)

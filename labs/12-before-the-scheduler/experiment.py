@@ -3,30 +3,17 @@
 import ipywidgets as widgets
 
 from schedlab import Cluster, InputError
-from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import Obj, dig, node_of
 from schedlab.rules.requests import requests_of
 from schedlab_grader import Experiment
+from schedlab_grader.builders import container, manifest
 
-QUOTA = {
-    "apiVersion": "v1",
-    "kind": "ResourceQuota",
-    "metadata": {"name": "budget"},
-    "spec": {"hard": {"requests.cpu": "500m"}},
-}
-DEFAULTS = {
-    "apiVersion": "v1",
-    "kind": "LimitRange",
-    "metadata": {"name": "defaults"},
-    "spec": {"limits": [{"type": "Container", "defaultRequest": {"cpu": "200m"}}]},
-}
-SANDBOX = {
-    "apiVersion": "node.k8s.io/v1",
-    "kind": "RuntimeClass",
-    "metadata": {"name": "sandbox"},
-    "handler": "runc",
-    "overhead": {"podFixed": {"cpu": "150m"}},
-}
+QUOTA = manifest("ResourceQuota", "budget", spec={"hard": {"requests.cpu": "500m"}})
+LIMITS = [{"type": "Container", "defaultRequest": {"cpu": "200m"}}]
+DEFAULTS = manifest("LimitRange", "defaults", spec={"limits": LIMITS})
+SANDBOX = manifest(
+    "RuntimeClass", "sandbox", handler="runc", overhead={"podFixed": {"cpu": "150m"}}
+)
 
 
 def box(text: str) -> widgets.Checkbox:
@@ -35,7 +22,7 @@ def box(text: str) -> widgets.Checkbox:
 
 
 def bill(written: Obj, stored: Obj) -> list[str]:
-    """Each share of the pod's CPU, and who put it there."""
+    """Return a table of each share of the pod's CPU, and who put it there."""
     rows = []
     for field in ("initContainers", "containers"):
         for mine, its in zip(written.get(field, []), stored["spec"].get(field, []), strict=True):
@@ -62,13 +49,12 @@ def build(cluster: Cluster) -> widgets.Widget:
     sent: Obj = {}
 
     def pod_spec() -> Obj:
-        main: Obj = {"name": "main", "image": PAUSE_IMAGE}
+        main = container()
         if own_request.value:
             main["resources"] = {"requests": {"cpu": "100m"}}
         spec: Obj = {"containers": [main]}
         if sidecar.value:
-            proxy = {"name": "sidecar", "image": PAUSE_IMAGE, "restartPolicy": "Always"}
-            spec["initContainers"] = [proxy]
+            spec["initContainers"] = [container("sidecar", restartPolicy="Always")]
         if sandbox.value:
             spec["runtimeClassName"] = "sandbox"
         if gate.value:

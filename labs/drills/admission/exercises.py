@@ -1,5 +1,3 @@
-from typing import Any
-
 from schedlab import Cluster
 from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import Obj, dig, name_of, uid_of
@@ -7,6 +5,7 @@ from schedlab.rules.requests import amount, requests_of
 from schedlab.rules.snapshot import find
 from schedlab.rules.taints import tolerations_of
 from schedlab_grader import Dice, Expect, Lab
+from schedlab_grader.builders import manifest
 
 lab = Lab(workers=6)
 
@@ -20,17 +19,11 @@ CHECKS = ["audit", "backup", "budget", "license", "review", "scan", "signoff"]
 TAINT_KEYS = ["runtime", "dedicated", "isolated", "example.com/sandbox"]
 UNITS = {"cpu": "m", "memory": "Mi"}
 NOUNS = {"cpu": "CPU", "memory": "memory"}
-API_VERSIONS = {"Deployment": "apps/v1", "RuntimeClass": "node.k8s.io/v1"}
 NEW_PODS = "Admission changes a pod only when it is created. Restart the Deployment."
 
 
-def manifest(kind: str, name: str, **fields: Any) -> Obj:
-    head = {"apiVersion": API_VERSIONS.get(kind, "v1"), "kind": kind, "metadata": {"name": name}}
-    return head | fields
-
-
 def amounts(quantities: Obj) -> dict[str, int]:
-    """Comparable, however each quantity is spelt. The key may be a quota's, like requests.cpu."""
+    """Return the quantities as numbers. A key may be a quota's, such as requests.cpu."""
     return {key: amount(key.rpartition(".")[2], text) for key, text in quantities.items()}
 
 

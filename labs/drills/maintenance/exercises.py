@@ -8,6 +8,7 @@ from schedlab.rules.objects import Obj, dig, is_cordoned, labels_of, name_of, ui
 from schedlab.rules.selectors import selector_cases, selects
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab_grader import Dice, Expect, Lab
+from schedlab_grader.builders import budget, expression
 
 lab = Lab(workers=6)
 
@@ -23,21 +24,12 @@ def all_closed(cluster: Cluster) -> Iterator[None]:
 
 
 @contextmanager
-def landing_on(cluster: Cluster, node: str) -> Iterator[None]:
-    """Within `all_closed`, pods land on this worker with nothing in their spec to hold them."""
+def only_open(cluster: Cluster, node: str) -> Iterator[None]:
+    """Open one worker inside `all_closed`, so that the block's pods land on it."""
     cluster.uncordon(node)
     yield
     cluster.wait()
     cluster.cordon(node)
-
-
-def budget(name: str, selector: Obj, limit: Obj) -> Obj:
-    return {
-        "apiVersion": "policy/v1",
-        "kind": "PodDisruptionBudget",
-        "metadata": {"name": name},
-        "spec": {"selector": selector} | limit,
-    }
 
 
 def every_node_but(*names: str) -> list[str]:
@@ -45,7 +37,7 @@ def every_node_but(*names: str) -> list[str]:
 
 
 def tenants(moment: Snapshot, node: str) -> list[str]:
-    """The pods on a node, without Kubernetes' own."""
+    """Return the names of the pods on a node, without Kubernetes' own."""
     pods = moment.pods_on(node)
     return sorted(name_of(pod) for pod in pods if pod["metadata"]["namespace"] == "default")
 
@@ -98,9 +90,9 @@ class TonightsRepairs:
         for group, nodes in sorted(self.groups.items()):
             cluster.label(nodes, {self.key: group})
         with all_closed(cluster):
-            with landing_on(cluster, self.drained[0]):
+            with only_open(cluster, self.drained[0]):
                 cluster.run(self.app, replicas=2)
-            with landing_on(cluster, self.drained[1]):
+            with only_open(cluster, self.drained[1]):
                 if self.is_bare:
                     cluster.run(self.extra)
                 else:
@@ -128,12 +120,8 @@ class TonightsRepairs:
             expect.nodes(self.repaired).uncordoned()
 
 
-def expression(key: str, operator: str, *values: str) -> Obj:
-    return {"key": key, "operator": operator} | ({"values": list(values)} if values else {})
-
-
 def selector_fault(given: Obj | None, wanted: Obj) -> str:
-    """A pod on which the two selectors disagree, in words. Nothing if they mean the same."""
+    """Describe a pod on which the two selectors disagree, or return "" if there is none."""
     if given is None:
         return "it has no selector"
     cases = list(islice(selector_cases(wanted, given), 1000))
@@ -266,12 +254,12 @@ class AStubbornNode:
         for node, fault in sorted(faults.items()):
             cluster.label(node, {self.key: self.other_pool if fault == "label" else self.pool})
         with all_closed(cluster):
-            with landing_on(cluster, self.node):
+            with only_open(cluster, self.node):
                 cluster.run(self.app, replicas=1)
                 cluster.run(self.picky, replicas=1, node_selector={self.key: self.pool})
-            with landing_on(cluster, self.home):
+            with only_open(cluster, self.home):
                 cluster.scale(self.app, self.replicas)
-        cluster.apply(budget(self.app, {"matchLabels": {"app": self.app}}, self.limit))
+        cluster.apply(budget(self.app, **self.limit))
         for node, fault in sorted(faults.items()):
             if fault == "cordon":
                 cluster.cordon(node)
@@ -358,7 +346,7 @@ class UpgradeInTurn:
         cluster.run(self.app, replicas=4, spec=SCRATCH | {"affinity": apart})
         cluster.wait()
         cluster.uncordon(current)
-        cluster.apply(budget(self.app, own, {"minAvailable": 3}))
+        cluster.apply(budget(self.app, minAvailable=3))
 
     def check(self, expect: Expect) -> None:
         expect.nodes(every_node_but(*self.turns)).unchanged()

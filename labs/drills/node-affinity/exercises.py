@@ -4,6 +4,7 @@ from schedlab import Cluster
 from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import Obj, dig
 from schedlab_grader import Dice, Expect, Lab
+from schedlab_grader.builders import expression, in_template
 
 lab = Lab(workers=6)
 
@@ -36,8 +37,7 @@ class Condition(NamedTuple):
 
     @property
     def expression(self) -> Obj:
-        values = {"values": self.values} if self.values else {}
-        return {"key": self.key, "operator": self.operator, **values}
+        return expression(self.key, self.operator, *self.values)
 
     @property
     def selector(self) -> str:
@@ -72,14 +72,14 @@ class Condition(NamedTuple):
 
     @property
     def opposite(self) -> "Condition":
-        """Gt and Lt have none: a node without the label fails both."""
+        """The negated condition. Gt and Lt have none: a node without the label fails both."""
         return Condition(
             self.key, OPPOSITES[self.operator], self.values, self.failing, self.passing
         )
 
 
 def draw_conditions(dice: Dice, operators: list[str]) -> list[Condition]:
-    """Each is about another label."""
+    """Draw a condition for each operator, each about a different label."""
     keys, numbers, conditions = dice.shuffled(LABELS), dice.shuffled(NUMBERS), []
     for operator in operators:
         if operator in ("Gt", "Lt"):
@@ -103,7 +103,10 @@ def draw_conditions(dice: Dice, operators: list[str]) -> list[Condition]:
 def draw_labels(
     dice: Dice, conditions: list[Condition], rows: list[str]
 ) -> dict[str, dict[str, str]]:
-    """A row is one worker. It says for each condition: y to pass, n to fail, or ? for either."""
+    """Draw each worker's labels from one of the rows.
+
+    A row has a letter for each condition: y to pass it, n to fail it, or ? for either.
+    """
     labels = {}
     for node, row in zip(dice.shuffled(lab.workers), rows, strict=True):
         values = {
@@ -132,15 +135,11 @@ def selector(*conditions: Condition) -> str:
 
 
 def affinity(terms: list[Obj], wishes: list[tuple[int, Condition]] | None = None) -> Obj:
-    """A pod spec that requires one of `terms`, and gives each wish its weight."""
+    """Return a pod spec that requires one of `terms`, and gives each wish its weight."""
     rules: Obj = {REQUIRED: {"nodeSelectorTerms": terms}} if terms else {}
     if wishes:
         rules[PREFERRED] = [{"weight": weight, "preference": term(one)} for weight, one in wishes]
     return {"affinity": {"nodeAffinity": rules}}
-
-
-def in_template(fields: Obj) -> Obj:
-    return {"spec": {"template": {"spec": fields}}}
 
 
 def expect_no_pod_rules(expect: Expect, name: str, spec: Obj) -> None:

@@ -2,11 +2,12 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from schedlab import Cluster
-from schedlab.rules.layout import HOSTNAME, PAUSE_IMAGE, ZONE
+from schedlab.rules.layout import HOSTNAME, ZONE
 from schedlab.rules.objects import Obj, dig, labels_of, name_of
 from schedlab.rules.selectors import selector_cases, selects
 from schedlab.rules.snapshot import Snapshot
 from schedlab_grader import Dice, Expect, Lab
+from schedlab_grader.builders import container, expression, landing_on, manifest, workload
 
 lab = Lab(workers=6)
 
@@ -29,7 +30,7 @@ class Floor(NamedTuple):
             cluster.label(node, self.labels[node])
 
     def around(self, hosts: list[str], by: str) -> list[str]:
-        """The workers that share their value of this label with one of the hosts."""
+        """Return the workers that share their value of the label `by` with one of the hosts."""
         place = {node: self.labels[node].get(by, node) for node in self.nodes}
         return sorted(node for node in self.nodes if place[node] in map(place.get, hosts))
 
@@ -44,44 +45,18 @@ def draw_floor(dice: Dice) -> Floor:
     return Floor(nodes, key, labels)
 
 
-def expression(key: str, operator: str, *values: str) -> Obj:
-    return {"key": key, "operator": operator} | ({"values": list(values)} if values else {})
-
-
 def term(by: str, *expressions: Obj) -> Obj:
     return {"topologyKey": by, "labelSelector": {"matchExpressions": list(expressions)}}
 
 
 def deployment(name: str, replicas: int, strategy: Obj, spec: Obj, release: str = "") -> Obj:
-    container: Obj = {"name": "main", "image": PAUSE_IMAGE}
-    if release:
-        container["env"] = [{"name": "RELEASE", "value": release}]
-    labels = {"app": name}
-    template = {"metadata": {"labels": labels}, "spec": spec | {"containers": [container]}}
-    return {
-        "apiVersion": "apps/v1",
-        "kind": "Deployment",
-        "metadata": {"name": name},
-        "spec": {
-            "replicas": replicas,
-            "strategy": strategy,
-            "selector": {"matchLabels": labels},
-            "template": template,
-        },
-    }
-
-
-def apply_on(cluster: Cluster, node: str, manifest: Obj) -> None:
-    """Its pods land on this worker, with nothing in their spec to hold them there."""
-    others = [worker for worker in cluster.workers if worker != node]
-    cluster.cordon(others)
-    cluster.apply(manifest)
-    cluster.wait()
-    cluster.uncordon(others)
+    main = container(env=[{"name": "RELEASE", "value": release}]) if release else container()
+    pod = spec | {"containers": [main]}
+    return workload("Deployment", name, pod, replicas=replicas, strategy=strategy)
 
 
 def picks(one: Obj, labels: dict[str, str], namespace: str, its_labels: dict[str, str]) -> bool:
-    """Whether the term is about a pod with these labels, in this namespace."""
+    """Return whether the term is about a pod with these labels, in this namespace."""
     named, selector = one.get("namespaces", []), one.get("namespaceSelector")
     if not named and selector is None:
         named = ["default"]
@@ -90,7 +65,7 @@ def picks(one: Obj, labels: dict[str, str], namespace: str, its_labels: dict[str
 
 
 def allowed(kind: str, terms: list[Obj], picked: list[Obj], nodes: list[Obj]) -> set[str]:
-    """Where the terms let a pod go, if the only other pod is on the first of the nodes."""
+    """Return the nodes that the terms allow, if the only other pod is on the first node."""
     host = labels_of(nodes[0])
 
     def is_near(node: Obj, one: Obj) -> bool:
@@ -103,7 +78,7 @@ def allowed(kind: str, terms: list[Obj], picked: list[Obj], nodes: list[Obj]) ->
 
 
 def expect_rule(expect: Expect, app: str, kind: str, wanted: Obj) -> None:
-    """The required terms of this kind mean the same as `wanted`, however they are written."""
+    """Expect the app's required terms of this kind to mean `wanted`, however they are written."""
     terms = dig(expect.deployment(app).spec, "affinity", kind, REQUIRED, default=[])
     fault = rule_fault(expect.now, kind, terms, wanted)
     expected = f"{app} should have the required {kind} rule that the task describes"
@@ -213,7 +188,8 @@ class ChooseTheNeighbours:
         for name, node, labels in sorted(zip(self.pods, hosts, self.labels, strict=True)):
             cluster.run(name, labels=labels, node_selector={HOSTNAME: node})
         cluster.wait()
-        apply_on(cluster, self.floor.nodes[5 if self.kind == NEAR else 0], self.manifest)
+        with landing_on(cluster, self.floor.nodes[5 if self.kind == NEAR else 0]):
+            cluster.apply(self.manifest)
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
@@ -276,9 +252,7 @@ class FriendsAndRivals:
 
     def scene(self, cluster: Cluster) -> None:
         self.floor.label(cluster)
-        cluster.apply(
-            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}}
-        )
+        cluster.apply(manifest("Namespace", self.namespace))
         for kind, name, key, node in (
             (NEAR, self.friend, self.friend_key, self.friend_host),
             (AWAY, self.rival, self.rival_key, self.rival_host),
@@ -286,7 +260,8 @@ class FriendsAndRivals:
             where = self.namespace if kind == self.abroad else "default"
             cluster.run(name, labels={key: name}, node_selector={HOSTNAME: node}, namespace=where)
         cluster.wait()
-        apply_on(cluster, self.floor.nodes[4], self.manifest)
+        with landing_on(cluster, self.floor.nodes[4]):
+            cluster.apply(self.manifest)
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
@@ -305,7 +280,7 @@ class FriendsAndRivals:
 
 
 def may_be_down(spec: Obj) -> int:
-    """How many replicas a Deployment's strategy lets a rollout take down at once."""
+    """Return how many replicas a Deployment's strategy lets a rollout take down at once."""
     replicas: int = spec["replicas"]
     limits = spec["strategy"].get("rollingUpdate")
     if limits is None:
@@ -378,7 +353,8 @@ class ReleaseDay:
         before = in_pool | {"topologySpreadConstraints": [spread]}
         cluster.apply(deployment(self.app, self.replicas, careful, before, self.old))
         cluster.wait()
-        apply_on(cluster, self.floor.nodes[5], deployment(self.follower, 2, careful, {}, self.old))
+        with landing_on(cluster, self.floor.nodes[5]):
+            cluster.apply(deployment(self.follower, 2, careful, {}, self.old))
         apart = in_pool | {"affinity": {AWAY: {REQUIRED: [own]}}}
         cluster.apply(deployment(self.app, self.replicas, careful, apart, self.new))
         beside = {"affinity": {NEAR: {REQUIRED: [self.flawed]}}}

@@ -4,6 +4,7 @@ from schedlab.rules.objects import Obj, name_of
 from schedlab.rules.requests import requests_of
 from schedlab.rules.snapshot import find
 from schedlab_grader import Dice, Expect, Lab
+from schedlab_grader.builders import container, in_template, manifest, workload
 
 lab = Lab(workers=6)
 
@@ -13,31 +14,24 @@ AIMS = ["nodeSelector", "affinity", "nodeName", "tolerations"]
 
 
 def draw_classes(dice: Dice, count: int) -> dict[str, int]:
-    """Names and values, lowest first. The names do not give the order away."""
+    """Draw PriorityClass names and values, lowest first. The names do not give the order away."""
     scale = dice.choice([10, 100, 1000, 10000])
     values = sorted(scale * digits for digits in dice.sample(range(11, 100), count))
     return dict(zip(dice.shuffled(dice.names(count)), values, strict=True))
 
 
 def add_classes(cluster: Cluster, classes: dict[str, int], polite: str = "") -> None:
-    kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
     for name, value in sorted(classes.items()):
         policy = NEVER if name == polite else PREEMPTS
-        cluster.apply(
-            kind | {"metadata": {"name": name}, "value": value, "preemptionPolicy": policy}
-        )
+        cluster.apply(manifest("PriorityClass", name, value=value, preemptionPolicy=policy))
 
 
 def add_jobs(cluster: Cluster, jobs: dict[str, tuple[str, int, str]]) -> None:
-    """Each has a node, a number of GPUs and a class."""
+    """Run a pod for each job, which is given as its node, its number of GPUs and its class."""
     # Sorted, so that the order of a recorded scene does not point at the answer.
     for name, (node, gpus, rank) in sorted(jobs.items()):
         spec = {"priorityClassName": rank}
         cluster.run(name, gpus=gpus, node_selector={HOSTNAME: node}, spec=spec)
-
-
-def in_template(fields: Obj) -> Obj:
-    return {"spec": {"template": {"spec": fields}}}
 
 
 def expect_new_class(expect: Expect, name: str, above: int, below: int, policy: str) -> None:
@@ -259,17 +253,10 @@ class HandOverAPool:
         cluster.wait()
         cluster.cordon(self.guest_node)
         cluster.uncordon(self.start)
-        labels = {"app": self.app}
-        container = {"name": "main", "image": PAUSE_IMAGE, "resources": {"limits": {GPU: "1"}}}
-        spec = {
-            "replicas": 2,
-            # A rolling update needs a spare GPU, which the pool will not have.
-            "strategy": {"type": "Recreate"},
-            "selector": {"matchLabels": labels},
-            "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}},
-        }
-        kind = {"apiVersion": "apps/v1", "kind": "Deployment"}
-        cluster.apply(kind | {"metadata": {"name": self.app}, "spec": spec})
+        pod = {"containers": [container(resources={"limits": {GPU: "1"}})]}
+        # A rolling update needs a spare GPU, which the pool will not have.
+        recreate = {"type": "Recreate"}
+        cluster.apply(workload("Deployment", self.app, pod, replicas=2, strategy=recreate))
         cluster.wait()
         cluster.uncordon(lab.workers)
 

@@ -1,9 +1,10 @@
 from itertools import product
 
 from schedlab import CONTROL_PLANE, Cluster
-from schedlab.rules.layout import HOSTNAME, PAUSE_IMAGE
+from schedlab.rules.layout import HOSTNAME
 from schedlab.rules.objects import Obj, labels_of
 from schedlab_grader import Dice, Expect, Lab
+from schedlab_grader.builders import in_template, workload
 
 lab = Lab(workers=6)
 
@@ -22,10 +23,6 @@ REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 AIMS = ["nodeSelector", "affinity", "nodeName"]
 
 
-def in_template(fields: Obj) -> Obj:
-    return {"spec": {"template": {"spec": fields}}}
-
-
 def as_text(labels: dict[str, str]) -> list[str]:
     return [f"{key}={value}" for key, value in labels.items()]
 
@@ -41,7 +38,10 @@ def label_workers(cluster: Cluster, labels: dict[str, dict[str, str]]) -> None:
 
 
 def draw_labels(dice: Dice) -> tuple[dict[str, dict[str, str]], dict[str, str]]:
-    """Three labels for each worker, and a pair that two workers share. Neither alone will do."""
+    """Draw three labels for each worker, and a pair of labels that just two workers share.
+
+    Each label of the pair is also on other workers, so a selector needs both.
+    """
     keys = dice.sample(LABELS, 3)
     values = [dice.sample(LABELS[key], 2) for key in keys]
     mixes: list[tuple[int, ...]] = [(0, 0, 0), (0, 0, 1)]
@@ -222,20 +222,7 @@ class AimThreeWorkloads:
         cluster.cordon(self.closed)
         cluster.run(self.app, replicas=1, spec=self.old_aim)
         cluster.run(self.probe, node_selector=self.old_probe)
-        labels = {"app": self.agent}
-        pod = {
-            "containers": [{"name": "main", "image": PAUSE_IMAGE}],
-            "nodeSelector": self.old_agent,
-        }
-        template = {"metadata": {"labels": labels}, "spec": pod}
-        cluster.apply(
-            {
-                "apiVersion": "apps/v1",
-                "kind": "DaemonSet",
-                "metadata": {"name": self.agent},
-                "spec": {"selector": {"matchLabels": labels}, "template": template},
-            }
-        )
+        cluster.apply(workload("DaemonSet", self.agent, {"nodeSelector": self.old_agent}))
 
     def check(self, expect: Expect) -> None:
         expect.nodes(CONTROL_PLANE).unchanged()
@@ -248,10 +235,10 @@ class AimThreeWorkloads:
         with expect.part(1):
             expect.nodes(self.pool).labelled(self.sign)
             expect.nodes(self.outside).labelled(f"{self.key}-")
-        for workload, selector in ((app, self.app_selector), (agent, self.agent_selector)):
+        for subject, selector in ((app, self.app_selector), (agent, self.agent_selector)):
             with expect.part(1):
-                workload.fits_exactly(",".join(as_text(selector)))
-                workload.running(on=matching(labels, selector))
+                subject.fits_exactly(",".join(as_text(selector)))
+                subject.running(on=matching(labels, selector))
         with expect.part(1):
             probe = expect.pod(self.probe).running(on=self.closed, placed_by="nodeName")
             probe.unchanged(apart_from=AIMS)

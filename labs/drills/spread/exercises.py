@@ -1,10 +1,11 @@
 from itertools import islice
 
 from schedlab import CONTROL_PLANE, Cluster
-from schedlab.rules.layout import HOSTNAME, PAUSE_IMAGE, ZONE
+from schedlab.rules.layout import HOSTNAME, ZONE
 from schedlab.rules.objects import Obj, labels_of
 from schedlab.rules.selectors import selector_cases, selects
 from schedlab_grader import Dice, Expect, Lab
+from schedlab_grader.builders import landing_on, spread, workload
 
 lab = Lab(workers=6)
 
@@ -24,7 +25,7 @@ RECREATE = {"type": "Recreate"}
 
 
 def draw_places(dice: Dice) -> dict[str, list[str]]:
-    """Three places of unequal size, each with its workers."""
+    """Draw three places of unequal size, each with its workers."""
     nodes = iter(dice.shuffled(lab.workers))
     sizes = dice.shuffled(dice.choice([(3, 2, 1), (4, 1, 1)]))
     return {dice.name(): sorted(islice(nodes, size)) for size in sizes}
@@ -40,41 +41,16 @@ def noun(key: str) -> str:
 
 
 def constraint(key: str, skew: int, when: str, labels: dict[str, str]) -> Obj:
-    return {
-        "maxSkew": skew,
-        "topologyKey": key,
-        "whenUnsatisfiable": when,
-        "labelSelector": {"matchLabels": labels},
-    }
+    return spread(key, labels, maxSkew=skew, whenUnsatisfiable=when)
 
 
 def deployment(labels: dict[str, str], replicas: int, strategy: Obj, spec: Obj) -> Obj:
-    containers = [{"name": "main", "image": PAUSE_IMAGE}]
-    return {
-        "apiVersion": "apps/v1",
-        "kind": "Deployment",
-        "metadata": {"name": labels["app"]},
-        "spec": {
-            "replicas": replicas,
-            "strategy": strategy,
-            "selector": {"matchLabels": {"app": labels["app"]}},
-            "template": {"metadata": {"labels": labels}, "spec": spec | {"containers": containers}},
-        },
-    }
-
-
-def apply_on(cluster: Cluster, node: str, *manifests: Obj) -> None:
-    """Their pods land on this worker, with nothing in their spec to hold them there."""
-    others = [worker for worker in cluster.workers if worker != node]
-    cluster.cordon(others)
-    for manifest in manifests:
-        cluster.apply(manifest)
-    cluster.wait()
-    cluster.uncordon(others)
+    name = labels["app"]
+    return workload("Deployment", name, spec, labels=labels, replicas=replicas, strategy=strategy)
 
 
 def selector_fault(given: Obj | None, wanted: Obj) -> str:
-    """A pod on which the two selectors disagree, in words. Nothing if they mean the same."""
+    """Describe a pod on which the two selectors disagree, or return "" if there is none."""
     if given is None:
         return "it has no selector"
     cases = list(islice(selector_cases(wanted, given), 1000))
@@ -87,7 +63,7 @@ def selector_fault(given: Obj | None, wanted: Obj) -> str:
 
 
 def expect_constraint(expect: Expect, app: str, wanted: Obj, *, is_shared: bool = False) -> None:
-    """It has this constraint. The selector and the defaults may be written in any way."""
+    """Expect the app to have this constraint, however its selector and defaults are written."""
     subject, key = expect.deployment(app), wanted["topologyKey"]
     rules = [rule for rule in subject.spec.get(RULES, []) if rule["topologyKey"] == key]
     expected = f"{app} should have one constraint with the topologyKey {key}"
@@ -153,7 +129,9 @@ class EvenItOut:
         for key, places in sorted(self.places.items()):
             label_places(cluster, key, places)
         sibling = deployment({"app": self.sibling, self.team_key: self.team}, 2, RECREATE, {})
-        apply_on(cluster, self.host, self.manifest, sibling)
+        with landing_on(cluster, self.host):
+            cluster.apply(self.manifest)
+            cluster.apply(sibling)
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
@@ -225,7 +203,8 @@ class TheFinePrint:
             cluster.taint(odd, f"reserved={self.mark}:NoSchedule")
         elif self.twist == "selector":
             cluster.label([n for n in cluster.workers if n not in odd], {"network": self.mark})
-        apply_on(cluster, self.host, self.manifest)
+        with landing_on(cluster, self.host):
+            cluster.apply(self.manifest)
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
@@ -287,7 +266,8 @@ class AllInOneBasket:
         labels[self.mislabelled] = self.label
         for node, place in sorted(labels.items()):
             cluster.label(node, {REGION: "main"} | ({self.key: place} if place else {}))
-        apply_on(cluster, self.host, self.manifest)
+        with landing_on(cluster, self.host):
+            cluster.apply(self.manifest)
 
     def check(self, expect: Expect) -> None:
         expect.nodes(CONTROL_PLANE).unchanged()

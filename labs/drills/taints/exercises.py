@@ -8,6 +8,7 @@ from schedlab.rules.taints import (
     taints_of,
 )
 from schedlab_grader import Dice, Expect, Lab
+from schedlab_grader.builders import in_template
 
 lab = Lab(workers=6)
 
@@ -35,7 +36,7 @@ FAILURES = {
 
 
 def toleration(key: str, value: str = "", effect: str = "", seconds: int = 0) -> Obj:
-    """What is left out is open."""
+    """Return a toleration. A key, value or effect that is left out matches any."""
     operator = "Equal" if value else "Exists"
     fields = {"key": key, "operator": operator, "value": value, "effect": effect}
     return {
@@ -45,10 +46,6 @@ def toleration(key: str, value: str = "", effect: str = "", seconds: int = 0) ->
 
 def pattern(key: str, value: str = "", effect: str = "") -> str:
     return key + (f"={value}" if value else "") + (f":{effect}" if effect else "")
-
-
-def in_template(**fields: object) -> Obj:
-    return {"spec": {"template": {"spec": fields}}}
 
 
 def stay_under(spec: Obj, key: str, value: str) -> int | None:
@@ -63,7 +60,7 @@ def duration(seconds: int | None) -> str:
 def expect_stay(
     expect: Expect, name: str, spec: Obj, key: str, value: str | None, seconds: int | None
 ) -> None:
-    """Under this NoExecute taint. A `value` of None stands for every value."""
+    """Expect a pod to stay this long under a NoExecute taint. A `value` of None means any value."""
     written = [one.get("value", "") for one in spec.get("tolerations", []) if one.get("key") == key]
     taint = pattern(key, value or "", "NoExecute")
     for tried in ["other", *written] if value is None else [value]:
@@ -125,7 +122,7 @@ class AdmitOneApp:
         ]
         self.patterns = [pattern(*one) for one in wanted]
         self.tolerations = [toleration(*one) for one in wanted]
-        self.patch = in_template(tolerations=self.tolerations)
+        self.patch = in_template({"tolerations": self.tolerations})
 
     def scene(self, cluster: Cluster) -> None:
         # Sorted, so that the order of a recorded scene does not point at the answer.
@@ -263,7 +260,7 @@ class SetThreeTimers:
             toleration(self.warning, self.value, "NoExecute", self.minutes * 60),
             toleration(self.failure, "", "NoExecute", self.seconds),
         ]
-        self.patch = in_template(tolerations=self.tolerations)
+        self.patch = in_template({"tolerations": self.tolerations})
 
     def scene(self, cluster: Cluster) -> None:
         cluster.label(self.node, {self.key: self.team})
@@ -337,8 +334,10 @@ class SiftOneWorker:
         needed = toleration(hardware, kind, "NoSchedule")
         wide = dice.choice([[toleration("", effect="NoExecute")], list(map(toleration, keys))])
         self.guest_tolerations = dice.shuffled([needed, *wide])
-        self.guest_patch = in_template(tolerations=[needed])
-        self.app_patch = in_template(tolerations=[toleration(self.key, self.value, "NoExecute")])
+        self.guest_patch = in_template({"tolerations": [needed]})
+        self.app_patch = in_template(
+            {"tolerations": [toleration(self.key, self.value, "NoExecute")]}
+        )
 
     def scene(self, cluster: Cluster) -> None:
         cluster.taint(self.others, self.elsewhere)

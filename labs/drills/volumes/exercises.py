@@ -1,12 +1,11 @@
-from typing import Any
-
 from schedlab import Cluster
-from schedlab.rules.layout import HOSTNAME, PAUSE_IMAGE, ZONE
+from schedlab.rules.layout import HOSTNAME, ZONE
 from schedlab.rules.objects import Obj, dig, is_terminating, labels_of, name_of, node_of
 from schedlab.rules.requests import amount
 from schedlab.rules.snapshot import find
 from schedlab.rules.volumes import node_terms, reaches, size_of
 from schedlab_grader import Dice, Expect, Lab
+from schedlab_grader.builders import add_storage, claim, mounting, storage_class, volume, workload
 
 lab = Lab(workers=6)
 
@@ -17,54 +16,6 @@ ZONES = ["north", "south", "east", "west", "central"]
 DAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 LABELS = [("cpu", "fast"), ("network", "10g"), ("power", "dual"), ("secure", "yes")]
 TAINT_KEYS = ["team", "owner", "dedicated", "reserved"]
-MAIN = {
-    "name": "main",
-    "image": PAUSE_IMAGE,
-    "volumeMounts": [{"name": "data", "mountPath": "/data"}],
-}
-
-
-def manifest(api_version: str, kind: str, name: str, **fields: Any) -> Obj:
-    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}} | fields
-
-
-def storage_class(name: str, mode: str = "WaitForFirstConsumer") -> Obj:
-    fields = {"provisioner": "kubernetes.io/no-provisioner", "volumeBindingMode": mode}
-    return manifest("storage.k8s.io/v1", "StorageClass", name, **fields)
-
-
-def volume(
-    name: str, of: str, place: str, size: int = 10, mode: str = MODES[0], by: str = HOSTNAME
-) -> Obj:
-    rule = {"key": by, "operator": "In", "values": [place]}
-    spec = {
-        "storageClassName": of,
-        "capacity": {"storage": f"{size}Gi"},
-        "accessModes": [mode],
-        "local": {"path": PATH},
-        "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [rule]}]}},
-    }
-    return manifest("v1", "PersistentVolume", name, spec=spec)
-
-
-def claim(name: str, of: str, size: int = 10, mode: str = MODES[0], **more: Any) -> Obj:
-    spec = {
-        "storageClassName": of,
-        "accessModes": [mode],
-        "resources": {"requests": {"storage": f"{size}Gi"}},
-    }
-    return manifest("v1", "PersistentVolumeClaim", name, spec=spec | more)
-
-
-def using(claim_name: str) -> Obj:
-    source = {"name": "data", "persistentVolumeClaim": {"claimName": claim_name}}
-    return {"containers": [MAIN], "volumes": [source]}
-
-
-def add_storage(cluster: Cluster, *objects: Obj) -> None:
-    """A claim that came at once could be bound before all of these were known."""
-    cluster.apply(list(objects))
-    cluster.wait()
 
 
 def draw_zones(dice: Dice) -> dict[str, list[str]]:
@@ -104,7 +55,7 @@ class ClaimOneVolume:
         ]
         self.volumes = []
         for name, node, day, (of, mode, size) in zip(names, nodes, days, kinds, strict=True):
-            self.volumes.append(volume(name, of, node, size, mode))
+            self.volumes.append(volume(name, node, f"{size}Gi", of, accessModes=[mode]))
             self.volumes[-1]["metadata"]["labels"] = {"backup": day}
         self.wanted, self.smaller = names[:2]
         self.node, self.day, self.capacity = nodes[0], days[0], kinds[0][2]
@@ -113,7 +64,7 @@ class ClaimOneVolume:
     def scene(self, cluster: Cluster) -> None:
         classes = [storage_class(of, "Immediate") for of in sorted([self.of, self.other_class])]
         add_storage(cluster, *classes, *sorted(self.volumes, key=name_of))
-        cluster.run(self.app, spec=using(self.claim))
+        cluster.run(self.app, spec=mounting(self.claim))
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
@@ -129,7 +80,7 @@ class ClaimOneVolume:
 
 
 def wrong_reach(disk: Obj, nodes: list[Obj], key: str, place: str) -> str:
-    """How the volume breaks "just the nodes with this label", on these nodes or on a new one."""
+    """Describe a node, real or new, on which the volume breaks "just the nodes with this label"."""
     cases = {name_of(node): labels_of(node) for node in nodes}
     like = next(labels for labels in cases.values() if labels.get(key) == place)
     rules = [rule for term in node_terms(disk) or [] for rule in term.get("matchExpressions", [])]
@@ -195,7 +146,8 @@ class OfferADisk:
         self.volume, self.useless = (self.volume_in(place) for place in (self.place, others[0]))
 
     def volume_in(self, place: str) -> Obj:
-        made = volume(self.disk, self.of, place, self.sizes[place], self.mode, self.key)
+        size = f"{self.sizes[place]}Gi"
+        made = volume(self.disk, place, size, self.of, self.key, accessModes=[self.mode])
         made["metadata"]["labels"] = self.selector
         return made
 
@@ -209,10 +161,15 @@ class OfferADisk:
         if self.cordoned:
             cluster.cordon(self.cordoned)
         selector = {"matchLabels": self.selector}
-        waiting = claim(self.claim, self.of, self.need, self.mode, selector=selector)
+        waiting = claim(
+            self.claim, f"{self.need}Gi", self.of, accessModes=[self.mode], selector=selector
+        )
         add_storage(cluster, storage_class(self.of), waiting)
         cluster.run(
-            self.app, node_selector=self.label, tolerations=[self.own_taint], spec=using(self.claim)
+            self.app,
+            node_selector=self.label,
+            tolerations=[self.own_taint],
+            spec=mounting(self.claim),
         )
 
     def check(self, expect: Expect) -> None:
@@ -241,14 +198,10 @@ class OfferADisk:
         expect.others_unchanged(f"pv/{self.disk}")
 
 
-def stateful_set(name: str, replicas: int, of: str) -> Obj:
-    spec = {
-        "replicas": replicas,
-        "selector": {"matchLabels": {"app": name}},
-        "template": {"metadata": {"labels": {"app": name}}, "spec": {"containers": [MAIN]}},
-        "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": claim("data", of)["spec"]}],
-    }
-    return manifest("apps/v1", "StatefulSet", name, spec=spec)
+def stateful_set(name: str, replicas: int) -> Obj:
+    pod = {"containers": mounting("data")["containers"]}
+    templates = [{"metadata": {"name": "data"}, "spec": claim("data")["spec"]}]
+    return workload("StatefulSet", name, pod, replicas=replicas, volumeClaimTemplates=templates)
 
 
 def expect_only_freed(expect: Expect, name: str) -> None:
@@ -288,10 +241,10 @@ class MoveTheData:
         disks = dice.shuffled([f"disk-{n}" for n in range(1, 7)])
         self.spare, self.other_spare, self.left_behind = disks[:3]
         self.former = former[0]
-        self.volumes = [volume(disks[5], "zonal", self.zone, by=ZONE)]
-        self.claims = [claim(self.mover, "zonal", volumeName=disks[5])]
+        self.volumes = [volume(disks[5], self.zone, of="zonal", by=ZONE)]
+        self.claims = [claim(self.mover, of="zonal", volumeName=disks[5])]
         for disk, node, name in zip(disks[:2], far[:2], former, strict=True):
-            self.volumes.append(volume(disk, "local", node))
+            self.volumes.append(volume(disk, node))
             # No claim has this uid, so the volume becomes Released.
             uid = f"00000000-0000-4000-8000-00000000000{disk[-1]}"
             self.volumes[-1]["spec"]["claimRef"] = {
@@ -301,8 +254,8 @@ class MoveTheData:
             }
         homes = {self.pod: self.old, f"{self.keeper}-0": self.old, self.twin: far[2]}
         for disk, (pod, node) in zip(disks[2:5], homes.items(), strict=True):
-            self.volumes.append(volume(disk, "local", node))
-            self.claims.append(claim(f"data-{pod}", "local", volumeName=disk))
+            self.volumes.append(volume(disk, node))
+            self.claims.append(claim(f"data-{pod}", volumeName=disk))
         # What it takes to open the zone's other worker.
         self.remedy = dice.choice(["tolerate", "untaint", "label", "uncordon"])
         self.key, self.value = dice.choice(LABELS)
@@ -321,9 +274,9 @@ class MoveTheData:
         storage = [*sorted(self.volumes, key=name_of), *sorted(self.claims, key=name_of)]
         add_storage(cluster, storage_class("local"), storage_class("zonal"), *storage)
         for name, replicas in sorted([(self.cache, 2), (self.keeper, 1)]):
-            cluster.apply(stateful_set(name, replicas, "local"))
+            cluster.apply(stateful_set(name, replicas))
         selector = {self.key: self.value}
-        cluster.run(self.mover, replicas=1, node_selector=selector, spec=using(self.mover))
+        cluster.run(self.mover, replicas=1, node_selector=selector, spec=mounting(self.mover))
 
     def check(self, expect: Expect) -> None:
         others = [n for n in map(name_of, expect.before.nodes) if n not in (self.old, self.mate)]

@@ -1,0 +1,113 @@
+"""The objects that the scenes of several labs make, as plain dicts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from schedlab.rules.layout import HOSTNAME, PAUSE_IMAGE
+from schedlab.rules.objects import Obj
+
+if TYPE_CHECKING:
+    from schedlab import Cluster
+
+_API_VERSIONS = {
+    **dict.fromkeys(["DaemonSet", "Deployment", "ReplicaSet", "StatefulSet"], "apps/v1"),
+    "Job": "batch/v1",
+    "PodDisruptionBudget": "policy/v1",
+    "PriorityClass": "scheduling.k8s.io/v1",
+    "RuntimeClass": "node.k8s.io/v1",
+    "StorageClass": "storage.k8s.io/v1",
+}
+
+
+def manifest(kind: str, name: str, **fields: Any) -> Obj:
+    """Return an object. Its apiVersion is v1, unless the kind is known or `fields` gives one."""
+    head = {"apiVersion": _API_VERSIONS.get(kind, "v1"), "kind": kind, "metadata": {"name": name}}
+    return head | fields
+
+
+def container(name: str = "main", **fields: Any) -> Obj:
+    return {"name": name, "image": PAUSE_IMAGE} | fields
+
+
+def workload(kind: str, name: str, pod: Obj, *, labels: Obj | None = None, **fields: Any) -> Obj:
+    """Return a workload whose pods have the spec `pod`, the label app=`name`, and `labels`."""
+    own, spec = {"app": name}, {"containers": [container()]} | pod
+    template = {"metadata": {"labels": own | (labels or {})}, "spec": spec}
+    selector = {"matchLabels": own}
+    return manifest(kind, name, spec=fields | {"selector": selector, "template": template})
+
+
+def in_template(fields: Obj) -> Obj:
+    """Return a patch that sets these fields in a workload's pod spec."""
+    return {"spec": {"template": {"spec": fields}}}
+
+
+def budget(app: str, **limit: Any) -> Obj:
+    selector = {"matchLabels": {"app": app}}
+    return manifest("PodDisruptionBudget", app, spec={"selector": selector} | limit)
+
+
+def expression(key: str, operator: str, *values: str) -> Obj:
+    return {"key": key, "operator": operator} | ({"values": list(values)} if values else {})
+
+
+def node_term(key: str, operator: str, *values: str) -> Obj:
+    return {"matchExpressions": [expression(key, operator, *values)]}
+
+
+def spread(key: str, labels: dict[str, str], **fields: Any) -> Obj:
+    """Return a spread constraint on pods with these labels. By default it is the strictest."""
+    rule = {"maxSkew": 1, "topologyKey": key, "whenUnsatisfiable": "DoNotSchedule"}
+    return rule | {"labelSelector": {"matchLabels": labels}} | fields
+
+
+def storage_class(name: str, mode: str = "WaitForFirstConsumer") -> Obj:
+    provisioner = "kubernetes.io/no-provisioner"
+    return manifest("StorageClass", name, provisioner=provisioner, volumeBindingMode=mode)
+
+
+def volume(
+    name: str, place: str, size: str = "10Gi", of: str = "local", by: str = HOSTNAME, **fields: Any
+) -> Obj:
+    """Return a local volume of the class `of`, for the nodes whose label `by` is `place`."""
+    spec = {
+        "storageClassName": of,
+        "capacity": {"storage": size},
+        "accessModes": ["ReadWriteOnce"],
+        # Every kind node has this folder, so a real kubelet can mount it.
+        "local": {"path": "/mnt"},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": [node_term(by, "In", place)]}},
+    }
+    return manifest("PersistentVolume", name, spec=spec | fields)
+
+
+def claim(name: str, size: str = "10Gi", of: str = "local", **fields: Any) -> Obj:
+    resources = {"requests": {"storage": size}}
+    spec = {"storageClassName": of, "accessModes": ["ReadWriteOnce"], "resources": resources}
+    return manifest("PersistentVolumeClaim", name, spec=spec | fields)
+
+
+def mounting(claim_name: str, **fields: Any) -> Obj:
+    """Return a pod spec that mounts the claim at /data, in a container with these fields."""
+    main = container(volumeMounts=[{"name": "data", "mountPath": "/data"}], **fields)
+    source = {"name": "data", "persistentVolumeClaim": {"claimName": claim_name}}
+    return {"containers": [main], "volumes": [source]}
+
+
+def add_storage(cluster: Cluster, *objects: Obj) -> None:
+    """Apply the objects and wait, so that the next claim is not bound before all are known."""
+    cluster.apply(list(objects))
+    cluster.wait()
+
+
+@contextmanager
+def landing_on(cluster: Cluster, node: str) -> Iterator[None]:
+    """Make the block's pods land on this worker, with nothing in their spec to hold them there."""
+    others = [worker for worker in cluster.workers if worker != node]
+    cluster.cordon(others)
+    yield
+    cluster.wait()
+    cluster.uncordon(others)
