@@ -5,23 +5,12 @@ import pytest
 from schedlab.rules.layout import HOSTNAME, PAUSE_IMAGE, WORKERS
 from schedlab.rules.objects import node_of, uid_of
 from schedlab_grader.authoring.mutants.solutions import mutants_of
-from schedlab_grader.authoring.mutants.state import State, carry_out, state_of
-from schedlab_grader.exercises.intent import differences, intent
-from schedlab_grader.practice.watcher import facts
+from schedlab_grader.authoring.mutants.writing import carry_out
+from schedlab_grader.authoring.runner import own_intent
+from schedlab_grader.exercises.intent import Change, Intent, Key, differences, intent_of
+from tests.contract.objects import manifest
 
 MAIN = {"name": "main", "image": PAUSE_IMAGE}
-GROUPS = {
-    "StorageClass": "storage.k8s.io/v1",
-    "RuntimeClass": "node.k8s.io/v1",
-    "StatefulSet": "apps/v1",
-    "Job": "batch/v1",
-    "CronJob": "batch/v1",
-}
-
-
-def manifest(kind, name, **fields):
-    head = {"apiVersion": GROUPS.get(kind, "v1"), "kind": kind, "metadata": {"name": name}}
-    return head | fields
 
 
 def claim_spec(storage_class="disks"):
@@ -77,7 +66,7 @@ def apply(cluster, *objects):
 
 def settled_state(cluster, scene=None):
     cluster.wait()
-    return state_of(cluster.snapshot(), scene)
+    return own_intent(cluster, cluster.snapshot(), scene)
 
 
 def with_storage(cluster):
@@ -136,7 +125,7 @@ def test_a_solution_and_its_mutants_can_be_carried_out(cluster, solve):
     for name in CASES[solve]:
         carry_out(cluster, reached, mutants[name])
         before, reached = reached, settled_state(cluster)
-        key = name.partition(":")[0]
+        (key,) = (key for key in solved.objects if name.startswith(f"{key.reference}:"))
         assert reached.objects.get(key) not in (solved.objects[key], before.objects[key]), name
 
 
@@ -145,7 +134,7 @@ def test_what_admission_adds_is_not_the_students(cluster):
     live = cluster.snapshot().pod("guest")["spec"]
     assert (live["overhead"], live["nodeSelector"][HOSTNAME]) == ({"cpu": "20m"}, "node02")
     assert live["initContainers"][0]["resources"] == {"requests": {"cpu": "10m"}}
-    spec = settled_state(cluster).objects["pod/guest"]["spec"]
+    spec = settled_state(cluster).objects[Key("Pod", "guest")]["spec"]
     assert spec["nodeSelector"] == {"kubernetes.io/os": "linux"}
     assert not {"overhead", "tolerations", "volumes"} & spec.keys()
     assert [one["resources"] for one in spec["containers"] + spec["initContainers"]] == [{}, {}]
@@ -158,19 +147,22 @@ def test_bindings_and_a_statefulsets_claims_are_not_the_students(cluster):
     unbound = cluster.snapshot()
     apply(cluster, database("disks"))
     cluster.wait("db-0")
-    changes = differences(intent(unbound), intent(cluster.snapshot()))
+    changes = differences(intent_of(unbound), intent_of(cluster.snapshot()))
     assert list(map(str, changes)) == ["the StatefulSet db"]
     objects = settled_state(cluster).objects
-    assert "persistentvolumeclaim/data-db-0" not in objects
-    assert objects["persistentvolumeclaim/files"]["spec"].keys() == {*claim_spec(), "volumeMode"}
+    assert Key("PersistentVolumeClaim", "data-db-0") not in objects
+    assert objects[Key("PersistentVolumeClaim", "files")]["spec"].keys() == {
+        *claim_spec(),
+        "volumeMode",
+    }
 
     cluster.delete("pvc/files")
     assert (
-        settled_state(cluster, scene).objects["persistentvolume/one"]
-        == (objects["persistentvolume/one"])
+        settled_state(cluster, scene).objects[Key("PersistentVolume", "one")]
+        == (objects[Key("PersistentVolume", "one")])
     )
     # In a scene that starts so, the old binding is there for the student to remove.
-    assert "claimRef" in settled_state(cluster).objects["persistentvolume/one"]["spec"]
+    assert "claimRef" in settled_state(cluster).objects[Key("PersistentVolume", "one")]["spec"]
 
 
 def test_a_statefulset_is_made_anew_without_its_stuck_claim(cluster):
@@ -189,11 +181,11 @@ def test_a_scenes_objects_can_be_removed_even_when_in_use(cluster):
     with_jobs(cluster)
     reached = scene = settled_state(cluster)
     mutants = {mutant.name for mutant in mutants_of(scene, scene, WORKERS)}
-    assert {f"{key}: deleted" for key in scene.objects} <= mutants
+    assert {f"{key.reference}: deleted" for key in scene.objects} <= mutants
     for key in sorted(scene.objects):
         rest = {other: obj for other, obj in reached.objects.items() if other != key}
-        carry_out(cluster, reached, State(scene.settings, rest))
-        reached = state_of(cluster.snapshot())
+        carry_out(cluster, reached, Intent(scene.settings, rest))
+        reached = own_intent(cluster, cluster.snapshot())
         assert key not in reached.objects
     now = cluster.snapshot()
     assert (now.persistentvolumes, reached.objects) == ([], {})
@@ -202,10 +194,10 @@ def test_a_scenes_objects_can_be_removed_even_when_in_use(cluster):
 def test_a_gate_is_lifted_from_the_same_pod(cluster):
     cluster.run("held", spec={"schedulingGates": GATES})
     scene, uid = settled_state(cluster), uid_of(cluster.snapshot().pod("held"))
-    held = scene.objects["pod/held"]
+    held = scene.objects[Key("Pod", "held")]
     spec = {key: value for key, value in held["spec"].items() if key != "schedulingGates"}
     spec |= {"nodeSelector": {HOSTNAME: "node03"}, "tolerations": [{"operator": "Exists"}]}
-    solved = State(scene.settings, {"pod/held": held | {"spec": spec}})
+    solved = Intent(scene.settings, {Key("Pod", "held"): held | {"spec": spec}})
     carry_out(cluster, scene, solved)
     cluster.wait()
     pod = cluster.snapshot().pod("held")
@@ -214,26 +206,22 @@ def test_a_gate_is_lifted_from_the_same_pod(cluster):
 
 
 @pytest.mark.parametrize(
-    ("obj", "edit", "fact"),
+    ("obj", "edit"),
     [
-        (QUOTA, {"spec": {"hard": {"pods": "8"}}}, 'hard {"pods": "8"}'),
-        (LIMITS, {"spec": {"limits": [{"type": "Pod", "max": {"cpu": "2"}}]}}, "limits {"),
-        (SANDBOX, {"overhead": {"podFixed": {"cpu": "1"}}}, "overhead {"),
-        (DISKS, {"allowVolumeExpansion": True}, "allowVolumeExpansion true"),
-        (volume("one", "node01"), {"spec": {"capacity": {"storage": "2Gi"}}}, "capacity {"),
-        (CLAIM, {"spec": {"volumeName": "one"}}, 'volumeName "one"'),
-        (manifest("Job", "once", spec=job_spec("none")), {"spec": {"parallelism": 2}}, "parallel"),
-        (manifest("CronJob", "n", spec=NIGHTLY), {"spec": {"schedule": "0 0 2 1 *"}}, "schedule"),
+        (QUOTA, {"spec": {"hard": {"pods": "8"}}}),
+        (LIMITS, {"spec": {"limits": [{"type": "Pod", "max": {"cpu": "2"}}]}}),
+        (SANDBOX, {"overhead": {"podFixed": {"cpu": "1"}}}),
+        (DISKS, {"allowVolumeExpansion": True}),
+        (volume("one", "node01"), {"spec": {"capacity": {"storage": "2Gi"}}}),
+        (CLAIM, {"spec": {"volumeName": "one"}}),
+        (manifest("Job", "once", spec=job_spec("none")), {"spec": {"parallelism": 2}}),
+        (manifest("CronJob", "n", spec=NIGHTLY), {"spec": {"schedule": "0 0 2 1 *"}}),
     ],
     ids=lambda value: value.get("kind", "") if isinstance(value, dict) else "",
 )
-def test_to_write_only_this_is_an_answer(cluster, obj, edit, fact):
-    whole = f"the {obj['kind']} {obj['metadata']['name']}"
+def test_to_write_only_this_is_an_answer(cluster, obj, edit):
     edited = obj | edit | ({"spec": obj["spec"] | edit["spec"]} if "spec" in edit else {})
-    for wanted, phrase in ((obj, whole), (edited, fact)):
-        before = cluster.snapshot()
+    for wanted, change in ((obj, Change.ADDED), (edited, Change.EDITED)):
+        before = intent_of(cluster.snapshot())
         apply(cluster, wanted)
-        now = cluster.snapshot()
-        assert list(map(str, differences(intent(before), intent(now)))) == [whole]
-        added = facts.state_of(now, before, {}).facts - facts.state_of(before, before, {}).facts
-        assert any(one.phrase.startswith(phrase) for one in added), added
+        assert differences(before, intent_of(cluster.snapshot())) == {Key.of(obj): change}

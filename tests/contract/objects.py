@@ -1,22 +1,12 @@
 """Small manifests of workloads, volumes and quotas."""
 
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.layout import HOSTNAME, PAUSE_IMAGE
 from schedlab.rules.volumes import NO_PROVISIONER
 
-_VERSIONS = {
-    "Deployment": "apps/v1",
-    "StatefulSet": "apps/v1",
-    "DaemonSet": "apps/v1",
-    "ReplicaSet": "apps/v1",
-    "Job": "batch/v1",
-    "CronJob": "batch/v1",
-    "StorageClass": "storage.k8s.io/v1",
-    "RuntimeClass": "node.k8s.io/v1",
-}
-
 
 def manifest(kind, name, **fields):
-    head = {"apiVersion": _VERSIONS.get(kind, "v1"), "kind": kind, "metadata": {"name": name}}
+    head = {"apiVersion": KINDS[kind].api_version, "kind": kind, "metadata": {"name": name}}
     return head | fields
 
 

@@ -8,6 +8,7 @@ from schedlab.api.discovery import discover
 from schedlab.backends import pod_limit
 from schedlab.kube.reset.drift import content
 from schedlab.polling import poll
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import (
     annotations_of,
     condition,
@@ -166,8 +167,10 @@ EDITS = {
     "/api/v1/namespaces/default": {"metadata": {"annotations": {"a.kubernetes.io/b": "c"}}},
     "/api/v1/nodes/node01": {"metadata": {"annotations": {"a.kubernetes.io/b": "c"}}},
     "/api/v1/nodes/node02/status": {"status": {"conditions": [{"type": "Odd", "status": "True"}]}},
-    f"{paths.PRIORITY_CLASSES}/system-node-critical": {"description": "mine"},
-    f"{paths.within(paths.LEASES, 'kube-node-lease')}/node01": {"metadata": {"labels": {"a": "b"}}},
+    f"{KINDS['PriorityClass'].path}/system-node-critical": {"description": "mine"},
+    f"{paths.within(KINDS['Lease'].path, 'kube-node-lease')}/node01": {
+        "metadata": {"labels": {"a": "b"}}
+    },
 }
 
 

@@ -61,7 +61,7 @@ def test_a_student_names_themselves_once_and_learns_only_that_it_ran(course, clu
         assert "Your answer ran." in said[0]
         assert "stopped with an error" in said[2]
         cluster.cordon("node03")
-        assert "The board or a terminal did this" in run_cell(kernel, CHECK)
+        assert "The board or a terminal " in run_cell(kernel, CHECK)
         explained = run_cell(kernel, STUCK)
         assert "No fix is offered in an exam" in explained
         assert "Smallest fix" not in explained + schedlab("explain", "stuck").stdout

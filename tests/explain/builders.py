@@ -2,7 +2,7 @@
 
 import yaml
 
-from schedlab.manifests.kinds import API_VERSIONS
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.layout import HOSTNAME, PAUSE_IMAGE
 from schedlab.rules.snapshot import FIELDS, Snapshot
 from schedlab.rules.volumes import NO_PROVISIONER
@@ -69,7 +69,11 @@ def workload(kind, name, *, replicas=1, **fields):
 
 
 def thing(kind, name, **fields):
-    return {"apiVersion": API_VERSIONS[kind], "kind": kind, "metadata": {"name": name}} | fields
+    return {
+        "apiVersion": KINDS[kind].api_version,
+        "kind": kind,
+        "metadata": {"name": name},
+    } | fields
 
 
 def storage_class(name, *, waits=True, provisioner=NO_PROVISIONER, **fields):

@@ -12,6 +12,7 @@ from itertools import count
 from schedlab.api import Refused, paths
 from schedlab.polling import poll
 from schedlab.rules.census import nominated_node
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.layout import CONTROL_PLANE, HOSTNAME, WORKERS
 from schedlab.rules.objects import (
     condition,
@@ -162,7 +163,7 @@ def rigged(cluster):
     api = cluster.connection.api
     for name, value in (PRIORITIES | {"below": -10}).items():
         fields = {"metadata": {"name": name}, "value": value, "preemptionPolicy": "Never"}
-        api.post(paths.PRIORITY_CLASSES, fields)
+        api.post(KINDS["PriorityClass"].path, fields)
     for name, labels in (NAMESPACES | {_OWN_NAMESPACE: {}}).items():
         if name != "default":
             api.post(paths.NAMESPACES, {"metadata": {"name": name, "labels": labels}})

@@ -1,6 +1,7 @@
 """Random volumes and claims on the real control plane, and pods that admission adds to."""
 
 from schedlab.api import paths
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.layout import HOSTNAME, ZONE
 from schedlab.rules.objects import annotations_of, dig, name_of
 from schedlab.rules.volumes import SELECTED_NODE, is_bound, matching_volumes, volume_name
@@ -17,8 +18,8 @@ from tests.explain.builders import (
 from tests.explain.dice import Dice
 from tests.explain.rig import NODES, until
 
-VOLUMES = paths.SNAPSHOT["persistentvolumes"]
-CLAIMS = paths.within(paths.SNAPSHOT["persistentvolumeclaims"], "default")
+VOLUMES = KINDS["PersistentVolume"].path
+CLAIMS = paths.within(KINDS["PersistentVolumeClaim"].path, "default")
 _ZONES = ["east", "west", "north"]
 _MODES = [["ReadWriteOnce"]] * 6 + [["ReadWriteMany"], ["ReadWriteOncePod"], ["ReadWriteOncePod"]]
 _EAST = [{"matchLabelExpressions": [{"key": ZONE, "values": ["east"]}]}]

@@ -2,11 +2,12 @@
 
 import json
 
-from schedlab.api import paths
 from schedlab.backends import audit, lifecycle
 from schedlab.kube.cluster import Cluster
-from schedlab.kube.snapshots import take_snapshot
+from schedlab.kube.snapshots import SNAPSHOT_PATHS, take_snapshot
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import uid_of
+from schedlab.rules.snapshot import FIELDS
 from tests.commands import run
 from tests.contract.objects import claim, manifest, quota, storage_class, volume, workload
 
@@ -14,19 +15,19 @@ ALWAYS = {"pods", "nodes", "namespaces", "daemonsets", "priorityclasses"}
 
 
 def uids(snapshot):
-    return {field: set(map(uid_of, getattr(snapshot, field))) for field in paths.SNAPSHOT}
+    return {field: set(map(uid_of, getattr(snapshot, field))) for field in FIELDS.values()}
 
 
 def unused(cluster):
     cluster.nodes()
-    found = cluster.connection.unused(paths.SNAPSHOT.values())
-    return {field for field, path in paths.SNAPSHOT.items() if path in found}
+    found = cluster.connection.unused(SNAPSHOT_PATHS)
+    return {field for kind, field in FIELDS.items() if KINDS[kind].path in found}
 
 
 def test_each_kind_is_seen_from_its_first_write_by_anyone(own_home, monkeypatch):
     lifecycle.up(own_home)
     cluster = Cluster(own_home)
-    assert unused(cluster) == paths.SNAPSHOT.keys() - ALWAYS
+    assert unused(cluster) == {*FIELDS.values()} - ALWAYS
     with monkeypatch.context() as patch:
         patch.setattr(audit, "MAX_MIB", 0)
         assert unused(cluster) == set()
@@ -34,8 +35,8 @@ def test_each_kind_is_seen_from_its_first_write_by_anyone(own_home, monkeypatch)
     job = {"schedule": "0 0 1 1 *", "jobTemplate": {"spec": workload("Job")["spec"]}}
     objects = [
         *map(workload, ("Deployment", "StatefulSet", "Job")),
-        manifest("CronJob", "yearly", spec=job) | {"apiVersion": "batch/v1"},
-        manifest("PodDisruptionBudget", "any", spec={}) | {"apiVersion": "policy/v1"},
+        manifest("CronJob", "yearly", spec=job),
+        manifest("PodDisruptionBudget", "any", spec={}),
         manifest("LimitRange", "none", spec={"limits": []}),
         manifest("RuntimeClass", "plain", handler="runc"),
         *(storage_class(), volume("disk", "node01"), claim("data"), quota(pods="9")),
@@ -50,4 +51,4 @@ def test_each_kind_is_seen_from_its_first_write_by_anyone(own_home, monkeypatch)
 
     lifecycle.down(own_home)
     lifecycle.up(own_home)
-    assert unused(cluster) == paths.SNAPSHOT.keys() - ALWAYS
+    assert unused(cluster) == {*FIELDS.values()} - ALWAYS

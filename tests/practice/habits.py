@@ -21,6 +21,8 @@ spec:
       containers: [{name: c, image: nginx}]
       nodeSelector: {kubernetes.io/hostname: node01}
 """
+PIN_WEB = """pin = {"spec": {"nodeSelector": {"kubernetes.io/hostname": "node01"}}}
+cluster.apps.patch_namespaced_deployment("web", "default", {"spec": {"template": pin}})"""
 BOTH_DENIED = "%%apply" + NO_PODS.replace("[pods]", "[pods, configmaps]")
 AWAIT_DENIAL = """
 from schedlab.kube.reset.admission import pod_obstacle
@@ -42,6 +44,10 @@ class Spray:
 class Web:
     def check(self, expect):
         expect.deployment("web").running(on="node01")
+
+class PinnedWeb:
+    def check(self, expect):
+        expect.deployment("web").fits_only("node01")
 
 class Side:
     def check(self, expect):
@@ -84,13 +90,39 @@ HABITS = {
     "comment-above-apply": Habit([("a", f"# HERE\n\n{WEB}")], exercise="Web"),
     "only-looked": Habit([("a", "print(cluster.nodes())")], live=0, marked=0, says="Unanswered"),
     "refused": Habit([("a", SPRAY.replace("NoS", "Nos"))], live=0, marked=0, says="Not right"),
-    "reworded": Habit([("a", SPRAY), ("a", f"# Now with kubectl\n{KUBECTL_SPRAY} --overwrite")]),
-    "moved-into-a-variable": Habit(
+    "commented-and-added-to": Habit([("a", SPRAY), ("a", f"# Mine\n{SPRAY}\ncluster.nodes()")]),
+    "reworded": Habit(
+        [("a", SPRAY), ("a", f"{KUBECTL_SPRAY} --overwrite")], says=f"{EARLIER} the taint"
+    ),
+    "reworded-after-a-set-up": Habit([("a", SPRAY), ("setup", SETUP), ("a", KUBECTL_SPRAY)]),
+    "variable-changed": Habit(
         [
-            ("a", SPRAY),
-            ("above", 'chosen = ["node01"]'),
+            ("above", 'chosen = "node02"'),
             ("a", SPRAY.replace('"node01"', "chosen")),
-        ]
+            ("above", 'chosen = "node01"'),
+            ("a", SPRAY.replace('"node01"', "chosen")),
+        ],
+        live=0,
+        says="An earlier run of a cell left the taint spray=mortein:NoSchedule on node02.",
+    ),
+    "patch-outlasts-an-apply": Habit(
+        [
+            ("a", WEB.replace("      nodeSelector: {kubernetes.io/hostname: node01}\n", "")),
+            ("b", PIN_WEB),
+            ("b", "pass"),
+            ("a", WEB.replace("      nodeSelector: {kubernetes.io/hostname: node01}\n", "")),
+        ],
+        marked=0,
+        says="a cell changed the Deployment web.",
+        exercise="PinnedWeb",
+    ),
+    "any-kind-left-behind": Habit(
+        [("a", f"!kubectl create serviceaccount odd\n{SPRAY}"), ("a", SPRAY)],
+        says=f"{EARLIER} the taint spray=mortein:NoSchedule on node01, the ServiceAccount odd.",
+    ),
+    "one-answer-corrected": Habit(
+        [("a", "lab.answer(placed=True, why=1)"), ("a", "lab.answer(placed=True, why=2)")],
+        exercise="Predict",
     ),
     "apply-corrected": Habit(
         [("a", WEB.replace("node01", "node02") + "      restartPolicy: Always\n"), ("a", WEB)],
@@ -136,7 +168,7 @@ HABITS = {
     "prediction-commented-out": Habit(
         [("a", "lab.answer(placed=True)"), ("a", "# lab.answer(placed=True)\ncluster.pods()")],
         marked=0,
-        says=f"{EARLIER} the answer placed=true.",
+        says=f"{EARLIER} the answer for placed.",
         exercise="Predict",
     ),
     "step-edited-away": Habit(

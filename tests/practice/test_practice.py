@@ -105,7 +105,7 @@ def test_a_step_taken_outside_the_cells_is_pointed_out(run, cluster):
     run('cluster.taint(["node01", "node02"], "spray=mortein:NoSchedule")')
     said = run(CHECK)
     assert "Passed" in said
-    assert "did this: the taint spray=mortein:NoSchedule on node03." in said
+    assert "a terminal left the taint spray=mortein:NoSchedule on node03." in said
     assert "into the answer cell" in said
 
 
@@ -164,7 +164,7 @@ def test_a_leftover_of_a_corrected_patch_is_named(kernels, cluster):
     run(right, cell)
     said = run('lab.check("zones-and-hosts")', "zones-and-hosts")
     assert "Not right" in said
-    assert re.search(r"edited it, a cell left .*kubernetes.io/hostName.* Deployment shop", said)
+    assert "Before you edited it, a cell changed the Deployment shop." in said
     assert "Run the set-up cell again" in said
 
 

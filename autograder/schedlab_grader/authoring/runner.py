@@ -8,12 +8,15 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 from traitlets.config import Config
 
+from schedlab.backends.home import read_json
 from schedlab.errors import ClusterError
 from schedlab.kube.cluster import Cluster
-from schedlab_grader.authoring.mutants.state import State, state_after, state_of
+from schedlab.rules.objects import is_terminating
+from schedlab.rules.snapshot import Snapshot
 from schedlab_grader.exercises.answers import read_answers
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.expect import Expect
+from schedlab_grader.exercises.intent import Intent, Key, intent_of
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Outcome, Result
 from schedlab_grader.notebooks.build import build_notebook, opening_code, step_of
@@ -26,13 +29,26 @@ class Run:
     # What the cells raised.
     error: str
     is_hands_on: bool
-    scene: State
+    scene: Intent
     # What the answer left. It is recorded only for a solution.
-    outcome: State
+    outcome: Intent
+
+
+def own_intent(cluster: Cluster, now: Snapshot, scene: Snapshot | None = None) -> Intent:
+    """Return the intent with only the objects that a scene or an answer made, and still has."""
+    baseline = read_json(cluster.connection.home.baseline_file).values()
+    built_in = {Key.of(obj) for objects in baseline for obj in objects}
+    whole = intent_of(now, scene)
+    objects = {
+        key: whole.objects[key]
+        for key, stamp in whole.stamps.items()
+        if not (key in built_in or stamp.is_terminating or stamp.is_kubernetes_own)
+    }
+    return replace(whole, objects=objects)
 
 
 def judge_for_author(attempt: Attempt) -> Result:
-    """A check that raises gives a student 0. To its author, that must not pass for a verdict."""
+    """Judge the attempt, but call it unjudged if the check raised. A student would get 0."""
     result = attempt.judge()
     return replace(result, outcome=Outcome.UNJUDGED) if attempt.check_error else result
 
@@ -50,18 +66,18 @@ class Runner:
 
     def run(self, exercise: Exercise, code: str, *, is_solution: bool = False) -> Run:
         """Set the scene, give this answer, and judge it."""
-        seen: list[State] = []
+        seen: list[Intent] = []
 
         def check(expect: Expect) -> None:
             if is_solution:
-                seen.append(state_after(expect))
+                seen.append(self._outcome(expect))
             exercise.check(expect)
 
         with Attempt(replace(exercise, check=check), self.cluster) as attempt:
-            scene = state_of(attempt.before)
+            scene = own_intent(self.cluster, attempt.before)
             error = self.answer(exercise, code)
             answers = read_answers(self.cluster)
-            is_hands_on = not answers or not attempt.is_as_set(self.cluster.snapshot())
+            is_hands_on = not answers or not attempt.is_as_set()
             result = judge_for_author(attempt)
         outcome = seen[-1] if seen and is_hands_on else replace(scene, answers=answers)
         return Run(result, error, is_hands_on, scene, outcome)
@@ -76,6 +92,15 @@ class Runner:
         self._shell.user_ns.update(self._fresh)
         errors = [self._run_cell(cell) for cell in (*given, code)]
         return "\n".join(filter(None, errors))
+
+    def _outcome(self, expect: Expect) -> Intent:
+        """Return what the answer asked for, with the pods that Kubernetes has since removed."""
+        removed = [pod for pod, cause in expect.departures() if cause in ("taint", "preemption")]
+        alive = [
+            pod | {"metadata": pod["metadata"] | {"deletionTimestamp": None}} for pod in removed
+        ]
+        pods = [*alive, *(pod for pod in expect.now.pods if not is_terminating(pod))]
+        return own_intent(self.cluster, expect.now.changed(pods=pods), expect.before)
 
     def _run_cell(self, code: str) -> str:
         with capture_output() as printed:

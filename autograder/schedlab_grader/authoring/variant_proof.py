@@ -9,6 +9,7 @@ from schedlab.errors import InputError
 from schedlab_grader.authoring.runner import Run, Runner
 from schedlab_grader.authoring.trials import Proof, try_answers
 from schedlab_grader.authoring.variety import variety
+from schedlab_grader.exercises.intent import Key
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.points import score_text
 from schedlab_grader.exercises.recording import record_scene, replay_scene
@@ -102,5 +103,5 @@ def _differences_when_recorded(
     return []
 
 
-def _specs(run: Run) -> dict[str, object]:
-    return {name: obj.get("spec") for name, obj in run.scene.objects.items()}
+def _specs(run: Run) -> dict[Key, object]:
+    return {key: obj.get("spec") for key, obj in run.scene.objects.items()}

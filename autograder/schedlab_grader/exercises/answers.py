@@ -7,7 +7,7 @@ from typing import Any
 
 from schedlab.errors import InputError
 from schedlab.kube.cluster import Cluster
-from schedlab.rules.objects import dig
+from schedlab.rules.objects import Obj, dig, name_of, namespace_of
 
 _MAPS = "/api/v1/namespaces/default/configmaps"
 _NAME = "schedlab-answer"
@@ -36,7 +36,15 @@ def record_answers(cluster: Cluster, values: Mapping[str, object]) -> dict[str, 
 
 
 def read_answers(cluster: Cluster) -> dict[str, Any]:
-    text = dig(cluster.connection.api.find(f"{_MAPS}/{_NAME}"), "data", "answers", default="")
+    return answers_in(cluster.connection.api.find(f"{_MAPS}/{_NAME}"))
+
+
+def holds_answers(obj: Obj) -> bool:
+    return (obj["kind"], namespace_of(obj), name_of(obj)) == ("ConfigMap", "default", _NAME)
+
+
+def answers_in(config_map: Obj | None) -> dict[str, Any]:
+    text = dig(config_map, "data", "answers", default="")
     try:
         answers = json.loads(text[:_MAX_BYTES])
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""One go at an exercise: set its scene, let the student act, then judge the cluster.
+"""One attempt at an exercise: set its scene, let the student act, then judge the cluster.
 
 The live notebook, the grader and the proof all go through here, so they cannot disagree.
 """
@@ -11,13 +11,14 @@ from schedlab.errors import ClusterError, InputError, SchedlabError
 from schedlab.kube.cluster import Cluster
 from schedlab.kube.reset import reset
 from schedlab.kube.settle import settle
+from schedlab.kube.snapshots import with_others
 from schedlab.rules.snapshot import Snapshot
 from schedlab.wording import some
 from schedlab_grader.exercises.answers import misplaced_quotes, read_answers, record_answers
 from schedlab_grader.exercises.expect import Expect
 from schedlab_grader.exercises.expect.history import History
 from schedlab_grader.exercises.health import altered_api_rules, responds_to_a_pod
-from schedlab_grader.exercises.intent import intent
+from schedlab_grader.exercises.intent import Answer, differences, intent_of
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Effort, Finding, Outcome, Result
 from schedlab_grader.exercises.scoring import Scorecard, Unmet
@@ -85,10 +86,15 @@ class Attempt:
             note = f"The check itself failed, which is the lab's fault: {error!r}"
             return self._result(Outcome.UNJUDGED, notes=[note])
 
-    def is_as_set(self, now: Snapshot) -> bool:
-        """Whether the cluster is just as the scene left it."""
+    def is_as_set(self, now: Snapshot | None = None) -> bool:
+        """Whether the cluster is just as the scene left it, apart from any answers."""
+        now = now or self._whole(self._cluster.snapshot())
         same_pods = [pod["spec"] for pod in now.pods] == [pod["spec"] for pod in self.before.pods]
-        return same_pods and intent(now) == intent(self.before)
+        changes = differences(intent_of(self.before), intent_of(now))
+        return same_pods and all(isinstance(item, Answer) for item in changes)
+
+    def _whole(self, snapshot: Snapshot) -> Snapshot:
+        return with_others(self._connection.api, snapshot, self._connection.unused)
 
     def _result(self, outcome: Outcome, score: float = 0, **details: Any) -> Result:
         return Result(self.exercise.id, outcome, score, self.exercise.points, **details)
@@ -105,9 +111,10 @@ class Attempt:
             raise
         except Exception as error:
             raise ClusterError(f"The scene of {self.exercise.id} failed: {error}") from error
-        self.before, unfinished = settle(self._connection, SETTLE_SECONDS)
+        scene, unfinished = settle(self._connection, SETTLE_SECONDS)
         if unfinished:
             raise ClusterError(f"The scene of {self.exercise.id} did not settle: {unfinished}.")
+        self.before = self._whole(scene)
         self._history = History(self._connection.passive_api, self.before)
 
     def _judge(self, effort: Effort) -> Result:
@@ -143,7 +150,7 @@ class Attempt:
     def _check(self, effort: Effort) -> Result:
         card, points = Scorecard(), self.exercise.points
         try:
-            now = self._settled()
+            now = self._whole(self._settled())
             ran_to_its_end = self._run_check(card, now, self.answers)
         except (*_BAD_DATA, ZeroDivisionError) as error:
             if not self._comes_from_the_answer(error):
@@ -175,7 +182,7 @@ class Attempt:
 
     def _comes_from_the_answer(self, error: Exception) -> bool:
         """Whether the check runs well once the student's changes or predictions are left out."""
-        now = self._cluster.snapshot()
+        now = self._whole(self._cluster.snapshot())
         scene = now if self.exercise.trial else self.before
         if not self.exercise.trial:
             if isinstance(error, InputError):  # It asked the cluster itself, not a snapshot.

@@ -10,6 +10,7 @@ from nbformat import NotebookNode
 
 from schedlab.backends.home import Home
 from schedlab.errors import SchedlabError
+from schedlab.kube.tables import Done
 from schedlab.rules.snapshot import Snapshot
 from schedlab.ui.banner import show_banner
 from schedlab.ui.board import dock_boards, ensure_board
@@ -53,7 +54,7 @@ class LiveLab(GradedLab, ABC):
         self._home, self._title, self._workers = home, title, workers
         self.name, self._own_notebook = own.lab, own
         self._held_the_scene = self._was_reset = False
-        self._watcher = Watcher(own.path, released, LiveLab._runs)
+        self._watcher = Watcher(own.path, released, LiveLab._runs, home)
         self._points = Points(own)
         dock_boards()
         if shell := current_shell():
@@ -97,7 +98,7 @@ class LiveLab(GradedLab, ABC):
             self.prepare_kernel()
             return Shown(notice_bundle(GIVEN, ["Go on to the next one."], is_warning=False))
         attempt = self._session.start(exercise)
-        self._watcher.watch(attempt, self._home)
+        self._watcher.watch(attempt)
         self._held_the_scene, self._was_reset = True, False
         show_banner(self._home, scene_banner(self._title, self._heading(chosen)))
         self._points.visit(chosen.id)
@@ -106,6 +107,11 @@ class LiveLab(GradedLab, ABC):
 
     def _scene_view(self, exercise: Exercise, scene: Snapshot) -> Shown:
         return Shown(scene_bundle(exercise, scene))
+
+    def answer(self, *unnamed: object, **values: object) -> Done:
+        noted = super().answer(*unnamed, **values)
+        self._watcher.answered(name for name, value in values.items() if value is not ...)
+        return noted
 
     def check(self, exercise: str) -> Shown | None:
         chosen = self._session.exercise(exercise)

@@ -13,10 +13,11 @@ from contextlib import suppress
 
 from schedlab.api import paths
 from schedlab.backends.home import Home, read_json, write_private
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import Obj, dig
 
 # Written all the time, so a reset looks at these in any case and the log leaves them out.
-UNLOGGED = (paths.PODS, paths.NODES, paths.NAMESPACES, paths.LEASES, paths.SNAPSHOT["daemonsets"])
+UNLOGGED = (paths.PODS, paths.NODES, paths.NAMESPACES, KINDS["Lease"].path, KINDS["DaemonSet"].path)
 # The API server starts a new file at twice this size. From here on the log is not relied upon.
 MAX_MIB = 16
 _RESOURCE = re.compile(rb'"objectRef":\{"resource":"([a-z]+)"')

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 
 from schedlab.api import Api, paths
 from schedlab.api.discovery import discover
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import Obj, dig, is_ready, is_terminating, name_of, node_of
 from schedlab.rules.taints import AUTOMATIC_PREFIX, taints_of
 
 Items = Callable[[str], list[Obj]]
 
-_PROXY = paths.within(paths.SNAPSHOT["daemonsets"], "kube-system") + "/kube-proxy"
+_PROXY = paths.within(KINDS["DaemonSet"].path, "kube-system") + "/kube-proxy"
 # A reset clears these without looking at how they began.
 _SHORT_LIVED = ("Pod", "Event")
 
@@ -44,7 +45,7 @@ def unready(api: Api, nodes: Sequence[str], items: Items | None = None) -> str:
         return obstacle
     if not _proxies_are_in_place(api, nodes, items):
         return "the kube-proxy DaemonSet does not run on every node"
-    for deployment in items(paths.SNAPSHOT["deployments"]):
+    for deployment in items(KINDS["Deployment"].path):
         counts = {dig(deployment, "status", key) for key in ("replicas", "updatedReplicas")}
         if counts != {deployment["spec"]["replicas"]}:
             return f"the Deployment {name_of(deployment)} is still rolling out"

@@ -13,6 +13,7 @@ from contextlib import suppress
 
 from schedlab.api import Api, Mirror, paths
 from schedlab.errors import SchedlabError
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import Obj, controller_of, dig, phase_of, uid_of
 
 MAX_PODS = 400
@@ -20,8 +21,8 @@ MAX_REJECTED = 20
 PAUSE_SECONDS = 30
 PAUSED = "schedlab has paused this controller"
 _KEPT_REJECTED = 3
-_POLICIES = f"{paths.ADMISSION}/validatingadmissionpolicies"
-_BINDINGS = f"{paths.ADMISSION}/validatingadmissionpolicybindings"
+_POLICIES = KINDS["ValidatingAdmissionPolicy"].path
+_BINDINGS = KINDS["ValidatingAdmissionPolicyBinding"].path
 _TOO_MANY = f"it has reached {MAX_PODS} pods, which is all that this practice cluster allows"
 _REJECTED = f"the kubelet has rejected {MAX_REJECTED} of its pods. Explain one of those to see why"
 

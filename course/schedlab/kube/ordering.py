@@ -16,6 +16,7 @@ from schedlab.api.transport import Request
 from schedlab.backends.home import Home
 from schedlab.backends.scheduler_log import read_log
 from schedlab.polling import poll
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import Obj, dig, name_of, version_of
 
@@ -55,8 +56,8 @@ class Ordering:
                 poll(has_arrived, _TIMEOUT_SECONDS, slowest=0.02)
             return
         yield
-        if path.startswith(paths.PRIORITY_CLASSES) and method == "POST":
-            classes = self._api.items(paths.PRIORITY_CLASSES)
+        if path.startswith(KINDS["PriorityClass"].path) and method == "POST":
+            classes = self._api.items(KINDS["PriorityClass"].path)
             newest = max(classes, key=version_of)
             poll(lambda: self._is_admitted_with(newest), _TIMEOUT_SECONDS)
 

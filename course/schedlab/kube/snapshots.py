@@ -1,15 +1,20 @@
 """Reading the whole cluster at one instant."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from schedlab.api import Api, paths
+from schedlab.api import Api, Refused, paths
+from schedlab.errors import ClusterError
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import Obj, name_of
-from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.snapshot import FIELDS, Snapshot
 from schedlab.wording import natural
 
 Unused = Callable[[Iterable[str]], set[str]]
+SNAPSHOT_PATHS = [KINDS[kind].path for kind in FIELDS]
+_OTHER_PATHS = [kind.path for kind in KINDS.values() if kind.lasting and kind.name not in FIELDS]
 
 
 def _none(collections: Iterable[str]) -> set[str]:
@@ -27,14 +32,31 @@ def nodes_and_pods(api: Api) -> Snapshot:
 
 
 def completed(api: Api, partial: Snapshot, unused: Unused) -> Snapshot:
-    """`nodes_and_pods`, with every other kind added. `unused` picks out those that are empty."""
-    skipped = {paths.NODES, paths.PODS, *unused(paths.SNAPSHOT.values())}
-    others: dict[str, Any] = {
-        field: _as_at(partial.version, api, path)
-        for field, path in paths.SNAPSHOT.items()
-        if path not in skipped
+    """Fill the other fields of `nodes_and_pods`. `unused` picks out the kinds that are empty."""
+    skipped = {paths.NODES, paths.PODS, *unused(SNAPSHOT_PATHS)}
+    lists: dict[str, Any] = {
+        field: _as_at(partial.version, api, KINDS[kind].path)
+        for kind, field in FIELDS.items()
+        if KINDS[kind].path not in skipped
     }
-    return replace(partial, **others)
+    return replace(partial, **lists)
+
+
+def with_others(api: Api, snapshot: Snapshot, unused: Unused) -> Snapshot:
+    """Add the objects of every other kind that is stored, custom resources too."""
+    skipped = unused(_OTHER_PATHS)
+    others = [obj for path in _OTHER_PATHS if path not in skipped for obj in api.items(path)]
+    for definition in [obj for obj in others if obj["kind"] == "CustomResourceDefinition"]:
+        with suppress(Refused, ClusterError):  # It is not served yet, or its conversion fails.
+            others += [obj for path in custom_paths(definition)[:1] for obj in api.items(path)]
+    return snapshot.changed(others=others)
+
+
+def custom_paths(definition: Obj) -> list[str]:
+    """Return the collections that a CustomResourceDefinition serves, one for each version."""
+    spec = definition["spec"]
+    served = [version["name"] for version in spec["versions"] if version["served"]]
+    return [f"/apis/{spec['group']}/{name}/{spec['names']['plural']}" for name in served]
 
 
 def _as_at(version: int, api: Api, path: str) -> list[Obj]:

@@ -9,6 +9,7 @@ from schedlab.api.client import STRATEGIC
 from schedlab.kubelet import reports
 from schedlab.kubelet.admission import rejection
 from schedlab.kubelet.mounts import mount_failure, mounted_claims
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.kubelet import REJECTED, preemption
 from schedlab.rules.layout import SILENT
 from schedlab.rules.objects import (
@@ -115,8 +116,8 @@ class PodKeeper:
     def _mount_failure(self, pod: Obj, node: Obj) -> str:
         if not mounted_claims(pod):
             return ""
-        claims = self._api.items(paths.SNAPSHOT["persistentvolumeclaims"])
-        volumes = self._api.items(paths.SNAPSHOT["persistentvolumes"])
+        claims = self._api.items(KINDS["PersistentVolumeClaim"].path)
+        volumes = self._api.items(KINDS["PersistentVolume"].path)
         return mount_failure(pod, node, claims, volumes)
 
     def _preempt(self, pod: Obj) -> None:

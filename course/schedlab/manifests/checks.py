@@ -6,7 +6,7 @@ from typing import Any
 from unicodedata import normalize
 
 from schedlab.manifests.document import Document, FieldPath, Problem, dotted, shorten, walk
-from schedlab.manifests.kinds import ALSO_SERVED, API_VERSIONS, POD_SPEC_PATHS
+from schedlab.rules.kinds import API_VERSIONS, KINDS, kind_of
 from schedlab.wording import closest
 
 # Each field's parent, below the pod's spec.
@@ -31,7 +31,7 @@ _EXPRESSIONS = ("matchExpressions", "matchFields")
 
 def check(document: Document) -> list[Problem]:
     problems = [*_kind_and_version(document), *_metadata(document)]
-    if API_VERSIONS.get(str(document.body.get("kind"))) is None and not problems:
+    if str(document.body.get("kind")) not in KINDS and not problems:
         return []  # A custom resource may use these names in any way.
     for path, value in walk(document.body):
         if path[0] != "status":
@@ -44,27 +44,26 @@ def check(document: Document) -> list[Problem]:
 def _kind_and_version(document: Document) -> Iterator[Problem]:
     body = document.body
     kind, version = body.get("kind"), body.get("apiVersion")
-    known_kind = (
-        closest(normalize("NFKC", kind[:80]), API_VERSIONS) if isinstance(kind, str) else None
-    )
-    examples = {"kind": "Pod", "apiVersion": API_VERSIONS.get(known_kind or "", "v1")}
+    known_kind = closest(normalize("NFKC", kind[:80]), KINDS) if isinstance(kind, str) else None
+    known = KINDS[known_kind or "Pod"]
+    examples = {"kind": "Pod", "apiVersion": known.api_version}
     if not (kind and version and isinstance(kind, str) and isinstance(version, str)):
         for name, example in examples.items():
             if not (body.get(name) and isinstance(body[name], str)):
                 yield _missing(document, name, example)
         return
-    if _is_custom(version) or (kind, version) in ALSO_SERVED:
+    if _is_custom(version) or (kind, version) == (known.name, known.other_version):
         return
     if known_kind is None:
-        if version in API_VERSIONS.values():
+        if version in API_VERSIONS:
             fix = "Write one such as Pod, Deployment or PriorityClass."
             yield document.problem(("kind",), f'There is no kind "{shorten(kind)}". {fix}')
         return
     if kind != known_kind:
         text = f'There is no kind "{shorten(kind)}". Did you mean "{known_kind}"?'
         yield document.problem(("kind",), text)
-    if version != API_VERSIONS[known_kind]:
-        fix = f'Write "apiVersion: {API_VERSIONS[known_kind]}".'
+    if version != known.api_version:
+        fix = f'Write "apiVersion: {known.api_version}".'
         yield document.problem(
             ("apiVersion",), f'A {known_kind} is not in "{shorten(version)}". {fix}'
         )
@@ -73,7 +72,7 @@ def _kind_and_version(document: Document) -> Iterator[Problem]:
 def _is_custom(version: str) -> bool:
     """Whether the group is neither one of Kubernetes' own nor a slip of the finger from one."""
     group = version.rpartition("/")[0]
-    own = {known.rpartition("/")[0] for known in API_VERSIONS.values()}
+    own = {kind.group for kind in KINDS.values()}
     return "." in group and not get_close_matches(group[:80], own, cutoff=0.9)
 
 
@@ -106,8 +105,8 @@ def _metadata(document: Document) -> Iterator[Problem]:
 
 def _misplaced(document: Document, path: FieldPath, value: Any) -> str | None:
     name, parent = path[-1], path[:-1]
-    pod_spec = POD_SPEC_PATHS.get(str(document.body.get("kind")))
-    if pod_spec is None or not isinstance(name, str) or name not in _HOMES:
+    pod_spec = kind_of(document.body).pod_spec
+    if not pod_spec or not isinstance(name, str) or name not in _HOMES:
         return None
     if parent and parent[-1] in _TEXT_MAPS and isinstance(value, str):
         return None  # A label may have any name.

@@ -11,7 +11,7 @@ from uuid import UUID
 
 from schedlab.errors import InputError
 from schedlab.manifests.document import MAX_BYTES, MAX_DEPTH, FieldPath, dotted, too_large
-from schedlab.manifests.kinds import API_VERSIONS
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import Obj
 
 
@@ -34,8 +34,8 @@ def _type_of(model: object) -> Obj:
     for base in type(model).__mro__:
         if found := re.fullmatch(r"[A-Za-z]*?(V\d+(?:(?:alpha|beta)\d+)?)(\w+)", base.__name__):
             version, kind = found[1].lower(), found[2]
-            if known := API_VERSIONS.get(kind.removesuffix("List")):
-                group, slash, _ = known.rpartition("/")
+            if known := KINDS.get(kind.removesuffix("List")):
+                group, slash, _ = known.api_version.rpartition("/")
                 return {"apiVersion": group + slash + version, "kind": kind}
     raise InputError(
         f"A {type(model).__name__} is not a whole object. "

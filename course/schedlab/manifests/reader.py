@@ -17,9 +17,9 @@ from schedlab.manifests.document import (
     shorten,
     too_large,
 )
-from schedlab.manifests.kinds import API_VERSIONS
 from schedlab.manifests.parser import parse
 from schedlab.manifests.python_objects import is_model, to_body
+from schedlab.rules.kinds import KINDS
 from schedlab.wording import did_you_mean
 
 SUFFIXES = (".yaml", ".yml", ".json")
@@ -120,7 +120,7 @@ def _flatten(value: Any, place: Place) -> Iterator[tuple[Any, Place]]:
     elif isinstance(value, dict) and str(value.get("kind")).endswith("List") and "items" in value:
         items = value["items"] or []
         kind = value["kind"].removesuffix("List")
-        if kind in API_VERSIONS and isinstance(items, list):
+        if kind in KINDS and isinstance(items, list):
             # The API server leaves these out of the items of a typed list.
             inherited = {"apiVersion": value.get("apiVersion"), "kind": kind}
             items = [inherited | item if isinstance(item, dict) else item for item in items]

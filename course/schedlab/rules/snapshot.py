@@ -1,10 +1,11 @@
 """The cluster at one instant, as plain data."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
 from schedlab.rules.census import Census
+from schedlab.rules.kinds import BY_WORD, KINDS
 from schedlab.rules.objects import (
     Obj,
     controller_of,
@@ -15,36 +16,6 @@ from schedlab.rules.objects import (
     uid_of,
 )
 from schedlab.rules.taints import taints_of
-
-PODS_AND_WORKLOADS = (
-    "Pod",
-    "Deployment",
-    "DaemonSet",
-    "StatefulSet",
-    "ReplicaSet",
-    "Job",
-    "CronJob",
-)
-# Each kind that a snapshot holds, with its field. kubectl takes the field's name too.
-FIELDS = {
-    "Node": "nodes",
-    "Pod": "pods",
-    "Namespace": "namespaces",
-    "Deployment": "deployments",
-    "ReplicaSet": "replicasets",
-    "DaemonSet": "daemonsets",
-    "StatefulSet": "statefulsets",
-    "Job": "jobs",
-    "CronJob": "cronjobs",
-    "PodDisruptionBudget": "poddisruptionbudgets",
-    "PriorityClass": "priorityclasses",
-    "PersistentVolumeClaim": "persistentvolumeclaims",
-    "PersistentVolume": "persistentvolumes",
-    "StorageClass": "storageclasses",
-    "LimitRange": "limitranges",
-    "ResourceQuota": "resourcequotas",
-    "RuntimeClass": "runtimeclasses",
-}
 
 
 @dataclass(frozen=True)
@@ -58,19 +29,25 @@ class Snapshot:
     replicasets: list[Obj] = field(default_factory=list)
     daemonsets: list[Obj] = field(default_factory=list)
     statefulsets: list[Obj] = field(default_factory=list)
-    poddisruptionbudgets: list[Obj] = field(default_factory=list)
-    priorityclasses: list[Obj] = field(default_factory=list)
-    version: int = 0
     jobs: list[Obj] = field(default_factory=list)
     cronjobs: list[Obj] = field(default_factory=list)
+    poddisruptionbudgets: list[Obj] = field(default_factory=list)
+    priorityclasses: list[Obj] = field(default_factory=list)
     persistentvolumeclaims: list[Obj] = field(default_factory=list)
     persistentvolumes: list[Obj] = field(default_factory=list)
     storageclasses: list[Obj] = field(default_factory=list)
     limitranges: list[Obj] = field(default_factory=list)
     resourcequotas: list[Obj] = field(default_factory=list)
     runtimeclasses: list[Obj] = field(default_factory=list)
+    # Objects of the kinds that have no field here. Only a check's snapshots hold them.
+    others: list[Obj] = field(default_factory=list)
+    version: int = 0
     # True of a dump: what it lacks may exist all the same.
     is_partial: bool = False
+
+    @property
+    def objects(self) -> list[Obj]:
+        return [obj for name in (*FIELDS.values(), "others") for obj in getattr(self, name)]
 
     @property
     def workloads(self) -> list[Obj]:
@@ -89,10 +66,10 @@ class Snapshot:
     def evicting_nodes(self) -> list[Obj]:
         return [n for n in self.nodes if any(t["effect"] == "NoExecute" for t in taints_of(n))]
 
-    def changed(self, **fields: Any) -> "Snapshot":
+    def changed(self, **values: Any) -> "Snapshot":
         """A copy with other values for these fields. The same pods are not indexed again."""
-        copy = replace(self, **fields)
-        if "pods" not in fields:
+        copy = replace(self, **values)
+        if "pods" not in values:
             vars(copy)["census"] = self.census
         return copy
 
@@ -125,6 +102,11 @@ class Snapshot:
             for obj in objects:
                 owned.setdefault((kind, controller_of(obj).get("uid")), []).append(obj)
         return owned
+
+
+# Each kind that scheduling reads, with its field, which is named as kubectl's plural.
+FIELDS = {BY_WORD[one.name].name: one.name for one in fields(Snapshot) if one.name in BY_WORD}
+PODS_AND_WORKLOADS = tuple(kind for kind in FIELDS if KINDS[kind].pod_spec)
 
 
 def find(objects: list[Obj], name: str, namespace: str = "default") -> Obj | None:

@@ -1,4 +1,4 @@
-"""Small, plausible mistakes in one manifest, of any kind that a snapshot holds."""
+"""Small, plausible mistakes in one manifest, by its kind."""
 
 from collections.abc import Sequence
 

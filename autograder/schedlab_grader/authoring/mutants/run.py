@@ -6,9 +6,10 @@ from fnmatch import fnmatchcase
 
 from schedlab.errors import InputError
 from schedlab_grader.authoring.mutants.solutions import Mutant
-from schedlab_grader.authoring.mutants.state import State, carry_out
+from schedlab_grader.authoring.mutants.writing import carry_out
 from schedlab_grader.authoring.runner import Run, Runner, judge_for_author
 from schedlab_grader.exercises.attempt import Attempt
+from schedlab_grader.exercises.intent import Intent
 from schedlab_grader.exercises.results import Outcome, Result
 from schedlab_grader.notebooks.source import Variant
 
@@ -95,7 +96,7 @@ class MutationRun:
             carry_out(cluster, reached, mutant.state)
             return judge_for_author(attempt)
 
-    def _with_objects_unwritten(self) -> State:
+    def _with_objects_unwritten(self) -> Intent:
         """The solved state, with its own objects marked so that `carry_out` writes them again."""
         objects = {
             key: obj if obj == self._scene.objects.get(key) else obj | {"status": {}}

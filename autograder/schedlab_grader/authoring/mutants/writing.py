@@ -1,22 +1,58 @@
-"""Makes one object in the cluster match a manifest, by the steps that a student would take."""
+"""Takes the cluster from one intent to another, by the steps that a student would take."""
 
-from schedlab.api import Refused, paths
+from itertools import groupby
+
+from schedlab.api import Refused
 from schedlab.kube.cluster import Cluster
+from schedlab.rules.kinds import creation_order
 from schedlab.rules.objects import Obj, dig, name_of, namespace_of
-from schedlab.rules.snapshot import FIELDS
 from schedlab.rules.taints import tolerations_of
 from schedlab.rules.volumes import claim_names, is_bound
-from schedlab_grader.authoring.mutants.manifests import manifest_of
-from schedlab_grader.exercises.intent.as_written import as_written, is_from_a_template
+from schedlab_grader.exercises.answers import record_answers
+from schedlab_grader.exercises.intent import Intent, Setting
+from schedlab_grader.exercises.intent.as_written import is_from_a_template, manifest_of
 
 # An edit to these is refused only if it is invalid. The others have fields that cannot change.
 _EDITABLE = ("Deployment", "DaemonSet", "PodDisruptionBudget")
 _PROTECTED = ("PersistentVolume", "PersistentVolumeClaim")
 
 
-def write(cluster: Cluster, obj: Obj) -> None:
-    """Unlike `apply`, this leaves no field of the old object behind."""
-    live = cluster.connection.api.find(_path(obj))
+def carry_out(cluster: Cluster, old: Intent, new: Intent) -> None:
+    for setting in sorted(old.settings - new.settings):
+        _set(cluster, setting, is_on=False)
+    for setting in sorted(new.settings - old.settings):
+        _set(cluster, setting, is_on=True)
+    removed = [obj for key, obj in old.objects.items() if key not in new.objects]
+    for obj in sorted(removed, key=creation_order, reverse=True):
+        _delete(cluster, obj)
+    changed = [obj for key, obj in new.objects.items() if obj != old.objects.get(key)]
+    for (has_pod, _), objects in groupby(sorted(changed, key=creation_order), key=creation_order):
+        for obj in objects:
+            _write(cluster, obj)
+        if not has_pod:
+            cluster.wait()  # Admission and the volume binder learn of these a moment later.
+    if new.answers != old.answers:
+        record_answers(cluster, new.answers)
+
+
+def _set(cluster: Cluster, setting: Setting, is_on: bool) -> None:
+    node, text = setting.node, setting.text
+    match setting.kind:
+        case "taint":
+            cluster.taint(node, text if is_on else f"{text}-", overwrite=is_on)
+        case "label":
+            cluster.label(node, text if is_on else f"{text.partition('=')[0]}-", overwrite=True)
+        case "cordon":
+            (cluster.cordon if is_on else cluster.uncordon)(node)
+        case "gpus":
+            cluster.set_gpus(node, int(text) if is_on else 0)
+        case "silence":
+            (cluster.silence if is_on else cluster.unsilence)(node)
+
+
+def _write(cluster: Cluster, obj: Obj) -> None:
+    """Create or update the object. Unlike `apply`, this leaves no old field behind."""
+    live = cluster.connection.api.find(_path(cluster, obj))
     if live is None or obj["kind"] == "Namespace":
         cluster.apply(obj)
     elif not _edit(cluster, live, obj):
@@ -24,36 +60,36 @@ def write(cluster: Cluster, obj: Obj) -> None:
         cluster.apply(obj)
 
 
-def delete(cluster: Cluster, obj: Obj) -> None:
+def _delete(cluster: Cluster, obj: Obj) -> None:
     api = cluster.connection.api
     if obj["kind"] not in _PROTECTED:
         cluster.delete(f"{obj['kind']}/{name_of(obj)}", namespace=namespace_of(obj), force=True)
         return
     # A finalizer would hold it for as long as it is in use.
-    api.delete(_path(obj))
+    api.delete(_path(cluster, obj))
     try:
-        api.patch(_path(obj), {"metadata": {"finalizers": None}})
+        api.patch(_path(cluster, obj), {"metadata": {"finalizers": None}})
     except Refused as error:
         if error.code != 404:
             raise
 
 
-def _path(obj: Obj) -> str:
-    return paths.of(obj, paths.SNAPSHOT[FIELDS[obj["kind"]]])
+def _path(cluster: Cluster, obj: Obj) -> str:
+    return cluster.connection.kinds.for_manifest(obj, "default").path
 
 
 def _edit(cluster: Cluster, live: Obj, obj: Obj) -> bool:
-    """False if the object has to be made anew."""
+    """Edit the object in place, or return False if it has to be made anew."""
     kind = obj["kind"]
     if kind == "PriorityClass" or (kind == "Pod" and not dig(live, "spec", "schedulingGates")):
         return False
-    written = as_written(live)
-    patch = _merge_patch(manifest_of(written), obj)
+    written = manifest_of(live, stale=[dig(live, "spec", "claimRef", "uid")])
+    patch = _merge_patch(written, obj)
     if kind == "Pod" and "tolerations" in patch.get("spec", {}):
         added = [one for one in tolerations_of(live) if one not in tolerations_of(written)]
         patch["spec"]["tolerations"] = tolerations_of(obj) + added
     try:
-        cluster.connection.api.patch(_path(obj), patch)
+        cluster.connection.api.patch(_path(cluster, obj), patch)
     except Refused as error:
         if kind in _EDITABLE or error.reason not in ("Invalid", "Forbidden"):
             raise
@@ -71,15 +107,15 @@ def _merge_patch(old: Obj, new: Obj) -> Obj:
 
 
 def _clear_away(cluster: Cluster, live: Obj) -> None:
-    """A StatefulSet's successor would take over its pods, and the claims that never bound."""
+    """Delete the object. For a StatefulSet, also delete what a successor would take over."""
     if live["kind"] != "StatefulSet":
-        delete(cluster, live)
+        _delete(cluster, live)
         return
     now = cluster.snapshot()
-    delete(cluster, live)
+    _delete(cluster, live)
     cluster.wait()
     used = {(namespace_of(pod), name) for pod in now.pods_of(live) for name in claim_names(pod)}
     for claim in now.persistentvolumeclaims:
         is_its_own = (namespace_of(claim), name_of(claim)) in used and is_from_a_template(claim)
         if is_its_own and not is_bound(claim):
-            delete(cluster, claim)
+            _delete(cluster, claim)

@@ -106,9 +106,10 @@ class Expect:
             require_kept(self._card, reference, namespace, self.before, self.now)
 
     def others_unchanged(self, *apart_from: str) -> None:
-        """No object but these, such as `deployment/web` or `pv/*`, was added, edited or deleted.
+        """Apart from these, such as `deployment/web` or `pv/*`, no object of any kind has changed.
 
-        Nodes are left to `nodes`, and a workload's own pods to `undisturbed`.
+        It passes over a node's settings, which `nodes` checks; what a controller made, such as a
+        workload's pods, which `undisturbed` checks; and Events, statuses and annotations.
         """
         require_others_unchanged(self._card, apart_from, self.before, self.now)
 

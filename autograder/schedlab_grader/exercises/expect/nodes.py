@@ -8,8 +8,11 @@ from schedlab.rules.snapshot import Snapshot
 from schedlab.wording import FEW_NODES, listed, listed_nodes
 from schedlab_grader.exercises.counterexamples.counterexample import relabelled
 from schedlab_grader.exercises.expect.what_if import Texts
-from schedlab_grader.exercises.intent import ASPECTS, node_facts, own_taints
+from schedlab_grader.exercises.intent import settings_of
 from schedlab_grader.exercises.scoring import Scorecard, as_list
+
+# What `apart_from` calls each kind of setting.
+_ASPECTS = {"taints": "taint", "labels": "label"} | {k: k for k in ("cordon", "gpus", "silence")}
 
 
 class NodesExpectation:
@@ -43,7 +46,7 @@ class NodesExpectation:
         """Each has these taints and no others, not counting those that Kubernetes sets."""
 
         def fault(node: Obj) -> str:
-            has = sorted(own_taints(node))
+            has = sorted(one.text for one in settings_of(node) if one.kind == "taint")
             return "" if has == sorted(taints) else f"has {listed(has) if has else 'no taint'}"
 
         wanted = f"just the {'taints' if len(taints) > 1 else 'taint'} {listed(taints)}"
@@ -75,13 +78,13 @@ class NodesExpectation:
     def unchanged(self, *, apart_from: Texts = (), apart_from_labels: Texts = ()) -> Self:
         """Each is as the scene left it, apart from aspects such as `taints`, and some labels."""
         free, free_labels = as_list(apart_from), dict.fromkeys(as_list(apart_from_labels))
-        if unknown := set(free) - set(ASPECTS):
-            raise ValueError(f"apart_from takes {listed(ASPECTS, 'or')}, not {listed(unknown)}")
-        aspects = [aspect for aspect in ASPECTS if aspect not in free]
+        if unknown := set(free) - set(_ASPECTS):
+            raise ValueError(f"apart_from takes {listed(_ASPECTS, 'or')}, not {listed(unknown)}")
+        kinds = [kind for aspect, kind in _ASPECTS.items() if aspect not in free]
 
         def fault(node: Obj) -> str:
             had, has = (
-                node_facts(relabelled(state, free_labels), aspects)
+                {s.phrase for s in settings_of(relabelled(state, free_labels)) if s.kind in kinds}
                 for state in (self._before.node(name_of(node)) or node, node)
             )
             changes = (("lost", had - has), ("gained", has - had))

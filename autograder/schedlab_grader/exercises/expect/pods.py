@@ -30,7 +30,7 @@ from schedlab.rules.workloads import daemon_target, wanted_pods
 from schedlab.wording import FEW_NODES, counted, listed, listed_nodes
 from schedlab_grader.exercises.expect.rules import RulesExpectation
 from schedlab_grader.exercises.expect.what_if import Texts, altered, supposition, wildcard_at_work
-from schedlab_grader.exercises.intent import written_fields
+from schedlab_grader.exercises.intent.as_written import scheduling_fields
 from schedlab_grader.exercises.scoring import Scorecard, as_list
 
 PlacedBy = Literal["scheduler", "nodeName", "binding", "anyone"]
@@ -204,7 +204,7 @@ class PodsExpectation(RulesExpectation):
         return original
 
     def _edited_fields(self, free: Texts) -> list[str]:
-        had, has = written_fields(self._original()), written_fields(self.object)
+        had, has = scheduling_fields(self._original()), scheduling_fields(self.object)
         return [key for key in had | has if had.get(key) != has.get(key) and key not in free]
 
     def _should(self, state: str, count: int | None) -> str:

@@ -1,44 +1,51 @@
 """Objects as their authors wrote them, without what admission or a controller has filled in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 from schedlab.explain.admission import DEFAULT_TOLERATIONS
-from schedlab.rules.objects import Obj, annotations_of, controller_of, dig, name_of, uid_of
-from schedlab.rules.snapshot import FIELDS, Snapshot, find
-from schedlab.rules.volumes import DEFAULT_CLASS
-
-# These have no generation, so only their content tells of an edit.
-STORAGE_AND_ADMISSION = (
-    "RuntimeClass",
-    "LimitRange",
-    "ResourceQuota",
-    "StorageClass",
-    "PersistentVolume",
-    "PersistentVolumeClaim",
+from schedlab.kube.reset.drift import content
+from schedlab.rules.objects import (
+    Obj,
+    annotations_of,
+    controller_of,
+    dig,
+    is_pinned,
+    labels_of,
+    name_of,
+    template_pod,
+    uid_of,
 )
+from schedlab.rules.ports import host_ports
+from schedlab.rules.snapshot import Snapshot, find
+from schedlab.rules.volumes import DEFAULT_CLASS
 
 _CONTROLLERS = "kube-controller-manager"
 _BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
 _LIMIT_RANGER = "kubernetes.io/limit-ranger"
 _TOKEN_VOLUME = "kube-api-access-"
 _JOB_LABELS = ("controller-uid", "job-name")
+_WORKLOAD_FIELDS = (
+    *("replicas", "strategy", "podManagementPolicy", "volumeClaimTemplates"),
+    *("parallelism", "completions", "suspend", "schedule"),
+)
 
 
-def written_objects(snapshot: Snapshot, scene: Snapshot | None = None) -> Iterator[Obj]:
-    """All but nodes, and what a controller made. `scene` is the cluster before an answer."""
-    stale = _stale_claim_uids(scene or snapshot)
-    for kind, field in FIELDS.items():
-        for obj in getattr(snapshot, field):
-            if kind == "Node" or _is_generated(obj):
-                continue
-            if kind == "PersistentVolume":
-                yield _volume(obj, stale)
-            else:
-                yield as_written(obj, snapshot.runtimeclasses)
+def manifest_of(obj: Obj, runtime_classes: Sequence[Obj] = (), stale: Collection[str] = ()) -> Obj:
+    """Return a manifest that makes the object again. A node's is bare: it has settings instead."""
+    if obj["kind"] == "Node":
+        return {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name_of(obj)}}
+    is_volume = obj["kind"] == "PersistentVolume"
+    written = _volume(obj, stale) if is_volume else as_written(obj, runtime_classes)
+    metadata = {
+        k: v for k, v in written["metadata"].items() if k in ("name", "namespace", "labels")
+    }
+    if is_default := annotations_of(obj).get(DEFAULT_CLASS):
+        metadata["annotations"] = {DEFAULT_CLASS: is_default}
+    return content(written) | {"metadata": metadata}
 
 
 def as_written(obj: Obj, runtime_classes: Sequence[Obj] = ()) -> Obj:
-    """A copy that shares its unchanged parts with `obj`."""
+    """Return a copy without what Kubernetes filled in. It shares the rest with `obj`."""
     match obj["kind"]:
         case "Pod":
             return _pod(obj, runtime_classes)
@@ -49,13 +56,13 @@ def as_written(obj: Obj, runtime_classes: Sequence[Obj] = ()) -> Obj:
     return obj
 
 
-def body_of(obj: Obj) -> Obj:
-    """The spec, or for a class, which has none, the fields that stand in its place."""
-    if "spec" in obj:
-        return dict(obj["spec"])
-    body = _without(obj, "apiVersion", "kind", "metadata", "status")
-    is_default = annotations_of(obj).get(DEFAULT_CLASS) == "true"
-    return body | {"is-default-class": True} if is_default else body
+def scheduling_fields(subject: Obj) -> Obj:
+    """Return what an author wrote about a pod or workload, without names, images and volumes."""
+    pod = template_pod(as_written(subject))
+    fields = _without(pod["spec"], "priority", "preemptionPolicy", "volumes", "containers")
+    fields["resources"] = [container.get("resources") for container in pod["spec"]["containers"]]
+    outer = {key: subject["spec"].get(key) for key in _WORKLOAD_FIELDS}
+    return fields | {"ports": host_ports(pod)} | outer | {"labels": labels_of(pod)}
 
 
 def is_from_a_template(claim: Obj) -> bool:
@@ -63,7 +70,8 @@ def is_from_a_template(claim: Obj) -> bool:
     return _writers(claim, "f:spec", "f:accessModes") == {_CONTROLLERS}
 
 
-def _is_generated(obj: Obj) -> bool:
+def is_generated(obj: Obj) -> bool:
+    """Whether a controller or a provisioner made the object."""
     if obj["kind"] == "PersistentVolumeClaim" and is_from_a_template(obj):
         return True
     # A provisioner names a volume after its claim.
@@ -77,7 +85,7 @@ def _without(obj: Obj, *keys: str) -> Obj:
 
 
 def _writers(obj: Obj, *path: str) -> set[str]:
-    """Who sent this field. What admission adds has no writer."""
+    """Return the programs that sent this field. What admission adds has no writer."""
     entries = dig(obj, "metadata", "managedFields") or [{"manager": "unknown", "fieldsV1": None}]
     return {
         entry.get("manager", "")
@@ -87,7 +95,8 @@ def _writers(obj: Obj, *path: str) -> set[str]:
 
 
 def _pod(pod: Obj, runtime_classes: Sequence[Obj]) -> Obj:
-    spec = _without(pod["spec"], "priority", "preemptionPolicy")
+    bound = () if is_pinned(pod) else ("nodeName",)
+    spec = _without(pod["spec"], "priority", "preemptionPolicy", *bound)
     spec["tolerations"] = [t for t in spec.get("tolerations") or [] if t not in DEFAULT_TOLERATIONS]
     spec["volumes"] = _without_token(spec.get("volumes"))
     for field in ("containers", "initContainers"):
@@ -117,7 +126,7 @@ def _container(pod: Obj, field: str, container: Obj) -> Obj:
 
 
 def _without_runtime(pod: Obj, spec: Obj, runtime_class: Obj | None) -> Obj:
-    """The class may have changed since, so a field that nobody sent goes as a whole."""
+    """Undo the RuntimeClass. It may have changed, so a field that nobody sent is dropped whole."""
     unsent = [key for key in ("nodeSelector", "tolerations") if not _sent(pod, key)]
     spec = _without(spec, "overhead", *unsent)
     pairs = dig(runtime_class, "scheduling", "nodeSelector", default={}).items()
@@ -135,7 +144,7 @@ def _sent(obj: Obj, key: str) -> bool:
 
 
 def _job(job: Obj) -> Obj:
-    """The server gives a Job a selector and labels that hold its uid."""
+    """Drop the selector and the labels in which the API server has put the Job's uid."""
     if job["spec"].get("manualSelector"):
         return job
 
@@ -157,13 +166,14 @@ def _claim(claim: Obj) -> Obj:
     return claim | {"spec": _without(claim["spec"], *unsent)}
 
 
-def _stale_claim_uids(snapshot: Snapshot) -> set[str]:
+def stale_claim_uids(snapshot: Snapshot) -> set[str]:
+    """Return the uids of the deleted claims to which volumes are still bound."""
     held = {dig(volume, "spec", "claimRef", "uid") for volume in snapshot.persistentvolumes}
     return held - {None, *map(uid_of, snapshot.persistentvolumeclaims)}
 
 
-def _volume(volume: Obj, stale: set[str]) -> Obj:
-    """A binding to a deleted claim is kept: it is there for somebody to remove."""
+def _volume(volume: Obj, stale: Collection[str]) -> Obj:
+    """Drop Kubernetes' binding, unless its claim is in `stale`: a task may be to remove that."""
     holder = dig(volume, "spec", "claimRef")
     if holder is None or holder.get("uid") in stale:
         return volume

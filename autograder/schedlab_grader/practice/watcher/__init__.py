@@ -1,135 +1,169 @@
 """Follows a live kernel's cells, to tell a student when marking will see something else."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from nbformat import NotebookNode
 
 from schedlab.backends.home import Home
 from schedlab.errors import SchedlabError
-from schedlab.kube.cluster import Cluster
+from schedlab.kube.connection import Connection
+from schedlab.kube.snapshots import take_snapshot, with_others
+from schedlab.rules.objects import is_active, is_terminating, name_of, node_of, uid_of
 from schedlab.rules.snapshot import Snapshot
-from schedlab.ui.notebook import current_shell, deleted_cells
-from schedlab.wording import listed
-from schedlab_grader.exercises.answers import read_answers
+from schedlab.rules.taints import seconds_until_eviction
+from schedlab.ui.notebook import deleted_cells
 from schedlab_grader.exercises.attempt import Attempt
+from schedlab_grader.exercises.intent import Answer, Change, Key, differences, intent_of
 from schedlab_grader.exercises.results import Effort, Outcome, Result
 from schedlab_grader.notebooks.effort import effort_of
-from schedlab_grader.practice.watcher.between_cells import OutsideSteps
-from schedlab_grader.practice.watcher.differences import Differences
-from schedlab_grader.practice.watcher.facts import State, state_of
 from schedlab_grader.practice.watcher.layout import Layout, read_layout
-from schedlab_grader.practice.watcher.runs import Runs
+from schedlab_grader.practice.watcher.reasons import Differences
+from schedlab_grader.practice.watcher.runs import OUTSIDE, Run, Runs
 
-_MAY_NOT_PASS = "⚠ This may not pass when it is marked."
+_OPENINGS = {
+    Outcome.PASSED: "⚠ This may not pass when it is marked.",
+    Outcome.FAILED: "⚠ Marking may give another score.",
+}
 _NOT_REPEATED = "⚠ Marking will not repeat all that you did."
-_OUTSIDE = "The board or a terminal did this: {steps}."
+_NO_CODE = "The board or a terminal did all of it."
 _ONLY_CELLS = "Marking runs only your cells, so put each step that you need into the answer cell."
 _FROM_THE_TOP = "Marking runs each cell once, from the top, as it now reads."
 _AGAIN = "Run the set-up cell again, then your answer, then this check."
 
 
-class _Watched(NamedTuple):
-    attempt: Attempt
-    cluster: Cluster
-    outside: OutsideSteps
-
-
-def _variables() -> dict[str, object]:
-    shell = current_shell()
-    return dict(shell.user_ns) if shell else {}
-
-
 class Watcher:
-    def __init__(self, notebook: Path, released: NotebookNode, runs: Runs) -> None:
+    def __init__(self, notebook: Path, released: NotebookNode, runs: Runs, home: Home) -> None:
         self._notebook, self._released, self.runs = notebook, released, runs
-        self._watched: _Watched | None = None
-        self._state = State()
-        self._effort = Effort.NONE
+        # A connection of its own, since to look must never be what starts a new cluster.
+        self._connection = Connection(home)
+        self._attempt: Attempt | None = None
+        self._now = Snapshot()
+        self.effort = Effort.NONE
+        self._cells_effort = Effort.NONE
         # Until a cell is seen to start, this may be a plain script.
         self._cell_effort = Effort.TRIED
 
     @property
     def is_watching(self) -> bool:
-        return self._watched is not None
-
-    @property
-    def effort(self) -> Effort:
-        is_quiet = not self._watched or self._watched.outside.is_quiet
-        return self._effort if is_quiet else Effort.TRIED
+        return self._attempt is not None
 
     @property
     def cell_has_code_of_its_own(self) -> bool:
         return self._cell_effort is not Effort.NONE
 
-    def watch(self, attempt: Attempt, home: Home) -> None:
-        # A connection of its own: to look must never be what starts a new cluster.
-        cluster = Cluster(home)
-        self._watched = _Watched(
-            attempt, cluster, OutsideSteps(cluster.connection.api, attempt.before)
-        )
+    def watch(self, attempt: Attempt) -> None:
+        self._attempt, self._now = attempt, attempt.before
         # One cell may hold the set-up and the answer together.
-        self._effort = self._cell_effort
-        self._read_state()
-        self.runs.set_up(self._state)
+        self.effort = self._cells_effort = self._cell_effort
+        self.runs.set_up()
 
     def stop(self) -> None:
-        self._watched = None
+        self._attempt = None
 
     def cell_starts(self, info: Any) -> None:
+        if self._attempt:
+            self._note_outside_steps(self._attempt)
         self._cell_effort = effort_of(info.raw_cell, self._released)
-        self._effort = max(self._effort, self._cell_effort)
-        if self._watched:
-            self._watched.outside.cell_starts()
-            self._read_state()
-        self.runs.start(info.cell_id, info.raw_cell, self._state, deleted_cells())
+        self._cells_effort = max(self._cells_effort, self._cell_effort)
+        self.effort = max(self.effort, self._cell_effort)
+        self.runs.start(info.cell_id, info.raw_cell, deleted_cells())
 
     def catch_up(self) -> None:
-        """Take in what the running cell has done."""
-        if self._watched and self.runs.current:
-            self._watched.outside.cell_ends()
-            self._read_state()
-        self.runs.update(self._state, _variables())
+        """Note what the running cell has done so far."""
+        if self._attempt and (run := self.runs.current):
+            before = self._look(run)
+            if not run.changes:
+                # To delete a workload's pod changes no spec, but its successor may land elsewhere.
+                gone = _living(before) & _living(self._attempt.before) - _living(self._now)
+                pods = (pod for pod in before.pods if uid_of(pod) in gone)
+                run.changes = dict.fromkeys(map(Key.of, pods), Change.DELETED)
+
+    def answered(self, names: Iterable[str]) -> None:
+        """Credit these answers to the running cell, even where their values are not new."""
+        if run := self.runs.current:
+            run.changes |= dict.fromkeys(map(Answer, names), Change.ADDED)
 
     def cell_is_part_of_the_answer(self) -> bool:
-        if not (self._watched and self.runs.current):
+        if not (self._attempt and self.runs.current):
             return False
-        layout, cell = self._layout(self._watched.attempt), self.runs.current.cell
+        layout, cell = self._layout(self._attempt), self.runs.current.cell
         return layout.is_inside(cell) if cell in layout.places else bool(self._cell_effort)
 
-    def warnings(self, result: Result) -> list[str]:
-        """Why a pass may not hold, or a failure may not be the present code's fault."""
-        if not self._watched or result.outcome not in (Outcome.PASSED, Outcome.FAILED):
+    def warnings(self, result: Result, *, is_exam: bool = False) -> list[str]:
+        """Say why a pass may not hold, or why a failure may not be the present code's fault."""
+        if not self._attempt or result.outcome not in _OPENINGS:
             return []
-        attempt, _, outside = self._watched
-        differences = Differences(self.runs, self._layout(attempt), _variables())
-        left = differences.in_the_cluster(has_failed=result.outcome is Outcome.FAILED)
-        steps = [] if attempt.exercise.trial else outside.still_in_effect()
-        outside_steps = _OUTSIDE.format(steps=listed(steps[:6]) if steps else "all of it")
+        scene, has_trial = self._attempt.before, bool(self._attempt.exercise.trial)
+        pods = [Key.of(pod) for pod in scene.pods]
+        changed = list(differences(intent_of(scene, also=pods), intent_of(self._now, also=pods)))
+        if has_trial:  # It starts from a new scene, so only the prediction carries over.
+            changed = [item for item in changed if isinstance(item, Answer)]
+        found = Differences(self.runs, self._layout(self._attempt))
+        left = found.in_the_cluster(changed)
         if not result.score:
-            left += [outside_steps] if steps else []
             return [" ".join(["⚠", *left, "That may be why this fails.", _AGAIN])] if left else []
-        reasons = [*left, *differences.in_the_cells()]
-        reasons += [_FROM_THE_TOP] if reasons else []
-        if steps or not (self._effort or attempt.exercise.trial):
-            reasons += [outside_steps, _ONLY_CELLS]
-        is_partial = result.outcome is Outcome.FAILED
-        opening = "⚠ Marking may give another score." if is_partial else _MAY_NOT_PASS
+        reasons = [*left, *found.in_the_cells()]
+        authors = self.runs.authors()
+        if any(run.cell == OUTSIDE for item in changed for run in authors.get(item, [])):
+            reasons.append(_ONLY_CELLS)
+        elif not (self._cells_effort or has_trial):
+            reasons += [_NO_CODE, _ONLY_CELLS]
+        elif reasons:
+            reasons.append(_FROM_THE_TOP)
+        opening = _NOT_REPEATED if is_exam else _OPENINGS[result.outcome]
         return [" ".join([opening, *reasons, _AGAIN])] if reasons else []
 
     def unrepeatable(self) -> list[str]:
-        """As the warnings about a pass, for an exam, where nobody may learn that it is one."""
-        passed = Result("", Outcome.PASSED, 1, 1)
-        return [text.replace(_MAY_NOT_PASS, _NOT_REPEATED) for text in self.warnings(passed)]
+        """Give an exam's warnings, which must not show whether the answer passes."""
+        return self.warnings(Result("", Outcome.PASSED, 1, 1), is_exam=True)
 
     def _layout(self, attempt: Attempt) -> Layout:
         return read_layout(self._notebook, self._released.cells, attempt.exercise.id, self.runs)
 
-    def _read_state(self) -> None:
-        assert self._watched
-        attempt, cluster, outside = self._watched
+    def _look(self, run: Run) -> Snapshot:
+        """Read the cluster, credit what is new to `run`, and return the reading before this one."""
+        before, api, unused = self._now, self._connection.api, self._connection.unused
         with suppress(SchedlabError):
-            # A trial starts from a new scene, so only the prediction carries over.
-            now = Snapshot() if attempt.exercise.trial else outside.snapshot
-            self._state = state_of(now, attempt.before, read_answers(cluster))
+            self._now = with_others(api, take_snapshot(api, unused), unused)
+        run.note(intent_of(before), intent_of(self._now))
+        return before
+
+    def _note_outside_steps(self, attempt: Attempt) -> None:
+        run = Run(OUTSIDE)
+        before = self._look(run)
+        for key in _on_their_way_out(before):
+            if run.changes.get(key) is Change.DELETED:
+                del run.changes[key]
+        if run.changes:
+            self.runs.since_set_up.append(run)
+        # To delete or bind a workload's pod changes no intent, but is a step all the same. Once a
+        # cell has changed something, though, pods may be moving because of that.
+        has_moved = _placements(before) != _placements(self._now)
+        if run.changes or (has_moved and attempt.is_as_set(before)):
+            self.effort = Effort.TRIED
+
+
+def _living(snapshot: Snapshot) -> set[str]:
+    return set(map(uid_of, filter(is_active, snapshot.pods)))
+
+
+def _placements(snapshot: Snapshot) -> set[tuple[str, str]]:
+    return {(uid_of(pod), node_of(pod)) for pod in snapshot.pods}
+
+
+def _on_their_way_out(snapshot: Snapshot) -> set[Key]:
+    """Return the pods that Kubernetes may remove by itself after a cell has ended."""
+    waiting = [pod["spec"].get("priority", 0) for pod in snapshot.pods if not node_of(pod)]
+    # A workload made a moment ago may have no pods yet.
+    classes = [one for one in snapshot.priorityclasses if not name_of(one).startswith("system-")]
+    highest = max([*waiting, *(one["value"] for one in classes)], default=0)
+    return {
+        Key.of(pod)
+        for pod in snapshot.pods
+        if is_terminating(pod)
+        or pod["spec"].get("priority", 0) < highest
+        or seconds_until_eviction(pod, snapshot.node(node_of(pod)) or {}) is not None
+    }

@@ -1,36 +1,40 @@
-"""Each run of a cell in this kernel, and what it changed."""
+"""Each run of a cell in this kernel, and what it changed in the cluster."""
 
 import time
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from schedlab_grader.practice.watcher.cell_code import full_text, names_in
-from schedlab_grader.practice.watcher.facts import Fact, State
+from schedlab_grader.exercises.intent import Change, Intent, Item, Key, differences
+from schedlab_grader.practice.watcher.cell_code import names_in
+
+# Stands in for a cell's id, for what the board or a terminal did between two cells.
+OUTSIDE = ""
 
 
 @dataclass(eq=False)
 class Run:
     # The cell's id. A front end that sends none makes every run a cell of its own.
     cell: str
-    source: str
+    source: str = ""
     started: float = field(default_factory=time.time)
-    text: str = ""
-    before: State = field(default_factory=State)
-    after: State = field(default_factory=State)
+    changes: dict[Item, Change] = field(default_factory=dict)
+    # The objects that it changed by applying a manifest.
+    applied: set[Key] = field(default_factory=set)
     set_ups: int = 0
-
-    @property
-    def changes(self) -> frozenset[Fact]:
-        return self.before.facts ^ self.after.facts
 
     @property
     def has_effect(self) -> bool:
         return bool(self.set_ups or self.changes)
 
+    def note(self, before: Intent, after: Intent) -> None:
+        self.changes |= differences(before, after)
+        for key, stamp in after.stamps.items():
+            earlier = before.stamps.get(key)
+            if stamp.last_applied != (earlier.last_applied if earlier else ""):
+                self.applied.add(key)
+
 
 class Runs:
     def __init__(self) -> None:
-        self.scene = State()
         self.since_set_up: list[Run] = []
         # By cell: its last run, the last that had an effect, and when it was deleted.
         self.latest: dict[str, Run] = {}
@@ -39,28 +43,36 @@ class Runs:
         self.defined_names: set[str] = set()
         self.current: Run | None = None
 
-    def start(self, cell: str | None, source: str, state: State, deleted: list[str]) -> None:
+    def start(self, cell: str | None, source: str, deleted: list[str]) -> None:
         self.deleted |= dict.fromkeys(deleted, time.time())
         run = self.current = Run(cell or f"unnamed-{len(self.latest)}", source)
-        run.before = run.after = state
         self.deleted.pop(run.cell, None)
         self.latest[run.cell] = run
         self.since_set_up.append(run)
-
-    def update(self, state: State, variables: Mapping[str, object]) -> None:
-        """Note what the running cell has done so far."""
-        if run := self.current:
-            run.after, run.text = state, full_text(run.source, variables)
-            self.defined_names |= names_in(run.source).defined
-            if run.has_effect:
-                self.last_effect[run.cell] = run
+        self.defined_names |= names_in(source).defined
 
     def finish(self) -> None:
+        if self.current and self.current.has_effect:
+            self.last_effect[self.current.cell] = self.current
         self.current = None
 
-    def set_up(self, scene: State) -> None:
-        self.scene, self.since_set_up = scene, []
+    def set_up(self) -> None:
+        self.since_set_up = []
         if run := self.current:
-            run.before = run.after = scene
+            run.changes, run.applied = {}, set()
             run.set_ups += 1
             self.since_set_up.append(run)
+
+    def authors(self) -> dict[Item, list[Run]]:
+        """Return, for each thing that has changed, the runs whose change to it may still show.
+
+        A later change replaces an earlier one, except that an edit to an object adds to it. Of
+        edits, only a manifest that is applied replaces another.
+        """
+        found: dict[Item, list[Run]] = {}
+        for run in self.since_set_up:
+            for item, change in run.changes.items():
+                earlier = found.get(item, []) if change is Change.EDITED else []
+                kept = [one for one in earlier if item not in one.applied & run.applied]
+                found[item] = [*kept, run]
+        return found

@@ -18,6 +18,7 @@ from schedlab.errors import ClusterError
 from schedlab.kubelet import endpoint
 from schedlab.kubelet.agent import Agent
 from schedlab.polling import poll
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import Obj
 
@@ -80,7 +81,7 @@ class EmbeddedBackend:
         Agent(api, port, lambda: self._home.spec().node_names).start()
         # Made here, or the DaemonSet's first pods would be refused and wait out a back-off.
         self._await("kube-apiserver", lambda: _add_account(api, "kube-system"))
-        api.post(paths.within(paths.SNAPSHOT["daemonsets"], "kube-system"), _DAEMON_SET)
+        api.post(paths.within(KINDS["DaemonSet"].path, "kube-system"), _DAEMON_SET)
         # Last: it would ask whether the API server is ready only once a second.
         self._await("kube-apiserver", api.is_ready)
         self._run("kube-controller-manager", flags.CONTROLLER_MANAGER)

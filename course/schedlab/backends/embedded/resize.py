@@ -9,6 +9,7 @@ from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import ClusterError
 from schedlab.kubelet.reports import new_node
 from schedlab.polling import poll
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import name_of, node_of
 
 _READY_SECONDS = 60
@@ -42,7 +43,7 @@ def resize(home: Home, spec: ClusterSpec) -> None:
 def _remove(api: Api, names: set[str]) -> None:
     for name in names:
         api.delete(paths.node(name))
-        api.delete(f"{paths.within(paths.LEASES, 'kube-node-lease')}/{name}")
+        api.delete(f"{paths.within(KINDS['Lease'].path, 'kube-node-lease')}/{name}")
     # Kubernetes would keep their pods for a minute, in case the nodes came back.
     for pod in api.items(paths.PODS):
         if node_of(pod) in names:

@@ -17,6 +17,7 @@ from schedlab.backends.kind import config, engine
 from schedlab.backends.ledger import Ledger
 from schedlab.errors import ClusterError
 from schedlab.polling import poll
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.layout import CONTROL_PLANE, HOSTNAME, SILENT
 from schedlab.rules.objects import Obj, annotations_of, name_of
 
@@ -48,8 +49,8 @@ class KindBackend:
         api = self._read_kubeconfig()
         # Add-ons stay off the workers, where they would sway scores and be drained.
         home_node = {"spec": {"template": {"spec": {"nodeSelector": {HOSTNAME: CONTROL_PLANE}}}}}
-        for deployment in api.items(paths.SNAPSHOT["deployments"]):
-            api.patch(paths.of(deployment, paths.SNAPSHOT["deployments"]), home_node)
+        for deployment in api.items(KINDS["Deployment"].path):
+            api.patch(paths.of(deployment), home_node)
         Mirror(api, paths.NODES, self._node_changed).start()
         return api
 

@@ -7,30 +7,20 @@ from typing import Any
 from schedlab.errors import InputError
 from schedlab.explain.dumps.stand_ins import with_stand_ins
 from schedlab.explain.stories import Evidence
+from schedlab.rules.kinds import is_built_in
 from schedlab.rules.objects import Obj, controller_of, dig, name_of, node_of, template_pod, uid_of
 from schedlab.rules.snapshot import FIELDS, Snapshot
 from schedlab.wording import natural
 
 EVENTS = "events"
 _KEPT = FIELDS | {"Event": EVENTS}
-# Other projects reuse names such as Job and StatefulSet in groups of their own.
-_GROUPS = {
-    "",
-    "apps",
-    "batch",
-    "events.k8s.io",
-    "node.k8s.io",
-    "policy",
-    "scheduling.k8s.io",
-    "storage.k8s.io",
-}
 
 
 def evidence_in(objects: Iterable[Obj]) -> Evidence:
     """Secrets, and all other kinds that play no part in scheduling, are dropped unread."""
     by_field: dict[str, dict[tuple[Any, Any], Obj]] = {field: {} for field in _KEPT.values()}
     for obj in objects:
-        if obj["kind"] in _KEPT and obj.get("apiVersion", "").rpartition("/")[0] in _GROUPS:
+        if obj["kind"] in _KEPT and is_built_in(obj):
             metadata = obj["metadata"]
             key = metadata.get("namespace"), metadata["name"]
             if "uid" not in metadata:  # Some tools strip it.

@@ -13,20 +13,12 @@ from schedlab.explain.stories.evidence import is_stand_in
 from schedlab.explain.stories.files import hedged
 from schedlab.manifests import Document
 from schedlab.manifests.dumps import read_dump
+from schedlab.rules.kinds import BY_WORD
 from schedlab.rules.objects import name_of, namespace_of
 from schedlab.rules.snapshot import FIELDS
 from schedlab.wording import did_you_mean, some
 
-_SHORT_NAMES = {"po": "Pod", "deploy": "Deployment", "rs": "ReplicaSet", "ds": "DaemonSet"}
-_SHORT_NAMES |= {
-    "sts": "StatefulSet",
-    "cj": "CronJob",
-    "no": "Node",
-    "pvc": "PersistentVolumeClaim",
-}
-_KINDS = _SHORT_NAMES | {
-    word: kind for kind, field in FIELDS.items() for word in (kind.lower(), field)
-}
+_KINDS = {word: kind.name for word, kind in BY_WORD.items() if kind.name in FIELDS}
 # They bear on drains, and not on where a pod fits.
 _UNUSED = {"poddisruptionbudgets"}
 _ONE_NAMESPACE = (

@@ -9,13 +9,12 @@ from schedlab.explain.admission.quotas import counts_pods
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.phrases import title_of
 from schedlab.explain.stories.manifests import Forecast, forecast
-from schedlab.manifests.kinds import API_VERSIONS, POD_SPEC_PATHS
+from schedlab.rules.kinds import KINDS, kind_of
 from schedlab.rules.objects import Obj, dig, labels_of, name_of, namespace_of, template_pod, uid_of
 from schedlab.rules.selectors import REQUIRED
 from schedlab.rules.snapshot import FIELDS, PODS_AND_WORKLOADS, Snapshot, find
 from schedlab.wording import counted, listed, some
 
-_CLUSTER_WIDE = ("Namespace", "PersistentVolume", "PriorityClass", "RuntimeClass", "StorageClass")
 _ADMISSION_GROUP = "admissionregistration.k8s.io"
 # Only the API server writes these.
 _SERVER_FIELDS = ("uid", "managedFields", "resourceVersion", "creationTimestamp", "namespace")
@@ -62,7 +61,7 @@ def _as_applied(obj: Obj, namespace: str, snapshot: Snapshot) -> Obj:
     metadata["name"] = metadata.get("name") or metadata.get("generateName", "").rstrip("-")
     if obj["kind"] == "Namespace":
         metadata["labels"] = labels_of(obj) | {"kubernetes.io/metadata.name": metadata["name"]}
-    if obj["kind"] not in _CLUSTER_WIDE:
+    if kind_of(obj).namespaced:
         metadata["namespace"] = dig(obj, "metadata", "namespace", default=namespace)
     new = obj | {"metadata": metadata, "status": {}}
     known = getattr(snapshot, FIELDS[obj["kind"]]) if obj["kind"] in FIELDS else []
@@ -129,6 +128,11 @@ def _caveat(other: Forecast) -> list[str]:
     return [f"Not checked: {listed(unmodelled)}."] if unmodelled else []
 
 
+def _may_make_unmodelled_pods(obj: Obj) -> bool:
+    has_template = kind_of(obj).pod_spec[:1] == ("spec",)
+    return obj["kind"] not in KINDS or (has_template and obj["kind"] not in PODS_AND_WORKLOADS)
+
+
 def _unchecked(objects: list[Obj]) -> list[str]:
     """What the file holds that bears on its pods, and is not modelled."""
 
@@ -140,12 +144,7 @@ def _unchecked(objects: list[Obj]) -> list[str]:
         "pod security in": titles(
             lambda obj: "pod-security.kubernetes.io/enforce" in labels_of(obj)
         ),
-        "any pods made by": titles(
-            lambda obj: (
-                obj["kind"] not in API_VERSIONS
-                or obj["kind"] in {*POD_SPEC_PATHS} - {*PODS_AND_WORKLOADS, "PodTemplate"}
-            )
-        ),
+        "any pods made by": titles(_may_make_unmodelled_pods),
         "scaling by": titles(lambda obj: obj["kind"] == "HorizontalPodAutoscaler"),
         "counts of other objects than pods in": titles(
             lambda obj: not all(map(counts_pods, dig(obj, "spec", "hard", default={})))

@@ -10,7 +10,9 @@ from schedlab.backends.home import read_json
 from schedlab.errors import ClusterError
 from schedlab.kube.connection import Connection
 from schedlab.kube.reset import admission, drift
+from schedlab.kube.snapshots import SNAPSHOT_PATHS, custom_paths
 from schedlab.polling import poll
+from schedlab.rules.kinds import KINDS, kind_of
 from schedlab.rules.layout import SYSTEM_NAMESPACES
 from schedlab.rules.objects import (
     Obj,
@@ -28,7 +30,7 @@ from schedlab.rules.workloads import daemon_target
 _TIMEOUT_SECONDS = 180
 _START_ANEW = "Run `schedlab down`, then `schedlab up`."
 # Controllers make these, and may still do so just after their owners have gone.
-_MADE_LATE = [paths.SNAPSHOT[field] for field in ("replicasets", "jobs", "persistentvolumeclaims")]
+_MADE_LATE = [KINDS[kind].path for kind in ("ReplicaSet", "Job", "PersistentVolumeClaim")]
 # These could block the other deletions, and owners would replace what they own.
 _FIRST = (
     "/admissionregistration",
@@ -39,17 +41,6 @@ _FIRST = (
 )
 # A controller must run these before the object can go; any other finalizer is dropped.
 _NEEDED_FINALIZERS = {"customresourcecleanup.apiextensions.k8s.io"}
-# Kubernetes makes these in every namespace, at once.
-_AUTOMATIC = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")}
-# Kubernetes makes and updates these as it runs. One that a user has written is simply deleted.
-_SELF_KEPT = {
-    "CertificateSigningRequest",
-    "CSINode",
-    "Endpoints",
-    "EndpointSlice",
-    "IPAddress",
-    "Lease",
-}
 
 
 def _key(obj: Obj) -> tuple[str, str]:
@@ -98,7 +89,7 @@ class _Reset:
         self._nodes = spec.node_names
         self._dirty: list[str] = []
         self._system_owners = {
-            _key(obj) for path in paths.SNAPSHOT.values() for obj in baseline.get(path, [])
+            _key(obj) for path in SNAPSHOT_PATHS for obj in baseline.get(path, [])
         }
         # Once each: Kubernetes may rightly rewrite one, as it does kind's cluster-info.
         self._put_back: set[str] = set()
@@ -108,7 +99,7 @@ class _Reset:
 
     def is_done(self) -> bool:
         self._occupied_namespaces.clear()
-        self._listings = {path: [] for path in self._unused(paths.SNAPSHOT.values())}
+        self._listings = {path: [] for path in self._unused(SNAPSHOT_PATHS)}
         due = dict.fromkeys([*self._dirty, *self._log.written(list(self._baseline))])
         dirty = [path for path in sorted(due, key=_turn) if self._attempt(path)]
         if self.taken_over:
@@ -146,7 +137,7 @@ class _Reset:
         return changed
 
     def _restore(self, path: str) -> bool:
-        original = {_key(obj): obj for obj in self._baseline[path] if obj["kind"] not in _SELF_KEPT}
+        original = {_key(obj): obj for obj in self._baseline[path] if not kind_of(obj).self_kept}
         changed = False
         for live in self._items(path):
             if _key(live) in original:
@@ -165,9 +156,7 @@ class _Reset:
         """Whether Kubernetes would have made this object in a cluster that nobody had touched."""
         if drift.has_users_writes(obj):
             return False
-        if obj["kind"] in _SELF_KEPT:
-            return bool(drift.managers_of(obj))
-        if (obj["kind"], name_of(obj)) in _AUTOMATIC:
+        if drift.is_automatic(obj):
             return True
         # The history of an edit to a system workload.
         if obj["kind"] == "ControllerRevision":
@@ -198,15 +187,13 @@ class _Reset:
 
     def _remove_custom_objects(self, definition: Obj) -> None:
         """Kubernetes deletes them too, but would wait for ever on their finalizers."""
-        spec = definition["spec"]
-        for version in spec["versions"]:
-            path = f"/apis/{spec['group']}/{version['name']}/{spec['names']['plural']}"
+        for path in custom_paths(definition):
             for obj in dig(self._api.find(path), "items", default=[]):
                 self._remove(path, obj)
 
     def _finish_namespace(self, name: str) -> None:
         """Kubernetes would wait 5 s. We empty the namespace ourselves, so it can go now."""
-        for path in (paths.EVENTS, "/api/v1/serviceaccounts", "/api/v1/configmaps"):
+        for path in (paths.EVENTS, KINDS["ServiceAccount"].path, KINDS["ConfigMap"].path):
             self._api.delete(paths.within(path, name))
         # An object that outlived its namespace could no longer be rid of a finalizer.
         if name in self._occupied_namespaces or self._api.items(paths.within(paths.PODS, name)):

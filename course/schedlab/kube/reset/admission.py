@@ -7,11 +7,12 @@ from secrets import token_hex
 from schedlab.api import Api, Refused, Unreachable, paths
 from schedlab.errors import ClusterError
 from schedlab.polling import poll
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import Obj
 
-POLICIES = f"{paths.ADMISSION}/validatingadmissionpolicies"
-BINDINGS = f"{paths.ADMISSION}/validatingadmissionpolicybindings"
+POLICIES = KINDS["ValidatingAdmissionPolicy"].path
+BINDINGS = KINDS["ValidatingAdmissionPolicyBinding"].path
 _RELOAD_SECONDS = 30
 
 

@@ -1,6 +1,15 @@
 """How an object differs from the one that the cluster began with, and the write that undoes it."""
 
-from schedlab.rules.objects import Obj, annotations_of, dig, is_cordoned, is_ready, labels_of
+from schedlab.rules.kinds import kind_of
+from schedlab.rules.objects import (
+    Obj,
+    annotations_of,
+    dig,
+    is_cordoned,
+    is_ready,
+    labels_of,
+    name_of,
+)
 from schedlab.rules.taints import taints_of
 
 # The field managers of Kubernetes' programs, and of ours.
@@ -11,6 +20,7 @@ _OWN_MANAGERS = {
     "kubelet",
     "schedlab",
 }
+_IN_EVERY_NAMESPACE = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt")}
 # Kubernetes sets these by itself, sometimes after the baseline was recorded.
 _OWN_ANNOTATIONS = {
     "alpha.kubernetes.io/provided-node-ip",
@@ -30,6 +40,14 @@ def managers_of(obj: Obj) -> set[str]:
 
 def has_users_writes(obj: Obj) -> bool:
     return bool(managers_of(obj) - _OWN_MANAGERS)
+
+
+def is_automatic(obj: Obj) -> bool:
+    """Whether Kubernetes makes and removes this object as it runs, and no user has edited it."""
+    if has_users_writes(obj):
+        return False
+    is_self_kept = kind_of(obj).self_kept and bool(managers_of(obj))
+    return is_self_kept or (obj["kind"], name_of(obj)) in _IN_EVERY_NAMESPACE
 
 
 def content(obj: Obj) -> Obj:

@@ -6,11 +6,12 @@ will succeed is for the server to say.
 
 from schedlab.api import Api, Refused, Unreachable, paths
 from schedlab.errors import ClusterError
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import Obj, dig, name_of, namespace_of, uid_of, version_of
 from schedlab.rules.snapshot import Snapshot
 
-_CLAIMS = paths.SNAPSHOT["persistentvolumeclaims"]
-_QUOTAS = paths.SNAPSHOT["resourcequotas"]
+_CLAIMS = KINDS["PersistentVolumeClaim"].path
+_QUOTAS = KINDS["ResourceQuota"].path
 
 
 class DryRuns:

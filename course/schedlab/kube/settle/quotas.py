@@ -37,11 +37,10 @@ class Recounts:
 
     def _ask(self, quota: Obj) -> None:
         """The controller heeds only a change of the limits."""
-        path = paths.of(quota, paths.SNAPSHOT["resourcequotas"])
         with suppress(Refused):  # It has gone, or a policy forbids this.
             for limit in ("1", None):
                 patch = {"spec": {"hard": {_NO_SUCH_RESOURCE: limit}}}
-                self._api.patch(path, patch, fieldManager="schedlab")
+                self._api.patch(paths.of(quota), patch, fieldManager="schedlab")
 
 
 def quota_is_stale(quota: Obj, snapshot: Snapshot) -> bool:

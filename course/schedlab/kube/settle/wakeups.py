@@ -12,12 +12,12 @@ import time
 from contextlib import suppress
 
 from schedlab.api import Api, Refused, paths
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import Obj, condition, namespace_of
-from schedlab.rules.snapshot import FIELDS
 from schedlab.rules.volumes import claim_names
 
 _KEY = "schedlab/look-again"
-_CLAIMS = paths.SNAPSHOT["persistentvolumeclaims"]
+_CLAIMS = KINDS["PersistentVolumeClaim"].path
 # A write while Kubernetes is at work on the object could cost it a conflict, so they are rare.
 _FIRST_SECONDS, _LATER_SECONDS = 0.25, 1.5
 
@@ -43,7 +43,7 @@ class Wakeups:
 
     def wake_controller(self, workload: Obj) -> None:
         """Call this for a workload that lacks a pod which the API server would admit."""
-        self._touch_if_due(paths.of(workload, paths.SNAPSHOT[FIELDS[workload["kind"]]]))
+        self._touch_if_due(paths.of(workload))
 
     def _touch_if_due(self, path: str) -> None:
         if time.monotonic() >= self._due:

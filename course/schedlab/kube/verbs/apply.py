@@ -16,6 +16,7 @@ from schedlab.kube.targets import Kinds, Target
 from schedlab.kube.verbs.refusals import refusal
 from schedlab.manifests import Document, read_manifest
 from schedlab.polling import poll
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import (
     LAST_APPLIED,
     Obj,
@@ -132,7 +133,7 @@ def _fits_in_place_of(old: Obj, new: Obj, api: Api) -> bool:
 
 def _await_quotas(api: Api) -> None:
     """Until a quota has been counted again, the server admits the next object by old numbers."""
-    if api.items(paths.SNAPSHOT["resourcequotas"]):
+    if api.items(KINDS["ResourceQuota"].path):
         recounts = Recounts(api)
         poll(lambda: not recounts.are_due(take_snapshot(api)), timeout=10)
 
@@ -187,7 +188,7 @@ def delete(api: Api, target: Target, live: Obj, *, force: bool = False) -> None:
 
 def _await_stateful_set(api: Api, name: str, namespace: str) -> None:
     """Or its controller could remake a pod from the template of just before an edit."""
-    path = f"{paths.within(paths.SNAPSHOT['statefulsets'], namespace)}/{paths.segment(name)}"
+    path = f"{paths.within(KINDS['StatefulSet'].path, namespace)}/{paths.segment(name)}"
 
     def has_caught_up() -> bool:
         owner = api.find(path)
@@ -201,7 +202,7 @@ def _require_unused(api: Api, target: Target, deleted: Obj) -> None:
     """A claim or volume that is in use stays, so there is nothing to wait for."""
     if target.resource.kind == "PersistentVolume":
         holder = dig(deleted, "spec", "claimRef", "uid")
-        claims = api.items(paths.SNAPSHOT["persistentvolumeclaims"])
+        claims = api.items(KINDS["PersistentVolumeClaim"].path)
         users = [claim for claim in claims if uid_of(claim) == holder and not is_terminating(claim)]
         noun = "claim"
     else:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from schedlab.api import Api, Refused, paths
 from schedlab.errors import ClusterError, InputError
 from schedlab.polling import poll
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import (
     Obj,
     controller_of,
@@ -47,7 +48,7 @@ def _is_daemon(pod: Obj) -> bool:
 
 
 def _has_daemon_set(api: Api, pod: Obj) -> bool:
-    daemon_sets = paths.within(paths.SNAPSHOT["daemonsets"], namespace_of(pod))
+    daemon_sets = paths.within(KINDS["DaemonSet"].path, namespace_of(pod))
     return api.find(f"{daemon_sets}/{controller_of(pod)['name']}") is not None
 
 

@@ -14,7 +14,7 @@ from schedlab.kube.targets import Target
 from schedlab.kube.verbs.apply import merge_patch
 from schedlab.kube.verbs.refusals import refusal
 from schedlab.manifests import Document
-from schedlab.manifests.kinds import API_VERSIONS
+from schedlab.rules.kinds import API_VERSIONS, KINDS
 from schedlab.rules.objects import Obj, dig, last_applied, name_of, template_pod
 from schedlab.rules.snapshot import PODS_AND_WORKLOADS, Snapshot
 
@@ -75,7 +75,7 @@ def try_file(
 
 def _is_custom(body: Obj, connection: Connection, namespace: str) -> bool:
     """Of a kind that neither Kubernetes nor this cluster defines."""
-    if body["kind"] in API_VERSIONS or body["apiVersion"] in API_VERSIONS.values():
+    if body["kind"] in KINDS or body["apiVersion"] in API_VERSIONS:
         return False
     try:
         connection.kinds.for_manifest(body, namespace)

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 
-from schedlab.api import Api, Refused, paths
+from schedlab.api import Api, Refused
 from schedlab.errors import InputError, SchedlabError
 from schedlab.manifests.document import (
     Document,
@@ -14,8 +14,8 @@ from schedlab.manifests.document import (
     shorten,
     walk,
 )
-from schedlab.manifests.kinds import POD_SPEC_PATHS
 from schedlab.manifests.schema import Schema
+from schedlab.rules.kinds import KINDS, kind_of
 from schedlab.rules.objects import Obj, dig, name_of
 from schedlab.wording import did_you_mean
 
@@ -76,13 +76,13 @@ def refusal(error: Refused, document: Document, api: Api) -> InputError:
 def _missing_object(error: Refused, document: Document, api: Api) -> list[Problem]:
     path: FieldPath
     if found := re.search(r'namespaces "(.*)" not found', str(error)):
-        kind, collection, path = "Namespace", paths.NAMESPACES, ("metadata", "namespace")
+        kind, path = "Namespace", ("metadata", "namespace")
     elif found := re.search(r"no PriorityClass with name (.*) was found", str(error)):
-        kind, collection = "PriorityClass", paths.PRIORITY_CLASSES
-        path = (*POD_SPEC_PATHS.get(document.body["kind"], ()), "priorityClassName")
+        kind = "PriorityClass"
+        path = (*kind_of(document.body).pod_spec, "priorityClassName")
     else:
         return []
-    names = map(name_of, api.get(collection)["items"])
+    names = map(name_of, api.items(KINDS[kind].path))
     fix = did_you_mean(found[1], names) or f" Apply the {kind} first."
     return [document.problem(path, f'There is no {kind} "{found[1]}".{fix}')]
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from schedlab.api import Api, paths
 from schedlab.api.mirror import Mirror
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import Obj
 from schedlab.rules.snapshot import Snapshot
 from schedlab.ui.board.timeline import Entry, Timeline
@@ -27,9 +28,9 @@ class Feed:
 
         self._nodes = Mirror(api, paths.NODES, node_changed, linked)
         self._pods = Mirror(api, paths.PODS, changed, linked)
-        self._deployments = Mirror(api, paths.SNAPSHOT["deployments"], changed)
-        self._stateful_sets = Mirror(api, paths.SNAPSHOT["statefulsets"], changed)
-        self._volumes = Mirror(api, paths.SNAPSHOT["persistentvolumes"], changed)
+        self._deployments = Mirror(api, KINDS["Deployment"].path, changed)
+        self._stateful_sets = Mirror(api, KINDS["StatefulSet"].path, changed)
+        self._volumes = Mirror(api, KINDS["PersistentVolume"].path, changed)
         self._events = Mirror(api, paths.EVENTS, changed)
 
     def start(self) -> None:

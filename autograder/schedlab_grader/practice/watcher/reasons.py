@@ -1,42 +1,39 @@
 """How the cells that have run differ from those that marking will run, in sentences."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection
 
 from schedlab.wording import listed, some
+from schedlab_grader.exercises.intent import Change, Item
+from schedlab_grader.notebooks.effort import code_lines
 from schedlab_grader.practice.grader_requests import MAX_REQUESTS
-from schedlab_grader.practice.watcher.cell_code import full_text, names_in
+from schedlab_grader.practice.watcher.cell_code import names_in
 from schedlab_grader.practice.watcher.layout import Layout
-from schedlab_grader.practice.watcher.leftovers import leftovers, possible_leftovers
-from schedlab_grader.practice.watcher.runs import Runs
+from schedlab_grader.practice.watcher.runs import OUTSIDE, Run, Runs
 
 _SHOWN = 4
+_VERBS = {Change.ADDED: "left", Change.DELETED: "removed"}
 
 
 class Differences:
-    def __init__(self, runs: Runs, layout: Layout, variables: Mapping[str, object]) -> None:
-        self._runs, self._layout, self._variables = runs, layout, variables
-        self._ran = {run.cell: run for run in runs.since_set_up}
+    def __init__(self, runs: Runs, layout: Layout) -> None:
+        self._runs, self._layout = runs, layout
+        self._ran = {run.cell: run for run in runs.since_set_up if run.cell != OUTSIDE}
         known = [*layout.places, *self._ran]
         self._inside = [cell for cell in dict.fromkeys(known) if layout.is_inside(cell)]
 
-    def in_the_cluster(self, *, has_failed: bool) -> list[str]:
-        """What the cluster has that a run of the exercise's cells would not give it.
-
-        After a failure a guess is worth telling too, since to start over costs little.
-        """
-        runs, scene = self._runs.since_set_up, self._runs.scene
-        marked_text = "\n".join(map(self._text, self._inside))
-        found = leftovers(runs, scene, marked_text)
-        if has_failed and not found:
-            found = possible_leftovers(runs, scene, marked_text)
-        phrases = defaultdict(list)
-        for fact, is_present, run in found:
-            phrases[self._origin(run.cell), "left" if is_present else "removed"].append(fact.phrase)
-        return [f"{who} {verb} {some(things, _SHOWN)}." for (who, verb), things in phrases.items()]
+    def in_the_cluster(self, changed: Collection[Item]) -> list[str]:
+        """Name each of the changes since the set-up that a run which marking won't repeat made."""
+        things: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for item, authors in self._runs.authors().items():
+            for run in authors if item in changed else []:
+                if who := self._unrepeated(run):
+                    things[who, _VERBS.get(run.changes[item], "changed")].append(str(item))
+                    break
+        return [f"{who} {verb} {some(found, _SHOWN)}." for (who, verb), found in things.items()]
 
     def in_the_cells(self) -> list[str]:
-        """Other reasons why running the exercise's cells from the top could end otherwise."""
+        """Give any other reason why running the cells from the top could end differently."""
         sentences = []
         if lost := self._lost_names():
             sentences.append(f"Your answer uses {listed(lost)}, which no cell above it defines.")
@@ -49,19 +46,22 @@ class Differences:
             sentences.append(f"Marking runs lab.setup at most {MAX_REQUESTS} times in an exercise.")
         return sentences
 
-    def _text(self, cell: str) -> str:
-        run, source = self._ran.get(cell), self._layout.sources[cell]
-        if run and run.source == source:
-            return run.text
-        # A cell that has not run may have been edited since the notebook was saved.
-        return full_text(source, self._variables) if self._layout.is_saved else ""
-
-    def _origin(self, cell: str) -> str:
-        if cell not in self._layout.sources:
+    def _unrepeated(self, run: Run) -> str:
+        """Return the subject of a sentence about the run, or nothing if marking will repeat it."""
+        if run.cell == OUTSIDE:
+            return "The board or a terminal"
+        if run.cell not in self._layout.sources:
             return "A cell that you have deleted"
-        if not self._layout.is_inside(cell):
+        if not self._layout.is_inside(run.cell):
             return "A cell that is not between this exercise's set-up and check"
-        return "Before you edited it, a cell"
+        then, now = code_lines(run.source), code_lines(self._layout.sources[run.cell])
+        # Comments, and code added at the end, leave what ran as it was.
+        if now[: len(then)] != then:
+            return "Before you edited it, a cell"
+        # The same code did something else the last time, as it does when a variable has changed.
+        last = self._ran[run.cell]
+        differs = code_lines(last.source) == then and last.changes.keys() - run.changes.keys()
+        return "An earlier run of a cell" if differs else ""
 
     def _is_out_of_order(self) -> bool:
         acted = [run.cell for run in self._runs.since_set_up if run.has_effect]
@@ -71,7 +71,7 @@ class Differences:
         return places != sorted(places)
 
     def _skips_a_cell(self) -> bool:
-        """Cells that only look do not count, nor do those before a set-up of the student's own."""
+        """Whether a cell below the last set-up, which had an effect before, has not run since."""
         layout, runs = self._layout, self._runs
         start = layout.places.get(runs.since_set_up[0].cell) if runs.since_set_up else None
         return (
@@ -85,7 +85,7 @@ class Differences:
         )
 
     def _lost_names(self) -> list[str]:
-        """Names that only this kernel has, used by the answer or by what the answer calls."""
+        """Return the names that the answer needs, and that no cell defines any longer."""
         lost, seen = set(), set()
         waiting = [cell for cell in self._inside if cell in self._ran]
         while waiting:
