@@ -46,7 +46,7 @@ def attempt_at(cluster, check, scene=lambda cluster: None):
 
 def whole(cluster):
     cluster.wait()
-    return with_others(cluster.connection.api, cluster.snapshot(), cluster.connection.unused)
+    return with_others(cluster.connection, cluster.snapshot())
 
 
 def make_one_of_each(cluster):

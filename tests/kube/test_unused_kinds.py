@@ -4,7 +4,7 @@ import json
 
 from schedlab.backends import audit, lifecycle
 from schedlab.kube.cluster import Cluster
-from schedlab.kube.snapshots import SNAPSHOT_PATHS, take_snapshot
+from schedlab.kube.snapshots import SNAPSHOT_PATHS
 from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import uid_of
 from schedlab.rules.snapshot import FIELDS
@@ -47,7 +47,9 @@ def test_each_kind_is_seen_from_its_first_write_by_anyone(own_home, monkeypatch)
     cluster.wait()
     seen = uids(cluster.snapshot())
     assert all(seen.values())
-    assert seen == uids(take_snapshot(cluster.connection.api))
+    with monkeypatch.context() as patch:
+        patch.setattr(audit, "MAX_MIB", 0)
+        assert seen == uids(Cluster(own_home).snapshot())
 
     lifecycle.down(own_home)
     lifecycle.up(own_home)

@@ -88,13 +88,10 @@ class Attempt:
 
     def is_as_set(self, now: Snapshot | None = None) -> bool:
         """Whether the cluster is just as the scene left it, apart from any answers."""
-        now = now or self._whole(self._cluster.snapshot())
+        now = now or with_others(self._connection, self._cluster.snapshot())
         same_pods = [pod["spec"] for pod in now.pods] == [pod["spec"] for pod in self.before.pods]
         changes = differences(intent_of(self.before), intent_of(now))
         return same_pods and all(isinstance(item, Answer) for item in changes)
-
-    def _whole(self, snapshot: Snapshot) -> Snapshot:
-        return with_others(self._connection.api, snapshot, self._connection.unused)
 
     def _result(self, outcome: Outcome, score: float = 0, **details: Any) -> Result:
         return Result(self.exercise.id, outcome, score, self.exercise.points, **details)
@@ -114,7 +111,7 @@ class Attempt:
         scene, unfinished = settle(self._connection, SETTLE_SECONDS)
         if unfinished:
             raise ClusterError(f"The scene of {self.exercise.id} did not settle: {unfinished}.")
-        self.before = self._whole(scene)
+        self.before = with_others(self._connection, scene)
         self._history = History(self._connection.passive_api, self.before)
 
     def _judge(self, effort: Effort) -> Result:
@@ -150,7 +147,7 @@ class Attempt:
     def _check(self, effort: Effort) -> Result:
         card, points = Scorecard(), self.exercise.points
         try:
-            now = self._whole(self._settled())
+            now = with_others(self._connection, self._settled())
             ran_to_its_end = self._run_check(card, now, self.answers)
         except (*_BAD_DATA, ZeroDivisionError) as error:
             if not self._comes_from_the_answer(error):
@@ -182,7 +179,7 @@ class Attempt:
 
     def _comes_from_the_answer(self, error: Exception) -> bool:
         """Whether the check runs well once the student's changes or predictions are left out."""
-        now = self._whole(self._cluster.snapshot())
+        now = with_others(self._connection, self._cluster.snapshot())
         scene = now if self.exercise.trial else self.before
         if not self.exercise.trial:
             if isinstance(error, InputError):  # It asked the cluster itself, not a snapshot.

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from schedlab.errors import InputError
 from schedlab.rules.layout import CONTROL_PLANE, WORKERS
+from schedlab.rules.objects import DEFAULT_SCHEDULER
 
 DEFAULT_WORKERS = len(WORKERS)
 MAX_WORKERS = 200
@@ -13,6 +14,7 @@ MAX_WORKERS = 200
 class ClusterSpec:
     backend: str = "embedded"
     workers: int = DEFAULT_WORKERS
+    schedulers: tuple[str, ...] = (DEFAULT_SCHEDULER,)
 
     def __post_init__(self) -> None:
         if type(self.workers) is not int or not 1 <= self.workers <= MAX_WORKERS:

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 from schedlab.explain.verdict import Reason
 from schedlab.rules.census import Placed, nominated_node, repelling_terms
 from schedlab.rules.objects import (
-    DEFAULT_SCHEDULER,
     Obj,
     dig,
     is_finished,
@@ -202,7 +201,7 @@ def may_preempt(pod: Obj, snapshot: Snapshot) -> bool:
 def absent_scheduler(pod: Obj, snapshot: Snapshot) -> str:
     """The pod's schedulerName, if nothing shows that such a scheduler is running."""
     name = scheduler_of(pod)
-    if name == DEFAULT_SCHEDULER or is_pinned(pod):
+    if snapshot.runs_scheduler_of(pod) or is_pinned(pod):
         return ""
     # In a practice cluster, a placed pod of that name was bound by hand.
     has_placed = snapshot.is_partial and name in snapshot.census.placing_schedulers

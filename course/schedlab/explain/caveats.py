@@ -4,7 +4,7 @@ from schedlab.explain.admission.defaults import runtime_class_of
 from schedlab.explain.attempt import SchedulingAttempt, absent_scheduler
 from schedlab.explain.claims import claims_of
 from schedlab.explain.filtering import unmodelled
-from schedlab.rules.objects import DEFAULT_SCHEDULER, dig, is_pinned, node_of, scheduler_of, uid_of
+from schedlab.rules.objects import dig, is_pinned, node_of, scheduler_of, uid_of
 from schedlab.rules.volumes import can_provision
 
 
@@ -20,7 +20,7 @@ def caveats(attempt: SchedulingAttempt) -> list[str]:
     is_served = not node_of(attempt.pod) and not absent_scheduler(attempt.pod, attempt.snapshot)
     in_use = {
         f"the scheduler {scheduler}, whose rules may differ": is_served
-        and scheduler != DEFAULT_SCHEDULER,
+        and not attempt.snapshot.runs_scheduler_of(attempt.pod),
         "volume claims without the scheduler": claims and is_pinned(attempt.pod),
         "volumes that a provisioner has yet to make": any(
             not claim.volume and not claim.fault and can_provision(claim.storage_class)

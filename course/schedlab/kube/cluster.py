@@ -265,4 +265,4 @@ class Cluster:
 
     def snapshot(self) -> Snapshot:
         """Nodes, pods and workloads at one instant, as the API server's own JSON."""
-        return take_snapshot(self._api, self.connection.unused)
+        return take_snapshot(self.connection)

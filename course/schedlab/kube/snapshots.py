@@ -1,50 +1,46 @@
 """Reading the whole cluster at one instant."""
 
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from schedlab.api import Api, Refused, paths
 from schedlab.errors import ClusterError
+from schedlab.kube.connection import Connection
 from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import Obj, name_of
 from schedlab.rules.snapshot import FIELDS, Snapshot
 from schedlab.wording import natural
 
-Unused = Callable[[Iterable[str]], set[str]]
 SNAPSHOT_PATHS = [KINDS[kind].path for kind in FIELDS]
 _OTHER_PATHS = [kind.path for kind in KINDS.values() if kind.lasting and kind.name not in FIELDS]
 
 
-def _none(collections: Iterable[str]) -> set[str]:
-    return set()
+def take_snapshot(connection: Connection) -> Snapshot:
+    return completed(connection, nodes_and_pods(connection))
 
 
-def take_snapshot(api: Api, unused: Unused = _none) -> Snapshot:
-    return completed(api, nodes_and_pods(api), unused)
-
-
-def nodes_and_pods(api: Api) -> Snapshot:
+def nodes_and_pods(connection: Connection) -> Snapshot:
+    api, schedulers = connection.api, connection.spec.schedulers
     pods, version = api.listing(paths.PODS)
     nodes = sorted(_as_at(version, api, paths.NODES), key=lambda node: natural(name_of(node)))
-    return Snapshot(pods=pods, nodes=nodes, version=version)
+    return Snapshot(pods=pods, nodes=nodes, version=version, schedulers=schedulers)
 
 
-def completed(api: Api, partial: Snapshot, unused: Unused) -> Snapshot:
-    """Fill the other fields of `nodes_and_pods`. `unused` picks out the kinds that are empty."""
-    skipped = {paths.NODES, paths.PODS, *unused(SNAPSHOT_PATHS)}
+def completed(connection: Connection, partial: Snapshot) -> Snapshot:
+    """Fill the fields that `nodes_and_pods` left empty."""
+    skipped = {paths.NODES, paths.PODS, *connection.unused(SNAPSHOT_PATHS)}
     lists: dict[str, Any] = {
-        field: _as_at(partial.version, api, KINDS[kind].path)
+        field: _as_at(partial.version, connection.api, KINDS[kind].path)
         for kind, field in FIELDS.items()
         if KINDS[kind].path not in skipped
     }
     return replace(partial, **lists)
 
 
-def with_others(api: Api, snapshot: Snapshot, unused: Unused) -> Snapshot:
+def with_others(connection: Connection, snapshot: Snapshot) -> Snapshot:
     """Add the objects of every other kind that is stored, custom resources too."""
-    skipped = unused(_OTHER_PATHS)
+    api, skipped = connection.api, connection.unused(_OTHER_PATHS)
     others = [obj for path in _OTHER_PATHS if path not in skipped for obj in api.items(path)]
     for definition in [obj for obj in others if obj["kind"] == "CustomResourceDefinition"]:
         with suppress(Refused, ClusterError):  # It is not served yet, or its conversion fails.

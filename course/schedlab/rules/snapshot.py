@@ -1,5 +1,6 @@
 """The cluster at one instant, as plain data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -7,12 +8,14 @@ from typing import Any
 from schedlab.rules.census import Census
 from schedlab.rules.kinds import BY_WORD, KINDS
 from schedlab.rules.objects import (
+    DEFAULT_SCHEDULER,
     Obj,
     controller_of,
     is_finished,
     name_of,
     namespace_of,
     node_of,
+    scheduler_of,
     uid_of,
 )
 from schedlab.rules.taints import taints_of
@@ -42,6 +45,8 @@ class Snapshot:
     # Objects of the kinds that have no field here. Only a check's snapshots hold them.
     others: list[Obj] = field(default_factory=list)
     version: int = 0
+    # The names of the real schedulers that are known to run.
+    schedulers: Sequence[str] = (DEFAULT_SCHEDULER,)
     # True of a dump: what it lacks may exist all the same.
     is_partial: bool = False
 
@@ -72,6 +77,9 @@ class Snapshot:
         if "pods" not in values:
             vars(copy)["census"] = self.census
         return copy
+
+    def runs_scheduler_of(self, pod: Obj) -> bool:
+        return scheduler_of(pod) in self.schedulers
 
     def node(self, name: str) -> Obj | None:
         return self.nodes_by_name.get(name)

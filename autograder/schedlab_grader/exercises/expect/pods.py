@@ -8,7 +8,6 @@ from schedlab.explain import Verdict, fitting_nodes, reason_lines, verdicts
 from schedlab.explain.daemons import daemon_verdicts
 from schedlab.rules.layout import CONTROL_PLANE, PAUSE_IMAGE
 from schedlab.rules.objects import (
-    DEFAULT_SCHEDULER,
     Obj,
     condition,
     dig,
@@ -238,7 +237,7 @@ class PodsExpectation(RulesExpectation):
                 return str(dig(pod, "status", "message", default=""))
             if status_of(pod) in _PULL_FAILURES:
                 return f"Check the name of its image: {listed(sorted(_images(pod)))}."
-            if not node_of(pod) and scheduler_of(pod) != DEFAULT_SCHEDULER:
+            if not node_of(pod) and not self._now.runs_scheduler_of(pod):
                 return f"It waits for the scheduler {scheduler_of(pod)} to bind it."
             if not node_of(pod):
                 judged = verdicts(pod, self._now)
@@ -266,7 +265,7 @@ class PodsExpectation(RulesExpectation):
         expected = f"{who} should choose the node for {self._name}"
         if is_pinned(pod):
             self._card.require("placed-by", False, expected, "its spec names one with nodeName")
-        if (scheduler_of(pod) == DEFAULT_SCHEDULER) != (placed_by == "scheduler"):
+        if self._now.runs_scheduler_of(pod) != (placed_by == "scheduler"):
             self._card.require("placed-by", False, expected, f"it asks for {scheduler_of(pod)}")
         judged = [verdicts(pod, moment).get(node_of(pod)) for moment in (self._before, self._now)]
         if placed_by == "scheduler" and all(set(_plugins(one)) & set(_LASTING) for one in judged):

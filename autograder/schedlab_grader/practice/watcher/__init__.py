@@ -125,9 +125,9 @@ class Watcher:
 
     def _look(self, run: Run) -> Snapshot:
         """Read the cluster, credit what is new to `run`, and return the reading before this one."""
-        before, api, unused = self._now, self._connection.api, self._connection.unused
+        before = self._now
         with suppress(SchedlabError):
-            self._now = with_others(api, take_snapshot(api, unused), unused)
+            self._now = with_others(self._connection, take_snapshot(self._connection))
         run.note(intent_of(before), intent_of(self._now))
         return before
 

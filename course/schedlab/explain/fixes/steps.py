@@ -35,7 +35,7 @@ def releases(pod: Obj, snapshot: Snapshot) -> Iterator[Edit]:
         spec: Obj = {"schedulingGates": None}
         yield Edit(Cost.SLIP, "Remove the scheduling gates.", spec, gives_up=gives_up)
     if scheduler := absent_scheduler(pod, snapshot):
-        is_slip = closest(scheduler, [DEFAULT_SCHEDULER])
+        is_slip = closest(scheduler, snapshot.schedulers)
         gives_up = "" if is_slip else f"The rules of the scheduler {scheduler} no longer apply."
         spec = {"schedulerName": DEFAULT_SCHEDULER}
         yield Edit(Cost.SLIP, "Use the default scheduler.", spec, gives_up=gives_up)

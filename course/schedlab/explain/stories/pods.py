@@ -16,7 +16,6 @@ from schedlab.explain.stories.unplaced import caveat_notes, explain_pending, os_
 from schedlab.explain.volume_hints import where_is
 from schedlab.rules.kubelet import REJECTED, STOPPED_BY_KUBELET, unmet_gates
 from schedlab.rules.objects import (
-    DEFAULT_SCHEDULER,
     Obj,
     condition,
     dig,
@@ -102,7 +101,7 @@ def _was_bound_by_hand(pod: Obj, evidence: Evidence) -> bool:
     """Whether it got its node from a Binding that the default scheduler did not send."""
     if is_pinned(pod) or is_mirror(pod):
         return False
-    if scheduler_of(pod) != DEFAULT_SCHEDULER:
+    if not evidence.snapshot.runs_scheduler_of(pod):
         return True
     if log := evidence.scheduler_log():
         return was_last_refused(pod, log)
@@ -116,7 +115,7 @@ def _with_choice(story: Explanation, pod: Obj, evidence: Evidence, is_bound: boo
         why = "It is a static pod: the kubelet runs it from a file, without the scheduler."
     elif is_pinned(pod):
         why = "Its nodeName put it there, so the scheduler never saw it."
-    elif is_bound and scheduler_of(pod) != DEFAULT_SCHEDULER:
+    elif is_bound and not evidence.snapshot.runs_scheduler_of(pod):
         why = f'A Binding put it there, by hand or from the scheduler "{scheduler_of(pod)}".'
     elif is_bound:
         why = "The scheduler had refused it. A Binding put it there."

@@ -49,7 +49,7 @@ def held_back(pod: Obj, snapshot: Snapshot) -> str:
         usual = f' That one is called "{DEFAULT_SCHEDULER}".'
         return (
             f'its schedulerName is "{scheduler}", so the default scheduler ignores it.'
-            f"{did_you_mean(scheduler, [DEFAULT_SCHEDULER]) or usual}"
+            f"{did_you_mean(scheduler, snapshot.schedulers) or usual}"
         )
     return ""
 

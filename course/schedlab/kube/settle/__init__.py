@@ -24,7 +24,6 @@ from schedlab.polling import poll
 from schedlab.rules.kubelet import unmet_gates
 from schedlab.rules.layout import SILENT
 from schedlab.rules.objects import (
-    DEFAULT_SCHEDULER,
     Obj,
     annotations_of,
     condition,
@@ -38,7 +37,6 @@ from schedlab.rules.objects import (
     name_of,
     node_of,
     phase_of,
-    scheduler_of,
     status_of,
     uid_of,
 )
@@ -77,10 +75,10 @@ def _wait(connection: Connection, timeout: float, timed: set[str]) -> Settled:
 
     def settled() -> Snapshot | None:
         # Most looks end here, after two requests in place of one for each kind.
-        partial = nodes_and_pods(api)
+        partial = nodes_and_pods(connection)
         if any(_steps_of_nodes_and_pods(partial, kubelets, timed)):
             return None
-        snapshot = completed(api, partial, connection.unused)
+        snapshot = completed(connection, partial)
         if recounts.are_due(snapshot):
             return None
         dry_runs = DryRuns(api, snapshot)
@@ -95,7 +93,7 @@ def _wait(connection: Connection, timeout: float, timed: set[str]) -> Settled:
 
     if snapshot := poll(settled, timeout, slowest=0.25):
         return Settled(snapshot, "")
-    last = take_snapshot(api)
+    last = take_snapshot(connection)
     steps = chain(
         _steps_of_nodes_and_pods(last, kubelets, timed),
         _steps_of_controllers(last, DryRuns(api, last)),
@@ -118,7 +116,7 @@ def _steps_of_nodes_and_pods(
         elif node_of(pod):
             if step := _next_step_on_node(pod, snapshot, kubelets, uid_of(pod) in timed):
                 yield f"the pod {name_of(pod)} {step}"
-        elif _is_unseen(pod) and not claim_names(pod):
+        elif _awaits_a_scheduler(pod, snapshot) and _is_unseen(pod) and not claim_names(pod):
             yield f"the scheduler has not looked at the pod {name_of(pod)}"
 
 
@@ -170,7 +168,7 @@ def _with_held_pods_placed(snapshot: Snapshot) -> Snapshot:
 def _unplaced(snapshot: Snapshot) -> Obj | None:
     """A pod that the scheduler has yet to look at, or could place now."""
     snapshot = _with_held_pods_placed(snapshot)
-    waiting = [pod for pod in snapshot.pods if not node_of(pod) and _is_the_schedulers(pod)]
+    waiting = [pod for pod in snapshot.pods if _awaits_a_scheduler(pod, snapshot)]
     for pod in filter(_is_unseen, waiting):
         return pod
     for pod in {_likeness(pod): pod for pod in waiting}.values():
@@ -186,7 +184,7 @@ def _likeness(pod: Obj) -> tuple[str, ...]:
 
 
 def _is_unseen(pod: Obj) -> bool:
-    return _is_the_schedulers(pod) and not condition(pod, "PodScheduled")
+    return not condition(pod, "PodScheduled")
 
 
 def _is_half_deleted(pod: Obj) -> bool:
@@ -195,9 +193,9 @@ def _is_half_deleted(pod: Obj) -> bool:
     return is_terminating(pod) and not any(dig(pod, "metadata", key) for key in waits_for)
 
 
-def _is_the_schedulers(pod: Obj) -> bool:
-    ours = scheduler_of(pod) == DEFAULT_SCHEDULER and not pod["spec"].get("schedulingGates")
-    return ours and is_active(pod)
+def _awaits_a_scheduler(pod: Obj, snapshot: Snapshot) -> bool:
+    is_open = not node_of(pod) and not pod["spec"].get("schedulingGates")
+    return is_open and is_active(pod) and snapshot.runs_scheduler_of(pod)
 
 
 def _node_is_changing(node: Obj) -> bool:

@@ -34,6 +34,7 @@ from schedlab.rules.objects import (
     uid_of,
     version_of,
 )
+from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.volumes import claim_names
 
 _GONE_SECONDS = 45
@@ -61,48 +62,40 @@ def apply_manifest(
     connection: Connection, manifest: object, namespace: str, first_line: int = 1
 ) -> Done:
     documents = read_manifest(manifest, first_line=first_line)
-    lines = _apply(connection.api, connection.kinds, documents, namespace)
-    return Done("\n".join(lines) or "Nothing to apply yet: the manifest is empty.")
-
-
-def _apply(api: Api, kinds: Kinds, documents: list[Document], namespace: str) -> list[str]:
-    targets = [kinds.for_manifest(document.body, namespace) for document in documents]
+    targets = [connection.kinds.for_manifest(document.body, namespace) for document in documents]
     lines: list[str] = []
     for document, target in zip(documents, targets, strict=True):
         try:
-            lines += _apply_one(api, target, document.body)
+            lines += _apply_one(connection, target, document.body)
         except Refused as error:
             done = f"\nBefore that: {', '.join(lines)}." if lines else ""
-            raise InputError(f"{refusal(error, document, api)}{done}") from None
-    return lines
+            raise InputError(f"{refusal(error, document, connection.api)}{done}") from None
+    return Done("\n".join(lines) or "Nothing to apply yet: the manifest is empty.")
 
 
-def _apply_one(api: Api, target: Target, body: Obj) -> list[str]:
+def _apply_one(connection: Connection, target: Target, body: Obj) -> list[str]:
+    api = connection.api
     annotations = {k: v for k, v in annotations_of(body).items() if k != LAST_APPLIED}
     metadata = body.get("metadata") or {}
     record = json.dumps(body | {"metadata": metadata | {"annotations": annotations}})
     wanted = body | {"metadata": metadata | {"annotations": annotations | {LAST_APPLIED: record}}}
     live = api.find(target.path) if target.name else None
     if live is None:
-        return _create(api, target, wanted, "created")
+        return _create(connection, target, wanted, "created")
     over_quota = _validate(api, target, wanted)
     previous = last_applied(live)
     if target.resource.kind == "Pod" and (
         previous.get("spec") != body["spec"] or is_finished(live)
     ):
-        if over_quota and not _fits_in_place_of(live, wanted, api):
+        if over_quota and not _fits_in_place_of(live, wanted, take_snapshot(connection)):
             raise over_quota
         delete(api, target, live)
-        _await_quotas(api)
-        return _create(
-            api,
-            target,
-            wanted,
-            "replaced: most fields of a pod cannot change, so this is a new one",
-        )
+        _await_quotas(connection)
+        verb = "replaced: most fields of a pod cannot change, so this is a new one"
+        return _create(connection, target, wanted, verb)
     updated = api.patch(target.path, merge_patch(previous, wanted, target.resource.kind))
     if target.resource.kind == "ResourceQuota":
-        _await_quotas(api)
+        _await_quotas(connection)
     same = version_of(updated) == version_of(live)
     return [f"{target} {'unchanged' if same else 'configured'}"]
 
@@ -123,22 +116,22 @@ def _validate(api: Api, target: Target, body: Obj) -> Refused | None:
     return None
 
 
-def _fits_in_place_of(old: Obj, new: Obj, api: Api) -> bool:
+def _fits_in_place_of(old: Obj, new: Obj, snapshot: Snapshot) -> bool:
     """Whether the quotas would have room for the new pod once the old one has gone."""
-    snapshot = take_snapshot(api)
     others = [pod for pod in snapshot.pods if uid_of(pod) != uid_of(old)]
     pod = new | {"metadata": new["metadata"] | {"namespace": namespace_of(old)}}
     return not any(quota_refusals(admitted(pod, snapshot), snapshot, others))
 
 
-def _await_quotas(api: Api) -> None:
+def _await_quotas(connection: Connection) -> None:
     """Until a quota has been counted again, the server admits the next object by old numbers."""
-    if api.items(KINDS["ResourceQuota"].path):
-        recounts = Recounts(api)
-        poll(lambda: not recounts.are_due(take_snapshot(api)), timeout=10)
+    if connection.api.items(KINDS["ResourceQuota"].path):
+        recounts = Recounts(connection.api)
+        poll(lambda: not recounts.are_due(take_snapshot(connection)), timeout=10)
 
 
-def _create(api: Api, target: Target, body: Obj, verb: str) -> list[str]:
+def _create(connection: Connection, target: Target, body: Obj, verb: str) -> list[str]:
+    api = connection.api
     response = api.open("POST", target.collection, body)
     # A Binding or an Eviction is answered with a Status, which has no name.
     target = target._replace(name=name_of(json.loads(response.data)) or target.name)
@@ -146,7 +139,7 @@ def _create(api: Api, target: Target, body: Obj, verb: str) -> list[str]:
         # Pods are refused until a controller has made this.
         poll(lambda: api.find(f"{target.path}/serviceaccounts/default"), timeout=10)
     if target.resource.kind == "ResourceQuota":
-        _await_quotas(api)
+        _await_quotas(connection)
     if target.resource.kind == "PersistentVolume":
         # The scheduler may miss the moment at which it turns Available.
         poll(lambda: phase_of(api.find(target.path) or {}) != "Pending", timeout=3)

@@ -42,7 +42,7 @@ def _read_from_cluster(connection: Connection, target: object) -> Obj | None:
     uid = getattr(metadata, "uid", None) or dig(target, "metadata", "uid")
     if not uid:
         return None
-    snapshot = take_snapshot(connection.api, connection.unused)
+    snapshot = take_snapshot(connection)
     return next((obj for obj in snapshot.pods + snapshot.workloads if uid_of(obj) == uid), None)
 
 
