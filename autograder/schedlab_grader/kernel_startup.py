@@ -14,8 +14,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from schedlab.backends.home import read_json
 from schedlab.errors import SchedlabError
+from schedlab.files import read_json
 from schedlab.rules.objects import dig
 from schedlab.ui.cell_slips import forgive_slips
 

@@ -13,7 +13,7 @@ from urllib.parse import quote, urlsplit
 import nbformat
 from playwright.sync_api import expect
 
-from schedlab.backends.home import read_json
+from schedlab.files import read_json
 from schedlab.polling import poll
 from tests.commands import BIN
 

@@ -8,11 +8,11 @@ from contextlib import ExitStack, contextmanager
 import psutil
 import pytest
 
-from schedlab.backends.home import read_json
 from schedlab.backends.ledger import has_ended
 from schedlab.backends.programs import tools
 from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import InputError
+from schedlab.files import read_json
 from schedlab.polling import poll
 from schedlab_grader.classroom.grading import workers
 from schedlab_grader.sandbox.settings import Settings

@@ -20,18 +20,18 @@ DAY = 24 * 3600
 
 
 def passed(drill, **more):
-    return replace(drill.go(1), score=drill.exercise.points, **more)
+    return replace(drill.new_run(1), score=drill.exercise.points, **more)
 
 
 def test_what_was_failed_or_not_seen_lately_comes_up_most():
     failed, stale, unseen, *fresh = BANK
-    goes = [replace(failed.go(1), score=0), passed(stale, started=time.time() - 30 * DAY)]
-    goes += map(passed, fresh)
+    runs = [replace(failed.new_run(1), score=0), passed(stale, started=time.time() - 30 * DAY)]
+    runs += map(passed, fresh)
     chance = random.Random(0)
-    counts = Counter(choose(BANK, goes, chance).exercise.id for _ in range(2000))
+    counts = Counter(choose(BANK, runs, chance).exercise.id for _ in range(2000))
     first, *next_two = (key for key, _ in counts.most_common(3))
     assert (first, set(next_two)) == (failed.exercise.id, {stale.exercise.id, unseen.exercise.id})
-    assert goes[-1].drill not in counts
+    assert runs[-1].drill not in counts
 
 
 def test_a_pass_with_help_counts_for_less():
@@ -50,7 +50,7 @@ def test_a_slip_in_a_name_gets_a_guess():
 def test_a_damaged_record_is_put_aside(tmp_path, capsys, text):
     record_path(Home(tmp_path)).write_text(text)
     with editing_record(Home(tmp_path)) as record:
-        assert record.goes == []
+        assert record.runs == []
     assert [path.read_text() for path in tmp_path.glob("*.damaged-*")] == [text]
     assert "was damaged" in capsys.readouterr().err
 
@@ -66,7 +66,7 @@ def test_format_1_is_read_whole(tmp_path):
     stored = Path(__file__).parents[1] / "compatibility" / "released" / "drills-1.json"
     shutil.copy(stored, record_path(Home(tmp_path)))
     with editing_record(Home(tmp_path)) as record:
-        assert [(go.drill, go.seed, go.is_passed) for go in record.goes] == [
+        assert [(run.drill, run.seed, run.is_passed) for run in record.runs] == [
             ("admit-one-app", 4, True)
         ]
         assert (record.exam.done, len(record.exam.questions)) == (0, 1)

@@ -10,7 +10,7 @@ import pytest
 from jupyter_client.manager import run_kernel
 from nbgrader.converters import Autograde, GenerateAssignment
 
-from schedlab.backends.home import read_json
+from schedlab.files import read_json
 from schedlab.polling import poll
 from tests.classroom.courses import PATIENCE_SECONDS
 from tests.classroom.test_workers import dask

@@ -13,8 +13,8 @@ from nbformat import NotebookNode
 from nbgrader.api import MissingEntry
 
 from schedlab.backends.choice import choose_backend
-from schedlab.backends.home import read_json
 from schedlab.errors import InputError
+from schedlab.files import read_json
 from schedlab_grader.classroom.course import Course
 from schedlab_grader.classroom.digests import files_digest, points_of, text_digest
 from schedlab_grader.classroom.exams.copied_answers import VariantMatcher

@@ -34,7 +34,7 @@ class Course:
         self.folders, self.config, self.root = folders, config, Path(folders.root)
         # While a change is under way, its own reads go through its transaction.
         self.transaction: Gradebook | None = None
-        layout.read_stored(self.root / layout.COURSE_FILE, layout.COURSE_FORMAT)
+        layout.require_known_course(self.root)
         replace_time_readers(config)
 
     def folder(self, step: str, assignment: str, student: str = ".") -> Path:
@@ -130,7 +130,7 @@ def open_course(folder: Path) -> Course:
             f"{folder} is not a course folder, with {layout.COURSE_FILE} and {name}. "
             "Go to one, or make one with `schedlab teach init DIR`."
         )
-    layout.read_stored(root / layout.COURSE_FILE, layout.COURSE_FORMAT)
+    layout.require_known_course(root)
     if str(root) not in sys.path:
         sys.path.append(str(root))  # nbgrader looks here too, for a late-penalty plugin.
     config = Config({"CourseDirectory": {"root": str(root)}})

@@ -1,25 +1,25 @@
 """Makes a new course folder, or adds what one lacks."""
 
-import json
 import os
 from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 
+from schedlab.files import write_new
 from schedlab_grader.classroom import layout
 from schedlab_grader.classroom.course import open_course
 from schedlab_grader.classroom.writing import writing
 from schedlab_grader.notebooks.source import all_labs
-from schedlab_grader.notebooks.workbook import write_lab, write_new
+from schedlab_grader.notebooks.workbook import write_lab
 
 
 def init_course(root: Path) -> Iterator[tuple[str, str]]:
     """Overwrites nothing. Yields each line to say, with the name of the lab if that is new."""
     root = root.absolute()
-    layout.read_stored(root / layout.COURSE_FILE, layout.COURSE_FORMAT)
+    layout.require_known_course(root)
     template = files("schedlab_grader.classroom") / "nbgrader_config.txt"
     write_new(root / layout.CONFIG_FILE, template.read_text("utf-8"))
-    write_new(root / layout.COURSE_FILE, json.dumps({"format": layout.COURSE_FORMAT}) + "\n")
+    write_new(root / layout.COURSE_FILE, layout.COURSE_FORMAT.dumps({}) + "\n")
     course, lines = open_course(root), []
     if "exporter_class" not in course.config.Autograde:
         yield (

@@ -10,14 +10,16 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from schedlab.backends.home import read_json
+from schedlab.files import Damaged, Format
 from schedlab_grader.classroom import layout
 
 # What lies beside a target while it is being swapped.
 LEFTOVERS = ".change-*"
+_NOTE = Format(1, "Restore the course from a backup.", is_number_optional=True)
 
 
 class _Swap(NamedTuple):
@@ -77,7 +79,7 @@ class Journal:
         facts = {"target": os.path.relpath(target, self._root), "is_removal": not staged}
         facts |= {"made_folders": missing, "written_at": _written_at(staged) if staged else 0}
         note.write_text(json.dumps(facts))
-        swap = self._swap(note)
+        swap = self._swap(note, facts)
         if staged:
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(staged, swap.new)  # The target may be on another disk.
@@ -130,11 +132,17 @@ class Journal:
         swap.target.rename(swap.new)
 
     def _swaps(self) -> list[_Swap]:
-        # A note that was itself cut short reads as empty, and nothing followed it.
-        return [self._swap(note) for note in sorted(self.folder.glob("*")) if read_json(note)]
+        swaps = []
+        for note in sorted(self.folder.glob("*")):
+            try:
+                swaps.append(_NOTE.read(note, partial(self._swap, note)))
+            except Damaged:
+                # A note may have been cut short before it was armed, and then nothing followed it.
+                if note.suffix == ".armed":
+                    raise
+        return list(filter(None, swaps))
 
-    def _swap(self, note: Path) -> _Swap:
-        facts = read_json(note)
+    def _swap(self, note: Path, facts: dict[str, Any]) -> _Swap:
         target = Path(os.path.normpath(self._root / facts["target"]))
         old, new = (
             target.with_name(f".{self.folder.name}-{note.stem}.{x}") for x in ("old", "new")

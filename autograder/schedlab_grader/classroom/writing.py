@@ -5,7 +5,6 @@ stores the journal's name, so its commit decides for both. Whoever finds a journ
 behind finishes it if the gradebook has its name, and else undoes it.
 """
 
-import json
 import secrets
 import shutil
 import sqlite3
@@ -22,6 +21,7 @@ from sqlalchemy import Column, MetaData, String, Table, inspect
 from sqlalchemy.orm import scoped_session, sessionmaker
 
 from schedlab.errors import InputError
+from schedlab.files import Format
 from schedlab.wording import counted
 from schedlab_grader.classroom import layout
 from schedlab_grader.classroom.course import Course
@@ -76,11 +76,11 @@ class Writer:
         with self.staging(target) as staged:
             staged.write_bytes(data)
 
-    def store(self, target: Path, version: int, content: Mapping[str, Any]) -> None:
+    def store(self, target: Path, form: Format, content: Mapping[str, Any]) -> None:
         """Write one of the course's JSON files, which others on the machine must not read."""
         with self.staging(target) as staged:
             staged.touch(0o660)
-            staged.write_text(json.dumps({"format": version, **content}, indent=1) + "\n")
+            staged.write_text(form.dumps(content, indent=1) + "\n")
 
     def remove(self, target: Path) -> None:
         if target.exists():

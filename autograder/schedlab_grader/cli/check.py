@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from schedlab.backends.home import read_json
 from schedlab.cli.app import BackendOption
 from schedlab.cli.output import say
 from schedlab.decoding import decode
 from schedlab.errors import ClusterError, InputError
+from schedlab.files import read_json
 from schedlab.rules.objects import dig
 from schedlab_grader.cli import printable
 

@@ -150,7 +150,7 @@ def stats(as_json: JsonOption = False) -> None:
     from schedlab_grader.drills.stats import stats_table, topic_stats
 
     with editing_record(Home.default()) as record:
-        rows = topic_stats(drills(Path.cwd()), record.goes)
+        rows = topic_stats(drills(Path.cwd()), record.runs)
     print(json.dumps(list(map(asdict, rows))) if as_json else printable(repr(stats_table(rows))))
 
 

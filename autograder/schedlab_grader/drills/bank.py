@@ -8,7 +8,7 @@ from pathlib import Path
 
 from schedlab.errors import InputError
 from schedlab.wording import did_you_mean
-from schedlab_grader.drills.record import Go
+from schedlab_grader.drills.record import DrillRun
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.notebooks.source import LabSource, all_topics
 
@@ -23,9 +23,11 @@ class Drill:
     topic: LabSource
     exercise: Exercise
 
-    def go(self, seed: int) -> Go:
+    def new_run(self, seed: int) -> DrillRun:
         exercise = self.exercise
-        return Go(exercise.id, self.topic.name, seed, exercise.title, exercise.points, time.time())
+        return DrillRun(
+            exercise.id, self.topic.name, seed, exercise.title, exercise.points, time.time()
+        )
 
 
 def drills(near: Path, name: str | None = None) -> list[Drill]:
@@ -48,8 +50,8 @@ def drills(near: Path, name: str | None = None) -> list[Drill]:
     )
 
 
-def odds(drill: Drill, goes: Sequence[Go], now: float) -> float:
-    checked = [go for go in goes if go.drill == drill.exercise.id and go.score is not None]
+def odds(drill: Drill, runs: Sequence[DrillRun], now: float) -> float:
+    checked = [run for run in runs if run.drill == drill.exercise.id and run.score is not None]
     if not checked:
         return _UNSEEN / max(1, drill.exercise.level)
     if not checked[-1].is_passed:
@@ -60,10 +62,10 @@ def odds(drill: Drill, goes: Sequence[Go], now: float) -> float:
     return _JUST_PASSED + faded * _UNSEEN
 
 
-def choose(options: list[Drill], goes: Sequence[Go], chance: random.Random) -> Drill:
+def choose(options: list[Drill], runs: Sequence[DrillRun], chance: random.Random) -> Drill:
     """Never the last one again, if there is another."""
-    others = [one for one in options if not goes or one.exercise.id != goes[-1].drill] or options
-    return chance.choices(others, [odds(one, goes, time.time()) for one in others])[0]
+    others = [one for one in options if not runs or one.exercise.id != runs[-1].drill] or options
+    return chance.choices(others, [odds(one, runs, time.time()) for one in others])[0]
 
 
 def spread_over_topics(options: list[Drill], count: int, chance: random.Random) -> list[Drill]:

@@ -15,8 +15,9 @@ import time
 from dataclasses import fields
 from pathlib import Path
 
-from schedlab.backends.home import Home, is_locked, read_json, write_private
+from schedlab.backends.home import Home, is_locked
 from schedlab.errors import ClusterError
+from schedlab.files import read_json, write_atomic
 from schedlab.rules.objects import Obj
 from schedlab.rules.snapshot import Snapshot
 from schedlab_grader.exercises.expect.history import MAX_CHANGES, Change, follow
@@ -36,7 +37,7 @@ class Journal:
         shutil.rmtree(self._folder, ignore_errors=True)
         self._folder.mkdir()
         stored = {one.name: getattr(scene, one.name) for one in fields(scene)}
-        write_private(self._scene_file, json.dumps(stored))
+        write_atomic(self._scene_file, json.dumps(stored))
         with self._changes_file.open("wb") as file:
             # The writer inherits this lock, which tells a reader that it still lives.
             fcntl.flock(file, fcntl.LOCK_EX)

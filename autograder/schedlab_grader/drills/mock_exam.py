@@ -10,7 +10,7 @@ from pathlib import Path
 from schedlab.backends.home import Home
 from schedlab.errors import InputError
 from schedlab_grader.drills.bank import drills, spread_over_topics
-from schedlab_grader.drills.record import Go, MockExam, Record
+from schedlab_grader.drills.record import DrillRun, MockExam, Record
 from schedlab_grader.drills.scenes import Scenes
 from schedlab_grader.drills.trainer import SEEDS
 from schedlab_grader.exercises.results import Outcome
@@ -24,8 +24,8 @@ def begin(record: Record, questions: int | None, minutes: float | None) -> MockE
     if count > len(options):
         raise InputError(f"There are {len(options)} drills. Ask for no more questions than that.")
     chosen = spread_over_topics(options, count, random.Random())
-    goes = [drill.go(random.randrange(SEEDS)) for drill in chosen]
-    record.exam = MockExam(goes, time.time() + 60 * (minutes or count * MINUTES_A_QUESTION))
+    runs = [drill.new_run(random.randrange(SEEDS)) for drill in chosen]
+    record.exam = MockExam(runs, time.time() + 60 * (minutes or count * MINUTES_A_QUESTION))
     record.scene, record.folder = "", str(Path.cwd())
     return record.exam
 
@@ -40,11 +40,11 @@ class Sitting:
         return max(0, self.exam.deadline - time.time())
 
     @property
-    def _go(self) -> Go:
+    def _run(self) -> DrillRun:
         return self.exam.questions[self.exam.done]
 
     def variant(self) -> Variant:
-        return self._scenes.topic(self._go).variant(self._go.drill, self._go.seed)
+        return self._scenes.topic(self._run).variant(self._run.drill, self._run.seed)
 
     def why_lost(self) -> str:
         """Nothing, too, where the scene has not been set yet."""
@@ -61,12 +61,12 @@ class Sitting:
 
     def hand_in(self) -> None:
         """Raises SceneLost, and counts nothing, if there is no scene to judge."""
-        go, began = self._go, time.time()
+        run, began = self._run, time.time()
         result = self._scenes.judge(self.variant().exercise)
         is_blank = result.outcome is Outcome.UNANSWERED
-        go.score = result.score
-        go.feedback = "Nothing was changed." if is_blank else result.text(only_mistakes=True)
-        go.failed_checks = int(not go.is_passed)
+        run.score = result.score
+        run.feedback = "Nothing was changed." if is_blank else result.text(only_mistakes=True)
+        run.failed_checks = int(not run.is_passed)
         self.exam.done, self._record.scene = self.exam.done + 1, ""
         self.exam.deadline += time.time() - began
         if self.exam.done == len(self.exam.questions):
@@ -75,5 +75,5 @@ class Sitting:
     def end(self) -> None:
         """Only now do the results join the record, where `stats` would have given them away."""
         self.exam.is_over, self._record.scene = True, ""
-        self._record.goes += self.exam.questions[: self.exam.done]
+        self._record.runs += self.exam.questions[: self.exam.done]
         self._home.forget_scene()

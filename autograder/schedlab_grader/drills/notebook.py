@@ -78,7 +78,7 @@ class Drills:
     def stats(self) -> Table:
         """Your record in each topic."""
         with editing_record(context().home) as record:
-            return stats_table(topic_stats(drills(Path.cwd()), record.goes))
+            return stats_table(topic_stats(drills(Path.cwd()), record.runs))
 
     def _show(self, variant: Variant, scene: Snapshot) -> Shown:
         if shell := current_shell():

@@ -1,22 +1,22 @@
-"""A student's record of drills: every go, and the mock exam under way. It outlasts clusters."""
+"""A student's record of drills: every run, and the mock exam under way. It outlasts clusters."""
 
-import json
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
-from schedlab.backends.home import Home, write_private
+from schedlab.backends.home import Home
 from schedlab.cli.output import say
 from schedlab.errors import InputError
+from schedlab.files import Damaged, Format, damaged_path, write_atomic
 
-FORMAT = 1
+FORMAT = Format(1)
 _LOCK_SECONDS = 120
 
 
 @dataclass
-class Go:
+class DrillRun:
     """One variant of a drill, from its start to its last check."""
 
     drill: str
@@ -45,7 +45,7 @@ class Go:
 
 @dataclass
 class MockExam:
-    questions: list[Go]
+    questions: list[DrillRun]
     deadline: float
     # How many have been handed in.
     done: int = 0
@@ -54,7 +54,7 @@ class MockExam:
 
 @dataclass
 class Record:
-    goes: list[Go] = field(default_factory=list)
+    runs: list[DrillRun] = field(default_factory=list)
     exam: MockExam | None = None
     # The scene that was set last: its token, its cluster, and the folder in which it was chosen.
     scene: str = ""
@@ -100,34 +100,27 @@ def _cannot_keep(path: Path, error: OSError) -> InputError:
 
 
 def _write(path: Path, record: Record) -> None:
+    content = asdict(record)
+    content = {"goes": content.pop("runs"), **content}
     try:
-        write_private(path, json.dumps({"format": FORMAT} | asdict(record)) + "\n")
+        write_atomic(path, FORMAT.dumps(content) + "\n")
     except OSError as error:
         raise _cannot_keep(path, error) from error
 
 
 def _read(path: Path) -> Record:
     try:
-        stored = json.loads(path.read_bytes())
-        if (version := stored.pop("format")) > FORMAT:
-            raise InputError(
-                f"{path} is in format {version}, from a newer schedlab. This one reads format "
-                f"{FORMAT}. Upgrade schedlab."
-            )
-        if exam := stored["exam"]:
-            stored["exam"] = MockExam(**exam | {"questions": _goes(exam["questions"])})
-        return Record(**stored | {"goes": _goes(stored["goes"])})
-    except InputError:
-        raise
-    except FileNotFoundError:
-        return Record()
-    except OSError as error:
-        raise _cannot_keep(path, error) from error
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        kept = path.rename(path.with_suffix(f".damaged-{time.time_ns()}"))
+        return FORMAT.read(path, _parse) or Record()
+    except Damaged:
+        kept = path.rename(damaged_path(path))
         say(f"Your record of drills was damaged, so a new one begins. The old one is {kept}.")
         return Record()
 
 
-def _goes(stored: list[dict[str, object]]) -> list[Go]:
-    return [Go(**entry) for entry in stored]  # type: ignore[arg-type]
+def _parse(stored: dict[str, Any]) -> Record:
+    del stored["format"]
+    if exam := stored["exam"]:
+        stored["exam"] = MockExam(
+            **exam | {"questions": [DrillRun(**one) for one in exam["questions"]]}
+        )
+    return Record([DrillRun(**one) for one in stored.pop("goes")], **stored)

@@ -5,14 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from schedlab.backends import lifecycle
-from schedlab.backends.home import Home, write_private
+from schedlab.backends.home import Home
 from schedlab.cli.output import say
 from schedlab.errors import ClusterError, InputError
+from schedlab.files import write_atomic
 from schedlab.kube.cluster import Cluster
 from schedlab.rules.snapshot import Snapshot
 from schedlab.ui.banner import Banner, show_banner
 from schedlab_grader.drills.journal import Journal
-from schedlab_grader.drills.record import Go, Record
+from schedlab_grader.drills.record import DrillRun, Record
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.expect.history import History
 from schedlab_grader.exercises.lab import Exercise
@@ -28,10 +29,10 @@ class Scenes:
     def __init__(self, home: Home, record: Record) -> None:
         self._home, self._record = home, record
 
-    def topic(self, go: Go) -> LabSource:
-        topic = all_topics(Path(self._record.folder)).get(go.topic)
-        if topic is None or go.drill not in topic.declared.exercises:
-            raise InputError(f"The drill {go.drill} is no longer there. Start another.")
+    def topic(self, run: DrillRun) -> LabSource:
+        topic = all_topics(Path(self._record.folder)).get(run.topic)
+        if topic is None or run.drill not in topic.declared.exercises:
+            raise InputError(f"The drill {run.drill} is no longer there. Start another.")
         return topic
 
     def set(self, exercise: Exercise, heading: str, *, is_exam: bool = False) -> Snapshot:
@@ -41,7 +42,7 @@ class Scenes:
         lifecycle.up(home, workers=exercise.workers, say=say)
         with Attempt(exercise, Cluster(home)) as attempt:
             record.scene, record.cluster = secrets.token_hex(8), str(home.state().get("id"))
-            write_private(home.scene_file, record.scene)
+            write_atomic(home.scene_file, record.scene)
             Journal(home, record.scene).start(attempt.before)
         if is_exam:
             home.exam_file.touch()

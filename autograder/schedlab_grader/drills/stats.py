@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from schedlab.kube.tables import Table
 from schedlab.wording import counted
 from schedlab_grader.drills.bank import Drill
-from schedlab_grader.drills.record import Go
+from schedlab_grader.drills.record import DrillRun
 
 
 @dataclass(frozen=True)
 class TopicStats:
     topic: str
     drills: int
-    # Of the drills, those whose last checked go was a pass.
+    # Of the drills, those whose last checked run was a pass.
     mastered: int
-    # Goes that were checked. An unaided one passed at its first check, with no hint or solution.
+    # Checked runs, by their name in --json. Unaided: passed at the first check, with no help.
     goes: int
     passed: int
     unaided: int
@@ -24,21 +24,21 @@ class TopicStats:
     last: float | None
 
 
-def topic_stats(bank: list[Drill], goes: Sequence[Go]) -> list[TopicStats]:
+def topic_stats(bank: list[Drill], runs: Sequence[DrillRun]) -> list[TopicStats]:
     rows = []
     for topic in dict.fromkeys(drill.topic.name for drill in bank):
         ids = [drill.exercise.id for drill in bank if drill.topic.name == topic]
-        own = [go for go in goes if go.drill in ids and go.score is not None]
-        latest = {go.drill: go for go in own}
+        own = [run for run in runs if run.drill in ids and run.score is not None]
+        latest = {run.drill: run for run in own}
         rows.append(
             TopicStats(
                 topic,
                 drills=len(ids),
-                mastered=sum(go.is_passed for go in latest.values()),
+                mastered=sum(run.is_passed for run in latest.values()),
                 goes=len(own),
-                passed=sum(go.is_passed for go in own),
-                unaided=sum(go.is_unaided for go in own),
-                last=max((go.started for go in own), default=None),
+                passed=sum(run.is_passed for run in own),
+                unaided=sum(run.is_unaided for run in own),
+                last=max((run.started for run in own), default=None),
             )
         )
     return rows

@@ -78,17 +78,17 @@ def clock(seconds: float) -> str:
 
 def review(exam: MockExam) -> str:
     lines = []
-    for number, go in enumerate(exam.questions, 1):
-        state = State.UNANSWERED if go.score is None else State.of_score(go.score, go.points)
-        score = f"{score_text(go.score or 0)} of {points_text(go.points)}"
-        lines.append(f"{state.sign} {number}. {go.title} ({go.topic}): {score}")
-        if not go.is_passed:
-            details = go.feedback.splitlines()
+    for number, run in enumerate(exam.questions, 1):
+        state = State.UNANSWERED if run.score is None else State.of_score(run.score, run.points)
+        score = f"{score_text(run.score or 0)} of {points_text(run.points)}"
+        lines.append(f"{state.sign} {number}. {run.title} ({run.topic}): {score}")
+        if not run.is_passed:
+            details = run.feedback.splitlines()
             details = (details[1:] or details) if details else ["It was not handed in."]
-            details.append(f"Try it again: schedlab drill start {go.drill} --seed {go.seed}")
+            details.append(f"Try it again: schedlab drill start {run.drill} --seed {run.seed}")
             lines += [f"    {line}" for line in details]
-    earned = sum(go.score or 0 for go in exam.questions)
-    possible = sum(go.points for go in exam.questions)
+    earned = sum(run.score or 0 for run in exam.questions)
+    possible = sum(run.points for run in exam.questions)
     total = (
         f"Your score: {score_text(earned)} of {points_text(possible)} ({earned / possible:.0%})."
     )

@@ -9,7 +9,7 @@ from schedlab.errors import ClusterError, InputError
 from schedlab.rules.snapshot import Snapshot
 from schedlab.ui.banner import show_banner
 from schedlab_grader.drills.bank import choose, drills
-from schedlab_grader.drills.record import Go, Record
+from schedlab_grader.drills.record import DrillRun, Record
 from schedlab_grader.drills.scenes import SceneLost, Scenes
 from schedlab_grader.exercises.banners import result_banner
 from schedlab_grader.exercises.lab import Exercise
@@ -38,30 +38,30 @@ class Trainer:
         self._scenes = Scenes(home, record)
 
     @property
-    def go(self) -> Go:
-        if not self._record.goes or not self._record.scene:
+    def run(self) -> DrillRun:
+        if not self._record.runs or not self._record.scene:
             raise InputError(f"No drill has been started. Begin with `{self._words.start}`.")
-        return self._record.goes[-1]
+        return self._record.runs[-1]
 
     def exercise(self) -> Exercise:
-        go = self.go
-        return self._scenes.topic(go).declared.exercises[go.drill].with_seed(go.seed)
+        run = self.run
+        return self._scenes.topic(run).declared.exercises[run.drill].with_seed(run.seed)
 
     def variant(self) -> Variant:
-        return self._scenes.topic(self.go).variant(self.go.drill, self.go.seed)
+        return self._scenes.topic(self.run).variant(self.run.drill, self.run.seed)
 
     def start(self, name: str | None, seed: int | None) -> tuple[Variant, Snapshot]:
         """With a seed, the same name gives everyone the same task, whatever their record."""
-        options, goes = drills(Path.cwd(), name), self._record.goes
+        options, runs = drills(Path.cwd(), name), self._record.runs
         if seed is None:
-            drill, seed = choose(options, goes, random.Random()), random.randrange(SEEDS)
+            drill, seed = choose(options, runs, random.Random()), random.randrange(SEEDS)
         else:
             drill = options[seed % len(options)]
         variant = drill.topic.variant(drill.exercise.id, seed)
         exercise, scene = variant.exercise, self._scenes.set(variant.exercise, "Drill")
         self._record.folder = str(Path.cwd())
-        if not goes or (goes[-1].drill, goes[-1].seed) != (exercise.id, seed):
-            goes.append(drill.go(seed))
+        if not runs or (runs[-1].drill, runs[-1].seed) != (exercise.id, seed):
+            runs.append(drill.new_run(seed))
         return variant, scene
 
     def start_again(self) -> tuple[Variant, Snapshot]:
@@ -69,31 +69,31 @@ class Trainer:
         return variant, self._scenes.set(variant.exercise, "Drill")
 
     def check(self) -> tuple[Exercise, Result]:
-        go, exercise = self.go, self.exercise()
+        run, exercise = self.run, self.exercise()
         try:
             result = self._scenes.judge(exercise)
         except SceneLost as error:
             advice = f"Nothing was counted. Set the same task again with `{self._words.again}`."
             raise ClusterError(error.cause, advice) from error
-        if result.outcome is not Outcome.UNANSWERED and not go.is_passed:
-            go.score = max(go.score or 0, result.score)
-            go.failed_checks += result.outcome is Outcome.FAILED
+        if result.outcome is not Outcome.UNANSWERED and not run.is_passed:
+            run.score = max(run.score or 0, result.score)
+            run.failed_checks += result.outcome is Outcome.FAILED
         show_banner(self._home, result_banner("Drill", exercise.title, result))
         return exercise, result
 
     def hints(self) -> tuple[Exercise, list[str]]:
         """One more than last time."""
-        go, exercise = self.go, self.exercise()
-        shown = exercise.hints[: go.hints + 1]
-        if go.is_passed:
+        run, exercise = self.run, self.exercise()
+        shown = exercise.hints[: run.hints + 1]
+        if run.is_passed:
             return exercise, exercise.hints
-        go.hints = len(shown)
+        run.hints = len(shown)
         return exercise, shown
 
     def solution(self) -> str:
         """The cell, as the topic's answers.md has it."""
         code = self.variant().solution
-        self.go.saw_solution |= not self.go.is_passed
+        self.run.saw_solution |= not self.run.is_passed
         return code
 
     def why_lost(self) -> str:

@@ -8,9 +8,9 @@ from typing import TypeVar
 
 import ipywidgets as widgets
 
-from schedlab.backends.home import write_private
 from schedlab.errors import SchedlabError
 from schedlab.explain import Explanation
+from schedlab.files import write_atomic
 from schedlab.kube.cluster import Cluster
 from schedlab.ui.banner import Banner, show_banner
 from schedlab.ui.explanation import explanation_html
@@ -76,7 +76,7 @@ class Experiment:
 
     def _claim_scene(self) -> None:
         with suppress(OSError):  # The cluster has gone, which the next request will say.
-            write_private(self._home.scene_file, self._token)
+            write_atomic(self._home.scene_file, self._token)
         show_banner(self._home, _BANNER)
 
     def _run(self, action: Action) -> None:

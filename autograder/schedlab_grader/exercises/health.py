@@ -1,7 +1,7 @@
 """Tells a broken cluster, which cannot be judged, from one that the answer has obstructed."""
 
 from schedlab.api import Refused, paths
-from schedlab.backends.home import read_json
+from schedlab.files import read_json
 from schedlab.kube.connection import Connection
 from schedlab.kube.reset.drift import content
 from schedlab.kube.verbs.run import manifest_to_run

@@ -4,8 +4,8 @@ import secrets
 from collections.abc import Mapping
 
 from schedlab.backends import lifecycle
-from schedlab.backends.home import write_private
 from schedlab.errors import InputError
+from schedlab.files import write_atomic
 from schedlab.kube.cluster import Cluster
 from schedlab.kube.connection import tell
 from schedlab.wording import did_you_mean
@@ -74,7 +74,7 @@ class Session:
         )
 
     def claim_scene(self) -> None:
-        write_private(self._home.scene_file, self._token)
+        write_atomic(self._home.scene_file, self._token)
 
     def close(self) -> None:
         if self.attempt:

@@ -100,11 +100,8 @@ def read_submission(notebook: Path, limit_mib: int) -> Submission:
 
 def require_known_format(metadata: object) -> None:
     stored = dig(metadata, "schedlab", "format")
-    if isinstance(stored, int | float) and stored > FORMAT:
-        raise Unreadable(
-            f"The notebook is in format {stored}, from a newer schedlab. This one reads format "
-            f"{FORMAT}. Upgrade schedlab."
-        )
+    if isinstance(stored, int | float) and stored > FORMAT.version:
+        raise Unreadable(str(FORMAT.newer("The notebook", stored)))
 
 
 def parse_notebook(data: bytes) -> HandedNotebook:

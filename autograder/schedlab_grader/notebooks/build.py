@@ -14,12 +14,13 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from schedlab.backends.spec import DEFAULT_WORKERS
 from schedlab.errors import InputError
+from schedlab.files import Format
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.points import points_text
 from schedlab_grader.notebooks.source import LabSource
 
 # Stored in each notebook, as metadata.schedlab.format.
-FORMAT = 1
+FORMAT = Format(1)
 OPENING_ID = "open-lab"
 KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
 
@@ -134,7 +135,7 @@ def assemble(name: str, workers: int, cells: list[NotebookNode], **more: object)
     }
     metadata = {
         "kernelspec": KERNEL,
-        "schedlab": {"format": FORMAT, "lab": name, "given": given, **more},
+        "schedlab": {"format": FORMAT.version, "lab": name, "given": given, **more},
     }
     notebook: NotebookNode = new_notebook(cells=cells, metadata=from_dict(metadata))
     return notebook

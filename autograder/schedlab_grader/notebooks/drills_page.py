@@ -5,9 +5,9 @@ from pathlib import Path
 import nbformat
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
+from schedlab.files import write_new
 from schedlab_grader.notebooks.build import FORMAT, KERNEL
 from schedlab_grader.notebooks.source import all_topics
-from schedlab_grader.notebooks.workbook import write_new
 
 DRILLS_PAGE = "drills.ipynb"
 
@@ -46,6 +46,6 @@ def write_drills_page(folder: Path) -> bool:
         new_markdown_cell("## Your record", id="record"),
         new_code_cell("drill.stats()", id="stats"),
     ]
-    metadata = {"kernelspec": KERNEL, "schedlab": {"format": FORMAT, "page": "drills"}}
+    metadata = {"kernelspec": KERNEL, "schedlab": {"format": FORMAT.version, "page": "drills"}}
     page = new_notebook(cells=cells, metadata=nbformat.from_dict(metadata))
     return write_new(folder / DRILLS_PAGE, nbformat.writes(page) + "\n")

@@ -16,18 +16,16 @@ from typing import Any
 from nbformat import NotebookNode, from_dict
 
 from schedlab.errors import InputError
+from schedlab.files import Format
 from schedlab.rules.objects import dig
 from schedlab_grader.notebooks.build import build_notebook, require_plain_name
 from schedlab_grader.notebooks.source import LabSource, shipped_folder
 
 # Stored as metadata.schedlab.handout.format.
-FORMAT = 1
+FORMAT = Format(1, "Download the notebook again under another name, and copy your answers into it.")
 # Every student hands these back in, within the limit of a submission.
 MAX_MIB = 20
-_DAMAGED = (
-    "The files that this notebook carries are damaged. Download it again under another name, and "
-    "copy your answers into it."
-)
+_NAME = "The set of files that this notebook carries"
 
 _unpacked: dict[object, Path] = {}
 
@@ -85,7 +83,7 @@ def with_files(notebook: NotebookNode, files: Mapping[str, bytes]) -> NotebookNo
     if files:
         _require_small(sum(map(len, files.values())), copy.metadata.schedlab.lab)
         encoded = {name: b64encode(data).decode() for name, data in sorted(files.items())}
-        copy.metadata.schedlab.handout = from_dict({"format": FORMAT, "files": encoded})
+        copy.metadata.schedlab.handout = from_dict({"format": FORMAT.version, "files": encoded})
     return copy
 
 
@@ -100,19 +98,14 @@ def carried_files(notebook: Mapping[str, Any]) -> dict[str, bytes]:
     """Return what `with_files` put in. The notebook may be plain JSON from any file."""
     if (stored := dig(notebook, "metadata", "schedlab", "handout")) is None:
         return {}
-    if isinstance(version := dig(stored, "format"), int) and version > FORMAT:
-        raise InputError(
-            f"The notebook carries files in format {version}, from a newer schedlab. This one "
-            f"reads format {FORMAT}. Upgrade schedlab."
-        )
-    try:
-        files = {name: b64decode(text, validate=True) for name, text in stored["files"].items()}
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(_DAMAGED) from error
-    paths = map(PurePosixPath, files)
-    if any(path.is_absolute() or ".." in path.parts for path in paths):
-        raise InputError(_DAMAGED)
-    return files
+    return FORMAT.load(_NAME, lambda: stored, _decoded)
+
+
+def _decoded(stored: dict[str, Any]) -> dict[str, bytes]:
+    for path in map(PurePosixPath, stored["files"]):
+        if path.is_absolute() or ".." in path.parts:
+            raise ValueError(f"{path} leaves the folder")
+    return {name: b64decode(text, validate=True) for name, text in stored["files"].items()}
 
 
 def unpack(name: str, files: Mapping[str, bytes]) -> Path:
@@ -128,7 +121,7 @@ def unpack(name: str, files: Mapping[str, bytes]) -> Path:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(data)
         except (ValueError, FileExistsError, IsADirectoryError, NotADirectoryError) as error:
-            raise InputError(_DAMAGED) from error
+            raise FORMAT.damaged(_NAME) from error
         except OSError as error:
             raise InputError(
                 f"Cannot unpack the notebook's files: {error.strerror}. Make room in the "

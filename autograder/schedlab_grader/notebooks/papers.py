@@ -6,14 +6,15 @@ import lzma
 import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict, cast
 
 from schedlab.errors import InputError
+from schedlab.files import Format
 from schedlab_grader.exercises.recording import Step
 from schedlab_grader.notebooks.handout import carried_files, student_files
 from schedlab_grader.notebooks.source import LabSource
 
-FORMAT = 1
+FORMAT = Format(1, "Keep your notebook, and fetch the exam again into another folder.")
 _FILE = "papers.json.xz"
 
 
@@ -71,7 +72,7 @@ def exam_files(papers: Papers, topics: Iterable[LabSource]) -> dict[str, bytes]:
         if name != "lab.md"
     }
     # Every student hands this back in, so it is worth compressing.
-    return checks | {_FILE: lzma.compress(json.dumps({"format": FORMAT, **papers}).encode())}
+    return checks | {_FILE: lzma.compress(FORMAT.dumps(papers).encode())}
 
 
 def carried_papers(notebook: Mapping[str, Any]) -> Papers | None:
@@ -87,18 +88,14 @@ def read_papers(path: Path) -> Papers:
 
 
 def _unpack(packed: bytes) -> Papers:
+    name = "The exam's file of papers"
     try:
-        stored: Any = json.loads(lzma.decompress(packed))
-        version = stored["format"]
-    except (ValueError, lzma.LZMAError, LookupError, TypeError) as error:
-        raise InputError(
-            "The exam's papers are damaged. Keep your notebook, and fetch the exam again into "
-            "another folder."
-        ) from error
-    if version != FORMAT:
-        raise InputError(
-            f"The exam is in format {version}, from a newer schedlab. This one reads format "
-            f"{FORMAT}. Upgrade schedlab."
-        )
-    papers: Papers = stored
-    return papers
+        return FORMAT.load(name, lambda: json.loads(lzma.decompress(packed)), _parse)
+    except lzma.LZMAError as error:
+        raise FORMAT.damaged(name) from error
+
+
+def _parse(stored: dict[str, Any]) -> Papers:
+    if lacking := {"workers", "live_checks", "questions", "papers"} - stored.keys():
+        raise KeyError(lacking)
+    return cast(Papers, stored)

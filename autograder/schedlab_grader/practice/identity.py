@@ -1,16 +1,15 @@
 """Whose paper a notebook shows. Marking does not go by this, but by who handed it in."""
 
-import json
 import os
 from contextlib import suppress
 from pathlib import Path
 
-from schedlab.backends.home import read_json, write_private
 from schedlab.errors import InputError
+from schedlab.files import Damaged, Format, damaged_path, write_atomic
 from schedlab.ui.notebook import is_run_by_nbgrader
 from schedlab_grader.notebooks.papers import Paper, Papers, paper_key, plain_id
 
-FORMAT = 1
+FORMAT = Format(1)
 # Beside the notebook, so that a new kernel need not ask again.
 FILE = ".schedlab-student.json"
 
@@ -18,7 +17,11 @@ FILE = ".schedlab-student.json"
 class Identity:
     def __init__(self, exam: str, papers: Papers, folder: Path) -> None:
         self._exam, self._papers, self._file = exam, papers["papers"], folder / FILE
-        self._given = str(read_json(self._file).get("student", ""))
+        self._given, self._is_damaged = "", False
+        try:
+            self._given = FORMAT.read(self._file, lambda stored: str(stored["student"])) or ""
+        except Damaged:
+            self._is_damaged = True
 
     @property
     def _from_the_hub(self) -> str:
@@ -54,7 +57,10 @@ class Identity:
         if is_run_by_nbgrader():
             return
         with suppress(OSError):  # The next kernel asks again.
-            write_private(self._file, json.dumps({"format": FORMAT, "student": student}), 0o644)
+            if self._is_damaged:
+                self._file.rename(damaged_path(self._file))
+                self._is_damaged = False
+            write_atomic(self._file, FORMAT.dumps({"student": student}), 0o644)
 
     def _has_paper(self, student: str) -> bool:
         return paper_key(self._exam, student) in self._papers

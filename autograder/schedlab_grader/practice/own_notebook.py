@@ -11,7 +11,7 @@ from typing import Any
 
 import psutil
 
-from schedlab.backends.home import read_json
+from schedlab.files import read_json
 from schedlab.rules.objects import dig
 from schedlab.ui.notebook import is_run_by_nbgrader, is_validating, session_notebook
 from schedlab_grader.notebooks.handout import carried_files, unpack

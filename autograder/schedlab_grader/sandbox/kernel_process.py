@@ -12,9 +12,9 @@ from pathlib import Path
 
 import psutil
 
-from schedlab.backends.home import write_private
 from schedlab.backends.ledger import has_ended
 from schedlab.errors import ClusterError
+from schedlab.files import write_atomic
 from schedlab_grader.sandbox.access import Sandbox
 from schedlab_grader.sandbox.kept_files import FOLDER_COUNT
 from schedlab_grader.sandbox.relay import Relay
@@ -86,7 +86,7 @@ class KernelProcess:
         threading.Thread(target=self._watch, daemon=True).start()
 
     def connect_to(self, api_server: tuple[str, int]) -> None:
-        write_private(self._access.address_file, json.dumps(api_server))
+        write_atomic(self._access.address_file, json.dumps(api_server))
         self._line.settimeout(START_SECONDS)
         try:
             self._line.sendall(json.dumps(api_server).encode())

@@ -9,9 +9,9 @@ from typing import Any
 
 import nbformat
 
-from schedlab.backends.home import read_json
 from schedlab.decoding import decode
 from schedlab.errors import InputError
+from schedlab.files import read_json, replace_file
 from schedlab.rules.objects import dig
 from schedlab.wording import counted
 from schedlab_grader.marking.repair import repair
@@ -19,7 +19,6 @@ from schedlab_grader.marking.submission import parse_notebook, read_submission
 from schedlab_grader.notebooks.handout import build_handout
 from schedlab_grader.notebooks.source import LabSource
 from schedlab_grader.notebooks.text import cells_of
-from schedlab_grader.notebooks.workbook import replace_file
 from schedlab_grader.practice.progress.store import editing_progress
 from schedlab_grader.sandbox.settings import Settings
 from schedlab_grader.updating.merge import Merge

@@ -5,7 +5,8 @@ import shlex
 from base64 import b64encode
 from pathlib import Path
 
-from schedlab.backends.home import Home, write_private
+from schedlab.backends.home import Home
+from schedlab.files import write_atomic
 
 # If this variable names a file, kubectl adds a line to it for each command that fails.
 KUBECTL_FAILURES = "SCHEDLAB_KUBECTL_FAILURES"
@@ -47,7 +48,7 @@ def restore_kubeconfig(home: Home) -> None:
     state = home.state()
     text = kubeconfig_text(home, state["server"], state["token"])
     if not home.kubeconfig.exists() or home.kubeconfig.read_bytes() != text.encode():
-        write_private(_kubeconfig_file(home), text)
+        write_atomic(_kubeconfig_file(home), text)
 
 
 def write_kubectl(home: Home, program: Path) -> None:
@@ -69,4 +70,4 @@ def write_kubectl(home: Home, program: Path) -> None:
         "exit $status\n"
     )
     home.kubectl.parent.mkdir(exist_ok=True)
-    write_private(home.kubectl, script, mode=0o700)
+    write_atomic(home.kubectl, script, mode=0o700)

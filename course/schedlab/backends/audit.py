@@ -12,7 +12,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from schedlab.api import paths
-from schedlab.backends.home import Home, read_json, write_private
+from schedlab.backends.home import Home
+from schedlab.files import read_json, write_atomic
 from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import Obj, dig
 
@@ -51,7 +52,7 @@ def start_here(home: Home) -> None:
 
 
 def _save_position(home: Home, position: int) -> None:
-    write_private(home.audit_position_file, json.dumps({"read_to": position}))
+    write_atomic(home.audit_position_file, json.dumps({"read_to": position}))
 
 
 def _lines_from(home: Home, position: int) -> bytes | None:

@@ -3,7 +3,6 @@
 Every command reads this, so it imports nothing heavy.
 """
 
-import json
 import os
 import sys
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import ClusterError
+from schedlab.files import read_json
 
 if TYPE_CHECKING:
     from schedlab.api import Api
@@ -34,26 +34,6 @@ def is_locked(path: Path) -> bool:
     except OSError:
         pass
     return False
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    """The file's object, or an empty one if a crash left it missing or cut short."""
-    try:
-        value = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return value if isinstance(value, dict) else {}
-
-
-def write_private(path: Path, text: str | bytes, mode: int = 0o600) -> None:
-    """Write a whole file or none of it, for this user alone."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
-            file.write(os.fsencode(text))
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)

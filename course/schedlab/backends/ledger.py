@@ -14,9 +14,10 @@ from typing import Any
 
 import psutil
 
-from schedlab.backends.home import Home, read_json, write_private
+from schedlab.backends.home import Home
 from schedlab.backends.spec import DEFAULT_WORKERS
 from schedlab.errors import ClusterError
+from schedlab.files import read_json, write_atomic
 from schedlab.polling import poll
 
 # Set in every process of a cluster. A process id alone may be someone else's after a reboot.
@@ -33,7 +34,7 @@ class Ledger:
 
     def note(self, **entries: object) -> None:
         self.entries |= entries
-        write_private(self.home.ledger_file, json.dumps(self.entries))
+        write_atomic(self.home.ledger_file, json.dumps(self.entries))
 
     def note_process(self, name: str, pid: int) -> None:
         self.note(processes=self.entries.get("processes", {}) | {name: pid})

@@ -19,13 +19,14 @@ from types import FrameType
 import psutil
 
 from schedlab.backends import access, audit, baseline
-from schedlab.backends.home import Home, write_private
+from schedlab.backends.home import Home
 from schedlab.backends.ledger import Ledger, has_ended
 from schedlab.backends.limits import Limits, Overloaded
 from schedlab.backends.pod_limit import PodLimiter
 from schedlab.backends.programs import tools
 from schedlab.backends.protocol import Backend
 from schedlab.errors import ClusterError, SchedlabError
+from schedlab.files import write_atomic
 from schedlab.polling import poll
 
 _TICK_SECONDS = 0.2
@@ -62,13 +63,13 @@ def _start(home: Home, ledger: Ledger) -> Backend:
     if not poll(can_run_pods, _READY_SECONDS, slowest=0.015):
         raise ClusterError(f"After {_READY_SECONDS} s, {baseline.unready(api, nodes)}.")
     audit.start_here(home)
-    write_private(home.baseline_file, json.dumps(baseline.capture(api)))
-    write_private(home.kubeconfig, access.kubeconfig_text(home, backend.server, backend.token))
+    write_atomic(home.baseline_file, json.dumps(baseline.capture(api)))
+    write_atomic(home.kubeconfig, access.kubeconfig_text(home, backend.server, backend.token))
     access.write_kubectl(home, tools.program("kubectl"))
     PodLimiter(api).start()
     state = {key: ledger.entries[key] for key in ("id", "backend", "workers", "temporary")}
     login = {"server": backend.server, "token": backend.token}
-    write_private(home.state_file, json.dumps(state | login))
+    write_atomic(home.state_file, json.dumps(state | login))
     return backend
 
 
@@ -124,7 +125,7 @@ def supervise(home: Home, owner: psutil.Process | None) -> None:
         if failure and started:
             incident = asdict(spec) | {"message": failure, "is_overloaded": is_overloaded}
             with suppress(OSError):
-                write_private(home.incident_file, json.dumps(incident))
+                write_atomic(home.incident_file, json.dumps(incident))
         elif failure:
             _tell(error=failure)
         ledger.clear()

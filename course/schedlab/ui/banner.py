@@ -8,7 +8,8 @@ import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
-from schedlab.backends.home import Home, read_json, write_private
+from schedlab.backends.home import Home
+from schedlab.files import read_json, write_atomic
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Banner:
 
 def show_banner(home: Home, banner: Banner) -> None:
     with suppress(OSError):  # The cluster has just gone, and its boards say so.
-        write_private(home.banner_file, json.dumps(asdict(banner)))
+        write_atomic(home.banner_file, json.dumps(asdict(banner)))
 
 
 def read_banner(home: Home) -> Banner:

@@ -6,8 +6,10 @@
 import hmac
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from schedlab.errors import InputError
+from schedlab.files import Format
 from schedlab.wording import did_you_mean
 from schedlab_grader.classroom import layout
 from schedlab_grader.classroom.digests import files_digest
@@ -16,7 +18,7 @@ from schedlab_grader.marking.marks import files_of_lab
 from schedlab_grader.notebooks.exam_notebook import Questions
 from schedlab_grader.notebooks.papers import plain_id
 
-FORMAT = 1
+FORMAT = Format(1, "Restore it from a backup: no paper can be marked without it.")
 _FILE = "exam.json"
 
 
@@ -31,19 +33,17 @@ def save_exam(writer: Writer, name: str, stored: dict[str, object]) -> None:
 class Exam:
     def __init__(self, root: Path, name: str) -> None:
         self.name, self.folder = name, root / layout.EXAMS / name
-        self._stored = stored = layout.read_stored(self.folder / _FILE, FORMAT)
-        try:
-            self._secret = bytes.fromhex(stored["secret"])
-            self.questions = Questions(self.folder / "labs", dict(stored["questions"]))
-            self.live_checks = bool(stored["live_checks"])
-            self.students: list[str] = list(stored["students"])
-            # By student: the `paper` that the instructor chose, and the `notebook` that it was for.
-            self.marked_as: dict[str, dict[str, str]] = dict(stored["marked_as"])
-        except (LookupError, TypeError, ValueError) as error:
-            raise InputError(
-                f"{self.folder / _FILE} is missing or damaged. Restore it from a backup: no paper "
-                "can be marked without it."
-            ) from error
+        if FORMAT.read(self.folder / _FILE, self._load) is None:
+            raise InputError(f"{self.folder / _FILE} is missing. {FORMAT.advice}")
+
+    def _load(self, stored: dict[str, Any]) -> "Exam":
+        self._stored, self._secret = stored, bytes.fromhex(stored["secret"])
+        self.questions = Questions(self.folder / "labs", dict(stored["questions"]))
+        self.live_checks = bool(stored["live_checks"])
+        self.students: list[str] = list(stored["students"])
+        # By student: the `paper` that the instructor chose, and the `notebook` that it was for.
+        self.marked_as: dict[str, dict[str, str]] = dict(stored["marked_as"])
+        return self
 
     def save(self, writer: Writer) -> None:
         changed = {"students": self.students, "marked_as": self.marked_as}

@@ -6,11 +6,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from schedlab.files import Format
 from schedlab_grader.classroom import layout
 from schedlab_grader.classroom.journal import copy_folder
 from schedlab_grader.classroom.writing import Writer
 
-FORMAT = 2
+FORMAT = Format(2)
 NOBODY = "-"
 
 
@@ -64,15 +65,14 @@ def _path(root: Path, assignment: str) -> Path:
 
 
 def read_arrivals(root: Path, assignment: str) -> Arrivals:
-    if not (stored := layout.read_stored(path := _path(root, assignment), FORMAT)):
-        return Arrivals()
-    try:
-        read = _from_format_1 if stored["format"] == 1 else lambda one: Imported(**one)
-        students = {student: read(one) for student, one in stored["students"].items()}
-        unowned = {key: Unowned(**one) for key, one in stored.get("unowned", {}).items()}
-        return Arrivals(dict(stored["assigned"]), students, unowned, stored.get("collected", []))
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise layout.Damaged(path) from error
+    return FORMAT.read(_path(root, assignment), _arrivals) or Arrivals()
+
+
+def _arrivals(stored: dict[str, Any]) -> Arrivals:
+    read = _from_format_1 if stored["format"] == 1 else lambda one: Imported(**one)
+    students = {student: read(one) for student, one in stored["students"].items()}
+    unowned = {key: Unowned(**one) for key, one in stored.get("unowned", {}).items()}
+    return Arrivals(dict(stored["assigned"]), students, unowned, stored.get("collected", []))
 
 
 def _from_format_1(stored: dict[str, Any]) -> Imported:

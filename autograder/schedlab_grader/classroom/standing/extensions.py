@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Any
 
+from schedlab.files import Format
 from schedlab_grader.classroom import layout
 from schedlab_grader.classroom.writing import Writer
 
-FORMAT = 1
+FORMAT = Format(1)
 EVERY_ASSIGNMENT = "all"
 
 
@@ -22,19 +24,19 @@ class Extension:
         return max(usual, self.until) if self.until else usual + timedelta(days=self.days)
 
 
+def _granted(stored: dict[str, Any]) -> dict[tuple[str, str], Extension]:
+    granted = {}
+    for one in stored["extensions"]:
+        until = datetime.fromisoformat(one["until"]) if one["until"] else None
+        granted[one["assignment"], one["student"]] = Extension(until, float(one["days"]))
+    return granted
+
+
 class Extensions:
     def __init__(self, root: Path) -> None:
         self._path = root / layout.EXTENSIONS_FILE
         # By assignment and student.
-        self.granted: dict[tuple[str, str], Extension] = {}
-        stored = layout.read_stored(self._path, FORMAT)
-        try:
-            for one in stored["extensions"] if stored else []:
-                until = datetime.fromisoformat(one["until"]) if one["until"] else None
-                extension = Extension(until, float(one["days"]))
-                self.granted[one["assignment"], one["student"]] = extension
-        except (ValueError, LookupError, TypeError) as error:
-            raise layout.Damaged(self._path) from error
+        self.granted = FORMAT.read(self._path, _granted) or {}
 
     def of(self, assignment: str, student: str) -> Extension | None:
         """One for this assignment wins over one for all."""

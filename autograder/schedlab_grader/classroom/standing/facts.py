@@ -4,13 +4,14 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from nbgrader.api import Assignment, Student
 from sqlalchemy import select
 
 from schedlab.errors import InputError
+from schedlab.files import Damaged
 from schedlab.wording import did_you_mean
-from schedlab_grader.classroom import layout
 from schedlab_grader.classroom.assignment import LabAssignment, lab_notebook
 from schedlab_grader.classroom.course import Course
 from schedlab_grader.classroom.digests import folder_digest, work_digest
@@ -134,15 +135,17 @@ class Reader:
             return replace(facts, time_problem=str(error))
 
     def _record(self, student: str, work: str, stored: Stored | None) -> Record | None:
+        def parse(found: dict[str, Any]) -> Record | None:
+            if found["format"] == records.FORMAT.version:
+                return Record.from_stored(found)
+            return from_format_1(found, self.lab, student, work) if self.lab else None
+
         path = records.record_path(self._course.root, self._name, student)
         try:
-            found = layout.read_stored(path, records.FORMAT)
-            if found.get("format") == records.FORMAT:
-                return Record.from_stored(found)
-            if found and self.lab:
-                return from_format_1(found, self.lab, student, work)
-        except (layout.Damaged, KeyError, TypeError):
-            return Record(work, problem=f"{path.name} is damaged. Grade this submission again.")
+            if record := records.FORMAT.read(path, parse):
+                return record
+        except Damaged:
+            return Record(work, problem=f"{path.name} is damaged. {records.FORMAT.advice}")
         if not stored:
             return None
         # nbgrader alone has graded it, and takes work for new only if its time is later.

@@ -7,7 +7,7 @@ from typing import Any
 
 from nbformat import NotebookNode, from_dict
 
-from schedlab.backends.home import read_json
+from schedlab.files import read_json
 from schedlab_grader.classroom.assignment import LabAssignment
 from schedlab_grader.classroom.digests import files_digest
 from schedlab_grader.classroom.standing.records import Record

@@ -4,11 +4,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from schedlab.files import Damaged, Format, damaged_path
 from schedlab_grader.classroom import layout
+from schedlab_grader.classroom.journal import copy_path
 from schedlab_grader.classroom.writing import Writer
 from schedlab_grader.marking.marks import ExerciseMark
 
-FORMAT = 2
+FORMAT = Format(2, "Grade this submission again.")
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,18 @@ class Record:
     def save(self, writer: Writer, assignment: str, student: str) -> None:
         path, content = record_path(writer.course.root, assignment, student), asdict(self)
         try:
-            is_same = layout.read_stored(path, FORMAT) == {"format": FORMAT, **content}
-        except layout.Damaged:
-            is_same = False
-        if not is_same:
+            stored = FORMAT.read(path, _checked)
+        except Damaged:
+            stored = None
+            with writer.staging(damaged_path(path)) as kept:  # It may hold manual marks.
+                copy_path(path, kept)
+        if stored != {"format": FORMAT.version, **content}:
             writer.store(path, FORMAT, content)
+
+
+def _checked(stored: dict[str, Any]) -> dict[str, Any]:
+    Record.from_stored(stored)
+    return stored
 
 
 def record_path(root: Path, assignment: str, student: str) -> Path:

@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
-from schedlab.backends.home import write_private
 from schedlab.cli.output import say
 from schedlab.errors import InputError
+from schedlab.files import write_atomic
 from schedlab_grader.cli import printable
 from schedlab_grader.cli.teach import lms
 from schedlab_grader.cli.teach.course import this_course
@@ -135,7 +135,7 @@ def report(
     path = course.root / REPORTS / f"{lab or 'term'}.html"
     try:
         path.parent.mkdir(exist_ok=True)
-        write_private(path, page.encode(errors="replace"), 0o660)
+        write_atomic(path, page.encode(errors="replace"), 0o660)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
     print(path)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from schedlab.files import Format
 from schedlab.wording import did_you_mean, some
-from schedlab_grader.classroom.layout import read_stored
 from schedlab_grader.classroom.standing.facts import Scores
 from schedlab_grader.classroom.standing.term import TermScores
 from schedlab_grader.classroom.writing import Writer
@@ -14,8 +14,8 @@ from schedlab_grader.lms.people import Participant, Person, Roster
 from schedlab_grader.lms.platforms.base import Cells, Column, Platform, Sheet, columns_of
 
 POINTS_FILE = "schedlab-canvas.json"
-_FORMAT = 1
 _GIVE_GRADEBOOK = "Export Canvas's gradebook, and give it to `schedlab teach roster`."
+_FORMAT = Format(1, f"Move it away. {_GIVE_GRADEBOOK}")
 _FILE = r"_(?:(?P<file_id>[0-9]{1,20})_(?=.)|(?=(?:text|link)\.html$))(?P<rest>.+)"
 _ANONYMOUS = r"(?s)(?P<name>)(?P<late>LATE_)?(?P<key>anon_[A-Za-z0-9]{5})"
 # Older versions wrote the mark in lower case, and "Doe, Jane" as doe--jane.
@@ -99,8 +99,7 @@ def _about_penalties(columns: Mapping[str, Column], students: list[str]) -> Iter
 
 def _about_points(ours: Mapping[str, float], root: Path) -> Iterator[str]:
     """Canvas keeps an assignment's own points, whatever the upload's second row says."""
-    theirs = read_stored(root / POINTS_FILE, _FORMAT).get("points")
-    if not isinstance(theirs, dict):
+    if (theirs := _read_points(root)) is None:
         yield (
             "Canvas's points are not known here, and an upload does not change them. Check that "
             f"they are those in the second row, or have them checked: {_GIVE_GRADEBOOK}"
@@ -119,6 +118,10 @@ def _about_points(ours: Mapping[str, float], root: Path) -> Iterator[str]:
             )
 
 
+def _read_points(root: Path) -> dict[str, object] | None:
+    return _FORMAT.read(root / POINTS_FILE, lambda stored: dict(stored["points"]))
+
+
 def write_canvas_points(writer: Writer, points: Mapping[str, float]) -> None:
-    read_stored(path := writer.course.root / POINTS_FILE, _FORMAT)  # A newer one is refused.
-    writer.store(path, _FORMAT, {"points": points})
+    _read_points(writer.course.root)  # A newer or damaged file must not be overwritten.
+    writer.store(writer.course.root / POINTS_FILE, _FORMAT, {"points": points})

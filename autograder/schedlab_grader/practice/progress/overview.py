@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from schedlab.backends.home import read_json
+from schedlab.files import read_json
 from schedlab.rules.objects import dig
 from schedlab_grader.exercises.points import rounded
 from schedlab_grader.notebooks.scheme import scheme_of

@@ -6,8 +6,8 @@ from typing import Any
 
 from IPython.display import display
 
-from schedlab.backends.home import read_json
 from schedlab.errors import InputError
+from schedlab.files import read_json
 from schedlab.kube.connection import tell
 from schedlab.ui.notebook import is_run_by_nbgrader
 from schedlab_grader.exercises.lab import Exercise

@@ -9,9 +9,9 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_markdown_cell, new_notebook
 
 from schedlab.errors import InputError
+from schedlab.files import replace_file
 from schedlab_grader.exercises.points import score_text
 from schedlab_grader.notebooks.build import KERNEL, cell_digest
-from schedlab_grader.notebooks.workbook import replace_file
 from schedlab_grader.practice.progress.overview import LabProgress, last_worked_on, overview
 
 START_PAGE = "start-here.ipynb"

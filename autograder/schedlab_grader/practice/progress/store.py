@@ -1,6 +1,5 @@
 """A student's points, kept in a file beside their notebook. It is theirs, and is never marked."""
 
-import json
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -9,13 +8,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from schedlab.backends.home import write_private
 from schedlab.errors import InputError
+from schedlab.files import Damaged, Format, damaged_path, write_atomic
 from schedlab.rules.objects import dig
 from schedlab_grader.notebooks.scheme import Worth
 from schedlab_grader.notebooks.text import cells_of, is_number
 
-FORMAT = 1
+FORMAT = Format(1)
 # With a dot, so that it is no part of the work that is marked.
 FILE = ".schedlab-progress.json"
 _LOCK_SECONDS = 10
@@ -71,12 +70,12 @@ def editing_progress(folder: Path, lab: str, notebook: dict[str, Any]) -> Iterat
     try:
         with FileLock(path.with_suffix(".lock"), timeout=_LOCK_SECONDS):
             if (labs := _read(path)) is None:
-                path.rename(path.with_suffix(f".damaged-{time.time_ns()}"))
+                path.rename(damaged_path(path))
                 labs = {}
             progress = _progress(labs, lab, notebook)
             yield progress
-            stored = {"format": FORMAT, "labs": labs | {lab: asdict(progress)}}
-            write_private(path, json.dumps(stored, indent=1) + "\n", 0o644)
+            stored = {"labs": labs | {lab: asdict(progress)}}
+            write_atomic(path, FORMAT.dumps(stored, indent=1) + "\n", 0o644)
     except OSError as error:
         why = os.strerror(error.errno) if error.errno else "another program holds it"
         raise InputError(f"Your progress cannot be saved in {folder}: {why}.") from error
@@ -85,20 +84,9 @@ def editing_progress(folder: Path, lab: str, notebook: dict[str, Any]) -> Iterat
 def _read(path: Path) -> dict[str, Any] | None:
     """The labs in the file, or None if it is damaged."""
     try:
-        stored = json.loads(path.read_bytes())
-    except FileNotFoundError:
-        return {}
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, RecursionError):
+        return FORMAT.read(path, lambda stored: {**stored["labs"]}) or {}
+    except Damaged:
         return None
-    if is_number(version := dig(stored, "format")) and version > FORMAT:
-        raise InputError(
-            f"{path} is in format {version}, from a newer schedlab. This one reads format "
-            f"{FORMAT}. Upgrade schedlab."
-        )
-    labs = dig(stored, "labs")
-    return labs if isinstance(labs, dict) else None
 
 
 def _progress(labs: dict[str, Any], lab: str, notebook: dict[str, Any]) -> Progress:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from schedlab.backends.home import read_json
+from schedlab.files import read_json
 from schedlab.rules.objects import dig
 from schedlab_grader.practice.watcher.runs import Runs
 

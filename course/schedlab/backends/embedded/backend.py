@@ -11,10 +11,11 @@ from schedlab.api import Api, Refused, Transport, paths
 from schedlab.backends import access, audit
 from schedlab.backends.embedded import flags
 from schedlab.backends.embedded.credentials import write_credentials
-from schedlab.backends.home import Home, write_private
+from schedlab.backends.home import Home
 from schedlab.backends.ledger import Ledger
 from schedlab.backends.programs import tools
 from schedlab.errors import ClusterError
+from schedlab.files import write_atomic
 from schedlab.kubelet import endpoint
 from schedlab.kubelet.agent import Agent
 from schedlab.polling import poll
@@ -73,8 +74,8 @@ class EmbeddedBackend:
 
         step("Starting the scheduler and the controllers")
         kubeconfig = access.kubeconfig_text(self._home, self.server, self.token)
-        write_private(folder / flags.KUBECONFIG, kubeconfig)
-        write_private(folder / flags.SCHEDULER_CONFIG_FILE, json.dumps(flags.SCHEDULER_CONFIG))
+        write_atomic(folder / flags.KUBECONFIG, kubeconfig)
+        write_atomic(folder / flags.SCHEDULER_CONFIG_FILE, json.dumps(flags.SCHEDULER_CONFIG))
         self._run("kube-scheduler", flags.SCHEDULER)
         self._await("kube-apiserver", lambda: api.find(f"{paths.NAMESPACES}/kube-node-lease"))
         port = endpoint.serve(folder / "ca.crt", folder / "server.key")
@@ -93,9 +94,9 @@ class EmbeddedBackend:
 
     def _start_api_server(self) -> Api:
         options = dict(flags.API_SERVER)
-        write_private(self._home.run / flags.AUDIT_POLICY_FILE, json.dumps(audit.policy()))
+        write_atomic(self._home.run / flags.AUDIT_POLICY_FILE, json.dumps(audit.policy()))
         if self._ledger.entries.get("temporary"):  # It may serve a sandboxed submission.
-            write_private(self._home.run / flags.NO_EGRESS_FILE, json.dumps(flags.NO_EGRESS))
+            write_atomic(self._home.run / flags.NO_EGRESS_FILE, json.dumps(flags.NO_EGRESS))
             options["egress-selector-config-file"] = flags.NO_EGRESS_FILE
         for attempts_left in reversed(range(_PORT_ATTEMPTS)):
             port = _free_port()

@@ -9,7 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from schedlab.backends.home import write_private
+from schedlab.files import write_atomic
 
 
 def _new_key(path: Path) -> ec.EllipticCurvePrivateKey:
@@ -19,7 +19,7 @@ def _new_key(path: Path) -> ec.EllipticCurvePrivateKey:
         serialization.PrivateFormat.TraditionalOpenSSL,
         serialization.NoEncryption(),
     )
-    write_private(path, pem.decode())
+    write_atomic(path, pem.decode())
     return key
 
 
@@ -36,8 +36,8 @@ def write_credentials(folder: Path) -> str:
         .add_extension(x509.SubjectAlternativeName([loopback]), critical=False)
         .sign(key, hashes.SHA256())
     )
-    write_private(folder / "ca.crt", certificate.public_bytes(serialization.Encoding.PEM).decode())
+    write_atomic(folder / "ca.crt", certificate.public_bytes(serialization.Encoding.PEM).decode())
     _new_key(folder / "accounts.key")
     token = secrets.token_urlsafe(32)
-    write_private(folder / "tokens.csv", f"{token},student,student,system:masters\n")
+    write_atomic(folder / "tokens.csv", f"{token},student,student,system:masters\n")
     return token

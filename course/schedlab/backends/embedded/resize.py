@@ -4,9 +4,10 @@ import json
 
 from schedlab.api import Api, paths
 from schedlab.backends.baseline import unready_node
-from schedlab.backends.home import Home, read_json, write_private
+from schedlab.backends.home import Home
 from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import ClusterError
+from schedlab.files import read_json, write_atomic
 from schedlab.kubelet.reports import new_node
 from schedlab.polling import poll
 from schedlab.rules.kinds import KINDS
@@ -27,8 +28,8 @@ def resize(home: Home, spec: ClusterSpec) -> None:
     # A Node made by hand may hold the name of a new worker.
     taken = set(map(name_of, api.items(paths.NODES))) & set(map(name_of, added))
     _remove(api, taken | set(had) - set(spec.node_names))
-    write_private(home.baseline_file, json.dumps(baseline | {paths.NODES: nodes}))
-    write_private(home.state_file, json.dumps(home.state() | {"workers": spec.workers}))
+    write_atomic(home.baseline_file, json.dumps(baseline | {paths.NODES: nodes}))
+    write_atomic(home.state_file, json.dumps(home.state() | {"workers": spec.workers}))
     for node in added:
         api.post(paths.NODES, node, fieldManager="kubelet")
     names = list(map(name_of, added))

@@ -12,10 +12,11 @@ from collections.abc import Callable
 import yaml
 
 from schedlab.api import Api, Mirror, Transport, paths
-from schedlab.backends.home import Home, write_private
+from schedlab.backends.home import Home
 from schedlab.backends.kind import config, engine
 from schedlab.backends.ledger import Ledger
 from schedlab.errors import ClusterError
+from schedlab.files import write_atomic
 from schedlab.polling import poll
 from schedlab.rules.kinds import KINDS
 from schedlab.rules.layout import CONTROL_PLANE, HOSTNAME, SILENT
@@ -65,7 +66,7 @@ class KindBackend:
                 raise ClusterError(f"The container of {node} ({container}) is no longer running.")
 
     def _create(self, step: Callable[[str], None]) -> None:
-        write_private(self._home.run / _CONFIG, json.dumps(config.cluster_config(self._spec)))
+        write_atomic(self._home.run / _CONFIG, json.dumps(config.cluster_config(self._spec)))
         image = os.environ.get("SCHEDLAB_KIND_IMAGE") or config.IMAGE
         command = [sys.executable, "-P", "-m", "schedlab.backends.kind.create"]
         variables = {"KIND_EXPERIMENTAL_PROVIDER": self._engine, "KUBECONFIG": _KUBECONFIG}
@@ -91,7 +92,7 @@ class KindBackend:
         if child.returncode:
             output = self._home.log("kind").read_text(errors="replace")
             kept = self._home.kind_failure_file
-            write_private(kept, output)
+            write_atomic(kept, output)
             cause = "".join(f"{line[:500]}\n" for line in re.findall(r"(?m)^ERROR.*", output)[:1])
             tail = self._ledger.log_tail("kind")
             raise ClusterError(f"kind failed. {cause}{tail}\nAll of its output is in {kept}.")
@@ -104,7 +105,7 @@ class KindBackend:
             ("client.crt", "client-certificate-data"),
             ("client.key", "client-key-data"),
         ):
-            write_private(self._home.run / name, b64decode(fields[field]).decode())
+            write_atomic(self._home.run / name, b64decode(fields[field]).decode())
         self.server = fields["server"]
         return Api(Transport(self.server, self.token, self._home.tls_files()).send)
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from pytest_kind import KindCluster
 
-from schedlab.backends.home import write_private
 from schedlab.backends.programs import tools
+from schedlab.files import write_atomic
 
 
 def _kind_that_lists_nothing() -> Path:
@@ -22,7 +22,7 @@ def _kind_that_lists_nothing() -> Path:
     """
     path, real = Path("kind").absolute(), shlex.quote(str(tools.program("kind")))
     script = f'#!/bin/sh\n[ "$*" = "get clusters" ] || exec {real} "$@"\n'
-    write_private(path, script, mode=0o700)
+    write_atomic(path, script, mode=0o700)
     return path
 
 

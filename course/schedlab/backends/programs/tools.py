@@ -7,10 +7,10 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from schedlab.backends.home import read_json
 from schedlab.backends.programs.platforms import PLATFORMS, this_platform
 from schedlab.backends.programs.sources import SOURCES, Source, source_of
 from schedlab.errors import ClusterError
+from schedlab.files import read_json
 
 _RECEIPT = "schedlab-receipt.json"
 

@@ -6,8 +6,8 @@ from schedlab.api import Refused, Unreachable, paths
 from schedlab.backends.access import restore_kubeconfig
 from schedlab.backends.audit import AuditLog
 from schedlab.backends.baseline import unready
-from schedlab.backends.home import read_json
 from schedlab.errors import ClusterError
+from schedlab.files import read_json
 from schedlab.kube.connection import Connection
 from schedlab.kube.reset import admission, drift
 from schedlab.kube.snapshots import SNAPSHOT_PATHS, custom_paths
