@@ -8,8 +8,8 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
 from traitlets.config import Config
 
-from schedlab.backends.home import read_json
 from schedlab.errors import ClusterError
+from schedlab.files import read_json
 from schedlab.kube.cluster import Cluster
 from schedlab.rules.objects import is_terminating
 from schedlab.rules.snapshot import Snapshot
