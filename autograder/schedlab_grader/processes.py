@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 
 def _follow_the_parent() -> None:
-    """Ctrl-C is the parent's to handle. Our clusters and kernels end when we do."""
+    """Leave Ctrl-C to the parent, and exit when it does. Our clusters and kernels then end."""
     signal.signal(signal.SIGINT, lambda number, frame: None)
 
     def end_with_it() -> None:

@@ -14,7 +14,7 @@ class Decoded(NamedTuple):
 
 
 def decode(data: bytes) -> Decoded:
-    """By its byte-order mark, or else as UTF-8, or else as Windows-1252."""
+    """Decode the bytes by their byte-order mark, or else as UTF-8, or else as Windows-1252."""
     from bs4.dammit import UnicodeDammit  # Slow to import, and most manifests are text already.
 
     if data in (b"", BOM_UTF8):  # Beautiful Soup would log that it could not decode them.

@@ -36,7 +36,7 @@ def node_ranges(names: Iterable[str]) -> dict[str, int]:
 
 
 def listed_nodes(names: Iterable[str], joiner: str = "and") -> str:
-    """A line at most, however many nodes. With no `joiner`, only commas part them."""
+    """List nodes in a line at most, however many. With no `joiner`, only commas part them."""
     words = list(names)
     if len(words) > FEW_NODES:
         ranges = node_ranges(words)
@@ -53,7 +53,7 @@ def quoted(words: Iterable[str], joiner: str = "or") -> str:
 
 
 def some(items: Iterable[object], most: int) -> str:
-    """The first few, and how many more there are."""
+    """List the first few items, and say how many more there are."""
     words = list(map(str, items))
     return ", ".join(words[:most]) + (f" and {len(words) - most} more" if words[most:] else "")
 
@@ -72,13 +72,13 @@ def closest(word: str, choices: Iterable[str]) -> str | None:
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append to a message, with its leading space, or nothing."""
+    """Return " Did you mean ...?" if a choice is close to the word, or else nothing."""
     match = closest(word, choices)
     return f' Did you mean "{match}"?' if match else ""
 
 
 def is_slip(found: str, meant: str) -> bool:
-    """Capitals, two letters swapped, or one letter lost or added.
+    """Whether the two differ only by capitals, two swapped letters, or one letter more or less.
 
     One letter in the place of another is no slip: us-east-1a and us-east-1b both exist.
     """

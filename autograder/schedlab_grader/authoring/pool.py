@@ -42,6 +42,6 @@ def prove_all(
 
 
 def _stop_workers() -> None:
-    """After Ctrl-C, which they ignore, a lab's proof would go on to its end."""
+    """Kill this process's workers. They ignore Ctrl-C, and would finish their proofs."""
     for process in multiprocessing.active_children():
         process.kill()

@@ -64,7 +64,7 @@ def _stopped(error: SchedlabError) -> str:
 
 
 def _try(runner: Runner, proof: Proof, scope: Scope) -> dict[int, Run]:
-    """By seed, the solution's run where it passed."""
+    """Try one exercise's answers. Return the solution's run for each seed on which it passed."""
     variant = runner.lab.variant(proof.exercise)
     if scope.papers is not None:
         prove_papers(runner, scope.papers, proof)
@@ -82,7 +82,7 @@ def _try(runner: Runner, proof: Proof, scope: Scope) -> dict[int, Run]:
 def _choose(
     runner: Runner, solutions: dict[tuple[str, int], Run], scope: Scope, proofs: dict[str, Proof]
 ) -> dict[tuple[str, int], list[Mutant]]:
-    """The mutants to try. A listed name that fits none of a fixed exercise's is a problem."""
+    """Choose the mutants to try, and report each name in answers.md that fits no mutant."""
     lab = runner.lab
     pools: dict[str, list[tuple[tuple[str, int], Mutant]]] = {}
     for (key, seed), run in solutions.items():

@@ -27,12 +27,12 @@ class Proof:
 
 
 def stopping_at_an_error(code: str) -> str:
-    """A shell script would otherwise go on, and report only how its last command ended."""
+    """Add `set -e` to a shell cell, which would otherwise report only its last command."""
     return re.sub(r"\A(%%(?:ba)?sh)\n", r"\1\nset -e\n", code)
 
 
 def try_answers(runner: Runner, variant: Variant, proof: Proof) -> list[tuple[Answer, Run]]:
-    """The runs that went as they should. The others become problems."""
+    """Try each answer. Return the runs that went as they should, and report the others."""
     blank, sound = Answer(variant.exercise.id, "wrong", variant.starter), []
     for number, answer in enumerate([blank, *variant.answers]):
         label = "blank" if answer is blank else f"{answer.role} (answer {number})"

@@ -21,7 +21,7 @@ _COPYING_WORKS = 0.05
 
 
 def prove_variants(runner: Runner, seeds: range, proof: Proof) -> dict[int, Run]:
-    """Returns the solution's run for each seed on which it passed."""
+    """Prove the exercise on each seed. Return the solution's run for each on which it passed."""
     lab, key = runner.lab, proof.exercise
     counts, proof.problems = variety(lab, key)
     tally = Counter({"seeds": len(seeds)})
@@ -51,7 +51,7 @@ def prove_variants(runner: Runner, seeds: range, proof: Proof) -> dict[int, Run]
 
 
 def prove_papers(runner: Runner, seeds: Mapping[str, int], proof: Proof) -> None:
-    """On the scene that each student is sent, nothing scores 0 and the solution scores full."""
+    """Check that on each student's scene a blank answer scores 0 and the solution full marks."""
     for student, seed in seeds.items():
         variant = runner.lab.variant(proof.exercise, seed)
         exercise = _recorded(variant)
@@ -73,7 +73,7 @@ def _recorded(variant: Variant) -> Exercise:
 
 
 def _try_copying(runner: Runner, variant: Variant, tally: Counter[str]) -> None:
-    """The next seed's solution as it stands, and on even seeds with the names put right too."""
+    """Try the next seed's solution as it stands, and on even seeds with its names put right."""
     key, seed = variant.exercise.id, variant.seed
     for kind, names_of in [("copies", None), ("renamed", seed)][: 2 - seed % 2]:
         code = runner.lab.variant(key, seed + 1, names_of=names_of).solution
@@ -86,7 +86,7 @@ def _try_copying(runner: Runner, variant: Variant, tally: Counter[str]) -> None:
 def _differences_when_recorded(
     runner: Runner, variant: Variant, answer: Answer, original: Run
 ) -> list[str]:
-    """In an exam, a student works on the recorded scene and is marked on the original."""
+    """Report how the recorded scene, which an exam's students work on, differs from the real."""
     try:
         exercise = _recorded(variant)
     except InputError:  # `teach exam` says so, if it is ever asked to use this exercise.

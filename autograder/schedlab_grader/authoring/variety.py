@@ -10,7 +10,7 @@ DISTINCT, DISTINCT_BUT_FOR_NAMES = 200, 30
 
 
 def variety(lab: LabSource, key: str) -> tuple[dict[str, int], list[str]]:
-    """The counts, and the problems. Only a drill, which has a level, must have many variants."""
+    """Count an exercise's variants, and list its problems. Only a drill needs many variants."""
     forms, unnamed_forms = set(), set()
     seeds_by_steps: dict[int, int] = {}
     for seed in range(SEEDS):

@@ -39,7 +39,7 @@ _BAD_DATA = (LookupError, StopIteration, TypeError, ValueError, AttributeError, 
 
 
 class Attempt:
-    """Making one resets the cluster and sets the scene, or raises ClusterError.
+    """One try at an exercise. Making it resets the cluster and sets the scene, or raises.
 
     With `resumed`, another process has set the scene, and has kept its snapshot and history.
 
@@ -74,7 +74,7 @@ class Attempt:
         self._history.close()
 
     def judge(self, *, effort: Effort = Effort.TRIED, advice: str = "") -> Result:
-        """Never raises. `advice` is the next step to give if the cluster has failed."""
+        """Run the check, and never raise. `advice` is the next step if the cluster has failed."""
         self.check_error = ""
         try:
             return self._judge(effort)

@@ -33,7 +33,7 @@ def _html(value: object) -> str:
 
 
 class Experiment:
-    """Leaves the cluster alone until Start is pressed, which resets it and calls `scene`.
+    """A frame for widgets. Its Start button resets the cluster and calls `scene`.
 
     It does so again once a set-up cell, a reset or another experiment has taken the cluster.
     """

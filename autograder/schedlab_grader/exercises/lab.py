@@ -18,7 +18,7 @@ _BETWEEN_WORDS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 @dataclass(frozen=True)
 class Exercise:
-    """One that draws is a variant: that of seed 0, unless it came from `with_seed`."""
+    """An exercise. If it has `draw`, this is its seed-0 variant, unless made by `with_seed`."""
 
     id: str
     title: str
@@ -48,7 +48,7 @@ class Exercise:
         return _exercise(self.declared, self.id, self.points, self.workers, dice)
 
     def fill(self, text: str) -> str:
-        """The text with this variant's values. A fixed exercise's is no template."""
+        """Fill in this variant's values. A fixed exercise's text is returned as it is."""
         return _filled(self.id, text, self.values)
 
 
@@ -93,7 +93,7 @@ def _exercise(declared: type, key: str, points: float, workers: int, dice: Dice)
 
 
 class Lab:
-    """`workers` is how many the cluster has. The attribute of that name lists them."""
+    """A lab's exercises. Give the number of `workers`; the attribute lists their names."""
 
     def __init__(self, *, workers: int = DEFAULT_WORKERS) -> None:
         self.workers = ClusterSpec(workers=workers).worker_names

@@ -50,7 +50,7 @@ class State(Enum):
 
     @property
     def unmet_sign(self) -> str:
-        """For an expectation that failed. In a partly right answer it is a box left to tick."""
+        """The sign for a failed expectation: in a partly right answer, a box left to tick."""
         return "☐" if self is State.PARTLY else "✗"
 
     def headline(self, score: float, max_score: float) -> str:
@@ -61,7 +61,7 @@ class State(Enum):
 
 @dataclass(frozen=True)
 class Finding:
-    """`expected` is a sentence with "should". `found` follows "but", and is empty if it held.
+    """One expectation. `expected` has "should"; `found` follows "but", or is empty if it held.
 
     `id` says which of the exercise's expectations this is, whatever values the sentences hold.
     """

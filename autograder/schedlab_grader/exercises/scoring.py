@@ -39,7 +39,7 @@ class Scorecard:
         self._parts = 0
 
     def require(self, kind: str, holds: object, expected: str, found: str, why: str = "") -> None:
-        """`kind` tells apart the expectations that one line of a check can make."""
+        """Record an expectation, and raise if it fails. `kind` tells apart those of one line."""
         # The count of parts tells apart the turns of a loop that each have their own points.
         key = "/".join([str(self._parts), *_place_in_check(), kind])
         if not holds:

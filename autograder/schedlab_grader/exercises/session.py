@@ -22,7 +22,7 @@ _TRY_AGAIN = "Run the set-up cell again. If that fails too, run `schedlab down` 
 
 
 class Session:
-    """Several sessions may share a cluster, so each marks the scene that it has set as its own."""
+    """Sets and judges exercises. It marks its scene as its own, since a cluster may be shared."""
 
     def __init__(self, exercises: Mapping[str, Exercise], workers: int, cluster: Cluster) -> None:
         self._exercises, self._workers, self._cluster = exercises, workers, cluster
@@ -49,7 +49,7 @@ class Session:
         return attempt
 
     def judge(self, key: str, *, effort: Effort = Effort.TRIED) -> Result:
-        """No verdict is given on a scene other than the one that `start` set."""
+        """Judge the exercise, or give no verdict if the cluster has lost the scene from `start`."""
         exercise, attempt = self.exercise(key), self.attempt
         if attempt and self.is_on(exercise):
             result = attempt.judge(effort=effort, advice=_TRY_AGAIN)

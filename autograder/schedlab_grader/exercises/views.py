@@ -44,7 +44,7 @@ class ProgressRow:
 
 
 def _columns(text: str) -> list[tuple[str, list[str]]]:
-    """Text that is aligned by spaces, as names and their lines, for a narrow page to wrap."""
+    """Split text that is aligned by spaces into names and their lines, so that it can wrap."""
     rows: list[tuple[str, list[str]]] = []
     indent = 0
     for line in text.splitlines():
@@ -79,7 +79,7 @@ def _render(template: str, **values: object) -> str:
 def scene_bundle(
     exercise: Exercise, scene: Snapshot, task: str = "", again: str = _AGAIN
 ) -> Bundle:
-    """`task` is in Markdown. It is shown here where no cell can hold it, since it was drawn."""
+    """Show a scene that has been set, with its Markdown `task` if that was drawn."""
     return {
         "text/plain": f"The scene is set: {exercise.title}.\n\n{task}".strip(),
         "text/html": _render("scene", scene=scene, task=task, again=again),
@@ -111,7 +111,7 @@ def progress_bundle(
     numbers: Mapping[str, int] | None = None,
     latest: Mapping[str, float] | None = None,
 ) -> Bundle:
-    """`scores` holds the exercises that have been tried, and `numbers` those of their headings."""
+    """Show the table of progress. `scores` has the exercises that have been tried."""
     rows = []
     for position, exercise in enumerate(exercises, 1):
         number, score = (numbers or {}).get(exercise.id, position), scores.get(exercise.id)

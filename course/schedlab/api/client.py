@@ -29,7 +29,7 @@ class Refused(InputError):
 
 
 class Api:
-    """Objects go in and come out as dicts. `send` carries them."""
+    """A JSON client of the API server. Objects are dicts, and `send` carries each request."""
 
     def __init__(self, send: Send) -> None:
         self._send = send
@@ -45,7 +45,7 @@ class Api:
         accept: str = "application/json, */*",
         timeout: float = TIMEOUT_SECONDS,
     ) -> Response:
-        """A successful response, not yet read."""
+        """Send a request and return its unread response, or raise if it failed."""
         target = f"{path}?{urlencode(query)}" if query else path
         headers = {"Content-Type": content_type, "Accept": accept}
         data = None if body is None else json.dumps(body)
@@ -59,7 +59,7 @@ class Api:
         raise Refused(response.status, status)
 
     def _send_when_ready(self, request: Request) -> Response:
-        """On etcd 3.5 or later, a read gets 429 while the server fills its cache of that kind."""
+        """Send again after a 429, which a read gets on etcd 3.5 while the cache fills."""
         responses: list[Response] = []
 
         def is_answered() -> bool:
@@ -119,7 +119,7 @@ class Api:
                 raise
 
     def edit(self, path: str, change: Callable[[Obj], Obj | None], seen: Obj | None = None) -> Obj:
-        """Merge in the patch that `change` makes from the object, unless others wrote first.
+        """Merge in the patch that `change` makes from the object, again if others wrote first.
 
         `seen` is the object, if the caller has just read it.
         """

@@ -14,7 +14,7 @@ _RECONNECT_SECONDS = 0.3
 
 
 class Mirror:
-    """Calls `on_change(ADDED | MODIFIED | DELETED, obj)` from its own thread, in order.
+    """A watched collection. Its thread calls `on_change(ADDED | MODIFIED | DELETED, obj)`.
 
     It reconnects for ever, and calls `on_link(connected)` when that state changes.
     """

@@ -30,7 +30,7 @@ class Unreachable(ClusterError):
 
 
 class Transport:
-    """Plain urllib3: the official client would cost a daemon 60 MiB and half a second."""
+    """Sends requests with urllib3. The official client would cost a daemon 60 MiB and 0.5 s."""
 
     def __init__(self, server: str, token: str, tls: Mapping[str, Path]) -> None:
         files: dict[str, Any] = {option: str(path) for option, path in tls.items()}
@@ -40,7 +40,7 @@ class Transport:
         self._login = {"Authorization": f"Bearer {token}"} if token else {}
 
     def send(self, request: Request) -> Response:
-        """The response, not yet read."""
+        """Send the request, and return its unread response."""
         pool = self._watch_pool if "watch=" in request.path else self._pool
         try:
             return pool.request(

@@ -39,7 +39,7 @@ def kubeconfig_text(home: Home, server: str, token: str) -> str:
 
 
 def _kubeconfig_file(home: Home) -> Path:
-    """A sandbox has a link here, to a folder in which kubectl can write the file and its lock."""
+    """Return the real file. A sandbox links it into a folder where kubectl can write its lock."""
     return home.kubeconfig.readlink() if home.kubeconfig.is_symlink() else home.kubeconfig
 
 

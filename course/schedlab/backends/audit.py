@@ -46,7 +46,7 @@ def policy() -> Obj:
 
 
 def start_here(home: Home) -> None:
-    """What the log holds so far is part of the baseline."""
+    """Mark the log's present end, since what it holds so far is part of the baseline."""
     with suppress(FileNotFoundError):
         _save_position(home, home.log("audit").stat().st_size)
 
@@ -56,7 +56,7 @@ def _save_position(home: Home, position: int) -> None:
 
 
 def _lines_from(home: Home, position: int) -> bytes | None:
-    """Whole lines only. None where there is no log, or it may lack something."""
+    """Return the log's whole lines from `position`, or None if it is missing or incomplete."""
     log = home.log("audit")
     try:
         with log.open("rb") as file:
@@ -106,7 +106,7 @@ class AuditLog:
         self._has_answered = False
 
     def written(self, collections: list[str]) -> list[str]:
-        """Those that may have changed since the last call, or at first since the last reset."""
+        """Return the collections written to since the last call, or at first the last reset."""
         is_first, self._has_answered = not self._has_answered, True
         entries = self._new_entries()
         if entries is None:
@@ -122,7 +122,7 @@ class AuditLog:
         ]
 
     def save_position(self) -> None:
-        """All that has been read is undone, so the next reset need not read it."""
+        """Remember how far the log has been read, so that the next reset starts there."""
         if self._saved is not None and self._position != self._saved:
             with suppress(OSError):  # A sandbox sees this folder read-only.
                 _save_position(self._home, self._position)

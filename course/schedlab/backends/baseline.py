@@ -55,7 +55,7 @@ def unready(api: Api, nodes: Sequence[str], items: Items | None = None) -> str:
 
 
 def _proxies_are_in_place(api: Api, nodes: Sequence[str], items: Items) -> bool:
-    """One ready pod on each node, and none that is about to be replaced."""
+    """Whether each node has one ready kube-proxy pod, and none is about to be replaced."""
     daemon_set = api.find(_PROXY) or {}
     status, generation = daemon_set.get("status", {}), dig(daemon_set, "metadata", "generation")
     is_current = status.get("observedGeneration") == generation

@@ -102,7 +102,7 @@ def down(home: Home) -> bool:
 
 @contextmanager
 def private_folder() -> Iterator[Path]:
-    """Once a temporary cluster runs in it, this folder goes even if we are killed."""
+    """Make a folder for a temporary cluster, which removes it even if this process is killed."""
     # The path of a Unix socket must fit in about 100 bytes.
     parent = None if len(tempfile.gettempdir().encode()) < 60 else "/tmp"
     with tempfile.TemporaryDirectory(prefix="schedlab-", dir=parent) as folder:
@@ -118,7 +118,7 @@ def _answers(home: Home) -> bool:
 
 
 def _resize(home: Home, spec: ClusterSpec) -> bool:
-    """False where only a new cluster can have this shape."""
+    """Resize the running cluster, or return False if only a new one can have this shape."""
     running = home.spec().backend
     if spec.backend != running:
         raise InputError(

@@ -39,7 +39,7 @@ class ClusterSpec:
 
     @property
     def memory_mib(self) -> int:
-        """What to allow for the cluster and the process that drives it."""
+        """The memory to allow for the cluster and the process that drives it."""
         if self.runs_containers:
             return 1600 + 300 * self.workers
         return 800 + 2 * self.workers

@@ -43,10 +43,10 @@ class _Pool:
         return response
 
     def clear(self) -> None:
-        """The connection outlives a client that is closed."""
+        """Do nothing, since the connection outlives a client that is closed."""
 
     def _follow_home(self) -> None:
-        """`kubernetes.stream` opens a WebSocket of its own, from the client's configuration."""
+        """Update the client's address and login, which `kubernetes.stream` reads for itself."""
         home, configuration = self._connection.home, self._configuration
         files = {option: str(path) for option, path in home.tls_files().items()}
         configuration.host = home.state().get("server", "")

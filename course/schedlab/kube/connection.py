@@ -21,7 +21,7 @@ def tell(text: str) -> None:
 
 
 class Connection:
-    """Takes its address and login from the home, never from KUBECONFIG or ~/.kube.
+    """Sends requests with the home's address and login, never those of KUBECONFIG or ~/.kube.
 
     Writes through `api` are ordered. With `revives`, a request that finds the cluster gone says
     why and starts another. `passive_api` does neither, and is for background threads.
@@ -42,7 +42,7 @@ class Connection:
         return self.home.spec()
 
     def unused(self, collections: Iterable[str]) -> set[str]:
-        """Those that were surely empty during every request so far."""
+        """Return the collections that were surely empty during every request so far."""
         return self._unused.among(collections) if self._unused else set()
 
     def send(self, request: Request) -> Response:

@@ -28,7 +28,7 @@ _RECENT_LINES = 400
 
 
 def _stated_version(request: Request) -> object:
-    """The version that the write is meant for. On any other it is refused."""
+    """Return the resourceVersion that the write demands, if it names one."""
     with suppress(TypeError, ValueError, LookupError):
         return json.loads(request.body or "")["metadata"]["resourceVersion"]
     return None

@@ -55,7 +55,7 @@ class Kinds:
         )
 
     def for_reference(self, reference: str, namespace: str, default_kind: str = "pod") -> Target:
-        """`name` or `kind/name`, with the kind spelt in any way that kubectl accepts."""
+        """Resolve `name` or `kind/name`, with the kind spelt in any way that kubectl accepts."""
         kind, _, name = str(reference).rpartition("/")
         candidates = self._resources((kind or default_kind).lower().split(".")[0])
         if not candidates:

@@ -111,7 +111,7 @@ class Census:
 
     @cached_property
     def by_controller(self) -> dict[str, list[Obj]]:
-        """By its uid, with finished pods too."""
+        """The pods, finished ones too, by the uid of their controller."""
         index: dict[str, list[Obj]] = {}
         for pod in self._pods:
             if uid := controller_of(pod).get("uid"):

@@ -74,7 +74,7 @@ def _total(pods: list[Obj]) -> Counter[str]:
 
 
 def _fewest(pods: list[Obj], needed: Counter[str]) -> list[Obj]:
-    """Takes the pod that covers most of what is needed, or the smaller of two, until it is met."""
+    """Choose victims one by one: the pod that frees most of what is needed, or the smaller."""
     if not needed:
         return []
 

@@ -88,7 +88,7 @@ def phase_of(pod: Obj) -> str:
 
 
 def is_finished(pod: Obj) -> bool:
-    """A finished pod holds nothing on its node, and the scheduler does not count it."""
+    """Whether the pod has ended. It then holds nothing on its node."""
     return phase_of(pod) in ("Succeeded", "Failed")
 
 
@@ -121,7 +121,7 @@ def is_pinned(pod: Obj) -> bool:
 
 
 def _seems_pinned(pod: Obj) -> bool:
-    """For a pod from kubectl, which leaves out managedFields. A binding sets PodScheduled."""
+    """Guess `is_pinned` without managedFields, which kubectl omits. A binding sets PodScheduled."""
     if written := last_applied(pod):
         return bool(node_of(written))
     return is_mirror(pod) or not condition(pod, "PodScheduled")

@@ -26,7 +26,7 @@ class Shortage(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def amount(resource: str, quantity: str | int | float) -> int:
-    """A quantity such as `250m` or `1Gi`, rounded up as Kubernetes rounds it."""
+    """Parse a quantity such as `250m` or `1Gi`, rounded up as Kubernetes rounds it."""
     # The official client has a parser, but the node agent cannot afford to import it.
     if not (match := QUANTITY.fullmatch(str(quantity))):
         raise ValueError(f"{quantity!r} is not a Kubernetes quantity")
@@ -69,7 +69,7 @@ def _peak(pod: Obj, amounts: Callable[[Obj], Counter[str]]) -> Counter[str]:
 
 
 def pod_level_requests(pod: Obj) -> Counter[str]:
-    """`spec.resources`, where a limit stands in for a request that no container makes either."""
+    """Return the requests in `spec.resources`. A limit stands in where nothing is requested."""
     limits = container_limits(pod.get("spec") or {})
     asked = {name for one in containers_of(pod) for name in container_requests(one)}
     copied = {name: limit for name, limit in limits.items() if name not in asked}
@@ -139,7 +139,7 @@ def lacking(wanted: Counter[str], used: Counter[str], capacity: Counter[str]) ->
 
 
 def kubelet_shortages(pod: Obj, node: Obj, neighbours: Sequence[Obj]) -> list[Shortage]:
-    """A kubelet overlooks an extended resource that its node does not list."""
+    """Return `shortages` without the extended resources that the node does not list."""
     return [
         shortage
         for shortage in shortages(pod, node, neighbours)

@@ -38,7 +38,7 @@ def expression_holds(expression: Obj, labels: Mapping[str, str]) -> bool:
 
 
 def selects(selector: Obj | None, labels: Mapping[str, str]) -> bool:
-    """A label selector. An empty one selects everything, and a missing one nothing."""
+    """Whether a label selector picks the labels. An empty one picks all, a missing one none."""
     if selector is None:
         return False
     return has_labels(labels, selector.get("matchLabels") or {}) and all(
@@ -68,7 +68,7 @@ def has_labels(labels: Mapping[str, str], wanted: Mapping[str, str]) -> bool:
 
 
 def term_holds(term: Obj, node: Obj) -> bool:
-    """One node selector term: all of its parts must hold, and an empty term matches no node."""
+    """Whether the node passes every part of a node selector term. An empty term passes none."""
     expressions, fields = term.get("matchExpressions") or [], term.get("matchFields") or []
     return (
         bool(expressions or fields)

@@ -81,7 +81,7 @@ def node_terms(volume: Obj) -> list[Obj] | None:
 
 
 def reaches(node: Obj, volume: Obj) -> bool:
-    """Kubernetes shows a volume's terms only the node's labels, so matchFields always holds."""
+    """Whether the node can reach the volume. Only labels count, so matchFields always holds."""
     terms = node_terms(volume)
     return terms is None or any(
         term_holds({"matchExpressions": term["matchExpressions"]}, node)
@@ -131,7 +131,7 @@ def mismatch(volume: Obj, claim: Obj) -> str:
 
 
 def matching_volumes(claim: Obj, volumes: Iterable[Obj]) -> list[Obj]:
-    """Those that could be bound to the claim, smallest first; or only the one kept for it."""
+    """Return the volumes that could serve the claim, smallest first, or the one kept for it."""
     matching = [volume for volume in volumes if not mismatch(volume, claim)]
     reserved = [volume for volume in matching if is_reserved_for(volume, claim)]
     return reserved[:1] or sorted(matching, key=size_of)

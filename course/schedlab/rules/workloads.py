@@ -49,7 +49,7 @@ def completions_left(job: Obj) -> int:
 
 
 def rolling_limits(deployment: Obj) -> RollingLimits | None:
-    """None under the Recreate strategy."""
+    """Return maxSurge and maxUnavailable as numbers of pods, or None for Recreate."""
     if dig(deployment, "spec", "strategy", "type") == "Recreate":
         return None
 
@@ -64,7 +64,7 @@ def rolling_limits(deployment: Obj) -> RollingLimits | None:
 
 
 def current_replica_set(deployment: Obj, replica_sets: list[Obj]) -> Obj | None:
-    """The one that is made from the Deployment's present template."""
+    """Return the ReplicaSet that is made from the Deployment's present template."""
 
     def template(obj: Obj) -> object:
         found = obj["spec"]["template"]

@@ -28,7 +28,7 @@ def in_place(items: list[Any], index: int, alterations: Alterations, prefix: str
 
 
 def in_list(items: list[Any], index: int, alterations: Alterations, prefix: str) -> Alterations:
-    """The item is dropped, and then each alteration takes its place."""
+    """Yield the list without the item, and then with each alteration in the item's place."""
     yield f"{prefix}dropped", items[:index] + items[index + 1 :]
     yield from in_place(items, index, alterations, prefix)
 

@@ -142,7 +142,7 @@ def _storage_class(obj: Obj) -> Alterations:
 
 
 def _storage(spec: Obj, size: list[str]) -> Alterations:
-    """What a volume and a claim must agree on."""
+    """Alter the fields on which a volume and a claim must agree."""
     yield from _amounts(spec, size, "", may_drop=False)
     yield "another class", spec | {"storageClassName": OTHER}
     if spec.get("storageClassName"):

@@ -112,7 +112,7 @@ def altered_term(term: Obj, workers: Sequence[str]) -> Alterations:
 
 
 def _node_selection(spec: Obj, workers: Sequence[str]) -> Alterations:
-    """A node selector is altered as the node affinity that it equals."""
+    """Alter the pod's choice of nodes, treating a nodeSelector as the node affinity it equals."""
     path = ["affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms"]
     selector, written = equalities(spec.get("nodeSelector") or {}), dig(spec, *path)
     if not selector and not written:

@@ -43,7 +43,7 @@ class MutantResult:
 
 
 class MutationRun:
-    """A mutant is made from the scene, so that the right answer never exists beside it.
+    """Tries mutants. Each is built on a new scene, so the right answer never exists beside it.
 
     Where the way matters and not only the outcome, as in a drain, that cannot score full even
     with no mistake. The solution's own code then runs first, and the mistake is made after it.

@@ -139,7 +139,7 @@ class Expect:
         self._card.require("gone", causes and by in (None, causes[-1]), expected, found)
 
     def answer(self, key: str, right: object, why: str = "") -> None:
-        """The student gave `right` to `lab.answer(key=...)`. Work `right` out from the cluster.
+        """Expect that the student gave `lab.answer(key=right)`. Work `right` out from the cluster.
 
         A set may be given in any order, and case does not matter.
         """

@@ -13,14 +13,14 @@ _FEW_VOLUMES = 8
 
 
 class ClaimExpectation:
-    """`object` is the claim."""
+    """Expectations about one claim, which is in `object`."""
 
     def __init__(self, card: Scorecard, claim: Obj, now: Snapshot) -> None:
         self._card, self._now = card, now
         self.object = claim
 
     def bound(self, *, to: Texts = ()) -> Self:
-        """It is Bound; with `to`, to one of those volumes."""
+        """Expect the claim to be Bound; with `to`, to one of those volumes."""
         claim, wanted = self.object, as_list(to)
         expected = f"The claim {name_of(claim)} should be Bound"
         expected += f" to {listed(wanted, 'or')}" if wanted else ""

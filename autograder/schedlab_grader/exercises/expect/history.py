@@ -26,7 +26,7 @@ def follow(api: Api, scene: Snapshot, on_change: Callable[[str, Obj], None]) -> 
 
 
 class History:
-    """It watches the cluster itself, unless `news` is given, which returns what has come since."""
+    """The changes to pods and nodes, from its own watches or from `news`, if that is given."""
 
     def __init__(
         self, api: Api, scene: Snapshot, news: Callable[[], Iterable[Change]] | None = None

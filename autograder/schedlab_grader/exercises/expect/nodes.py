@@ -26,7 +26,7 @@ class NodesExpectation:
             )
 
     def _each(self, kind: str, expected: str, faults: dict[str, str]) -> Self:
-        """`faults` says, by node, what is wrong with it, if anything."""
+        """Record one expectation about all the nodes. `faults` says what is wrong with each."""
         alike: dict[str, list[str]] = defaultdict(list)
         for name, fault in faults.items():
             alike[fault].append(name)
@@ -43,7 +43,7 @@ class NodesExpectation:
         return names[0] if len(names) == 1 else f"each of {listed_nodes(names)}"
 
     def tainted(self, *taints: str) -> Self:
-        """Each has these taints and no others, not counting those that Kubernetes sets."""
+        """Each node has these taints and no others, not counting those that Kubernetes sets."""
 
         def fault(node: Obj) -> str:
             has = sorted(one.text for one in settings_of(node) if one.kind == "taint")
@@ -54,7 +54,7 @@ class NodesExpectation:
         return self._each("tainted", f"have {wanted if taints else 'no taint'}", faults)
 
     def labelled(self, *labels: str) -> Self:
-        """Each has these `key=value` labels, and lacks those written as `key-`."""
+        """Each node has these `key=value` labels, and lacks those written as `key-`."""
         for number, label in enumerate(labels, 1):
             key, equals, value = label.partition("=")
             key, wanted = (key, value) if equals else (key.removesuffix("-"), None)
@@ -76,7 +76,7 @@ class NodesExpectation:
         return self._each("uncordoned", "be open to new pods", faults)
 
     def unchanged(self, *, apart_from: Texts = (), apart_from_labels: Texts = ()) -> Self:
-        """Each is as the scene left it, apart from aspects such as `taints`, and some labels."""
+        """Each node is as the scene left it, apart from these aspects and label keys."""
         free, free_labels = as_list(apart_from), dict.fromkeys(as_list(apart_from_labels))
         if unknown := set(free) - set(_ASPECTS):
             raise ValueError(f"apart_from takes {listed(_ASPECTS, 'or')}, not {listed(unknown)}")

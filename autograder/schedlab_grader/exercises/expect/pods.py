@@ -111,7 +111,7 @@ class PodsExpectation(RulesExpectation):
         return self
 
     def failed(self, reason: str) -> Self:
-        """The kubelet rejected it, for a reason such as `NodeAffinity`."""
+        """The kubelet rejected the pod, for a reason such as `NodeAffinity`."""
         is_right = any(phase_of(pod) == "Failed" and status_of(pod) == reason for pod in self._all)
         expected = f"The kubelet should reject {self._name} with {reason}"
         self._card.require("failed", is_right, expected, self._state())
@@ -182,7 +182,7 @@ class PodsExpectation(RulesExpectation):
         return self
 
     def _require_a_network(self) -> None:
-        """An image that is known to exist can fail only through the network."""
+        """Raise ClusterError if a known image cannot be pulled. That is not the student's fault."""
         known = {PAUSE_IMAGE, "nginx", "nginx:latest"}
         known |= {image for pod in self._before.pods for image in _images(pod)}
         for pod in self.pods:

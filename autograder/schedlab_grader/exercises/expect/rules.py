@@ -34,7 +34,7 @@ _PLACES = {HOSTNAME: "node", ZONE: "zone"}
 
 
 class RulesExpectation:
-    """About the spec of a pod or workload, on the nodes of today and on any that may come."""
+    """Expectations about a pod's spec, on the nodes of today and on any that may come."""
 
     def __init__(self, card: Scorecard, subject: Obj, now: Snapshot) -> None:
         self._card, self._now = card, now
@@ -44,7 +44,7 @@ class RulesExpectation:
         self.object = subject
 
     def fits_exactly(self, *selectors: str) -> Self:
-        """It fits each open worker that one of the selectors picks, and no other node."""
+        """The pod fits each open worker that one of the selectors picks, and no other node."""
         rules = [parse_selector(selector) for selector in selectors or [""]]
         places = "any worker, and no other node"
         if all(rules):
@@ -77,7 +77,7 @@ class RulesExpectation:
         return self._search("gains", expected, lambda: nodes.gains(self._pod, stage, better, worse))
 
     def tolerates(self, *patterns: str) -> Self:
-        """It tolerates every taint that is like `key`, `key=value`, `key:Effect` or `*`."""
+        """The pod tolerates every taint that is like `key`, `key=value`, `key:Effect` or `*`."""
         parsed = list(map(taints.parse_pattern, patterns))
         expected = f"{self._name} should tolerate {_taints_text(parsed)}"
         taint = self._search("tolerates", expected, lambda: taints.missing_taint(self._pod, parsed))
@@ -86,7 +86,7 @@ class RulesExpectation:
         return self
 
     def tolerates_only(self, *patterns: str, key: str = "") -> Self:
-        """It tolerates no other taint; or, with `key`, no other taint that has this key."""
+        """The pod tolerates no other taint; or, with `key`, no other that has this key."""
         parsed = list(map(taints.parse_pattern, patterns))
         expected = f"{self._name} should tolerate no taint"
         expected += f" with the key {key}" if key else ""
@@ -112,7 +112,7 @@ class RulesExpectation:
         )
 
     def prefers_apart(self, *, by: str) -> Self:
-        """Its pod rules score a place with no replica above a place that has one."""
+        """The pod's affinity rules score a place with no replica above a place that has one."""
         expected = f"{self._name} should prefer a {_place(by)} that has no replica yet"
         stage = self._stage()
         return self._refute(
@@ -122,7 +122,7 @@ class RulesExpectation:
         )
 
     def stays_with(self, name: str, *, by: str) -> Self:
-        """It fits the workers that share this label's value with the pod `name`, and follows it."""
+        """The pod fits just the workers that share this label's value with the pod `name`."""
         expected = f"{self._name} should fit the {_place(by)} that holds {name}, and no other"
         partner = self._now.pod(name, namespace_of(self.object))
         if partner is None:
@@ -183,7 +183,7 @@ class RulesExpectation:
         return stage if as_extra else replace(stage, pods=others)
 
     def _search(self, kind: str, expected: str, search: Callable[[], T], also: object = None) -> T:
-        """`also` is a rule of the student's that is not in the pod's spec."""
+        """Run a search for a counterexample. `also` is a student's rule from outside the spec."""
         if dig(self.object, "spec", "paused"):
             why = "A paused Deployment does not make pods from its new template."
             self._card.require(kind, False, expected, "its rollout is paused", why)

@@ -17,7 +17,7 @@ Texts = str | Iterable[str]
 def altered(
     snapshot: Snapshot, nodes: Texts, tainted: Texts = (), labelled: Texts = ()
 ) -> Snapshot:
-    """As after `kubectl taint` and `kubectl label` with `--overwrite`, removals included."""
+    """Return the snapshot as `kubectl taint` and `label` with `--overwrite` would leave it."""
 
     def alter(node: Obj) -> Obj:
         node = deepcopy(node)
@@ -46,7 +46,7 @@ def supposition(nodes: list[str], tainted: Texts, labelled: Texts) -> str:
 
 
 def wildcard_at_work(spec: Obj, tainted: Texts) -> str:
-    """Which wildcard lets a supposed taint through."""
+    """Say which wildcard toleration lets a supposed taint through, if any does."""
     added = [parse_taint(text).as_taint() for text in as_list(tainted) if not text.endswith("-")]
     for toleration in spec.get("tolerations", []):
         if any(tolerates(toleration, taint) for taint in added):

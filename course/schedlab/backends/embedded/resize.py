@@ -17,7 +17,7 @@ _READY_SECONDS = 60
 
 
 def resize(home: Home, spec: ClusterSpec) -> None:
-    """Returns when a pod can run on each new worker. What is on the other nodes stays."""
+    """Add or remove workers, and return when a pod can run on each. Other nodes keep their pods."""
     api, had = home.api(), home.spec().node_names
     baseline = read_json(home.baseline_file)
     port = baseline[paths.NODES][0]["status"]["daemonEndpoints"]["kubeletEndpoint"]["Port"]

@@ -16,7 +16,7 @@ from schedlab.files import write_atomic
 
 
 def _kind_that_lists_nothing() -> Path:
-    """pytest-kind begins with `kind get clusters`, which fails on Podman 6.
+    """Wrap kind to skip `get clusters`, which pytest-kind calls and which fails on Podman 6.
 
     It only wants to know whether our name is taken, and the backend has seen that it is not.
     """

@@ -31,7 +31,7 @@ def run(engine: str, *arguments: str, timeout: float = 90) -> str:
 
 
 def _is_podmans_shim(engine: str) -> bool:
-    """kind would send it Docker's own commands, some of which Podman does not know."""
+    """Whether `docker` is really Podman, which knows only some of what kind would send it."""
     return engine == "docker" and not run(engine, "-v", timeout=20).startswith("Docker version")
 
 
@@ -85,7 +85,7 @@ def containers(engine: str, name: str, *, stopped_too: bool = False) -> list[str
 
 
 def remove_containers(engine: str, name: str, workers: int) -> None:
-    """What `kind delete cluster` does, but it also works when the tool cache has gone."""
+    """Remove the nodes as `kind delete cluster` would, without needing the tool cache."""
 
     def are_gone() -> bool:
         found = containers(engine, name, stopped_too=True)
@@ -102,7 +102,7 @@ def remove_containers(engine: str, name: str, workers: int) -> None:
 
 
 def _remove_volumes(nodes: Iterable[str]) -> None:
-    """On Podman, kind makes each node's /var first, as a volume with the node's name as a label."""
+    """Remove the volumes in which kind keeps each node's /var on Podman."""
     for node in nodes:
         if found := run("podman", "volume", "ls", "--quiet", "--filter", f"label={node}").split():
             run("podman", "volume", "rm", "--force", *found)

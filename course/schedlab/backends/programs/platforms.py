@@ -23,7 +23,7 @@ USE_WSL = (
 
 
 def this_platform() -> str:
-    """Its name in PLATFORMS, or else a name for messages."""
+    """Return this machine's name in PLATFORMS, or else a name that is fit for messages."""
     system, machine = platform.system().lower(), platform.machine()
     # An Intel Python on Apple silicon reports x86_64, but can start the native programs.
     if system == "darwin" and "ARM64" in platform.version():

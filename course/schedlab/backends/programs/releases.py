@@ -32,7 +32,7 @@ class _Meter:
 
 
 def _published_checksum(release: Release, file_name: str) -> str:
-    """Kubernetes gives the sum alone. etcd lists a sum and a name for each of its files."""
+    """Fetch the file's checksum. Kubernetes gives it alone, and etcd in a list by file name."""
     response = requests.get(release.checksum_url, timeout=_QUIET_SECONDS)
     response.raise_for_status()
     line = rf"(?m)^([0-9a-f]{{64}})( +{re.escape(file_name)})?$"

@@ -112,7 +112,7 @@ def install(names: Iterable[str], platform: str | None = None, *, thorough: bool
 
 
 def _replace(sources: list[Source], platform: str) -> None:
-    """What arrives whole is kept, so that another try goes on from there."""
+    """Download these sources into the cache. Each that arrives whole is kept for the next try."""
     from schedlab.backends.programs.progress import download
 
     scratch = cache_folder() / "downloads"

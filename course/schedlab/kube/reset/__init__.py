@@ -117,7 +117,7 @@ class _Reset:
         return not self.obstacle
 
     def _items(self, path: str) -> list[Obj]:
-        """Listed at most once in a pass."""
+        """List a collection, at most once in a pass."""
         if path not in self._listings:
             self._listings[path] = self._api.items(path)
         return self._listings[path]
@@ -186,13 +186,13 @@ class _Reset:
             self._remove_custom_objects(obj)
 
     def _remove_custom_objects(self, definition: Obj) -> None:
-        """Kubernetes deletes them too, but would wait for ever on their finalizers."""
+        """Delete a definition's objects. Kubernetes would wait for ever on their finalizers."""
         for path in custom_paths(definition):
             for obj in dig(self._api.find(path), "items", default=[]):
                 self._remove(path, obj)
 
     def _finish_namespace(self, name: str) -> None:
-        """Kubernetes would wait 5 s. We empty the namespace ourselves, so it can go now."""
+        """Empty and finalize a deleted namespace now, where Kubernetes would take 5 s."""
         for path in (paths.EVENTS, KINDS["ServiceAccount"].path, KINDS["ConfigMap"].path):
             self._api.delete(paths.within(path, name))
         # An object that outlived its namespace could no longer be rid of a finalizer.

@@ -156,7 +156,7 @@ def _steps_of_mounts(snapshot: Snapshot) -> Iterator[str]:
 
 
 def _with_held_pods_placed(snapshot: Snapshot) -> Snapshot:
-    """The scheduler has done with a pod that waits for a provisioner, and counts it on its node."""
+    """Put each pod that waits for a provisioner on the node that the scheduler holds for it."""
 
     def placed(pod: Obj) -> Obj:
         node = "" if node_of(pod) else held_for(pod, snapshot)
@@ -178,7 +178,7 @@ def _unplaced(snapshot: Snapshot) -> Obj | None:
 
 
 def _likeness(pod: Obj) -> tuple[str, ...]:
-    """Replicas are alike, so one answers for all, unless each has claims of its own."""
+    """Return a key that is equal for pods which fit the same nodes, as plain replicas do."""
     owner = controller_of(pod)
     return (owner["uid"] if owner.get("kind") == "ReplicaSet" else uid_of(pod), *claim_names(pod))
 
@@ -188,7 +188,7 @@ def _is_unseen(pod: Obj) -> bool:
 
 
 def _is_half_deleted(pod: Obj) -> bool:
-    """The API server's last deletion is two writes, and a busy machine shows the gap."""
+    """Whether the pod is between the two writes with which the API server deletes it."""
     waits_for = ("deletionGracePeriodSeconds", "finalizers")
     return is_terminating(pod) and not any(dig(pod, "metadata", key) for key in waits_for)
 

@@ -34,7 +34,7 @@ def job_is_at_work(job: Obj, snapshot: Snapshot, dry_runs: DryRuns) -> bool:
 
 
 def waits_to_be_counted(pod: Obj) -> bool:
-    """A Job's pod that has ended is held until the controller has seen it, even with no Job."""
+    """Whether a Job's pod has ended, and is held until the controller has seen it."""
     return not is_active(pod) and _TRACKING in dig(pod, "metadata", "finalizers", default=[])
 
 

@@ -36,7 +36,7 @@ class Recounts:
         return bool(stale)
 
     def _ask(self, quota: Obj) -> None:
-        """The controller heeds only a change of the limits."""
+        """Force a recount by adding and removing a limit. The controller heeds nothing else."""
         with suppress(Refused):  # It has gone, or a policy forbids this.
             for limit in ("1", None):
                 patch = {"spec": {"hard": {_NO_SUCH_RESOURCE: limit}}}
@@ -44,7 +44,7 @@ class Recounts:
 
 
 def quota_is_stale(quota: Obj, snapshot: Snapshot) -> bool:
-    """It has old limits, or still charges for what has gone. A new object is charged at once."""
+    """Whether the quota's status has old limits, or still charges for an object that has gone."""
     if dig(quota, "status", "hard", default={}) != dig(quota, "spec", "hard", default={}):
         return True
     usage = _usage(quota, snapshot)

@@ -48,7 +48,7 @@ def _is_healthy(pod: Obj) -> bool:
 def _will_get_claims_back(
     stateful_set: Obj, pod: Obj, snapshot: Snapshot, dry_runs: DryRuns
 ) -> bool:
-    """The controller remakes a Pending pod's claim when the scheduler next reports on the pod.
+    """Whether the controller is about to remake a deleted claim of this Pending pod.
 
     The scheduler does so when the old claim's volume is released. With no volume, it may never.
     """
@@ -63,7 +63,7 @@ def _will_get_claims_back(
 
 
 def _can_scale_down(surplus: list[Obj]) -> bool:
-    """The highest goes first, but not while it and a lower one are both unhealthy."""
+    """Whether the highest pod may go. It stays while it and a lower one are both unhealthy."""
     *lower, highest = sorted(surplus, key=lambda pod: (len(name_of(pod)), name_of(pod)))
     if is_terminating(highest):
         return False
@@ -84,7 +84,7 @@ def _can_update(stateful_set: Obj, replicas: list[Obj]) -> bool:
 
 
 def _is_refused(stateful_set: Obj, pod_name: str, snapshot: Snapshot, dry_runs: DryRuns) -> bool:
-    """The controller makes the pod's claims first, and then the pod."""
+    """Whether the API server refuses the next step: a missing claim, or else the pod itself."""
     template = stateful_set["spec"]["template"]
     volumes = {volume["name"]: volume for volume in template["spec"].get("volumes", [])}
     for claim in stateful_set["spec"].get("volumeClaimTemplates", []):

@@ -23,7 +23,7 @@ _FIRST_SECONDS, _LATER_SECONDS = 0.25, 1.5
 
 
 def touch(api: Api, path: str) -> None:
-    """Change the object, and leave it as it was."""
+    """Annotate the object and take that back, so that those who watch it look again."""
     with suppress(Refused):  # It has gone, or a policy forbids this.
         for value in ("now", None):
             api.patch(path, {"metadata": {"annotations": {_KEY: value}}}, fieldManager="schedlab")
@@ -35,14 +35,14 @@ class Wakeups:
         self._due = time.monotonic() + _FIRST_SECONDS
 
     def wake_scheduler(self, pod: Obj) -> None:
-        """Call this for a pod that fits a node now, and has not been placed."""
+        """Wake the scheduler for a pod that fits a node now, and has not been placed."""
         names = claim_names(pod)
         if names and condition(pod, "PodScheduled"):
             claims = paths.within(_CLAIMS, namespace_of(pod))
             self._touch_if_due(f"{claims}/{paths.segment(names[0])}")
 
     def wake_controller(self, workload: Obj) -> None:
-        """Call this for a workload that lacks a pod which the API server would admit."""
+        """Wake the controller of a workload that lacks a pod which would now be admitted."""
         self._touch_if_due(paths.of(workload))
 
     def _touch_if_due(self, path: str) -> None:

@@ -131,7 +131,7 @@ def _deployment_is_at_work(deployment: Obj, replica_sets: list[Obj]) -> bool:
 
 
 def _rollout_can_advance(deployment: Obj, new: Obj, old: list[Obj]) -> bool:
-    """The arithmetic of a rolling update. When neither step is allowed, it is stuck."""
+    """Whether a rolling update may add a new pod or remove an old one. If not, it is stuck."""
     limits = rolling_limits(deployment)
     if limits is None:
         return True

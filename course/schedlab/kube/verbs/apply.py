@@ -101,7 +101,7 @@ def _apply_one(connection: Connection, target: Target, body: Obj) -> list[str]:
 
 
 def _validate(api: Api, target: Target, body: Obj) -> Refused | None:
-    """A real attempt to create it twice would be charged to a quota, although it fails.
+    """Validate the object by a dry run, since a failed real creation is charged to a quota.
 
     Returns a quota's refusal, which the object may have earned only by existing already.
     """
@@ -124,7 +124,7 @@ def _fits_in_place_of(old: Obj, new: Obj, snapshot: Snapshot) -> bool:
 
 
 def _await_quotas(connection: Connection) -> None:
-    """Until a quota has been counted again, the server admits the next object by old numbers."""
+    """Wait for a recount of the quotas, or the next object would be admitted by old numbers."""
     if connection.api.items(KINDS["ResourceQuota"].path):
         recounts = Recounts(connection.api)
         poll(lambda: not recounts.are_due(take_snapshot(connection)), timeout=10)
@@ -180,7 +180,7 @@ def delete(api: Api, target: Target, live: Obj, *, force: bool = False) -> None:
 
 
 def _await_stateful_set(api: Api, name: str, namespace: str) -> None:
-    """Or its controller could remake a pod from the template of just before an edit."""
+    """Wait until the controller has seen the last edit, or it could remake a pod as it was."""
     path = f"{paths.within(KINDS['StatefulSet'].path, namespace)}/{paths.segment(name)}"
 
     def has_caught_up() -> bool:
@@ -192,7 +192,7 @@ def _await_stateful_set(api: Api, name: str, namespace: str) -> None:
 
 
 def _require_unused(api: Api, target: Target, deleted: Obj) -> None:
-    """A claim or volume that is in use stays, so there is nothing to wait for."""
+    """Raise if the deleted claim or volume is in use, since it will not go until that ends."""
     if target.resource.kind == "PersistentVolume":
         holder = dig(deleted, "spec", "claimRef", "uid")
         claims = api.items(KINDS["PersistentVolumeClaim"].path)

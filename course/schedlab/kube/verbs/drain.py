@@ -53,7 +53,7 @@ def _has_daemon_set(api: Api, pod: Obj) -> bool:
 
 
 def _objection(pod: Obj, daemons: list[Obj], options: DrainOptions) -> str | None:
-    """kubectl reports only the first of these for each pod."""
+    """Return kubectl's reason for refusing to evict the pod. It gives only the first."""
     if is_finished(pod):
         return None
     if pod in daemons:

@@ -24,7 +24,7 @@ _SETTLE_SECONDS = 2
 
 
 def explain(connection: Connection, target: object, namespace: str = "default") -> Explanation:
-    """`target` is a name, `kind/name`, or a manifest in any form that `apply` takes."""
+    """Explain `target`: a name, `kind/name`, or a manifest in any form that `apply` takes."""
     if isinstance(target, str) and _is_reference(target.strip()):
         return _explain_reference(connection, target.strip(), namespace)
     if live := _read_from_cluster(connection, target):

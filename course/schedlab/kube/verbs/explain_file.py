@@ -74,7 +74,7 @@ def try_file(
 
 
 def _is_custom(body: Obj, connection: Connection, namespace: str) -> bool:
-    """Of a kind that neither Kubernetes nor this cluster defines."""
+    """Whether the object is of a kind that neither Kubernetes nor this cluster defines."""
     if body["kind"] in KINDS or body["apiVersion"] in API_VERSIONS:
         return False
     try:
@@ -85,7 +85,7 @@ def _is_custom(body: Obj, connection: Connection, namespace: str) -> bool:
 
 
 def _is_modelled(error: Refused) -> bool:
-    """Quotas and LimitRanges are the explainer's part: the file may change them, or free room."""
+    """Whether a quota or LimitRange refused it. The explainer judges those, file and all."""
     phrases = ("quota", "usage per", "request ratio per", "must be less than or equal to")
     return any(words in str(error) for words in phrases)
 
@@ -98,7 +98,7 @@ class _Server:
         self._earlier: list[Target] = []
 
     def validated(self, document: Document, target: Target) -> Obj:
-        """A workload with the server's defaults, to compare with a live one. Others as written."""
+        """Return a workload with the server's defaults filled in, and other objects as written."""
         body, kind = document.body, target.resource.kind
         if kind == "Pod":
             body = self._without_references(body, target)

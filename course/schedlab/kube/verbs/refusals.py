@@ -64,7 +64,7 @@ _ADVICE = [
 
 
 def refusal(error: Refused, document: Document, api: Api) -> InputError:
-    """Asks the server for its schema or its names only now, so a good manifest pays nothing."""
+    """Word the server's refusal. Its schema is fetched only here, so a good manifest is quick."""
     problems: list[Problem] = []
     # The server's own words are better than an error about our look-ups.
     with suppress(SchedlabError):

@@ -24,7 +24,7 @@ class TaintPattern(NamedTuple):
         )
 
     def covers(self, taint: Obj) -> bool:
-        """As in kubectl, the value plays no part: a node has one taint for a key and effect."""
+        """Whether the pattern picks the taint. As in kubectl, the value plays no part."""
         return taint["key"] == self.key and self.effect in (None, taint["effect"])
 
 
@@ -62,7 +62,7 @@ def parse_taint(text: str, *, removing: bool = False) -> TaintPattern:
 
 
 def parse_labels(changes: Iterable[str | Mapping[str, str | None]]) -> dict[str, str | None]:
-    """`key=value` sets a label, and `key-` (None in a dict) removes it."""
+    """Read `key=value`, which sets a label, and `key-` (None in a dict), which removes it."""
     labels: dict[str, str | None] = {}
     for change in list(changes) or [""]:
         if isinstance(change, Mapping):
