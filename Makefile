@@ -3,8 +3,10 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 PYTEST := .venv/bin/pytest
+# A file's tests stay on one worker, and the slow files start first.
+SPREAD := --dist loadgroup --no-loadscope-reorder
 
-.PHONY: lab setup first-lab test-etcd test test-quick test-long lint test-browser test-kind test-kind-long test-install test-hub bench dev
+.PHONY: lab setup first-lab test-etcd test test-full test-quick test-long lint test-browser test-kind test-kind-long test-install test-hub bench dev
 
 lab: .venv/.lab
 	.venv/bin/schedlab start $(ARGS)
@@ -18,10 +20,14 @@ first-lab: setup
 
 # Three workers for two cores, since many tests wait for a timer.
 test: lint
-	$(PYTEST) -n 3 --dist loadgroup --no-loadscope-reorder -m "not (kind or browser or install or hub or long)"
+	$(PYTEST) -n 3 $(SPREAD) -m "core or not cluster"
+
+# The other tests on the embedded backend. `make test` and this one have no test in common.
+test-full: dev
+	$(PYTEST) -n 3 $(SPREAD) -m "cluster and not (core or kind or browser or install or hub or long)"
 
 test-quick: dev
-	$(PYTEST) -n 2 --dist loadgroup --no-loadscope-reorder -m "not cluster"
+	$(PYTEST) -n 2 $(SPREAD) -m "not cluster"
 
 # Every mutant of every lab, 20 seeds of every drill, and more cases for the tests against the scheduler.
 test-long: dev
@@ -35,8 +41,7 @@ test-long: dev
 lint: dev
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
-	.venv/bin/mypy
-	for lab in labs/[0-9]*/ labs/drills/*/; do .venv/bin/mypy $$lab*.py || exit 1; done
+	.venv/bin/python .ci/check_types.py
 	.venv/bin/lint-imports
 
 # Needs Chromium on PATH.
@@ -45,16 +50,15 @@ test-browser: dev
 
 # Needs Docker or Podman. Each of the two workers has a cluster of its own.
 test-kind: dev
-	SCHEDLAB_BACKEND=kind $(PYTEST) -n 2 --dist loadgroup --no-loadscope-reorder \
-	  -m "(contract or kind) and not long"
+	SCHEDLAB_BACKEND=kind $(PYTEST) -n 2 $(SPREAD) -m "(contract and core) or (kind and not long)"
 
-# The solutions of the other labs, and of every drill.
+# The rest of the contract suite, faults of containers, and the solutions of every lab and drill.
 test-kind-long: dev
-	SCHEDLAB_BACKEND=kind $(PYTEST) -m "kind and long" $(ARGS)
+	SCHEDLAB_BACKEND=kind $(PYTEST) -m "(contract and not core) or (kind and long)" $(ARGS)
 
 # The contract suite on another etcd, such as the newer one of Arm machines: make test-etcd ETCD=PATH
 test-etcd: dev
-	.venv/bin/python -m tests.other_etcd $(ETCD) -n 2 --dist loadgroup --no-loadscope-reorder -m "contract and not long"
+	.venv/bin/python -m tests.other_etcd $(ETCD) -n 2 $(SPREAD) -m "contract and not long"
 
 test-install: dev
 	$(PYTEST) -m install $(ARGS)

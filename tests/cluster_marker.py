@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import pytest
 
 _FIXTURES = {"shared_home", "own_home"}
-_MARKERS = {"kind", "browser", "install", "hub", "long"}
+_MARKERS = {"core", "kind", "browser", "install", "hub", "long"}
 _ADVICE = "This test starts a cluster. Mark it with @pytest.mark.cluster."
 _TRIED = pytest.StashKey[Path]()
 

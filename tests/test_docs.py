@@ -7,11 +7,13 @@ import re
 import shlex
 import subprocess
 import sys
+from itertools import pairwise
 
 import nbformat
 import openpyxl
 import pytest
 import typer
+from markdown_it import MarkdownIt
 
 import schedlab
 import schedlab_grader
@@ -84,10 +86,21 @@ def test_every_command_and_flag_that_is_shown_exists(page):
     assert set(re.findall(r"(?m)(?:`|^)make ([a-z-]+)", text)) <= set(targets)
 
 
+def anchors(page):
+    """Return the anchors that GitHub gives the page's headings."""
+    tokens = MarkdownIt().parse(page.read_text())
+    headings = [text.content for tag, text in pairwise(tokens) if tag.type == "heading_open"]
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @each_page
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_a_file_and_a_heading(page):
+    broken = []
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(f"{name}#{anchor}")
+    assert broken == []
 
 
 def test_the_reference_lists_the_whole_public_surface():

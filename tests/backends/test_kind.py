@@ -69,6 +69,7 @@ def test_a_failed_create_keeps_its_output(own_home, tmp_path):
 
 
 @pytest.mark.kind
+@pytest.mark.long
 def test_a_half_built_cluster_is_deleted(own_home):
     with subprocess.Popen([BIN / "schedlab", "up", "--backend", "kind"]) as start:
         assert poll(own_home.log("kind").exists, 120)
@@ -79,6 +80,7 @@ def test_a_half_built_cluster_is_deleted(own_home):
 
 
 @pytest.mark.kind
+@pytest.mark.long
 def test_lost_containers_and_supervisors_are_replaced_and_other_clusters_spared(
     cluster, shared_home, own_home, tmp_path
 ):

@@ -47,7 +47,7 @@ def cycle(new_course, tmp_path_factory):
     return course
 
 
-@pytest.mark.cluster
+@pytest.mark.core
 def test_the_gradebook_has_exact_scores_and_a_redefined_check_gains_nothing(cycle):
     with cycle.gradebook() as gradebook:
         scores = {s.student_id: s.score for s in gradebook.assignment_submissions(cycle.lab)}
@@ -55,7 +55,7 @@ def test_the_gradebook_has_exact_scores_and_a_redefined_check_gains_nothing(cycl
     assert cycle.marks() == scores
 
 
-@pytest.mark.cluster
+@pytest.mark.core
 def test_a_student_fetches_what_was_expected_what_happened_and_a_picture(cycle):
     (path,) = (cycle.root.parent / "half").glob("01-taints/feedback/*/01-taints.html")
     page = path.read_text()
@@ -67,7 +67,7 @@ def test_a_student_fetches_what_was_expected_what_happened_and_a_picture(cycle):
     assert "Hint 1" not in page
 
 
-@pytest.mark.cluster
+@pytest.mark.core
 def test_teach_grade_accepts_what_nbgrader_has_graded(cycle):
     assert "0 to grade, 3 unchanged" in cycle.call("grade", cycle.lab).stderr
 

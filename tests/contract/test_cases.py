@@ -12,7 +12,7 @@ from schedlab.rules.objects import condition, dig, labels_of, name_of, namespace
 from tests.commands import kubectl
 from tests.explain.scenes import assert_the_dump_says_the_same, set_nodes
 
-pytestmark = pytest.mark.contract
+pytestmark = [pytest.mark.contract, pytest.mark.core]
 CASES = sorted((Path(__file__).parent / "cases").glob("*.yaml"))
 
 

@@ -11,7 +11,7 @@ from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import condition, dig, is_ready, namespace_of, node_of
 from tests.commands import kubectl
 
-pytestmark = pytest.mark.contract
+pytestmark = [pytest.mark.contract, pytest.mark.core]
 
 
 def pinned(**container):

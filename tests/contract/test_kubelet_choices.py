@@ -8,7 +8,7 @@ from schedlab.polling import poll
 from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import condition, is_ready, name_of, phase_of
 
-pytestmark = pytest.mark.contract
+pytestmark = [pytest.mark.contract, pytest.mark.core]
 GATE = "example.com/approved"
 
 

@@ -22,6 +22,7 @@ from tests.commands import kubectl
 from tests.contract.objects import manifest, workload
 from tests.exercises.kinds import CUSTOM, SAMPLES
 
+pytestmark = pytest.mark.core
 KEYS = [Key.of(obj) for obj in (*SAMPLES.values(), CUSTOM)]
 
 

@@ -102,6 +102,7 @@ def test_validate_uses_a_private_cluster_and_says_what_is_missing(path, cluster)
 
 
 @pytest.mark.kind
+@pytest.mark.long
 def test_both_backends_give_the_same_marks(tmp_path):
     lab, path = find_lab("01-taints"), tmp_path / "01-taints.ipynb"
     for notebook, score in ((build_notebook(lab, solutions=True), 17), (half_right(lab), 8)):
