@@ -20,6 +20,7 @@ from schedlab_grader.classroom.standing.records import Record
 from schedlab_grader.classroom.writing import writing
 from schedlab_grader.drills.record import editing_record
 from schedlab_grader.lms.platforms.canvas import write_canvas_points
+from schedlab_grader.notebooks.cells import Notebook
 from schedlab_grader.notebooks.handout import carried_files
 from schedlab_grader.notebooks.papers import paper_key, read_papers
 from schedlab_grader.practice.identity import Identity
@@ -27,7 +28,7 @@ from schedlab_grader.practice.progress.store import editing_progress
 
 
 def save_progress(root):
-    with editing_progress(root, "lab", {}) as progress:
+    with editing_progress(root, "lab", Notebook({})) as progress:
         progress.visit("bee")
 
 

@@ -15,9 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from schedlab.errors import SchedlabError
-from schedlab.files import read_json
-from schedlab.rules.objects import dig
 from schedlab.ui.cell_slips import forgive_slips
+from schedlab_grader.notebooks.reading import peek_at
 
 _NEEDS_THE_LAB = re.compile(r"\b(lab|drill|cluster|client)\b|\bWORKERS\b|%%apply|kubectl")
 _SEES_TO_ITSELF = re.compile(r"\b(open_lab|open_drills|connect)\(")
@@ -30,15 +29,15 @@ def load_ipython_extension(shell: Any) -> None:
     notebook = Path(os.environ.get("JPY_SESSION_NAME") or f"{Path.cwd().name}.ipynb")
     if notebook.suffix != ".ipynb":
         return
-    content = read_json(notebook)
-    if isinstance(name := dig(content, "metadata", "schedlab", "lab"), str):
+    content = peek_at(notebook)
+    if content.lab:
         _load_ahead(shell)
         forgive_slips(shell)
-        _open_when_needed(shell, partial(_open_lab, name))
-    elif dig(content, "metadata", "schedlab", "page") == "drills":
+        _open_when_needed(shell, partial(_open_lab, content.lab))
+    elif content.page == "drills":
         forgive_slips(shell)
         _open_when_needed(shell, _open_drills)
-    elif dig(content, "metadata", "schedlab", "page") == "start":
+    elif content.page == "start":
         from schedlab_grader.practice.progress.live_start_page import LiveTable
 
         LiveTable(notebook.parent)

@@ -12,9 +12,9 @@ from nbformat.v4 import new_output
 from schedlab_grader.classroom.grading import workers
 from schedlab_grader.marking.marks import ExerciseMark, Marks
 from schedlab_grader.marking.repair import repair
-from schedlab_grader.marking.submission import parse_notebook
-from schedlab_grader.notebooks.build import is_given_to_everyone, step_of
-from tests.marking.notebooks import cell_of
+from schedlab_grader.notebooks.cells import Cell
+from schedlab_grader.notebooks.reading import parse_notebook
+from tests.marking.notebooks import cell_of, step_of
 
 WAYS = ("killed", "interrupted", "disk full")
 
@@ -30,7 +30,7 @@ def known_marks(job):
         role, key = step_of(cell)
         if role == "test":
             points, share = cell.metadata.nbgrader.points, cell_of(notebook, f"{key}-answer").source
-            score = points * (1 if is_given_to_everyone(cell) else float(share))
+            score = points * (1 if Cell(cell).is_given_to_everyone else float(share))
             cell.outputs = [new_output("execute_result", {"text/plain": str(score)})]
             outcome = "passed" if score == points else "failed"
             exercises.append(ExerciseMark(key, key, outcome, score, points, {}, ""))

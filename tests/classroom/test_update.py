@@ -11,12 +11,12 @@ from nbformat.v4 import new_markdown_cell
 from nbgrader.converters import GenerateAssignment, NbGraderException
 
 from schedlab import InputError
-from schedlab_grader.notebooks.build import build_notebook, step_of
+from schedlab_grader.notebooks.build import build_notebook
 from schedlab_grader.notebooks.handout import carried_files
 from schedlab_grader.notebooks.source import find_lab
 from tests.classroom.courses import Course
 from tests.classroom.test_old_course import spell_out_the_zone
-from tests.marking.notebooks import RIGHT, add_before, cell_of, place_of
+from tests.marking.notebooks import RIGHT, add_before, cell_of, place_of, step_of
 
 
 def edit_lab(course, name, old, new):

@@ -11,11 +11,12 @@ import nbformat
 import pytest
 
 from schedlab_grader.marking.repair import repair
-from schedlab_grader.marking.submission import parse_notebook
-from schedlab_grader.notebooks.build import build_notebook, step_of
+from schedlab_grader.notebooks.build import build_notebook
+from schedlab_grader.notebooks.reading import parse_notebook
 from schedlab_grader.notebooks.source import find_lab
 from tests.commands import schedlab
 from tests.compatibility.folders import release_1_folder
+from tests.marking.notebooks import step_of
 
 RELEASED = Path(__file__).parent / "released"
 with tarfile.open(RELEASED / "solutions-1.tar.xz") as archive:

@@ -5,9 +5,8 @@ import shutil
 import nbformat
 from nbclient import NotebookClient
 
-from schedlab_grader.notebooks.build import step_of
 from schedlab_grader.notebooks.papers import carried_papers, paper_key
-from tests.marking.notebooks import answered, cell_of
+from tests.marking.notebooks import answered, cell_of, step_of
 
 
 def solutions_of(course, student):

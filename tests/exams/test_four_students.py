@@ -7,9 +7,9 @@ from html import unescape
 import nbformat
 from nbgrader.converters import GenerateFeedback
 
-from schedlab_grader.notebooks.build import step_of
 from tests.classroom.courses import text_of
 from tests.exams.sitting import fetch, filled_in, paper_of, run_and_save, solutions_of, submit
+from tests.marking.notebooks import step_of
 
 
 def words(markdown):

@@ -14,13 +14,12 @@ from schedlab_grader.classroom.assignment import LabAssignment
 from schedlab_grader.classroom.course import open_course
 from schedlab_grader.classroom.exams.definition import Exam
 from schedlab_grader.classroom.writing import writing
-from schedlab_grader.marking.submission import Unreadable
-from schedlab_grader.notebooks.build import step_of
 from schedlab_grader.notebooks.handout import carried_files
 from schedlab_grader.notebooks.papers import paper_key, papers_path, read_papers
+from schedlab_grader.notebooks.reading import Unreadable
 from tests.compatibility.folders import release_2_exam
 from tests.exams.sitting import filled_in, paper_of, solutions_of
-from tests.marking.notebooks import cell_of
+from tests.marking.notebooks import cell_of, step_of
 
 STUDENTS = ("ann", "bob", "cy", "dee")
 

@@ -11,9 +11,10 @@ import schedlab
 from schedlab.api import Refused
 from schedlab.rules.objects import condition, labels_of, namespace_of
 from schedlab.rules.requests import amount, requests_of
-from schedlab_grader.notebooks.build import build_notebook, step_of
+from schedlab_grader.notebooks.build import build_notebook
 from schedlab_grader.notebooks.source import find_lab
 from tests.commands import BIN, run
+from tests.marking.notebooks import step_of
 from tests.practice.kernels import run_cell
 
 SOURCE = find_lab("12-before-the-scheduler")

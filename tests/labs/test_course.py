@@ -8,10 +8,11 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from schedlab_grader.notebooks.build import build_notebook, step_of
+from schedlab_grader.notebooks.build import build_notebook
 from schedlab_grader.notebooks.effort import effort_of
 from schedlab_grader.notebooks.source import all_labs
 from tests.commands import schedlab
+from tests.marking.notebooks import step_of
 
 pytestmark = pytest.mark.any_worker
 LABS = all_labs()

@@ -13,6 +13,7 @@ from schedlab_grader.marking.mark import mark
 from schedlab_grader.marking.marks import Job, files_of_lab
 from schedlab_grader.marking.submission import Submission
 from schedlab_grader.notebooks.build import build_notebook
+from schedlab_grader.notebooks.cells import Cell
 from schedlab_grader.notebooks.source import LabSource
 from schedlab_grader.sandbox.settings import Settings
 
@@ -36,6 +37,10 @@ def lab_with(folder, code, classes):
     declared = (f"lab.exercise(points=1, id={key!r})({name})\n" for key, name in classes.items())
     (folder / "exercises.py").write_text(code + "".join(declared))
     return LabSource(folder)
+
+
+def step_of(cell):
+    return Cell(cell).role, Cell(cell).exercise
 
 
 def place_of(notebook, grade_id):

@@ -7,9 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from nbformat.v4 import new_markdown_cell, new_raw_cell
 
-from schedlab_grader.marking.repair import grade_id, is_answer, is_restored, repair
-from schedlab_grader.marking.submission import Unreadable, parse_notebook, read_submission
+from schedlab_grader.marking.repair import repair
+from schedlab_grader.marking.submission import read_submission
 from schedlab_grader.notebooks.build import build_notebook
+from schedlab_grader.notebooks.cells import Cell, Notebook
+from schedlab_grader.notebooks.reading import Unreadable, parse_notebook
 from schedlab_grader.notebooks.source import find_lab
 from tests.marking.notebooks import RIGHT, TINY, add_before, answered, as_bytes, cell_of, place_of
 
@@ -131,7 +133,7 @@ def test_work_stays_between_its_set_up_and_its_test_when_the_whole_frame_is_dele
     order = sources(result).index
     assert order("cluster.reset()") < place_of(result, "bee-setup") < order("mine = 1")
     assert order("mine = 1") < place_of(result, "bee")
-    assert is_restored(cell_of(result, "bee-answer"))
+    assert Cell(cell_of(result, "bee-answer")).is_restored
 
 
 def test_a_notebook_that_lost_all_metadata_is_matched_by_its_text():
@@ -152,9 +154,9 @@ def test_any_shuffle_gives_back_the_masters_frame_and_loses_no_answer(places):
     whole = answered(RIGHT)
     cells = [whole.cells[place] for place in [*places, place_of(whole, "bee")]]
     result, _ = repaired({"cells": cells})
-    frame = [list(filter(None, map(grade_id, notebook.cells))) for notebook in (result, MASTER)]
+    frame = [[c.grade_id for c in Notebook(one).cells if c.grade_id] for one in (result, MASTER)]
     assert frame[0] == frame[1]
-    assert {cell.source for cell in cells if is_answer(cell)} <= set(sources(result))
+    assert {cell.source for cell in cells if Cell(cell).is_answer} <= set(sources(result))
 
 
 def test_a_raw_cell_cannot_carry_html_into_a_page():

@@ -2,6 +2,7 @@ import pytest
 
 from schedlab_grader.marking.untouched import untouched
 from schedlab_grader.notebooks.build import build_notebook
+from schedlab_grader.notebooks.cells import Cell
 from tests.marking.notebooks import (
     RIGHT,
     TINY,
@@ -16,7 +17,7 @@ from tests.marking.notebooks import (
 
 def found(notebook, released=None):
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    return untouched(cells, released or build_notebook(TINY))
+    return untouched(list(map(Cell, cells)), released or build_notebook(TINY))
 
 
 def test_a_scene_is_kept_for_an_answer_and_for_a_cell_of_the_lesson():

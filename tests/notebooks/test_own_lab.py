@@ -8,10 +8,11 @@ import nbformat
 import pytest
 
 from schedlab import InputError
-from schedlab_grader.notebooks.build import build_notebook, step_of
+from schedlab_grader.notebooks.build import build_notebook
 from schedlab_grader.notebooks.handout import carried_files, with_files
 from schedlab_grader.notebooks.source import find_lab
 from tests.commands import DOCS, run, run_documented, schedlab, write_guides_lab
+from tests.marking.notebooks import step_of
 
 PAGE = DOCS / "writing-labs.md"
 

@@ -13,7 +13,7 @@ from schedlab_grader.notebooks.handout import carried_files
 from schedlab_grader.notebooks.source import LabSource, all_labs
 from schedlab_grader.notebooks.workbook import write_lab
 from schedlab_grader.practice.progress.overview import overview
-from schedlab_grader.updating.update import is_outdated, update
+from schedlab_grader.practice.update import is_outdated, update
 from tests.commands import schedlab
 from tests.compatibility.folders import release_1_folder
 from tests.compatibility.test_notebooks import SOLUTIONS, answers_in

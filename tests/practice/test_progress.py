@@ -10,6 +10,7 @@ import pytest
 from nbformat.v4 import new_code_cell
 
 from schedlab import InputError
+from schedlab_grader.notebooks.cells import Notebook
 from schedlab_grader.practice.progress.overview import last_worked_on, overview
 from schedlab_grader.practice.progress.start_page import (
     START_PAGE,
@@ -22,10 +23,11 @@ from tests.compatibility.folders import RELEASED, release_1_folder
 
 EARN = """
 import sys, pathlib
+from schedlab_grader.notebooks.cells import Notebook
 from schedlab_grader.practice.progress.store import editing_progress
 sys.stdin.read()
 for number in range(40):
-    with editing_progress(pathlib.Path(), "lab", {}) as progress:
+    with editing_progress(pathlib.Path(), "lab", Notebook({})) as progress:
         progress.earn(f"{sys.argv[1]}-{number}", 1, 1)
 """
 
@@ -36,7 +38,7 @@ def folder(tmp_path):
 
 
 def earn(folder, lab, **scores):
-    with editing_progress(folder, lab, {}) as progress:
+    with editing_progress(folder, lab, Notebook({})) as progress:
         for key, score in scores.items():
             progress.earn(key, score, score)
 
@@ -47,14 +49,14 @@ def test_two_kernels_lose_nothing_of_each_others(tmp_path):
     for process in both:
         process.stdin.close()
     assert [process.wait() for process in both] == [0, 0]
-    assert len(read_progress(tmp_path, "lab", {}).best) == 80
+    assert len(read_progress(tmp_path, "lab", Notebook({})).best) == 80
 
 
 @pytest.mark.parametrize("damage", [b"", b'{"format": 1, "la', b"[]", b"\xff\xfe\x00"])
 def test_a_damaged_file_is_set_aside(tmp_path, damage):
     (tmp_path / FILE).write_bytes(damage)
     earn(tmp_path, "lab", bee=2)
-    assert read_progress(tmp_path, "lab", {}).best == {"bee": 2}
+    assert read_progress(tmp_path, "lab", Notebook({})).best == {"bee": 2}
     assert [path.read_bytes() for path in tmp_path.glob("*.damaged-*")] == [damage]
 
 
@@ -80,7 +82,7 @@ def test_the_command_prints_release_1s_scores_and_format_1s(folder):
 def test_after_a_finished_lab_comes_the_next(folder):
     notebook = nbformat.read(folder / "03-effects" / "03-effects.ipynb", 4)
     earn(folder / "03-effects", "03-effects", **{cell.id: 99 for cell in notebook.cells})
-    with editing_progress(folder / "03-effects", "03-effects", {}) as progress:
+    with editing_progress(folder / "03-effects", "03-effects", Notebook({})) as progress:
         progress.visit(next(c.id for c in notebook.cells if "lab.check(" in c.source))
     labs = overview(folder)
     assert (labs[2].score, labs[2].is_done) == (labs[2].max_score, True)

@@ -10,6 +10,7 @@ from jupyter_client.manager import run_kernel
 from nbgrader.converters import GenerateAssignment
 
 from schedlab.ui.banner import read_banner
+from schedlab_grader.notebooks.cells import Notebook
 from schedlab_grader.practice.progress.overview import overview
 from schedlab_grader.practice.progress.start_page import progress_markdown
 from schedlab_grader.practice.progress.store import FILE, editing_progress
@@ -67,7 +68,7 @@ def test_a_score_in_format_1_keeps_its_share(path):
     assert overview(path.parent)[0].score == 4.25
     # The lab's own points may change too.
     for score, out_of, total in ((0.5, 1, 4.25), (1, 4, 4.25), (3, 4, 4.375)):
-        with editing_progress(path.parent, "tiny", {}) as progress:
+        with editing_progress(path.parent, "tiny", Notebook({})) as progress:
             progress.earn("spray", score, out_of)
         assert overview(path.parent)[0].score == total
 

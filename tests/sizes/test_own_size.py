@@ -11,9 +11,9 @@ from IPython.core.formatters import DisplayFormatter
 
 from schedlab.backends import lifecycle
 from schedlab_grader import open_lab
-from schedlab_grader.notebooks.build import step_of
 from schedlab_grader.notebooks.source import find_lab
 from tests.commands import run, schedlab, write_guides_lab
+from tests.marking.notebooks import step_of
 
 NAME, EXERCISE = "three-zones", "one-in-each-zone"
 

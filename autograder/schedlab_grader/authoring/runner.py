@@ -19,7 +19,8 @@ from schedlab_grader.exercises.expect import Expect
 from schedlab_grader.exercises.intent import Intent, Key, intent_of
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Outcome, Result
-from schedlab_grader.notebooks.build import build_notebook, opening_code, step_of
+from schedlab_grader.notebooks.build import build_notebook, opening_code
+from schedlab_grader.notebooks.cells import Notebook
 from schedlab_grader.notebooks.source import LabSource
 
 
@@ -56,7 +57,7 @@ def judge_for_author(attempt: Attempt) -> Result:
 class Runner:
     def __init__(self, lab: LabSource, cluster: Cluster) -> None:
         self.lab, self.cluster = lab, cluster
-        self._cells = build_notebook(lab).cells
+        self._cells = Notebook(build_notebook(lab)).cells
         config = Config({"HistoryManager": {"enabled": False}})
         ipython_dir = str(cluster.kubeconfig.parent)
         self._shell: Any = InteractiveShell.instance(config=config, ipython_dir=ipython_dir)
@@ -84,9 +85,9 @@ class Runner:
 
     def answer(self, exercise: Exercise, code: str) -> str:
         """Run the cells from just after the set-up to the answer. Returns their errors."""
-        steps = [step_of(cell) for cell in self._cells]
+        steps = [(cell.role, cell.exercise) for cell in self._cells]
         start, end = (steps.index((role, exercise.id)) for role in ("setup", "answer"))
-        given = [c.source for c in self._cells[start + 1 : end] if c.cell_type == "code"]
+        given = [c.source for c in self._cells[start + 1 : end] if c.is_code]
         # Only the first cell's names: an exercise may not lean on an earlier one.
         self._shell.user_ns.clear()
         self._shell.user_ns.update(self._fresh)

@@ -14,33 +14,24 @@ from nbgrader.api import MissingEntry
 
 from schedlab.backends.choice import choose_backend
 from schedlab.errors import InputError
-from schedlab.files import read_json
 from schedlab_grader.classroom.course import Course
-from schedlab_grader.classroom.digests import files_digest, points_of, text_digest
+from schedlab_grader.classroom.digests import files_digest, text_digest
 from schedlab_grader.classroom.exams.copied_answers import VariantMatcher
 from schedlab_grader.classroom.exams.definition import Exam
 from schedlab_grader.classroom.exams.ownership import paper_for
 from schedlab_grader.classroom.settings import settings_in
 from schedlab_grader.marking.marks import VERSION, Job, PaperJob, files_of_lab
-from schedlab_grader.marking.matching import require_matching
-from schedlab_grader.marking.repair import grade_id, is_answer, is_graded, repair
+from schedlab_grader.marking.repair import repair
 from schedlab_grader.marking.submission import (
     Submission,
-    Unreadable,
     files_in,
-    parse_notebook,
     read_side_files,
     read_submission,
-    require_known_format,
 )
-from schedlab_grader.notebooks.build import (
-    is_given_to_everyone,
-    own_cells,
-    step_of,
-    without_reopening,
-)
-from schedlab_grader.notebooks.exam_notebook import is_exam
+from schedlab_grader.notebooks.cells import Notebook
 from schedlab_grader.notebooks.handout import without_files
+from schedlab_grader.notebooks.reading import Unreadable, parse_notebook, peek_at, read_source
+from schedlab_grader.notebooks.scheme import require_matching
 from schedlab_grader.notebooks.source import LabSource, find_lab, shipped_folder
 from schedlab_grader.sandbox.settings import MIB, Settings
 
@@ -49,21 +40,12 @@ def lab_notebook(course: Course, assignment: str) -> str:
     """The name, without its suffix, of the assignment's lab notebook. Nothing if it has none."""
     for step in ("release", "source"):
         paths = sorted(course.folder(step, assignment).glob("*.ipynb"))
-        labs = [path.stem for path in paths if "schedlab" in read_json(path).get("metadata", {})]
+        labs = [path.stem for path in paths if peek_at(path).lab]
         if len(labs) > 1:
             raise InputError(f"{step}/{assignment} holds {' and '.join(labs)}. Keep one lab in it.")
         if labs:
             return labs[0]
     return ""
-
-
-def read_source(path: Path) -> NotebookNode:
-    try:
-        notebook: NotebookNode = nbformat.read(path, 4)
-    except (OSError, ValueError, AttributeError, nbformat.ValidationError) as error:
-        raise InputError(f"{path} is missing or damaged. Restore it, and try again.") from error
-    require_known_format(notebook.metadata)
-    return notebook
 
 
 class LabAssignment:
@@ -83,7 +65,7 @@ class LabAssignment:
         return self.course.folder(step, self.name, student) / f"{self.notebook}.ipynb"
 
     @cached_property
-    def master(self) -> NotebookNode:
+    def master(self) -> Notebook:
         """The released notebook, with the hidden tests that the gradebook keeps."""
         again = f"Run `nbgrader generate_assignment {self.name} --force`."
         try:
@@ -93,12 +75,13 @@ class LabAssignment:
                 sources = {cell.name: cell.source for cell in stored}
         except (OSError, ValueError, MissingEntry) as error:
             raise InputError(f"{self.name} has not been generated. {again}") from error
-        require_known_format(master.metadata)
-        for cell in master.cells:
-            if not is_answer(cell) and sources.get(grade_id(cell), cell.source) != cell.source:
-                cell.metadata.setdefault("schedlab", NotebookNode())["released"] = cell.source
-                cell.source = sources[grade_id(cell)]
-        return master
+        for cell in Notebook(master).cells:
+            if not cell.is_answer and sources.get(cell.grade_id, cell.source) != cell.source:
+                cell.node.metadata.setdefault("schedlab", NotebookNode())["released"] = cell.source
+                cell.node.source = sources[cell.grade_id]
+        notebook = Notebook(master)
+        notebook.require_known_format()
+        return notebook
 
     def require_sound(self) -> None:
         exercises = self.exam.questions.exercises() if self.exam else self.lab.exercises
@@ -107,10 +90,9 @@ class LabAssignment:
     def warnings(self) -> list[str]:
         """About code that the instructor has added where marking does not run it."""
         edited = [
-            grade_id(cell)
+            cell.grade_id
             for cell in self.master.cells
-            if step_of(cell)[0] in ("setup", "test")
-            and len(re.findall(r"(?m)^\s*[^#\s]", without_reopening(cell.source))) > 1
+            if cell.is_setup_or_test and len(re.findall(r"(?m)^\s*[^#\s]", cell.text)) > 1
         ]
         return [
             f"Warning: marking ignores the code that was added to the cell {key}. Put it into a "
@@ -120,19 +102,15 @@ class LabAssignment:
 
     @cached_property
     def exam(self) -> Exam | None:
-        return Exam(self.course.root, self.lab_name) if is_exam(self.master) else None
+        return Exam(self.course.root, self.master.lab) if self.master.is_exam else None
 
     @property
     def workers(self) -> int:
         return self.exam.questions.workers if self.exam else self.lab.workers
 
-    @property
-    def lab_name(self) -> str:
-        return str(self.master.metadata.schedlab.lab)
-
     @cached_property
     def lab(self) -> LabSource:
-        return find_lab(self.lab_name, near=self.course.root)
+        return find_lab(self.master.lab, near=self.course.root)
 
     @cached_property
     def lab_files(self) -> dict[str, bytes]:
@@ -159,31 +137,26 @@ class LabAssignment:
     def own_digest(self) -> str:
         return files_digest(b"", self.own_checks, self.given_files)
 
-    @cached_property
-    def given(self) -> set[str]:
-        """The exercises whose points everyone gets."""
-        return {grade_id(cell) for cell in self.master.cells if is_given_to_everyone(cell)}
-
-    def checks(self, student: str, notebook: NotebookNode | None = None) -> dict[str, str]:
+    def checks(self, student: str, notebook: Notebook | None = None) -> dict[str, str]:
         """By test cell, a digest of what the instructor has it check. Points play no part."""
         paper = ""
         if self.exam and student in self.exam.marked_as:
             with suppress(Unreadable):
                 paper = self.exam.chosen_paper(student, self.submission(student).notebook)
         return {
-            grade_id(cell): text_digest(f"{self.own_digest} {paper} {code}")
+            cell.grade_id: text_digest(f"{self.own_digest} {paper} {code}")
             for cell in (notebook or self.master).cells
-            if is_graded(cell) and cell.cell_type == "code"
-            if not (is_answer(cell) or is_given_to_everyone(cell))
-            for code in ["" if step_of(cell)[0] else cell.source]
+            if cell.is_graded and cell.is_code
+            if not (cell.is_answer or cell.is_given_to_everyone)
+            for code in ["" if cell.role else cell.source]
         }
 
     @cached_property
     def warning_about_points(self) -> str:
         """For points that were edited in `source/`, where the gradebook does not see them."""
         try:
-            source, released = points_of(read_source(self.path("source"))), points_of(self.master)
-        except (AttributeError, InputError):
+            source, released = read_source(self.path("source")).points, self.master.points
+        except InputError:
             return ""
         if all(released.get(key, points) == points for key, points in source.items()):
             return ""
@@ -196,8 +169,8 @@ class LabAssignment:
     def basis(self) -> str:
         """A digest of what else could move a mark: schedlab, its labs, limits, and added code."""
         limits = asdict(self.settings) | {"backend": None, "require_sandbox": None}
-        cells = (c for c in self.master.cells if c.cell_type == "code" and grade_id(c))
-        code = [cell.source for cell in cells if not (step_of(cell)[0] or is_answer(cell))]
+        cells = (c for c in self.master.cells if c.is_code and c.grade_id)
+        code = [cell.source for cell in cells if not (cell.role or cell.is_answer)]
         checks = {name: data for name, data in self.lab_files.items() if name != "lab.md"}
         return files_digest(json.dumps([VERSION, limits, code], sort_keys=True).encode(), checks)
 
@@ -228,7 +201,7 @@ class LabAssignment:
         handed = self.submission(student)
         handed = replace(handed, files=handed.files | self.given_files)
         hidden = self.course.private_paths()
-        job = Job(handed, self.master, self.lab_files, self.settings, hidden)
+        job = Job(handed, self.master.node, self.lab_files, self.settings, hidden)
         return self._with_paper(job, self.exam, student) if self.exam else job
 
     def _with_paper(self, job: Job, exam: Exam, student: str) -> Job:
@@ -239,8 +212,8 @@ class LabAssignment:
             owner, notes = paper_for(exam, student, handed)
         self._variant_matcher = self._variant_matcher or VariantMatcher(exam)
         classmates_seeds = {
-            key: self._variant_matcher.closest(key, owner, "\n".join(cell.source for cell in cells))
-            for key, cells in own_cells(repair(handed, self.master)[0]).items()
+            key: self._variant_matcher.closest(key, owner, "\n".join(code))
+            for key, code in Notebook(repair(handed, self.master.node)[0]).exercise_code().items()
             if key in exam.questions.topics
         }
         paper = PaperJob(

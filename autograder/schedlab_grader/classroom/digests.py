@@ -7,12 +7,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from nbformat import NotebookNode
-
 from schedlab.errors import InputError
 from schedlab_grader.classroom.times import TIMESTAMP_FILE
-from schedlab_grader.marking.repair import grade_id, is_graded
-from schedlab_grader.marking.submission import files_in, is_work, parse_notebook
+from schedlab_grader.marking.submission import files_in, is_work
+from schedlab_grader.notebooks.reading import parse_notebook
 
 SECRET_FILE = "submission_secret.txt"
 # nbgrader believes these: one sets the lateness, and the other says who may fetch the feedback.
@@ -27,19 +25,6 @@ def text_digest(text: str) -> str:
 def files_digest(data: bytes, *folders: dict[str, bytes]) -> str:
     parts = [(name, hashlib.sha256(f[name]).hexdigest()) for f in folders for name in sorted(f)]
     return hashlib.sha256(data + json.dumps(parts).encode()).hexdigest()
-
-
-def scored_cells(notebook: NotebookNode) -> list[NotebookNode]:
-    """Tests, graded answers and tasks."""
-    return [
-        cell
-        for cell in notebook.cells
-        if is_graded(cell) or cell.metadata.get("nbgrader", {}).get("task")
-    ]
-
-
-def points_of(notebook: NotebookNode) -> dict[str, float]:
-    return {grade_id(cell): float(cell.metadata.nbgrader.points) for cell in scored_cells(notebook)}
 
 
 def work_digest(files: Mapping[str, bytes]) -> str:

@@ -3,23 +3,22 @@
 import json
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from schedlab.cli.app import BackendOption
 from schedlab.cli.output import say
-from schedlab.decoding import decode
 from schedlab.errors import ClusterError, InputError
-from schedlab.files import read_json
-from schedlab.rules.objects import dig
 from schedlab_grader.cli import printable
+from schedlab_grader.notebooks.cells import Notebook
+from schedlab_grader.notebooks.matching import match_cells
+from schedlab_grader.notebooks.reading import parse_notebook, peek_at
 
 if TYPE_CHECKING:
     from nbformat import NotebookNode
 
     from schedlab_grader.marking.marks import ExerciseMark, Marks
-    from schedlab_grader.marking.submission import HandedNotebook
     from schedlab_grader.notebooks.source import LabSource
 
 app = typer.Typer()
@@ -36,41 +35,42 @@ def _course_of(path: Path) -> Path | None:
     return course
 
 
-def _courses_notebook(root: Path, lab: str, path: Path) -> dict[str, Any]:
+def _courses_notebook(root: Path, lab: str, path: Path) -> Notebook:
     """Return the course's notebook for the lab. The one that was released has the last word."""
     from schedlab_grader.classroom.course import open_course
 
     course = open_course(root)
     names = sorted(course.assignments(), key=lambda n: (n != path.resolve().parent.name, n != lab))
     folders = (course.folder(step, name) for name in names for step in ("release", "source"))
-    notebooks = (read_json(file) for folder in folders for file in sorted(folder.glob("*.ipynb")))
-    return next((one for one in notebooks if dig(one, "metadata", "schedlab", "lab") == lab), {})
+    notebooks = (peek_at(file) for folder in folders for file in sorted(folder.glob("*.ipynb")))
+    return next((one for one in notebooks if one.lab == lab), Notebook({}))
 
 
-def _lab_and_master(
-    path: Path, handed: "HandedNotebook", stored: dict[str, Any]
-) -> "tuple[LabSource, NotebookNode]":
+def _lab_and_master(path: Path, handed: Notebook) -> "tuple[LabSource, NotebookNode]":
     from schedlab_grader.notebooks.build import build_notebook
     from schedlab_grader.notebooks.handout import carried_files, unpack
-    from schedlab_grader.notebooks.scheme import scheme_for, with_scheme
+    from schedlab_grader.notebooks.scheme import apply_scheme, scheme_for
 
+    stored = handed
     if course := _course_of(path):
         # The notebook may be a student's. Neither its checks nor its points are believed.
         lab = _lab_of(path, handed, course)
         stored = _courses_notebook(course, lab.name, path)
-    elif files := carried_files(stored):
-        lab = _lab_of(path, handed, unpack(handed.lab, files))
+    elif files := carried_files(handed.node):
+        lab = _lab_of(path, handed, unpack(handed.likely_lab, files))
     else:
         lab = _lab_of(path, handed, path.parent if (path.parent / "labs").is_dir() else Path.cwd())
-    return lab, with_scheme(build_notebook(lab), scheme_for(lab.exercises, stored))
+    master = build_notebook(lab)
+    apply_scheme(Notebook(master), scheme_for(lab.exercises, stored))
+    return lab, master
 
 
-def _lab_of(path: Path, handed: "HandedNotebook", near: Path) -> "LabSource":
+def _lab_of(path: Path, handed: Notebook, near: Path) -> "LabSource":
     from schedlab_grader.notebooks.source import all_labs, find_lab
 
     labs = all_labs(near)
-    if handed.lab or path.stem in labs:
-        return find_lab(handed.lab or path.stem, near)
+    if handed.likely_lab or path.stem in labs:
+        return find_lab(handed.likely_lab or path.stem, near)
     sources = {cell.source.strip() for cell in handed.cells}
     for lab in labs.values():
         if any(f'lab.check("{key}")' in sources for key in lab.exercises):
@@ -135,9 +135,7 @@ def check(
     from schedlab.backends.choice import choose_backend
     from schedlab_grader.marking.mark import mark
     from schedlab_grader.marking.marks import Job, files_of_lab
-    from schedlab_grader.marking.repair import repair
-    from schedlab_grader.marking.submission import parse_notebook, read_submission
-    from schedlab_grader.notebooks.exam_notebook import is_exam
+    from schedlab_grader.marking.submission import read_submission
     from schedlab_grader.sandbox.choice import require_safety
     from schedlab_grader.sandbox.settings import Settings
 
@@ -145,14 +143,13 @@ def check(
     settings = Settings(backend=choose_backend(backend), require_sandbox=require_sandbox)
     submission = read_submission(notebook, settings.submission_mib)
     handed = parse_notebook(submission.notebook)
-    stored = json.loads(decode(submission.notebook).text)
-    if is_exam(stored) or handed.papers:
+    if handed.is_exam or handed.papers:
         raise InputError(
             f"{notebook.name} is an exam, which only its course can mark. To see that it runs "
             "from the top, restart its kernel and run all cells."
         )
-    lab, master = _lab_and_master(notebook, handed, stored)
-    repair(handed, master)  # Refuses the wrong notebook as bad input, not as a failure of ours.
+    lab, master = _lab_and_master(notebook, handed)
+    match_cells(handed, Notebook(master))  # The wrong notebook is bad input, and not our failure.
     require_safety(settings)
     if not as_json:
         say(f"Marking {notebook.name} on a fresh cluster ...")

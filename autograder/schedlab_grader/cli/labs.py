@@ -63,7 +63,7 @@ def _refuse_a_courses_source(folder: Path) -> None:
 
 
 def _update(lab: "LabSource", path: Path) -> str:
-    from schedlab_grader.updating.update import is_handed_out, is_outdated, update
+    from schedlab_grader.practice.update import is_handed_out, is_outdated, update
 
     if is_handed_out(path):
         return f"Kept  {path}: an instructor handed it out, so ask them for a newer one"

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,7 @@ import typer
 from schedlab.backends.home import Home
 from schedlab.cli.app import BackendOption
 from schedlab.cli.output import say
+from schedlab.files import NewerFormat
 from schedlab.wording import some
 
 app = typer.Typer()
@@ -62,14 +64,15 @@ def _prepare(folder: Path) -> str:
     from schedlab_grader.notebooks.source import all_labs, shipped_folder
     from schedlab_grader.notebooks.workbook import write_lab
     from schedlab_grader.practice.progress.start_page import update_notice, write_start_page
-    from schedlab_grader.updating.update import is_outdated
+    from schedlab_grader.practice.update import is_outdated
 
     write_drills_page(folder)
     outdated = []
     for lab in all_labs(Path.cwd()).values():
         path, is_new = write_lab(lab, folder)
-        if not is_new and is_outdated(lab, path):
-            outdated.append(lab)
+        with suppress(NewerFormat):  # Opening it says what to do.
+            if not is_new and is_outdated(lab, path):
+                outdated.append(lab)
     if not outdated:
         write_start_page(folder)
         return ""

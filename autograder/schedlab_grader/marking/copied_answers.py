@@ -13,7 +13,7 @@ from schedlab_grader.exercises.results import Effort, Outcome
 from schedlab_grader.marking.marks import ExerciseMark, PaperJob
 from schedlab_grader.marking.runtime import Runtime
 from schedlab_grader.marking.scenes import Scenes
-from schedlab_grader.notebooks.build import own_cells
+from schedlab_grader.notebooks.cells import Notebook
 
 
 def try_on_classmates_variants(
@@ -24,7 +24,7 @@ def try_on_classmates_variants(
     marks: list[ExerciseMark],
 ) -> None:
     """Adds to each mark's `fits`. `exercises` is the dict that the runtime's session uses."""
-    cells = own_cells(notebook)
+    cells = Notebook(notebook).exercise_code()
     for mark in (mark for mark in marks if mark.outcome == Outcome.FAILED):
         for student, seed in paper.classmates_seeds.get(mark.id, {}).items():
             exercises[mark.id] = exercises[mark.id].with_seed(seed)
@@ -33,10 +33,10 @@ def try_on_classmates_variants(
                     mark.fits.append(student)
 
 
-def _passes(runtime: Runtime, exercise: Exercise, cells: list[NotebookNode]) -> bool:
+def _passes(runtime: Runtime, exercise: Exercise, cells: list[str]) -> bool:
     scenes = Scenes(runtime, [], "")
     scenes.begin(exercise)
-    for cell in cells:
-        runtime.run(cell.source, scenes.serve, is_secret=True)
+    for source in cells:
+        runtime.run(source, scenes.serve, is_secret=True)
     scenes.effort = Effort.TRIED
     return scenes.end().outcome is Outcome.PASSED

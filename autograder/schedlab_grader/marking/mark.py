@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
 
-from nbformat import NotebookNode
 from nbformat.v4 import new_output
 
 from schedlab.backends.lifecycle import private_folder
@@ -27,16 +26,15 @@ from schedlab_grader.exercises.views import (
 )
 from schedlab_grader.marking.copied_answers import try_on_classmates_variants
 from schedlab_grader.marking.marks import VERSION, ExerciseMark, Job, Marks
-from schedlab_grader.marking.matching import require_matching
-from schedlab_grader.marking.repair import grade_id, is_answer, is_graded, is_restored, repair
+from schedlab_grader.marking.repair import repair
 from schedlab_grader.marking.runtime import Runtime
 from schedlab_grader.marking.scenes import Scenes
-from schedlab_grader.marking.submission import parse_notebook
 from schedlab_grader.marking.untouched import untouched
-from schedlab_grader.notebooks.build import exercise_numbers, is_given_to_everyone, step_of
+from schedlab_grader.notebooks.cells import Cell, Notebook
 from schedlab_grader.notebooks.effort import effort_of
 from schedlab_grader.notebooks.exam_notebook import Questions
-from schedlab_grader.notebooks.scheme import given_result, worth_of
+from schedlab_grader.notebooks.reading import parse_notebook
+from schedlab_grader.notebooks.scheme import given_result, require_matching, worth_of
 from schedlab_grader.notebooks.source import LabSource
 from schedlab_grader.sandbox.choice import require_safety, sandbox_problem
 from schedlab_grader.sandbox.workspace import write_files
@@ -82,12 +80,12 @@ def _mark(job: Job, marks: Marks, advice: str) -> None:
         else:
             lab = LabSource(files)
             exercises, workers, tasks = lab.exercises, lab.workers, {}
-        require_matching(job.master, exercises)
+        require_matching(Notebook(job.master), exercises)
         with closing(Runtime(folder, job, exercises, workers)) as runtime:
             runtime.open(job.submission.files)
             scenes = Scenes(runtime, marks.notes, advice)
             try:
-                _Run(job, exercises, tasks, runtime, scenes, marks).through(notebook)
+                _Run(job, exercises, tasks, runtime, scenes, marks).through(Notebook(notebook))
             finally:
                 runtime.require_within_limits()  # It is the cause of whatever else went wrong.
             if job.paper and not marks.problem:
@@ -95,8 +93,8 @@ def _mark(job: Job, marks: Marks, advice: str) -> None:
     marks.notebook = notebook
 
 
-def _show(cell: NotebookNode, bundle: Bundle) -> None:
-    cell.outputs = [new_output("execute_result", bundle)]
+def _show(cell: Cell, bundle: Bundle) -> None:
+    cell.node.outputs = [new_output("execute_result", bundle)]
 
 
 class _Run:
@@ -117,20 +115,19 @@ class _Run:
         self._judged: list[Exercise] = []
         self._untouched: set[str] = set()
 
-    def through(self, notebook: NotebookNode) -> None:
+    def through(self, notebook: Notebook) -> None:
         seconds = self._job.settings.notebook_seconds
-        cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
-        given_away = {step_of(cell)[1] for cell in cells if is_given_to_everyone(cell)}
+        cells = [cell for cell in notebook.cells if cell.is_code]
         # An exam's task is shown by its set-up cell.
         self._untouched = set() if self._job.paper else untouched(cells, self._job.master)
         is_skipping = False
         for number, cell in enumerate(cells, 1):
             if self._seconds_used > seconds:
                 raise InputError(f"The notebook ran past the limit of {seconds} s.")
-            role, key = step_of(cell)
+            role, key = cell.role, cell.exercise
             if role == "setup":
                 is_skipping = key in self._untouched
-            if role == "setup" and key in given_away:
+            if role == "setup" and key in notebook.given_to_everyone:
                 if not is_skipping:
                     self._scenes.try_to_begin(self._exercises[key])
             elif role == "setup" and is_skipping:
@@ -139,24 +136,24 @@ class _Run:
                 self._set_up(cell, self._exercises[key])
             elif role == "test":
                 self._judge(cell)
-            elif grade_id(cell) == "progress":
+            elif cell.grade_id == "progress":
                 tried = (e for e in self._marks.exercises if e.outcome != Outcome.UNANSWERED)
                 scores = {exercise.id: exercise.score or 0 for exercise in tried}
-                _show(cell, progress_bundle(self._judged, scores, exercise_numbers(notebook)))
-            elif cell.source.strip() and not is_restored(cell) and not is_skipping:
+                _show(cell, progress_bundle(self._judged, scores, notebook.exercise_numbers()))
+            elif cell.source.strip() and not cell.is_restored and not is_skipping:
                 self._run(cell, number)
-            for counted in (cell, *cell.outputs):
+            for counted in (cell.node, *cell.node.outputs):
                 if "execution_count" in counted:
                     counted.execution_count = number
 
-    def _set_up(self, cell: NotebookNode, exercise: Exercise) -> None:
+    def _set_up(self, cell: Cell, exercise: Exercise) -> None:
         scene = self._scenes.begin(exercise).before
         _show(cell, scene_bundle(exercise, scene, self._tasks.get(exercise.id, "")))
 
-    def _run(self, cell: NotebookNode, number: int) -> None:
-        is_instructors_test = is_graded(cell) and not is_answer(cell)
+    def _run(self, cell: Cell, number: int) -> None:
+        is_instructors_test = cell.is_graded and not cell.is_answer
         scenes, start = self._scenes, time.monotonic()
-        cell.outputs, failure = self._runtime.run(
+        cell.node.outputs, failure = self._runtime.run(
             cell.source, scenes.serve, is_secret=is_instructors_test
         )
         self._seconds_used += time.monotonic() - start
@@ -167,17 +164,17 @@ class _Run:
             self._marks.notes.append(f"{where}: {failure.message}")
         if self._runtime.lacks_tmp() and _TMP.search(cell.source):
             self._marks.notes.append(f"{where}: {_NO_TMP}")
-        for output in cell.outputs:
+        for output in cell.node.outputs:
             if output.output_type == "error":
                 self._marks.cell_errors.append(f"{where}: {output.ename}: {output.evalue}")
 
-    def _judge(self, cell: NotebookNode) -> None:
+    def _judge(self, cell: Cell) -> None:
         worth = worth_of(cell)
         if worth.is_given:
             self._scenes.leave()
-            result = given_result(step_of(cell)[1])
-        elif step_of(cell)[1] in self._untouched:
-            result = Result(step_of(cell)[1], Outcome.UNANSWERED, 0, 1, notes=[UNANSWERED])
+            result = given_result(cell.exercise)
+        elif cell.exercise in self._untouched:
+            result = Result(cell.exercise, Outcome.UNANSWERED, 0, 1, notes=[UNANSWERED])
         else:
             result = self._scenes.end()
         result = worth.weigh(result)

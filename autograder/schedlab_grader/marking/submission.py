@@ -1,30 +1,17 @@
 """Reading what a student handed in. None of it is trusted, not even to be a notebook."""
 
-import json
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
-from schedlab.decoding import decode
-from schedlab.errors import InputError
-from schedlab.rules.objects import dig
-from schedlab_grader.notebooks.build import FORMAT
-from schedlab_grader.notebooks.text import as_text
+from schedlab_grader.notebooks.reading import Unreadable
 from schedlab_grader.sandbox.settings import MIB
 
 _MAX_FILES = 1000
-_MAX_CELLS = 1000
-_MAX_SOURCE_CHARACTERS = 1_000_000
 # `labs` holds a copy of the checks, for practice. The others are nbgrader's and Python's.
 _SKIPPED_FOLDERS = ("labs", "feedback", "__pycache__")
-
-
-class Unreadable(InputError):
-    """There is nothing here that can be marked."""
 
 
 @dataclass(frozen=True)
@@ -33,26 +20,6 @@ class Submission:
     # What lay beside the notebook, by relative path.
     files: dict[str, bytes] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class HandedCell:
-    kind: str
-    source: str
-    id: str
-    grade_id: str
-    attachments: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class HandedNotebook:
-    cells: list[HandedCell]
-    kernel: str
-    lab: str
-    # By cell id, a digest of the text that the student was given. Release 1 stored none.
-    given: dict[str, str] = field(default_factory=dict)
-    # In an exam: whose tasks the saved set-up cells show.
-    papers: list[str] = field(default_factory=list)
 
 
 def is_work(name: str) -> bool:
@@ -96,50 +63,3 @@ def read_submission(notebook: Path, limit_mib: int) -> Submission:
         return Submission(notebook.read_bytes(), files, [note] if left_out else [])
     except OSError as error:
         raise Unreadable(f"Cannot read {error.filename}: {error.strerror}.") from error
-
-
-def require_known_format(metadata: object) -> None:
-    stored = dig(metadata, "schedlab", "format")
-    if isinstance(stored, int | float) and stored > FORMAT.version:
-        raise Unreadable(str(FORMAT.newer("The notebook", stored)))
-
-
-def parse_notebook(data: bytes) -> HandedNotebook:
-    """Takes only what marking needs, so a notebook that breaks Jupyter's schema still counts."""
-    try:
-        notebook = json.loads(decode(data).text)
-    except (ValueError, RecursionError) as error:
-        cause = f"it is not JSON ({error})" if data.strip() else "it is empty"
-        raise Unreadable(f"The notebook cannot be read: {cause}.") from None
-    listed = dig(notebook, "cells")
-    if not isinstance(listed, list):
-        raise Unreadable("The notebook cannot be read: it has no list of cells.")
-    if len(listed) > _MAX_CELLS:
-        raise Unreadable(f"The notebook has {len(listed)} cells, past the limit of {_MAX_CELLS}.")
-    require_known_format(notebook.get("metadata"))
-    cells = [_cell(cell) for cell in listed if isinstance(cell, dict)]
-    if sum(len(cell.source) for cell in cells) > _MAX_SOURCE_CHARACTERS:
-        raise Unreadable(f"The cells hold over {_MAX_SOURCE_CHARACTERS:,} characters, the limit.")
-    opened = re.search(r"""open_lab\(["']([\w-]+)""", "\n".join(cell.source for cell in cells))
-    lab = as_text(dig(notebook, "metadata", "schedlab", "lab")) or (opened[1] if opened else "")
-    kernel = as_text(dig(notebook, "metadata", "kernelspec", "name"))
-    given = dig(notebook, "metadata", "schedlab", "given")
-    given = given if isinstance(given, dict) else {}
-    return HandedNotebook(cells, kernel, lab, given, _papers(listed))
-
-
-def _papers(cells: list[Any]) -> list[str]:
-    lists = (outputs for cell in cells if isinstance(outputs := dig(cell, "outputs"), list))
-    stamps = (dig(output, "metadata", "schedlab", "paper") for some in lists for output in some)
-    return list(dict.fromkeys(filter(None, map(as_text, stamps))))
-
-
-def _cell(cell: dict[str, Any]) -> HandedCell:
-    attachments = cell.get("attachments")
-    return HandedCell(
-        kind=as_text(cell.get("cell_type")),
-        source=as_text(cell.get("source")),
-        id=as_text(cell.get("id")),
-        grade_id=as_text(dig(cell, "metadata", "nbgrader", "grade_id")),
-        attachments=attachments if isinstance(attachments, dict) else {},
-    )

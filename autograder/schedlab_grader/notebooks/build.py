@@ -4,7 +4,6 @@ An exercise becomes a heading, a locked set-up cell, the task, an answer cell an
 cell, with the nbgrader ids `ID-heading`, `ID-setup`, `ID-task`, `ID-answer` and `ID`.
 """
 
-import hashlib
 import re
 from copy import deepcopy
 from typing import Any
@@ -14,13 +13,11 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from schedlab.backends.spec import DEFAULT_WORKERS
 from schedlab.errors import InputError
-from schedlab.files import Format
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.points import points_text
+from schedlab_grader.notebooks.cells import FORMAT, Cell
 from schedlab_grader.notebooks.source import LabSource
 
-# Stored in each notebook, as metadata.schedlab.format.
-FORMAT = Format(1)
 OPENING_ID = "open-lab"
 KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
 
@@ -129,64 +126,10 @@ def assemble(name: str, workers: int, cells: list[NotebookNode], **more: object)
     opening = graded(new_code_cell(opening_code(name, workers)), OPENING_ID)
     progress = new_code_cell(f"{_REOPENING.format(name=name)}lab.progress()")
     cells = [cells[0], opening, *cells[1:], graded(progress, "progress")]
-    given = {
-        cell.id: cell_digest(cell.metadata.get("schedlab", {}).get("starter", cell.source))
-        for cell in cells
-    }
+    given = {cell.id: Cell(cell).digest for cell in cells}
     metadata = {
         "kernelspec": KERNEL,
         "schedlab": {"format": FORMAT.version, "lab": name, "given": given, **more},
     }
     notebook: NotebookNode = new_notebook(cells=cells, metadata=from_dict(metadata))
     return notebook
-
-
-def step_of(cell: NotebookNode) -> tuple[str, str]:
-    """The cell's role (`setup`, `answer` or `test`) and exercise, or two empty strings."""
-    step = cell.metadata.get("schedlab", {})
-    return step.get("role", ""), step.get("exercise", "")
-
-
-def is_given_to_everyone(test: NotebookNode) -> bool:
-    return bool(test.metadata.get("schedlab", {}).get("full_marks"))
-
-
-def own_cells(notebook: NotebookNode) -> dict[str, list[NotebookNode]]:
-    """By exercise, the code cells between its set-up and its test."""
-    found: dict[str, list[NotebookNode]] = {}
-    current: list[NotebookNode] = []
-    for cell in notebook.cells:
-        role, key = step_of(cell)
-        if role in ("setup", "test"):
-            current = found.setdefault(key, []) if role == "setup" else []
-        elif cell.cell_type == "code":
-            current.append(cell)
-    return found
-
-
-def headings_of(notebook: NotebookNode) -> dict[str, NotebookNode | None]:
-    """Each exercise's heading cell, in the notebook's order."""
-    cells = {cell.metadata.get("nbgrader", {}).get("grade_id"): cell for cell in notebook.cells}
-    steps = map(step_of, notebook.cells)
-    return {key: cells.get(f"{key}-heading") for role, key in steps if role == "test"}
-
-
-def exercise_numbers(notebook: NotebookNode) -> dict[str, int]:
-    """As the headings have them, which is what students saw. A deleted exercise leaves a gap."""
-    numbers: dict[str, int] = {}
-    for key, heading in headings_of(notebook).items():
-        written = re.match(r"[^\d(:]*(\d+)", heading.source) if heading else None
-        numbers[key] = int(written[1]) if written else max(numbers.values(), default=0) + 1
-    return numbers
-
-
-def cell_digest(source: str) -> str:
-    """By these, an update tells the cells that a student was given from those that they edited."""
-    return hashlib.sha256("\n".join(source.strip().splitlines()).encode()).hexdigest()[:10]
-
-
-def without_reopening(source: str) -> str:
-    """A set-up or progress cell as release 1 wrote it."""
-    return re.sub(
-        r'\Afrom schedlab_grader import open_lab\s+lab = open_lab\("[\w-]+"\)\s+', "", source
-    )

@@ -6,7 +6,8 @@ import nbformat
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from schedlab.files import write_new
-from schedlab_grader.notebooks.build import FORMAT, KERNEL
+from schedlab_grader.notebooks.build import KERNEL
+from schedlab_grader.notebooks.cells import FORMAT
 from schedlab_grader.notebooks.source import all_topics
 
 DRILLS_PAGE = "drills.ipynb"

@@ -5,7 +5,7 @@ import re
 from nbformat import NotebookNode
 
 from schedlab_grader.exercises.results import Effort
-from schedlab_grader.notebooks.build import without_reopening
+from schedlab_grader.notebooks.migrations import without_reopening
 
 _KUBECTL_WRITES = (
     "annotate|apply|cordon|create|delete|drain|edit|label|patch|replace|rollout|run|scale|set|"

@@ -4,16 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from schedlab.errors import InputError
-from schedlab.rules.objects import dig
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.views import markdown_bundle
-from schedlab_grader.notebooks.build import assemble, exercise_end, exercise_start, graded, step_of
+from schedlab_grader.notebooks.build import assemble, exercise_end, exercise_start, graded
+from schedlab_grader.notebooks.cells import Notebook
 from schedlab_grader.notebooks.source import LabSource, Variant
 
 IDENTITY_ID = "your-id"
@@ -81,18 +80,13 @@ def build_exam(name: str, exercises: Sequence[Exercise], *, live_checks: bool) -
     return assemble(name, exercises[0].workers, cells, exam=True)
 
 
-def is_exam(notebook: Mapping[str, Any]) -> bool:
-    return bool(dig(notebook, "metadata", "schedlab", "exam"))
-
-
-def solve(notebook: NotebookNode, student: str, questions: Questions, seed: int) -> None:
+def solve(notebook: Notebook, student: str, questions: Questions, seed: int) -> None:
     """Fill in the student's id, their tasks and their solutions."""
     for cell in notebook.cells:
-        role, key = step_of(cell)
-        if cell.metadata.get("nbgrader", {}).get("grade_id") == IDENTITY_ID:
-            cell.source = _IDENTITY.format(id=repr(student))
-        elif role == "setup":
-            task = markdown_bundle(questions.variant(key, seed).task_and_starter)
-            cell.outputs = [new_output("display_data", task)]
-        elif role == "answer":
-            cell.source = questions.variant(key, seed).solution
+        if cell.grade_id == IDENTITY_ID:
+            cell.node.source = _IDENTITY.format(id=repr(student))
+        elif cell.role == "setup":
+            task = markdown_bundle(questions.variant(cell.exercise, seed).task_and_starter)
+            cell.node.outputs = [new_output("display_data", task)]
+        elif cell.role == "answer":
+            cell.node.source = questions.variant(cell.exercise, seed).solution

@@ -5,16 +5,14 @@ test cells say so. A check scores in the lab's own points, and is converted here
 """
 
 import re
-from collections.abc import Iterable, Mapping
-from copy import deepcopy
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
-from schedlab.rules.objects import dig
+from schedlab.errors import InputError
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.points import points_text
 from schedlab_grader.exercises.results import Outcome, Result
-from schedlab_grader.notebooks.text import as_text, cells_of, is_number
+from schedlab_grader.notebooks.cells import Cell, Notebook
 
 GIVEN = "Your instructor has given this exercise to everyone."
 _PARTS = ("-heading", "-setup", "-task", "-answer", "")
@@ -40,48 +38,50 @@ def given_result(exercise: str) -> Result:
     return Result(exercise, Outcome.PASSED, 1, 1, notes=[GIVEN])
 
 
-def worth_of(test: Mapping[str, Any]) -> Worth:
-    points, own = dig(test, "metadata", "nbgrader", "points"), dig(test, "metadata", "schedlab")
-    lab_points = own["lab_points"] if is_number(dig(own, "lab_points")) else points
-    return Worth(points, lab_points, bool(dig(own, "full_marks")))
+def worth_of(test: Cell) -> Worth:
+    return Worth(test.points, test.lab_points, test.is_given_to_everyone)
 
 
-def scheme_of(notebook: Mapping[str, Any]) -> dict[str, Worth]:
-    """Return each exercise that has a test cell. The notebook may be plain JSON from any file."""
-    return {
-        _exercise_of(cell): worth_of(cell)
-        for cell in cells_of(notebook)
-        if dig(cell, "metadata", "schedlab", "role") == "test"
-        and is_number(dig(cell, "metadata", "nbgrader", "points"))
-    }
+def scheme_of(notebook: Notebook) -> dict[str, Worth]:
+    return {key: worth_of(test) for key, test in notebook.tests.items() if test.has_points}
 
 
-def scheme_for(exercises: Mapping[str, Exercise], notebook: Mapping[str, Any]) -> dict[str, Worth]:
+def scheme_for(exercises: Mapping[str, Exercise], notebook: Notebook) -> dict[str, Worth]:
     """Return the exercises that the notebook asks. The lab's points stand in for a lost cell's."""
-    stated, present = scheme_of(notebook), set(map(_exercise_of, cells_of(notebook)))
+    stated, present = scheme_of(notebook), {cell.exercise for cell in notebook.cells}
     asked = [key for key in exercises if key in present] or list(exercises)
     own = {key: Worth(one.points, one.points) for key, one in exercises.items()}
     return {key: replace(stated.get(key, own[key]), lab_points=own[key].points) for key in asked}
 
 
-def with_scheme(built: Any, scheme: Mapping[str, Worth]) -> Any:
-    """Return a copy of a newly built notebook that has this scheme."""
-    copy, dropped = deepcopy(built), cell_ids(scheme_of(built).keys() - scheme.keys())
-    copy.cells = [cell for cell in copy.cells if _grade_id(cell) not in dropped]
+def apply_scheme(notebook: Notebook, scheme: Mapping[str, Worth]) -> None:
+    """Write the points into the tests and headings, and remove the exercises that have none."""
+    dropped = cell_ids(notebook.tests.keys() - scheme.keys())
+    notebook.node.cells = [cell.node for cell in notebook.cells if cell.grade_id not in dropped]
     for key, worth in scheme.items():
-        set_worth(copy, key, worth)
-    return copy
+        test = notebook.tests[key].node.metadata
+        test.nbgrader.points, test.schedlab.lab_points = worth.points, worth.lab_points
+        test.schedlab.pop("full_marks", None)
+        if worth.is_given:
+            test.schedlab.full_marks = True
+        if heading := notebook.heading(key):
+            heading.node.source = heading_with_points(heading.source, worth.points)
 
 
-def set_worth(notebook: Any, exercise: str, worth: Worth) -> None:
-    """Write it into the exercise's test cell and heading."""
-    cells = {_grade_id(cell): cell for cell in notebook.cells}
-    test, heading = cells[exercise].metadata, cells[f"{exercise}-heading"]
-    test.nbgrader.points, test.schedlab.lab_points = worth.points, worth.lab_points
-    heading.source = heading_with_points(heading.source, worth.points)
-    test.schedlab.pop("full_marks", None)
-    if worth.is_given:
-        test.schedlab.full_marks = True
+def require_matching(master: Notebook, exercises: Collection[str]) -> None:
+    """Refuse an assignment whose set-up and test cells do not fit the lab's exercises."""
+    name, keys = master.lab, master.tests
+    steps = [(cell.role, cell.exercise) for cell in master.cells if cell.is_setup_or_test]
+    if unknown := [key for key in keys if key not in exercises]:
+        raise InputError(
+            f"The assignment has exercises that the lab {name} lacks: {', '.join(unknown)}. "
+            f"Run `schedlab teach update {name}` to drop them, or put the lab back as it was."
+        )
+    if steps != [(role, key) for key in keys for role in ("setup", "test")]:
+        raise InputError(
+            f"In the assignment {name}, each exercise needs its set-up cell and then its test "
+            "cell. Fix the source notebook, and generate the assignment again."
+        )
 
 
 def heading_with_points(heading: str, points: float) -> str:
@@ -91,11 +91,3 @@ def heading_with_points(heading: str, points: float) -> str:
 def cell_ids(exercises: Iterable[str]) -> set[str]:
     """Return the nbgrader ids of all these exercises' cells."""
     return {f"{key}{part}" for key in exercises for part in _PARTS}
-
-
-def _exercise_of(cell: Mapping[str, Any]) -> str:
-    return as_text(dig(cell, "metadata", "schedlab", "exercise"))
-
-
-def _grade_id(cell: Mapping[str, Any]) -> str:
-    return as_text(dig(cell, "metadata", "nbgrader", "grade_id"))

@@ -11,7 +11,6 @@ from IPython.display import display
 from schedlab.backends.home import Home
 from schedlab.errors import InputError
 from schedlab.kube.tables import Done
-from schedlab.rules.objects import dig
 from schedlab.rules.snapshot import Snapshot
 from schedlab.ui.banner import Banner, show_banner
 from schedlab.ui.notebook import current_shell, is_run_by_nbgrader, is_validating
@@ -25,7 +24,6 @@ from schedlab_grader.exercises.views import Shown, notice_bundle, scene_bundle
 from schedlab_grader.notebooks.exam_notebook import Questions, build_exam
 from schedlab_grader.notebooks.papers import Papers, Question, read_papers
 from schedlab_grader.notebooks.scheme import GIVEN, scheme_for
-from schedlab_grader.notebooks.text import as_text, cells_of
 from schedlab_grader.practice.failed_commands import FailedCommands
 from schedlab_grader.practice.identity import Identity
 from schedlab_grader.practice.live import LiveLab, NoMarks
@@ -156,10 +154,10 @@ class ExamLab(HomeworkLab):
     def progress(self) -> None:
         """Show which exercises have no answer in the saved notebook."""
         notebook = self._own_notebook.read()
-        answered, scheme = _answered(cells_of(notebook)), scheme_for(self._outlines, notebook)
+        code, scheme = notebook.exercise_code(), scheme_for(self._outlines, notebook)
         numbers = {key: str(number) for number, key in enumerate(self._outlines, 1)}
         asked = [key for key, worth in scheme.items() if not worth.is_given]
-        empty = [numbers[key] for key in asked if not answered.get(key)]
+        empty = [numbers[key] for key in asked if not "".join(code.get(key, [])).strip()]
         count = f"{len(asked) - len(empty)} of {len(asked)}"
         headline = f"As last saved, {count} exercises have an answer."
         lines = [f"Still empty: {listed(empty)}."] if empty else []
@@ -182,21 +180,6 @@ class ExamLab(HomeworkLab):
             self._failures[run.cell] = _COMMAND_FAILED, advice
         elif has_raised:
             self._failures[run.cell] = _FAILED
-
-
-def _answered(cells: list[dict[str, Any]]) -> dict[str, bool]:
-    """For each exercise in the notebook, whether it has code."""
-    answered, current = {}, ""
-    for cell in cells:
-        role = dig(cell, "metadata", "schedlab", "role")
-        if role == "setup":
-            current = as_text(dig(cell, "metadata", "schedlab", "exercise"))
-            answered[current] = False
-        elif role == "test":
-            current = ""
-        elif current and cell.get("cell_type") == "code" and as_text(cell.get("source")).strip():
-            answered[current] = True
-    return answered
 
 
 def exam_lab(path: Path, own: OwnNotebook, home: Home) -> LiveLab:

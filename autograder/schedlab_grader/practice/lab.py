@@ -78,7 +78,7 @@ def _find(own: OwnNotebook) -> tuple[Callable[[], int], list[Path], Callable[[Ho
     try:
         source = find_lab(own.lab, near)
     except InputError as error:
-        if own.read():
+        if own.read().lab:
             raise InputError(
                 f"{own.path.name} needs the folder labs/{own.lab} beside it. Fetch the "
                 "assignment's whole folder, or ask your instructor for a newer notebook."

@@ -7,14 +7,13 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import psutil
 
-from schedlab.files import read_json
-from schedlab.rules.objects import dig
 from schedlab.ui.notebook import is_run_by_nbgrader, is_validating, session_notebook
+from schedlab_grader.notebooks.cells import Notebook
 from schedlab_grader.notebooks.handout import carried_files, unpack
+from schedlab_grader.notebooks.reading import peek_at
 
 
 class OwnNotebook:
@@ -27,15 +26,16 @@ class OwnNotebook:
             # All in this folder was handed in, so the course's release takes its place.
             self._session, self.folder = None, _release_folder()
         self.path = self._session or self.folder / f"{lab}.ipynb"
-        self._content: dict[str, Any] = {}
+        self._content = Notebook({})
 
-    def read(self) -> dict[str, Any]:
-        """Return the lab's notebook as it was last seen whole, or nothing if there is none."""
+    def read(self) -> Notebook:
+        """Return the lab's notebook as it was last seen whole, or an empty one if there is none."""
         for path in self._candidates():
-            content = read_json(path)
-            if not content and self._content and path == self.path:
+            content = peek_at(path)
+            if not content.node and self._content.node and path == self.path:
                 break  # It is being saved.
-            if dig(content, "metadata", "schedlab", "lab") == self.lab:
+            if content.lab == self.lab:
+                content.require_known_format()
                 self._content = content
                 if not (self._session and self._session.is_file()):
                     self.path = path
@@ -44,7 +44,7 @@ class OwnNotebook:
 
     def labs_parent(self) -> Path:
         """Return the folder whose labs/ has the lab. Earlier releases put that beside it."""
-        if files := carried_files(self.read()):
+        if files := carried_files(self.read().node):
             return unpack(self.lab, files)
         return self.folder
 

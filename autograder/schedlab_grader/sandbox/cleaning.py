@@ -14,7 +14,7 @@ import nh3
 from markdown_it import MarkdownIt
 from nbformat import NotebookNode, from_dict
 
-from schedlab_grader.notebooks.text import as_text
+from schedlab_grader.notebooks.cells import as_text
 
 _TEXT_CHARACTERS = 20_000
 _CELL_CHARACTERS = 300_000

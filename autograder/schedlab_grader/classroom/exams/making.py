@@ -7,7 +7,6 @@ import nbformat
 
 from schedlab.errors import InputError
 from schedlab_grader.classroom import layout
-from schedlab_grader.classroom.assignment import read_source
 from schedlab_grader.classroom.course import Course
 from schedlab_grader.classroom.exams.definition import Exam, exam_names, save_exam
 from schedlab_grader.classroom.writing import Writer
@@ -18,6 +17,7 @@ from schedlab_grader.notebooks.build import require_plain_name
 from schedlab_grader.notebooks.exam_notebook import build_exam
 from schedlab_grader.notebooks.handout import with_files
 from schedlab_grader.notebooks.papers import Paper, Papers, Question, Task, exam_files, paper_key
+from schedlab_grader.notebooks.reading import read_source
 from schedlab_grader.notebooks.source import all_labs
 from schedlab_grader.sandbox.settings import Settings
 from schedlab_grader.sandbox.workspace import write_files
@@ -86,7 +86,7 @@ def write_papers(writer: Writer, exam: Exam, track: Track) -> None:
     )
     files = exam_files(papers, exam.questions.labs.values())
     # nbgrader will not generate an assignment again once it has submissions, unless forced.
-    notebooks = {path: read_source(path) for path in (source, release) if path.is_file()}
+    notebooks = {path: read_source(path).node for path in (source, release) if path.is_file()}
     notebooks.setdefault(source, build_exam(exam.name, exercises, live_checks=exam.live_checks))
     for path, notebook in notebooks.items():
         writer.write(path, nbformat.writes(with_files(notebook, files)).encode() + b"\n")

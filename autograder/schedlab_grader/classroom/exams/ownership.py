@@ -4,12 +4,13 @@ import re
 
 from schedlab.wording import listed
 from schedlab_grader.classroom.exams.definition import Exam
-from schedlab_grader.marking.submission import HandedNotebook, Unreadable
+from schedlab_grader.notebooks.cells import Notebook
+from schedlab_grader.notebooks.reading import Unreadable
 
 _IDENTIFY = re.compile(r"""(?m)^\s*lab\.identify\(\s*(?:student\s*=\s*)?["']?([^"')\n]*)""")
 
 
-def paper_for(exam: Exam, student: str, handed: HandedNotebook) -> tuple[str, list[str]]:
+def paper_for(exam: Exam, student: str, handed: Notebook) -> tuple[str, list[str]]:
     """Whose paper to mark against, and notes on that. Raises Unreadable if it is someone else's."""
     settle = f"`schedlab teach grade {exam.name} --student {student} --paper ID`"
     if (own := exam.find(student)) is None:

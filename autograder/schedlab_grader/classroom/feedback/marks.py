@@ -6,26 +6,25 @@ from bs4 import BeautifulSoup
 from nbformat import NotebookNode
 from nbformat.v4 import new_output
 
-from schedlab_grader.classroom.digests import scored_cells
 from schedlab_grader.classroom.standing.gradebook import Mark
 from schedlab_grader.classroom.standing.standing import Standing
 from schedlab_grader.exercises.points import points_text, score_text
 from schedlab_grader.exercises.results import Outcome, State
 from schedlab_grader.exercises.views import ProgressRow, table_bundle
-from schedlab_grader.marking.repair import grade_id, is_answer
-from schedlab_grader.notebooks.build import exercise_numbers, headings_of
+from schedlab_grader.notebooks.cells import Cell, Notebook
 from schedlab_grader.notebooks.scheme import GIVEN, cell_ids, heading_with_points
 
 
-def show_marks(notebook: NotebookNode, standing: Standing) -> None:
-    _remove_dropped(notebook, standing)
-    numbers, headings = exercise_numbers(notebook), headings_of(notebook)
+def show_marks(node: NotebookNode, standing: Standing) -> None:
+    node.cells = _without_dropped(Notebook(node), standing)
+    notebook = Notebook(node)
+    numbers = notebook.exercise_numbers()
     exercises = {exercise.id: exercise for exercise in standing.record.exercises}
     rows = []
-    for cell in scored_cells(notebook):
-        key = grade_id(cell)
+    for key in notebook.points:
+        cell = notebook.by_grade_id[key]
         mark, exercise = standing.marks[standing.rules.lab, key], exercises.get(key)
-        cell.metadata.nbgrader.points = mark.points
+        cell.node.metadata.nbgrader.points = mark.points
         title = exercise.title if exercise else f"{_kind(cell)} ({key})"
         state = _state(mark, exercise is not None and exercise.outcome == Outcome.UNANSWERED)
         is_given_since = key in standing.rules.given and key in standing.record.checks
@@ -33,30 +32,28 @@ def show_marks(notebook: NotebookNode, standing: Standing) -> None:
         rows.append(ProgressRow(numbers.get(key), title, state, mark.score, mark.points, remark))
         if exercise:
             _redraw_result(cell, rows[-1])
-        if heading := headings.get(key):
-            heading.source = heading_with_points(heading.source, mark.points)
-    for cell in notebook.cells:
-        if grade_id(cell) == "progress":
-            table = table_bundle(rows, standing.penalty or 0, standing.lateness)
-            cell.outputs = [new_output("execute_result", table)]
+        if key in numbers and (heading := notebook.heading(key)):
+            heading.node.source = heading_with_points(heading.source, mark.points)
+    if progress := notebook.by_grade_id.get("progress"):
+        table = table_bundle(rows, standing.penalty or 0, standing.lateness)
+        progress.node.outputs = [new_output("execute_result", table)]
 
 
-def _remove_dropped(notebook: NotebookNode, standing: Standing) -> None:
+def _without_dropped(notebook: Notebook, standing: Standing) -> list[NotebookNode]:
     stored = standing.facts.stored
     known = {cell for _, cell in (*standing.marks, *(stored.comments if stored else ()))}
-    marked = (*scored_cells(notebook), *filter(is_answer, notebook.cells))
-    dropped = {grade_id(cell) for cell in marked} - known
-    dropped |= cell_ids(dropped)
-    notebook.cells = [cell for cell in notebook.cells if grade_id(cell) not in dropped]
+    marked = {*notebook.points, *(cell.grade_id for cell in notebook.cells if cell.is_answer)}
+    dropped = cell_ids(marked - known)
+    return [cell.node for cell in notebook.cells if cell.grade_id not in dropped]
 
 
-def _kind(cell: NotebookNode) -> str:
+def _kind(cell: Cell) -> str:
     """nbgrader's own words, as in the contents at the top of the page."""
-    if cell.metadata.nbgrader.get("task"):
+    if cell.is_task:
         return "Task"
-    if cell.cell_type != "code":
+    if not cell.is_code:
         return "Written response"
-    return "Coding free-response" if is_answer(cell) else "Test cell"
+    return "Coding free-response" if cell.is_answer else "Test cell"
 
 
 def _state(mark: Mark, is_unanswered: bool) -> State:
@@ -79,9 +76,9 @@ def _remark(mark: Mark) -> str:
     return " ".join(sentences)
 
 
-def _redraw_result(cell: NotebookNode, row: ProgressRow) -> None:
+def _redraw_result(cell: Cell, row: ProgressRow) -> None:
     """The findings stay as they were stored. Only their frame and headline are today's."""
-    for output in cell.outputs:
+    for output in cell.node.outputs:
         page = BeautifulSoup(output.get("data", {}).get("text/html", ""), "html.parser")
         box, headline = page.select_one(".schedlab-result"), page.select_one(".schedlab-result>div")
         if box is None or headline is None:

@@ -11,7 +11,7 @@ from schedlab_grader.classroom.grading.workers import Workers
 from schedlab_grader.classroom.standing.standing import Standing
 from schedlab_grader.classroom.writing import Writer
 from schedlab_grader.marking.marks import Marks
-from schedlab_grader.marking.submission import Unreadable
+from schedlab_grader.notebooks.reading import Unreadable
 
 # The workers' capacity may rise while no job ends.
 _ASK_AGAIN_SECONDS = 3

@@ -16,8 +16,8 @@ from schedlab_grader.classroom.standing.gradebook import read_submissions, write
 from schedlab_grader.classroom.standing.settling import begin_attempt, settle
 from schedlab_grader.classroom.writing import Writer
 from schedlab_grader.marking.marks import Marks
-from schedlab_grader.marking.repair import grade_id
 from schedlab_grader.marking.submission import read_side_files
+from schedlab_grader.notebooks.cells import Notebook
 from schedlab_grader.sandbox.workspace import write_files
 
 
@@ -58,18 +58,18 @@ def _store_scores(
     writer: Writer, lab: LabAssignment, student: str, marked: NotebookNode | None, has_others: bool
 ) -> None:
     """By nbgrader's rules, which also give 0 for a notebook that was not handed in."""
-    cells = {(lab.notebook, grade_id(cell)): cell for cell in marked.cells} if marked else {}
+    cells = {(lab.notebook, cell.grade_id): cell for cell in Notebook(marked or {}).cells}
     for stored in read_submissions(writer.gradebook, lab.name, [student]).values():
         for key, mark in stored.marks.items():
             if key[0] == lab.notebook:
-                is_scored = key in cells and utils.is_grade(cells[key])
-                score = utils.determine_grade(cells[key])[0] if is_scored else None
+                is_scored = key in cells and cells[key].is_graded
+                score = utils.determine_grade(cells[key].node)[0] if is_scored else None
                 write_mark(writer.gradebook, stored, key, replace(mark, auto=score))
             elif not has_others:
                 write_mark(writer.gradebook, stored, key, replace(mark, auto=0))
         for key in stored.comments.keys() & cells.keys():
-            is_blank = utils.compute_checksum(cells[key]) == cells[key].metadata.nbgrader.checksum
-            text = "No response." if is_blank and not utils.is_task(cells[key]) else None
+            is_blank = utils.compute_checksum(cells[key].node) == cells[key].checksum
+            text = "No response." if is_blank and not cells[key].is_task else None
             stored.change(writer.gradebook, api.Comment, key, auto_comment=text)
 
 

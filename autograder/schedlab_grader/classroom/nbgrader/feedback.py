@@ -24,8 +24,7 @@ from schedlab_grader.classroom.standing.settling import settle
 from schedlab_grader.classroom.standing.standing import Standing
 from schedlab_grader.classroom.writing import Writer
 from schedlab_grader.exercises.points import score_text
-from schedlab_grader.marking.repair import is_graded
-from schedlab_grader.notebooks.build import exercise_numbers
+from schedlab_grader.notebooks.cells import Cell, Notebook
 
 _STYLE = """<style>
 .anchor-link, .output_prompt { display: none; }
@@ -39,13 +38,13 @@ _STYLE = """<style>
 </style>"""
 
 
-def _without_hidden_parts(cell: NotebookNode) -> None:
-    if (released := cell.metadata.get("schedlab", {}).get("released")) is None:
+def _remove_hidden_parts(cell: Cell) -> None:
+    if cell.released is None:
         return
-    cell.source = released
-    if cell.cell_type == "code" and is_graded(cell):
+    cell.node.source = cell.released
+    if cell.is_code and cell.is_graded:
         text = "This cell has hidden tests, so its output is not shown."
-        cell.outputs = [new_output("stream", name="stdout", text=text)]
+        cell.node.outputs = [new_output("stream", name="stdout", text=text)]
 
 
 def _labelled(page: str, standing: Standing, numbers: dict[str, int]) -> str:
@@ -101,12 +100,12 @@ class FeedbackExporter(HTMLExporter):
     ) -> tuple[str, dict[str, Any]]:
         nb, names = deepcopy(nb), resources["nbgrader"]
         standing = self._standings[names["assignment"], names["student"]]
-        for cell in nb.cells:
-            _without_hidden_parts(cell)
+        for cell in Notebook(nb).cells:
+            _remove_hidden_parts(cell)
         if is_lab := names["notebook"] == standing.rules.lab:
             show_marks(nb, standing)
         page, resources = super().from_notebook_node(nb, resources, **options)
-        page = _labelled(page, standing, exercise_numbers(nb)) if is_lab else page
+        page = _labelled(page, standing, Notebook(nb).exercise_numbers()) if is_lab else page
         return page.replace("</head>", f"{stamp(standing)}</head>", 1), resources
 
 

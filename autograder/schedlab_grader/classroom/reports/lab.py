@@ -15,11 +15,10 @@ from schedlab_grader.classroom.reports.notices import NAMES_SHOWN, lateness_text
 from schedlab_grader.classroom.reports.similarity import Pair, similar_pairs
 from schedlab_grader.classroom.standing.facts import current_scores
 from schedlab_grader.classroom.standing.records import Record
-from schedlab_grader.classroom.standing.standing import Standing
+from schedlab_grader.classroom.standing.standing import Reason, Standing
 from schedlab_grader.classroom.times import time_text
 from schedlab_grader.exercises.points import score_text
 from schedlab_grader.marking.marks import ExerciseMark
-from schedlab_grader.notebooks.build import exercise_numbers
 
 _BANDS = 10
 _MISTAKES_SHOWN = 3
@@ -64,7 +63,7 @@ class Report:
             for one in scores.students
             for standing in [scores.standing(name, one.id)]
         ]
-        self.missing = [one.id for one in everyone if one.standing.status == "missing"]
+        self.missing = [one.id for one in everyone if one.standing.reason is Reason.MISSING]
         self.handed = [one for one in everyone if one.standing.has_work]
         self.graded = [one for one in self.handed if not one.standing.reason]
         self.not_graded = [one for one in self.handed if one.standing.reason]
@@ -154,7 +153,7 @@ class Report:
 
     def _numbers(self) -> dict[str, int]:
         try:
-            return exercise_numbers(self._assignment.master)
+            return self._assignment.master.exercise_numbers()
         except InputError:  # The release is gone, which each score's note says.
             return {}
 

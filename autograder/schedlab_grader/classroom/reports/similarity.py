@@ -4,18 +4,19 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import combinations
-
-from nbformat import NotebookNode
+from typing import NamedTuple
 
 from schedlab.errors import InputError
 from schedlab_grader.classroom.assignment import LabAssignment
 from schedlab_grader.classroom.digests import text_digest
 from schedlab_grader.classroom.standing.records import Record
-from schedlab_grader.marking.repair import grade_id, repair
-from schedlab_grader.marking.submission import HandedCell, parse_notebook
-from schedlab_grader.notebooks.build import build_notebook, cell_digest, own_cells
+from schedlab_grader.exercises.results import Outcome
+from schedlab_grader.marking.repair import repair
+from schedlab_grader.notebooks.build import build_notebook
+from schedlab_grader.notebooks.cells import Cell, Notebook, cell_digest
+from schedlab_grader.notebooks.reading import parse_notebook
 from schedlab_grader.notebooks.source import Answer
 
 # Text that more students share than this, or than this share of a large class, is common.
@@ -28,14 +29,20 @@ _PREDICTION = re.compile(r"lab\.answer\([^()]*\)")
 _SAME_ORIGIN = "cells or saved output that came from one notebook"
 _SAME_FILE = "the same file, byte for byte"
 
-# What sort of text it is, and the text.
-Sign = tuple[str, str]
+
+class Sign(NamedTuple):
+    """Something that two submissions share."""
+
+    description: str
+    text: str = ""
+    # Like `text` it must be the same in both, but it is not worth showing.
+    digest: str = ""
 
 
 @dataclass
 class Pair:
     students: tuple[str, str]
-    signs: list[Sign] = field(default_factory=list)
+    signs: list[tuple[str, str]] = field(default_factory=list)
 
 
 def similar_pairs(lab: LabAssignment, records: Mapping[str, Record]) -> list[Pair]:
@@ -47,8 +54,8 @@ def similar_pairs(lab: LabAssignment, records: Mapping[str, Record]) -> list[Pai
             data = lab.submission(student).notebook
             handed = parse_notebook(data)
             # The lab's other cells are nobody's own, even once they are dropped or reworded.
-            own = [cell for cell in handed.cells if given.could_be_own(cell, handed.given)]
-            notebook = repair(replace(handed, cells=own), lab.master)[0]
+            own = [cell.node for cell in handed.cells if given.could_be_own(cell, handed)]
+            notebook = Notebook(repair(Notebook(handed.node | {"cells": own}), lab.master.node)[0])
         except InputError:
             continue
         signs = [*_remarks(notebook, given), *_wrong_answers(notebook, record, given)]
@@ -60,7 +67,7 @@ def similar_pairs(lab: LabAssignment, records: Mapping[str, Record]) -> list[Pai
         if len(students) <= max(_FEW, _SMALL_SHARE * len(records)):
             for two in combinations(students, 2):
                 pair = pairs.setdefault(two, Pair(two))
-                shown = (sign[0], "") if sign[0] in (_SAME_ORIGIN, _SAME_FILE) else sign
+                shown = sign.description, sign.text
                 if shown not in pair.signs:
                     pair.signs.append(shown)
     return sorted(pairs.values(), key=lambda pair: (-len(pair.signs), pair.students))
@@ -74,18 +81,18 @@ class _Given:
         texts += [cell.source for cell in build_notebook(lab.lab).cells]
         texts += [answer.code for key in lab.lab.exercises for answer in _answers(lab, key)]
         self.text = _squeezed("\n".join(texts)).casefold()
-        self.ids = set(_RANDOM_ID.findall(json.dumps(lab.master)))
+        self.ids = set(_RANDOM_ID.findall(json.dumps(lab.master.node)))
         self.lines = {line for text in texts for line in _code_lines(text)}
         self.starters = {
-            key: set(_code_lines("\n".join(cell.source for cell in cells)))
-            for key, cells in own_cells(lab.master).items()
+            key: set(_code_lines("\n".join(code)))
+            for key, code in lab.master.exercise_code().items()
         }
-        self._cells = {grade_id(cell) for cell in lab.master.cells if grade_id(cell)}
+        self._cells = lab.master.by_grade_id
 
-    def could_be_own(self, cell: HandedCell, given: Mapping[str, str]) -> bool:
+    def could_be_own(self, cell: Cell, handed: Notebook) -> bool:
         if cell.grade_id:
             return cell.grade_id in self._cells
-        return cell_digest(cell.source) not in given.values()
+        return cell_digest(cell.source) not in handed.first_digests.values()
 
 
 def _answers(lab: LabAssignment, key: str) -> list[Answer]:
@@ -104,36 +111,35 @@ def _code_lines(source: str) -> list[str]:
     return list(filter(None, lines))
 
 
-def _traces(data: bytes, notebook: NotebookNode, given: _Given) -> Iterator[Sign]:
+def _traces(data: bytes, notebook: Notebook, given: _Given) -> Iterator[Sign]:
     text = data.decode(errors="replace")
-    yield from ((_SAME_ORIGIN, one) for one in _RANDOM_ID.findall(text) if one not in given.ids)
+    yield from (Sign(_SAME_ORIGIN, digest=one) for one in {*_RANDOM_ID.findall(text)} - given.ids)
     # Files that hold nothing but the published answers may be alike by themselves.
-    code = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
+    code = "\n".join(cell.source for cell in notebook.cells if cell.is_code)
     if '"output_type"' in text or not given.lines.issuperset(
         _code_lines(_PREDICTION.sub("", code))
     ):
-        yield _SAME_FILE, text_digest(text)
+        yield Sign(_SAME_FILE, digest=text_digest(text))
 
 
-def _remarks(notebook: NotebookNode, given: _Given) -> Iterator[Sign]:
+def _remarks(notebook: Notebook, given: _Given) -> Iterator[Sign]:
     for cell in notebook.cells:
-        is_code = cell.cell_type == "code"
         for line in cell.source.splitlines():
             comment = _COMMENT.search(line)
-            text = _squeezed((comment[1] if comment else "") if is_code else line)
+            text = _squeezed((comment[1] if comment else "") if cell.is_code else line)
             is_prose = not re.search(r"kubectl|cluster\.|lab\.", text)
             if len(text) >= _SHORTEST_REMARK and is_prose and text.casefold() not in given.text:
-                yield "the comment" if is_code else "the note", text
+                yield Sign("the comment" if cell.is_code else "the note", text)
 
 
-def _wrong_answers(notebook: NotebookNode, record: Record, given: _Given) -> Iterator[Sign]:
+def _wrong_answers(notebook: Notebook, record: Record, given: _Given) -> Iterator[Sign]:
     """A prediction has too few possible answers to count, and so has a starter with one slip."""
-    cells = own_cells(notebook)
+    cells = notebook.exercise_code()
     for mark in record.exercises:
-        if mark.outcome != "failed":
+        if mark.outcome != Outcome.FAILED:
             continue
-        code = "\n".join(cell.source for cell in cells.get(mark.id, []))
+        code = "\n".join(cells.get(mark.id, []))
         lines = _code_lines(_PREDICTION.sub("", code))
         written = [line for line in lines if line not in given.starters.get(mark.id, ())]
         if len("".join(written)) >= _SHORTEST_ANSWER and not given.lines.issuperset(written):
-            yield f"a wrong answer to “{mark.title}”", "\n".join(written)
+            yield Sign(f"a wrong answer to “{mark.title}”", "\n".join(written))

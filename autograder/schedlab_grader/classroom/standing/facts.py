@@ -95,7 +95,7 @@ class Reader:
 
     def _read_lab(self, lab: LabAssignment) -> None:
         try:
-            self.rules = replace(self.rules, given=lab.given, basis=lab.basis)
+            self.rules = replace(self.rules, given=lab.master.given_to_everyone, basis=lab.basis)
         except InputError as error:
             warning = f"The score cannot be checked against the assignment. {error}"
         else:

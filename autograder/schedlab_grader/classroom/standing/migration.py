@@ -5,15 +5,12 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
-from nbformat import NotebookNode, from_dict
-
-from schedlab.files import read_json
 from schedlab_grader.classroom.assignment import LabAssignment
 from schedlab_grader.classroom.digests import files_digest
 from schedlab_grader.classroom.standing.records import Record
 from schedlab_grader.classroom.times import TIMESTAMP_FILE
-from schedlab_grader.marking.submission import Unreadable, read_side_files
-from schedlab_grader.notebooks.text import as_text
+from schedlab_grader.marking.submission import read_side_files
+from schedlab_grader.notebooks.reading import Unreadable, peek_at
 
 _RELEASE_1_LIMITS = (
     "cell_seconds",
@@ -34,7 +31,8 @@ def from_format_1(stored: dict[str, Any], lab: LabAssignment, student: str, work
         record = replace(record, penalties={lab.notebook: stored["penalty"]})
     if not stored["autograded"]:
         return record
-    checks = lab.checks(student, _marked_notebook(lab, student))
+    marked = peek_at(lab.path("autograded", student))  # It has the test cells as they were.
+    checks = lab.checks(student, marked if marked.cells else None)
     if stored.get("tests"):
         is_same = stored["checks"] == lab.own_digest
     else:
@@ -60,20 +58,13 @@ def _old_digests(lab: LabAssignment, student: str) -> set[str]:
     return digests
 
 
-def _marked_notebook(lab: LabAssignment, student: str) -> NotebookNode | None:
-    """It has the test cells as they were."""
-    cells = read_json(lab.path("autograded", student)).get("cells", [])
-    cells = [cell | {"source": as_text(cell["source"]), "outputs": []} for cell in cells]
-    return from_dict({"cells": cells}) if cells else None
-
-
 def _is_release_1_basis(basis: str, lab: LabAssignment) -> bool:
     """Release 1 had one digest for everything, the late rule included."""
     limits = {name: asdict(lab.settings)[name] for name in _RELEASE_1_LIMITS}
     now = [lab.course.config.get(n, {}) for n in ("AssignLatePenalties", "LateSubmissionPlugin")]
     rules: list[Any] = [now, [{}, {}], [{}, {"penalty_method": "zero"}]]
     texts = (
-        json.dumps(["1.0.0", lab.master, limits | more, rule], sort_keys=True, default=str)
+        json.dumps(["1.0.0", lab.master.node, limits | more, rule], sort_keys=True, default=str)
         for rule in rules
         for more in ({"backend": None, "require_sandbox": one} for one in (False, True))
     )
@@ -83,7 +74,7 @@ def _is_release_1_basis(basis: str, lab: LabAssignment) -> bool:
 def _has_same_copies(lab: LabAssignment, student: str) -> bool:
     """nbgrader kept the instructor's files, as they were, with the graded work."""
     folder = lab.path("autograded", student).parent
-    places = (folder / "labs" / lab.lab_name, lab.own_checks), (folder, lab.given_files)
+    places = (folder / "labs" / lab.master.lab, lab.own_checks), (folder, lab.given_files)
     return not folder.is_dir() or all(
         files.items() <= read_side_files(place, lab.settings.submission_mib)[0].items()
         for place, files in places

@@ -77,9 +77,9 @@ def update(
 
 def _apply(writer: Writer, lab: LabAssignment, draft: Draft, *, generates: bool) -> LabAssignment:
     writer.back_up()
-    writer.write(lab.path("source"), nbformat.writes(draft.new).encode() + b"\n")
+    writer.write(lab.path("source"), nbformat.writes(draft.new.node).encode() + b"\n")
     # Releases 1 and 2 kept here what the notebook now carries.
-    writer.remove(lab.path("source").with_name("labs") / draft.new.metadata.schedlab.lab)
+    writer.remove(lab.path("source").with_name("labs") / draft.new.lab)
     if draft.exam:
         write_papers(writer, draft.exam, iter)
     if generates:

@@ -4,18 +4,17 @@ The notebook holds a digest of each cell as it was first built. A cell that diff
 """
 
 import secrets
-from collections import defaultdict
 from collections.abc import Collection, Mapping
-from copy import deepcopy
 from dataclasses import dataclass, field
+from typing import Any
 
-from nbformat import NotebookNode
+from nbformat import from_dict
 
 from schedlab.errors import InputError
 from schedlab.wording import did_you_mean
-from schedlab_grader.marking.matching import grade_id
-from schedlab_grader.notebooks.build import cell_digest, is_given_to_everyone, step_of
-from schedlab_grader.notebooks.scheme import Worth, cell_ids, heading_with_points, set_worth
+from schedlab_grader.notebooks.cells import Cell, Notebook, cell_digest
+from schedlab_grader.notebooks.merge import Pair, merge
+from schedlab_grader.notebooks.scheme import Worth, apply_scheme, cell_ids, heading_with_points
 
 
 @dataclass(frozen=True)
@@ -28,97 +27,77 @@ class Edits:
     points: Mapping[str, float] = field(default_factory=dict)
 
 
-def exercises_in(notebook: NotebookNode) -> dict[str, NotebookNode]:
-    """Each one's test cell."""
-    return {step_of(cell)[1]: cell for cell in notebook.cells if step_of(cell)[0] == "test"}
-
-
-def _digest(cell: NotebookNode) -> str:
-    return cell_digest(cell.metadata.get("schedlab", {}).get("starter", cell.source))
-
-
 class Rebuild:
-    """`given` has the first digests, by cell id. `notes` names what of theirs was kept."""
+    """`first` has the digests as built, by cell id. `notes` says which edits were kept."""
 
-    def __init__(self, old: NotebookNode, new: NotebookNode, given: Mapping[str, str]) -> None:
-        self._old, self._given = old, given
-        self._new: NotebookNode = deepcopy(new)
-        self._by_grade_id = {grade_id(cell): cell for cell in old.cells if grade_id(cell)}
+    def __init__(self, old: Notebook, new: Notebook, first: Mapping[str, str]) -> None:
+        self._old, self._new, self._first = old, new, first
         self.notes: list[str] = []
 
-    def notebook(self, edits: Edits) -> NotebookNode:
-        had, has = exercises_in(self._old), exercises_in(self._new)
+    def notebook(self, edits: Edits) -> Notebook:
+        old, new, dropped = self._old, self._new, cell_ids(self._dropped(edits))
+        # nbgrader keeps an instructor's grade ids sound, so no cell is matched by its text.
+        places = {cell.grade_id: place for place, cell in enumerate(new.cells) if cell.grade_id}
+        pairs = merge(old, new, self._first, [places.get(cell.grade_id) for cell in old.cells])
+        pairs = [pair for pair in pairs if not (pair.new and pair.new.grade_id in dropped)]
+        cells = list(filter(None, map(self._resolve, pairs)))
+        metadata = old.node.metadata | {"schedlab": new.node.metadata.schedlab}
+        merged = Notebook(from_dict(new.node | {"cells": cells, "metadata": metadata}))
+        apply_scheme(merged, {key: self._worth(key, edits) for key in merged.tests})
+        return Notebook(merged.node)
+
+    def _dropped(self, edits: Edits) -> set[str]:
+        """Return the exercises to leave out, and refuse edits that cannot be made."""
+        had, has = self._old.tests, self._new.tests
         for key in (*edits.drop, *edits.give, *edits.restore, *edits.points):
             if key not in has and not (key in had and key in edits.drop):
                 guess = did_you_mean(key, has) or f" It has: {', '.join(has)}."
                 raise InputError(f'The lab has no exercise "{key}".{guess}')
-        deleted = {key for key in has if key not in had and key[-64:] in self._given}
-        dropped = (deleted - set(edits.restore)) | set(edits.drop) | (had.keys() - has.keys())
+        deleted = {key for key in has if key not in had and has[key].id in self._first}
+        dropped = (deleted - set(edits.restore)) | set(edits.drop)
         if unusable := dropped & {*edits.give, *edits.points}:
             raise InputError(f"{min(unusable)} is dropped. Bring it back with --restore.")
         if dropped >= has.keys():
             raise InputError("That would leave no exercise. To leave it out, see c.Term.weights.")
-        own = self._own_cells(cell_ids(had))
-        cells = list(own[-1])
-        for place, cell in enumerate(self._new.cells):
-            if grade_id(cell) not in cell_ids(dropped) and not self._was_removed(
-                cell, cell_ids(has)
-            ):
-                cells.append(self._merged(cell))
-            cells += own[place]
-        merged = self._new
-        merged.cells = cells
-        merged.metadata = NotebookNode(self._old.metadata | {"schedlab": merged.metadata.schedlab})
-        for key in exercises_in(merged):
-            self._settle(merged, key, has[key].metadata.nbgrader.points, edits)
-        return merged
+        return dropped
 
-    def _was_removed(self, cell: NotebookNode, of_exercises: set[str]) -> bool:
-        """Whether the instructor has deleted it, or made a lesson's cell their own."""
-        if key := grade_id(cell):
-            is_optional = key not in of_exercises
-            return is_optional and cell.id in self._given and key not in self._by_grade_id
-        was_there = _digest(cell) in self._given.values()
-        return was_there and _digest(cell) not in map(_digest, self._old.cells)
+    def _resolve(self, pair: Pair) -> Any:
+        """Return the cell to keep, or None. The instructor's edits and deletions win."""
+        old, new, first, is_lesson = pair
+        if old is None:
+            return new.node if new and not self._was_deleted(new) else None
+        if new and (first is None or old.digest in (first, new.digest)):
+            return new.node
+        if new is None and self._is_the_labs(old):
+            return None
+        if is_lesson or not (old.id or new):
+            self.notes.append(f'Kept your version of the lesson at "{old.source[:40]}".')
+            return old.node | {"id": secrets.token_hex(8)}
+        if new and new.digest != first and not new.grade_id.endswith("-heading"):
+            self.notes.append(f"Kept your text in {new.grade_id}, though the lab's has changed.")
+        return old.node
 
-    def _merged(self, new: NotebookNode) -> NotebookNode:
-        old = self._by_grade_id.get(grade_id(new))
-        first = self._given.get(new.id)
-        if old is None or first is None or _digest(old) in (first, _digest(new)):
-            return new
-        if _digest(new) != first and not grade_id(new).endswith("-heading"):
-            self.notes.append(f"Kept your text in {grade_id(new)}, though the lab's has changed.")
-        kept: NotebookNode = deepcopy(old)
-        return kept
+    def _is_the_labs(self, old: Cell) -> bool:
+        if old.grade_id:
+            return old.grade_id in {*cell_ids(self._old.tests), *self._new.by_grade_id}
+        return old.digest in {*self._first.values(), *self._new.stored_digests.values()}
 
-    def _own_cells(self, of_exercises: set[str]) -> dict[int, list[NotebookNode]]:
-        """By the place in the new notebook of the cell that they follow."""
-        keys = [grade_id(cell) or _digest(cell) for cell in self._new.cells]
-        own: dict[int, list[NotebookNode]] = defaultdict(list)
-        anchor = -1
-        for cell in self._old.cells:
-            key = grade_id(cell) or _digest(cell)
-            if key in keys:
-                anchor = keys.index(key, anchor + 1) if key in keys[anchor + 1 :] else anchor
-            elif key not in of_exercises and key not in self._given.values():
-                kept = deepcopy(cell)
-                if kept.get("id", "lesson-").startswith("lesson-"):
-                    kept.id = secrets.token_hex(8)
-                    self.notes.append(f'Kept your version of the lesson at "{cell.source[:40]}".')
-                own[anchor].append(kept)
-        return own
+    def _was_deleted(self, new: Cell) -> bool:
+        """An exercise's cells come back, unless the whole exercise is dropped."""
+        if new.grade_id:
+            return new.id in self._first and new.grade_id not in cell_ids(self._new.tests)
+        is_present = any(cell.digest == new.digest for cell in self._old.cells)
+        return new.digest in self._first.values() and not is_present
 
-    def _settle(self, merged: NotebookNode, key: str, labs_points: float, edits: Edits) -> None:
-        """The exercise's points, and whether everyone gets them."""
-        old, points = self._by_grade_id.get(key), labs_points
-        if old is not None and key not in edits.restore and self._has_own_points(key, old):
-            points = old.metadata.nbgrader.points
-        was_given = old is not None and is_given_to_everyone(old) and key not in edits.restore
-        worth = Worth(edits.points.get(key, points), labs_points, was_given or key in edits.give)
-        set_worth(merged, key, worth)
+    def _worth(self, key: str, edits: Edits) -> Worth:
+        old = None if key in edits.restore else self._old.by_grade_id.get(key)
+        labs_points = self._new.tests[key].points
+        points = old.points if old and self._has_own_points(key, old) else labs_points
+        is_given = key in edits.give or bool(old and old.is_given_to_everyone)
+        return Worth(edits.points.get(key, points), labs_points, is_given)
 
-    def _has_own_points(self, key: str, test: NotebookNode) -> bool:
+    def _has_own_points(self, key: str, test: Cell) -> bool:
         """The heading as it was first built had the lab's points in it."""
-        heading = self._by_grade_id.get(f"{key}-heading")
-        text = heading_with_points(heading.source, test.metadata.nbgrader.points) if heading else ""
-        return cell_digest(text) != self._given.get(f"{key}-heading"[-64:])
+        heading = self._old.heading(key)
+        text = heading_with_points(heading.source, test.points) if heading else ""
+        return cell_digest(text) != self._first.get(f"{key}-heading"[-64:])

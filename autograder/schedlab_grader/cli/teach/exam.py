@@ -13,11 +13,10 @@ from schedlab_grader.cli import printable
 from schedlab_grader.cli.teach.course import changing_the_course, this_course
 
 if TYPE_CHECKING:
-    from nbformat import NotebookNode
-
     from schedlab_grader.classroom.course import Course
     from schedlab_grader.classroom.exams.definition import Exam
     from schedlab_grader.classroom.writing import Writer
+    from schedlab_grader.notebooks.cells import Notebook
 
 _LINES_OF_PROGRESS = 10
 
@@ -36,21 +35,19 @@ def _track(students: Sequence[str]) -> Iterable[str]:
             say(f"{done}/{len(students)} papers")
 
 
-def _source(course: "Course", name: str) -> "NotebookNode":
+def _source(course: "Course", name: str) -> "Notebook":
     """It has the instructor's own edits, such as a dropped question."""
-    from schedlab_grader.classroom.assignment import read_source
+    from schedlab_grader.notebooks.reading import read_source
 
     return read_source(course.folder("source", name) / f"{name}.ipynb")
 
 
 def _summary(course: "Course", exam: "Exam") -> str:
     from schedlab.kube.tables import Table
-    from schedlab_grader.classroom.digests import points_of
     from schedlab_grader.exercises.points import points_text, score_text
-    from schedlab_grader.notebooks.build import exercise_numbers
 
     source, exercises = _source(course, exam.name), exam.questions.exercises()
-    numbers, points = exercise_numbers(source), points_of(source)
+    numbers, points = source.exercise_numbers(), source.points
     asked = [key for key in numbers if key in exercises]
     rows = [(str(numbers[k]), k, exam.questions.topics[k], score_text(points[k])) for k in asked]
     total = points_text(sum(points.values()))
@@ -166,6 +163,6 @@ def solution(
     owner = owner or made.require(student)
     # This goes to a student, so it has no hidden test or mark scheme of the instructor's.
     for step in (ClearHiddenTests, ClearMarkScheme):
-        step(config=course.config).preprocess(notebook, {})
+        step(config=course.config).preprocess(notebook.node, {})
     solve(notebook, owner, made.questions, made.seed(owner))
-    print(nbformat.writes(notebook, ensure_ascii=True))
+    print(nbformat.writes(notebook.node, ensure_ascii=True))

@@ -3,13 +3,11 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from schedlab.files import read_json
-from schedlab.rules.objects import dig
 from schedlab_grader.exercises.points import rounded
+from schedlab_grader.notebooks.cells import Notebook
+from schedlab_grader.notebooks.reading import peek_at
 from schedlab_grader.notebooks.scheme import scheme_of
-from schedlab_grader.notebooks.text import as_text, cells_of
 from schedlab_grader.practice.progress.store import read_progress
 
 
@@ -45,22 +43,22 @@ def overview(folder: Path) -> list[LabProgress]:
     """Of a lab's notebooks, that in the folder of its name counts, and then the one saved last."""
     found = []
     for path in candidates(folder):
-        notebook = read_json(path)
-        if lab := as_text(dig(notebook, "metadata", "schedlab", "lab")):
+        notebook = peek_at(path)
+        if lab := notebook.lab:
+            notebook.require_known_format()
             found.append(((lab, path.parent.name == lab, path.stat().st_mtime_ns, path), notebook))
     chosen = {lab: (path, notebook) for (lab, _, _, path), notebook in sorted(found)}
     return [_lab_progress(lab, *chosen[lab]) for lab in chosen]
 
 
-def _lab_progress(lab: str, path: Path, notebook: dict[str, Any]) -> LabProgress:
-    progress, cells = read_progress(path.parent, lab, notebook), cells_of(notebook)
-    graded = {as_text(dig(cell, "metadata", "nbgrader", "grade_id")): cell for cell in cells}
-    scheme = scheme_of(notebook)
+def _lab_progress(lab: str, path: Path, notebook: Notebook) -> LabProgress:
+    progress, scheme = read_progress(path.parent, lab, notebook), scheme_of(notebook)
     scores = progress.scores(scheme)
-    prose = (as_text(cell.get("source")) for cell in cells if cell.get("cell_type") == "markdown")
+    prose = (cell.source for cell in notebook.cells if cell.kind == "markdown")
     opening = next((text for text in prose if text.startswith("# ")), f"# {lab}")
     minutes = re.search(r"(\d+) minutes", opening)
-    heading = as_text(dig(graded, f"{progress.place}-heading", "source")).partition("\n")[0]
+    cell = notebook.heading(progress.place)
+    heading = cell.source.partition("\n")[0] if cell else ""
     return LabProgress(
         lab=lab,
         notebook=path,

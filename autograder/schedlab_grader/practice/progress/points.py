@@ -7,12 +7,12 @@ from typing import Any
 from IPython.display import display
 
 from schedlab.errors import InputError
-from schedlab.files import read_json
 from schedlab.kube.connection import tell
 from schedlab.ui.notebook import is_run_by_nbgrader
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Result
 from schedlab_grader.exercises.views import Shown, progress_bundle
+from schedlab_grader.notebooks.reading import peek_at
 from schedlab_grader.notebooks.scheme import scheme_for
 from schedlab_grader.practice.own_notebook import OwnNotebook
 from schedlab_grader.practice.progress.store import Progress, editing_progress, read_progress
@@ -22,12 +22,12 @@ class Points:
     def __init__(self, own: OwnNotebook) -> None:
         self._own, self._lab, self._folder = own, own.lab, own.path.parent
         # Read before any check of this kernel can replace an output that holds a score.
-        self._opened_as = read_json(own.path)
+        self._opened_as = peek_at(own.path)
         # Takes the file's place once that cannot be written.
         self._unsaved = Progress() if is_run_by_nbgrader() else None
         self._view: Any = None
         self._exercises: Mapping[str, Exercise] = {}
-        if self._opened_as:
+        if self._opened_as.node:
             self._change(lambda progress: None)
 
     def visit(self, exercise: str) -> None:

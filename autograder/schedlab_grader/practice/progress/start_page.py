@@ -11,7 +11,9 @@ from nbformat.v4 import new_markdown_cell, new_notebook
 from schedlab.errors import InputError
 from schedlab.files import replace_file
 from schedlab_grader.exercises.points import score_text
-from schedlab_grader.notebooks.build import KERNEL, cell_digest
+from schedlab_grader.notebooks.build import KERNEL
+from schedlab_grader.notebooks.cells import cell_digest
+from schedlab_grader.notebooks.migrations import OLD_START_PAGE_DIGESTS
 from schedlab_grader.practice.progress.overview import LabProgress, last_worked_on, overview
 
 START_PAGE = "start-here.ipynb"
@@ -36,8 +38,6 @@ notebook. Close any open lab, run this in a terminal (File → New → Terminal)
 
     {command}"""
 _OUR_CELLS = ("introduction", "update", "labs", "tips")
-# An older page is one cell. These are its two wordings, without the rows of its table.
-_OLDER_DIGESTS = ("37c8641624", "67d9092fe5")
 
 
 def _link(text: str, lab: LabProgress, folder: Path, exercise: str = "") -> str:
@@ -104,4 +104,4 @@ def write_start_page(folder: Path, notice: str = "") -> None:
 
 def _is_ours(cell: NotebookNode) -> bool:
     prose = re.sub(r"(?m)^\| \[.*\n", "", cell.source)
-    return cell.get("id") in _OUR_CELLS or cell_digest(prose) in _OLDER_DIGESTS
+    return cell.get("id") in _OUR_CELLS or cell_digest(prose) in OLD_START_PAGE_DIGESTS

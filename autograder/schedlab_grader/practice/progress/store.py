@@ -11,8 +11,8 @@ from typing import Any
 from schedlab.errors import InputError
 from schedlab.files import Damaged, Format, damaged_path, write_atomic
 from schedlab.rules.objects import dig
+from schedlab_grader.notebooks.cells import Notebook, is_number
 from schedlab_grader.notebooks.scheme import Worth
-from schedlab_grader.notebooks.text import cells_of, is_number
 
 FORMAT = Format(1)
 # With a dot, so that it is no part of the work that is marked.
@@ -56,13 +56,13 @@ class Progress:
         }
 
 
-def read_progress(folder: Path, lab: str, notebook: dict[str, Any]) -> Progress:
+def read_progress(folder: Path, lab: str, notebook: Notebook) -> Progress:
     """With the scores in the notebook's outputs, which is where release 1 kept them."""
     return _progress(_read(folder / FILE) or {}, lab, notebook)
 
 
 @contextmanager
-def editing_progress(folder: Path, lab: str, notebook: dict[str, Any]) -> Iterator[Progress]:
+def editing_progress(folder: Path, lab: str, notebook: Notebook) -> Iterator[Progress]:
     """Other kernels wait their turn. Raises InputError if the file cannot be written."""
     from filelock import FileLock
 
@@ -89,7 +89,7 @@ def _read(path: Path) -> dict[str, Any] | None:
         return None
 
 
-def _progress(labs: dict[str, Any], lab: str, notebook: dict[str, Any]) -> Progress:
+def _progress(labs: dict[str, Any], lab: str, notebook: Notebook) -> Progress:
     seen = dig(labs, lab, "seen")
     progress = Progress(
         _scores(dig(labs, lab, "best")),
@@ -98,7 +98,8 @@ def _progress(labs: dict[str, Any], lab: str, notebook: dict[str, Any]) -> Progr
         str(dig(labs, lab, "place", default="")),
         seen if is_number(seen) else 0,
     )
-    saved = _scores_in_outputs(notebook)
+    stamps = ((cell.exercise, stamp) for cell in notebook.cells for stamp in cell.stamps)
+    saved = {key: stamp for key, stamp in stamps if key and is_number(stamp.get("score"))}
     for exercise, stamp in saved.items():
         score, out_of = stamp["score"], stamp.get("out_of")
         if out_of and is_number(out_of):
@@ -112,14 +113,3 @@ def _progress(labs: dict[str, Any], lab: str, notebook: dict[str, Any]) -> Progr
 def _scores(stored: object) -> dict[str, float]:
     items = stored.items() if isinstance(stored, dict) else ()
     return {exercise: score for exercise, score in items if is_number(score)}
-
-
-def _scores_in_outputs(notebook: dict[str, Any]) -> dict[str, Any]:
-    return {
-        exercise: output["metadata"]["schedlab"]
-        for cell in cells_of(notebook)
-        if isinstance(exercise := dig(cell, "metadata", "schedlab", "exercise"), str)
-        and isinstance(cell.get("outputs"), list)
-        for output in cell["outputs"]
-        if is_number(dig(output, "metadata", "schedlab", "score"))
-    }

@@ -1,1 +1,0 @@
-"""Bringing a student's notebooks up to the current labs, with their work."""
