@@ -320,19 +320,22 @@ class YourOwnScheduler:
 
     def scene(self, cluster: Cluster) -> None:
         # Without any one filter, some pod that must wait gets a node.
-        cluster.set_gpus(["node01", "node02"], 2)
+        # A trainer needs 3 GPUs, so counting pods goes wrong, and so does "some GPU is free".
+        cluster.set_gpus(["node01", "node02"], 6)
+        cluster.set_gpus("node03", 2)
         cluster.label(["node01", "node02"], "disk=ssd")
         cluster.label("node03", "disk=hdd")
         # node01 has two taints, and archive wants two labels, so that `any` cannot pass for `all`.
         cluster.taint(["node01", "node02"], FENCE)
         cluster.cordon("node01")
         cluster.run("web", tolerations=["dedicated=web:NoSchedule"], spec=MINE)
-        cluster.run("db", node_selector={"disk": "ssd"}, spec=MINE)
+        other_effect = ["dedicated=gpu:NoExecute"]
+        cluster.run("db", node_selector={"disk": "ssd"}, tolerations=other_effect, spec=MINE)
         cluster.run("cache", node_selector={"disk": "ssd"}, tolerations=[FENCE], spec=MINE)
         labels = {"disk": "hdd", "kubernetes.io/os": "linux"}
         cluster.run("archive", node_selector=labels, tolerations=[FENCE], spec=MINE)
         for name in TRAINERS:
-            cluster.run(name, gpus=1, tolerations=[FENCE], spec=MINE)
+            cluster.run(name, gpus=3, tolerations=[FENCE], spec=MINE)
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
@@ -345,15 +348,19 @@ class YourOwnScheduler:
             expect_bound(expect, "cache", "node02", why)
             expect_bound(expect, "archive", "node03", why)
             node = node_of(expect.pod("db").object)
-            why = "Every node with disk=ssd has a taint that db does not tolerate."
+            why = (
+                "Every node with disk=ssd has a taint that db does not tolerate. Its toleration "
+                "says NoExecute, and the taint says NoSchedule. The effect must match too."
+            )
             expect.that(not node, "db should be left Pending", f"it was bound to {node}", why)
         with expect.part(2):
             bound = {name: on for name in TRAINERS if (on := node_of(expect.pod(name).object))}
             expect.that(
                 list(bound.values()) == ["node02"] * 2,
-                "Two train pods should be bound to the open node with GPUs, and one should wait",
+                "Two train pods should be bound to a node with room, and one should wait",
                 f"{len(bound)} are bound" + "".join(f", {n} to {on}" for n, on in bound.items()),
-                "Count the GPUs that are free, after the pods that you have just bound.",
+                "Each train pod needs 3 GPUs. Count the GPUs that are free, not the pods: add "
+                "up what the pods on the node ask for, including those that you have just bound.",
             )
             for name in bound:
                 expect.pod(name).running(placed_by="binding")
