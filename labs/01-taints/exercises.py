@@ -255,3 +255,4 @@ class MendTheWasp:
 
     def check(self, expect: Expect) -> None:
         expect_resistant(expect, "wasp")
+        expect.pod("wasp").fits_exactly()

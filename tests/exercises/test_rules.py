@@ -30,6 +30,7 @@ from tests.explain.builders import (
 from tests.explain.dice import Dice
 
 LINUX = {"kubernetes.io/os": "linux"}
+ARCH = "kubernetes.io/arch"
 CLUSTER = world(
     node(
         "controlplane", labels={CONTROL_PLANE_KEY: ""}, taints=[f"{CONTROL_PLANE_KEY}:NoSchedule"]
@@ -85,6 +86,28 @@ def requiring(*terms, **spec):
 )
 def test_fits_exactly(rule, answer, says):
     assert found(answer, lambda subject: subject.fits_exactly(rule)) == says
+
+
+@pytest.mark.parametrize("machine", ["amd64", "arm64"])
+@pytest.mark.parametrize(
+    ("rule", "answer", "says"),
+    [
+        ("", pod(nodeSelector={ARCH: "amd64"}), f"{ARCH}=arm64"),
+        ("", pod(nodeSelector={ARCH: "arm64"}), f"{ARCH}=amd64"),
+        ("", requiring(f"beta.{ARCH}=amd64"), f"beta.{ARCH}=arm64"),
+        ("", requiring(f"{ARCH} in (amd64,arm64)"), f"{ARCH}=ppc64le"),
+        ("", requiring(f"{ARCH} in (amd64,arm64,ppc64le,s390x)"), f"{ARCH}=other"),
+        ("", requiring(f"{ARCH}!=riscv64"), f"{ARCH}=riscv64"),
+        ("", requiring(ARCH), ""),
+        ("", requiring(f"{ARCH}=amd64", f"beta.{ARCH}!=amd64"), ""),
+        (f"{ARCH}=arm64", requiring(f"beta.{ARCH}=arm64"), ""),
+    ],
+)
+def test_imagined_workers_vary_in_architecture_on_any_machine(machine, rule, answer, says):
+    labels = LINUX | {ARCH: machine, f"beta.{ARCH}": machine}
+    cluster = world(*(node(name, labels=labels) for name in WORKERS))
+    expected = f"it would not fit a worker with {says}" if says else ""
+    assert found(answer, lambda subject: subject.fits_exactly(rule), cluster) == expected
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ lab = Lab(workers=6)
 
 # Every kind node has this folder, so a real kubelet can mount it.
 PATH = "/mnt"
+ARCH = ["kubernetes.io/arch", "beta.kubernetes.io/arch"]
 MODES = ["ReadWriteOnce", "ReadWriteMany"]
 ZONES = ["north", "south", "east", "west", "central"]
 DAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
@@ -87,6 +88,11 @@ def wrong_reach(disk: Obj, nodes: list[Obj], key: str, place: str) -> str:
     named = [value for rule in rules if rule["key"] == key for value in rule.get("values", [])]
     for value in [place, "elsewhere", *named]:
         cases[f"a new worker with {key}={value}"] = like | {HOSTNAME: "node07", key: value}
+    if key != HOSTNAME:
+        mentioned = [v for rule in rules if rule["key"] in ARCH for v in rule.get("values", [])]
+        for arch in ["amd64", "arm64", *mentioned, "other"]:
+            labels = like | {HOSTNAME: "node07"} | dict.fromkeys(ARCH, arch)
+            cases[f"a new worker with {key}={place} and {ARCH[0]}={arch}"] = labels
     for who, labels in cases.items():
         is_wanted = labels.get(key) == place
         if reaches({"metadata": {"labels": labels}}, disk) != is_wanted:

@@ -29,9 +29,11 @@ from schedlab_grader.exercises.counterexamples.labels import (
 )
 
 # A worker stays a Linux machine that is not a control plane, unless the rule is about that.
-_GIVEN_KEYS = {CONTROL_PLANE_KEY} | {
-    f"{prefix}kubernetes.io/{name}" for prefix in ("", "beta.") for name in ("os", "arch")
-}
+_GIVEN_KEYS = {CONTROL_PLANE_KEY, "kubernetes.io/os", "beta.kubernetes.io/os"}
+# A kubelet always sets both of these labels, and to the same value.
+_ARCH, _BETA_ARCH = "kubernetes.io/arch", "beta.kubernetes.io/arch"
+# Not read from the cluster, so that a mark is the same on every machine.
+_ARCHITECTURES = ("amd64", "arm64", "ppc64le", "s390x")
 _NODE_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?")
 
 
@@ -134,6 +136,8 @@ def _contests(
     """Groups of workers that pass `better`, each with those that pass `worse` and rival them."""
     stated, wished = [*better, *worse], _expressions([w["preference"] for w in _wishes(pod)])
     stated_keys = {one["key"] for one in stated}
+    if stated_keys & {_ARCH, _BETA_ARCH}:
+        stated_keys |= {_ARCH, _BETA_ARCH}
     telling = stated_keys | {one["key"] for one in wished}
     contests: dict[object, tuple[list[_Case], list[_Case]]] = {}
     for case in _worker_cases(pod, cluster, stated, _required(pod) + wished):
@@ -167,12 +171,25 @@ def _worker_cases(
     given = _GIVEN_KEYS - {one["key"] for one in stated} | {HOSTNAME}
     names = [str(name) for name in one_of_each(HOSTNAME, _names(cluster, expressions), expressions)]
     varied = [one for one in expressions if one["key"] not in given]
-    for labels in label_cases(varied, cluster.nodes, len(names)):
+    for labels in _node_labels(varied, cluster, len(names)):
         for name in names:
             known = cluster.node(name)
             node = _renamed(_opened(relabelled(known or workers_of(cluster)[0], labels)), name)
             noun = name if known else f"a new worker called {name}"
             yield _Case(node, labels, noun if len(names) > 1 else "a worker")
+
+
+def _node_labels(expressions: list[Obj], cluster: Snapshot, weight: int = 1) -> Iterator[Labels]:
+    """Yield the `label_cases` of a node, which always has exactly one architecture."""
+    keys = [one["key"] for one in expressions if one["key"] in (_ARCH, _BETA_ARCH)]
+    on_arch = [one | {"key": _ARCH} for one in expressions if one["key"] in keys]
+    named = [value for one in on_arch for value in one.get("values") or []]
+    unnamed = next(value for n in count() if (value := f"other{n or ''}") not in named)
+    architectures = one_of_each(_ARCH, [*_ARCHITECTURES, *named, unnamed], on_arch)
+    others = [one for one in expressions if one["key"] not in keys]
+    for labels in label_cases(others, cluster.nodes, weight * len(architectures)):
+        for architecture in architectures:
+            yield labels | dict.fromkeys(keys, architecture)
 
 
 def _on_the_control_plane(pod: Obj, cluster: Snapshot) -> Counterexample | None:
@@ -181,7 +198,7 @@ def _on_the_control_plane(pod: Obj, cluster: Snapshot) -> Counterexample | None:
         if not is_fenced or untolerated(pod, node):
             continue
         varied = [one for one in _required(pod) if one["key"] not in {*_GIVEN_KEYS, HOSTNAME}]
-        for labels in label_cases(varied, cluster.nodes):
+        for labels in _node_labels(varied, cluster):
             case = _Case(relabelled(node, labels), labels, name_of(node))
             imagined = with_nodes(cluster, [case.node])
             if node_is_selected(pod, case.node) and name_of(node) in fitting_nodes(pod, imagined):
