@@ -4,8 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from schedlab_grader.notebooks.build import OPENING_ID, build_notebook
+from schedlab_grader.notebooks.handout import write_lab
 from schedlab_grader.notebooks.source import find_lab
-from schedlab_grader.notebooks.workbook import write_lab
 from tests.browser.jupyter import Lab, laptop_page, screenshot
 
 pytestmark = pytest.mark.browser

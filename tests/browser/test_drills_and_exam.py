@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 
 from schedlab_grader.drills.record import record_path
 from schedlab_grader.notebooks.drills_page import write_drills_page
+from schedlab_grader.notebooks.handout import write_lab
 from schedlab_grader.notebooks.source import find_lab
-from schedlab_grader.notebooks.workbook import write_lab
 from schedlab_grader.practice.progress.start_page import START_PAGE, write_start_page
 from tests.browser.jupyter import PATIENCE_SECONDS, screenshot
 from tests.classroom.courses import Course

@@ -6,9 +6,8 @@ import nbformat
 import pytest
 
 from schedlab_grader.notebooks.build import build_notebook
-from schedlab_grader.notebooks.handout import student_files, with_files
+from schedlab_grader.notebooks.handout import student_files, with_files, write_lab
 from schedlab_grader.notebooks.source import find_lab
-from schedlab_grader.notebooks.workbook import write_lab
 from tests.commands import run, schedlab
 from tests.marking.notebooks import RIGHT, TINY, answered, as_bytes, half_right
 

@@ -9,9 +9,8 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from schedlab_grader.notebooks.build import build_notebook
-from schedlab_grader.notebooks.handout import carried_files
+from schedlab_grader.notebooks.handout import carried_files, write_lab
 from schedlab_grader.notebooks.source import LabSource, all_labs
-from schedlab_grader.notebooks.workbook import write_lab
 from schedlab_grader.practice.progress.overview import overview
 from schedlab_grader.practice.update import is_outdated, update
 from tests.commands import schedlab

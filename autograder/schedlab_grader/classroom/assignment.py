@@ -37,7 +37,7 @@ from schedlab_grader.sandbox.settings import MIB, Settings
 
 
 def lab_notebook(course: Course, assignment: str) -> str:
-    """The name, without its suffix, of the assignment's lab notebook. Nothing if it has none."""
+    """Return the stem of the assignment's lab notebook, or "" if it has none."""
     for step in ("release", "source"):
         paths = sorted(course.folder(step, assignment).glob("*.ipynb"))
         labs = [path.stem for path in paths if peek_at(path).lab]
@@ -49,7 +49,7 @@ def lab_notebook(course: Course, assignment: str) -> str:
 
 
 class LabAssignment:
-    """`overrides` are settings from the command line."""
+    """An assignment that holds a lab. `overrides` are settings from the command line."""
 
     def __init__(self, course: Course, name: str, **overrides: Any) -> None:
         course.require_assignment(name)
@@ -88,7 +88,7 @@ class LabAssignment:
         require_matching(self.master, exercises)
 
     def warnings(self) -> list[str]:
-        """About code that the instructor has added where marking does not run it."""
+        """Warn of code that the instructor has added where marking does not run it."""
         edited = [
             cell.grade_id
             for cell in self.master.cells
@@ -118,7 +118,7 @@ class LabAssignment:
 
     @cached_property
     def given_files(self) -> dict[str, bytes]:
-        """As in nbgrader, the instructor's copy of a file wins over the student's."""
+        """The instructor's side files, which replace the student's copies, as in nbgrader."""
         given = read_side_files(self.path("source").parent, self.settings.submission_mib)[0]
         theirs = self.course.config.Autograde.get("exclude_overwriting", {}).get(self.name, [])
         return {name: data for name, data in given.items() if name not in theirs}
@@ -138,7 +138,7 @@ class LabAssignment:
         return files_digest(b"", self.own_checks, self.given_files)
 
     def checks(self, student: str, notebook: Notebook | None = None) -> dict[str, str]:
-        """By test cell, a digest of what the instructor has it check. Points play no part."""
+        """Return, by test cell, a digest of what it checks. Points play no part."""
         paper = ""
         if self.exam and student in self.exam.marked_as:
             with suppress(Unreadable):
@@ -153,7 +153,7 @@ class LabAssignment:
 
     @cached_property
     def warning_about_points(self) -> str:
-        """For points that were edited in `source/`, where the gradebook does not see them."""
+        """A warning if points were edited in `source/`, where the gradebook does not see them."""
         try:
             source, released = read_source(self.path("source")).points, self.master.points
         except InputError:

@@ -38,12 +38,12 @@ class Course:
         replace_time_readers(config)
 
     def folder(self, step: str, assignment: str, student: str = ".") -> Path:
-        """`step` is source, release, submitted, autograded or feedback."""
+        """Return the folder of a step: source, release, submitted, autograded or feedback."""
         name = getattr(self.folders, f"{step}_directory")
         return Path(os.path.normpath(self.folders.format_path(name, student, assignment)))
 
     def _matches(self, step: str, assignment: str, student: str) -> list[str]:
-        """What the one `*` among the arguments stands for, in the folders that exist."""
+        """Return what the one `*` among the arguments stands for, in the folders that exist."""
         before, after = str(self.folder(step, assignment, student)).rsplit("*", 1)
         pattern = re.compile(f"{re.escape(before)}(.*){re.escape(after)}", re.DOTALL)
         paths = glob.glob(f"{glob.escape(before)}*{glob.escape(after)}")  # noqa: PTH207
@@ -69,7 +69,7 @@ class Course:
         return self.who_has("submitted", assignment)
 
     def in_the_exchange(self, part: str) -> Path:
-        """`outbound`, `inbound` or `feedback`, where nbgrader's default exchange keeps them."""
+        """Return the `outbound`, `inbound` or `feedback` folder of nbgrader's default exchange."""
         root = self.config.Exchange.get("root", "/usr/local/share/nbgrader/exchange")
         return self.root / str(root) / str(self.folders.course_id) / part
 
@@ -81,12 +81,12 @@ class Course:
 
     @property
     def gradebook_file(self) -> Path | None:
-        """None unless the gradebook is SQLite's."""
+        """The gradebook's file, or None if its database is not SQLite."""
         _, is_sqlite, path = str(self.folders.db_url).partition("sqlite:///")
         return self.root / path if is_sqlite else None
 
     def private_paths(self) -> tuple[Path, ...]:
-        """What no kernel may see, wherever the instructor has put it."""
+        """Return the paths that no kernel may see, wherever the instructor has put them."""
         steps = ("source", "solution", "submitted", "autograded", "feedback")
         paths = [getattr(self.folders, f"{step}_directory") for step in steps]
         paths += [self.config.Exchange.get("root", "."), ".", "labs", layout.EXAMS, layout.BACKUPS]
@@ -94,7 +94,7 @@ class Course:
 
     @cached_property
     def _opened(self) -> Gradebook:
-        """Opened once, since its engine keeps the queries that it has compiled."""
+        """The gradebook, opened once because its engine caches compiled queries."""
         # For a new database nbgrader runs `alembic`, even where no environment is activated.
         scripts, path = sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)
         if scripts not in path.split(os.pathsep):
@@ -105,7 +105,7 @@ class Course:
 
     @contextmanager
     def gradebook(self, *, as_committed: bool = False) -> Iterator[Gradebook]:
-        """`as_committed` looks past the change that is under way."""
+        """Open a session. With `as_committed`, it does not see the change under way."""
         try:
             if self.transaction and not as_committed:
                 yield self.transaction
@@ -123,7 +123,7 @@ class Course:
 
 
 def open_course(folder: Path) -> Course:
-    """The course that this folder is, or is in, configured as nbgrader would find it."""
+    """Open the course that holds this folder, configured as nbgrader would find it."""
     root, name = layout.course_around(folder), layout.CONFIG_FILE
     if root is None or not (root / name).is_file():
         raise InputError(
@@ -147,6 +147,6 @@ def open_course(folder: Path) -> Course:
 
 
 def course_of(folders: CourseDirectory) -> Course | None:
-    """One server may hold other courses too, and those stay as nbgrader has them."""
+    """Open the course, or return None for a plain nbgrader course on the same server."""
     is_ours = (Path(folders.root) / layout.COURSE_FILE).is_file()
     return open_course(Path(folders.root)) if is_ours else None

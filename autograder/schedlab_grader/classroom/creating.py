@@ -9,12 +9,12 @@ from schedlab.files import write_new
 from schedlab_grader.classroom import layout
 from schedlab_grader.classroom.course import open_course
 from schedlab_grader.classroom.writing import writing
+from schedlab_grader.notebooks.handout import write_lab
 from schedlab_grader.notebooks.source import all_labs
-from schedlab_grader.notebooks.workbook import write_lab
 
 
 def init_course(root: Path) -> Iterator[tuple[str, str]]:
-    """Overwrites nothing. Yields each line to say, with the name of the lab if that is new."""
+    """Add what the course lacks. Yield each line to print, with the lab's name if it is new."""
     root = root.absolute()
     layout.require_known_course(root)
     template = files("schedlab_grader.classroom") / "nbgrader_config.txt"

@@ -28,7 +28,7 @@ def files_digest(data: bytes, *folders: dict[str, bytes]) -> str:
 
 
 def work_digest(files: Mapping[str, bytes]) -> str:
-    """The same for the same work: saving it again, renaming it or running it changes nothing."""
+    """Return a digest of the work that saving, renaming or running a notebook does not change."""
     work = {name: data for name, data in files.items() if is_work(name) and name not in RESERVED}
     notebooks = [name for name in work if name.endswith(".ipynb")]
     for name in notebooks:
@@ -42,7 +42,7 @@ def work_digest(files: Mapping[str, bytes]) -> str:
 
 
 def folder_digest(folder: Path) -> str:
-    """The `work_digest` of a submission's folder. Past the limit, a file's size stands for it."""
+    """Return the folder's `work_digest`. Past the limit, a file's size stands for its bytes."""
     files, room = {}, _MOST_BYTES
     for path in files_in(folder):
         size = path.stat().st_size

@@ -40,7 +40,7 @@ class Entry(NamedTuple):
 
 @cache
 def _time_of(timestamp: str, zone: str) -> datetime:
-    """Cached, since the exchange is listed again as each submission's marks are stored."""
+    """Parse a time once, since the exchange is listed again for each marked submission."""
     try:
         return parse_time(timestamp, zone)
     except UnreadableTime:
@@ -48,7 +48,7 @@ def _time_of(timestamp: str, zone: str) -> datetime:
 
 
 def entries_of(course: Course, assignment: str) -> dict[str, list[Entry]]:
-    """By student, the earliest first."""
+    """Return each student's submissions in the exchange, the earliest first."""
     found = defaultdict(list)
     # A zone may be written +03. An id that starts with a dot could leave submitted/.
     pattern = rf"([^.].*?)\+{re.escape(assignment)}\+([^+]+(?:(?<= )\+\d+)?)(\+.*)?"
@@ -60,7 +60,7 @@ def entries_of(course: Course, assignment: str) -> dict[str, list[Entry]]:
 
 
 def read_entry(course: Course, entry: Entry) -> tuple[dict[str, bytes], list[str]]:
-    """Returns its regular files that are the student's own, and why any other was left out."""
+    """Return the entry's regular files that the student owns, and why any other was left out."""
     with ExitStack() as stack:
         try:
             top = os.open(entry.path, _NO_LINK | os.O_DIRECTORY)
@@ -76,7 +76,7 @@ def read_entry(course: Course, entry: Entry) -> tuple[dict[str, bytes], list[str
 
 
 def _read_files(course: Course, top: int, owner: int) -> tuple[dict[str, bytes], list[str]]:
-    """It goes by descriptors, so nothing can be swapped for a link once it has been looked at."""
+    """Read the files by descriptor, so that none can be swapped for a link after its check."""
     rules, files, left_out = course.folders, dict[str, bytes](), list[str]()
     room = 1000 * rules.max_dir_size
 

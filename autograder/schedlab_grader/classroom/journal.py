@@ -116,7 +116,7 @@ class Journal:
         _remove(self.folder)
 
     def _take_back(self, swap: _Swap) -> None:
-        """After a kill, someone may work on the new version for days before the next command."""
+        """Take the new version away, and back it up if someone has edited it since a kill."""
         if _written_at(swap.target) > swap.written_at:
             backup = self._root / layout.BACKUPS / f"undone-{self.folder.name}"
             kept = backup / swap.note.stem / swap.target.name

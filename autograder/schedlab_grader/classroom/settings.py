@@ -14,7 +14,7 @@ T = TypeVar("T", bound=Configurable)
 
 
 class Marking(Configurable):
-    """`c.Marking.NAME = VALUE`. Each is a field of `Settings`."""
+    """The settings `c.Marking.NAME`. Each is a field of `Settings`."""
 
     backend = Enum(list(PROGRAMS), None, allow_none=True).tag(config=True)
     cell_seconds = Integer(Settings.cell_seconds, min=1).tag(config=True)
@@ -28,7 +28,7 @@ class Marking(Configurable):
 
 
 def section(kind: type[T], config: Config) -> T:
-    """The settings of one section, of which none may be misspelt."""
+    """Return one section of the settings, and refuse a misspelt name."""
     title, names = kind.__name__, kind.class_trait_names(config=True)
     for name in config[title]:
         if name not in names:

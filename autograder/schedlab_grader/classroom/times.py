@@ -48,7 +48,7 @@ _YEAR_FIRST = re.compile(r"(?<![\d+-])\d{4}[-/. ]\d\d?[-/. ]\d|^\d{8}")
 
 
 class UnreadableTime(InputError, ValueError):
-    """Also a ValueError, which is what nbgrader expects of a bad time."""
+    """A time that cannot be read. It is also a ValueError, which nbgrader expects."""
 
 
 class _Unclear(Exception):
@@ -56,7 +56,7 @@ class _Unclear(Exception):
 
 
 def parse_time(text: str, home_zone: str = "UTC", *, where: str = "The time") -> datetime:
-    """In UTC and without a zone, as the gradebook holds times.
+    """Return the time in UTC and without a zone, as the gradebook holds times.
 
     A time with no zone is in UTC. `home_zone` says what an ambiguous abbreviation stands for.
     """
@@ -78,7 +78,7 @@ def time_text(moment: datetime) -> str:
 
 
 def duration_text(seconds: float) -> str:
-    """The two largest units, such as "2 d 3 h"."""
+    """Word a duration in its two largest units, such as "2 d 3 h"."""
     minutes, rest = divmod(math.ceil(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     days, hours = divmod(hours, 24)
@@ -99,7 +99,7 @@ def timestamp_text(folder: Path) -> str | None:
 
 
 def read_timestamp(folder: Path, root: Path, home_zone: str) -> datetime | None:
-    """When the submission in `folder` was handed in, or None if it does not say."""
+    """Return when the submission in `folder` was handed in, or None if it does not say."""
     text, path = timestamp_text(folder), folder / TIMESTAMP_FILE
     shown = path.relative_to(root) if path.is_relative_to(root) else path
     return None if text is None else parse_time(text, home_zone, where=str(shown))
@@ -127,7 +127,7 @@ def _parse(text: str, home_zone: str) -> datetime:
 
 
 def _parts(text: str) -> tuple[datetime, str | None, int | None]:
-    """What the clock showed, and the zone's abbreviation and offset where those are given."""
+    """Return the clock time, and the zone's abbreviation and offset if the text has them."""
     zones: list[tuple[str | None, int | None]] = []
     # Whatever the text leaves out comes from the default, and so differs between the two.
     defaults = datetime(2000, 1, 1), datetime(2004, 3, 20)

@@ -32,7 +32,7 @@ _LAST_CHANGE = Table("schedlab_change", MetaData(), Column("name", String(32)))
 
 
 class Writer:
-    """Its writes can be read back at once, and become final at `commit` or when `writing` ends."""
+    """Writes to a course. Each is readable at once, and final at `commit` or the block's end."""
 
     def __init__(self, course: Course, scratch: Path) -> None:
         self.course, self._scratch = course, scratch
@@ -45,7 +45,7 @@ class Writer:
 
     @property
     def gradebook(self) -> Gradebook:
-        """Nobody else can write to it from now until the commit."""
+        """The gradebook in this change's transaction, which locks out other writers."""
         if self.course.transaction is None:
             self._open.enter_context(_swapping(self.course))
             gradebook = self._open.enter_context(self.course.gradebook())
@@ -91,7 +91,7 @@ class Writer:
         self._wants_backup = True
 
     def list_change(self, whose: object, paragraph: str) -> None:
-        """Until the commit, a later paragraph about the same marks takes its place."""
+        """Note how a student's marks changed, in place of any uncommitted note about them."""
         self._pending[whose] = paragraph
         if not paragraph:
             del self._pending[whose]
@@ -115,7 +115,7 @@ class Writer:
         self._open.close()
 
     def report(self) -> str:
-        """Lists the marks that have changed."""
+        """Describe the marks that have changed, and where the backup is."""
         heading = f"Marks changed for {counted(len(self.changes), 'student')}:"
         lines = (
             [heading, *(f"  {one}" for one in self.changes)]
@@ -125,7 +125,7 @@ class Writer:
         return "\n".join([*lines, f"The course's marks as they were: {self.backup}"])
 
     def _close(self, backup: Path | None) -> None:
-        """Only the gradebook knows whether a commit that was interrupted went through."""
+        """End the change. Only the gradebook knows whether an interrupted commit went through."""
         journal, self._journal = self._journal, _new_journal(self.course)
         pending, self._pending, self.course.transaction = self._pending, {}, None
         with _swapping(self.course):
@@ -141,7 +141,7 @@ class Writer:
         self._journal.replace(target, staged)
 
     def _write_backup(self) -> Path:
-        """Copying the backup's contents over the course's puts things back as they were."""
+        """Write the backup, whose contents can be copied over the course to restore it."""
         root, database = self.course.root, self.course.gradebook_file
         folder = self.backup or root / layout.BACKUPS / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
         for target, old in list(self._journal.replaced()):
@@ -161,7 +161,7 @@ class Writer:
 
 
 def _copy_database(source: Path, target: Path) -> None:
-    """Through SQLite, so that the copy is whole even while the Formgrader has it open."""
+    """Copy through SQLite, so that the copy is whole even while the Formgrader has it open."""
     try:
         with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
             old.backup(new)
@@ -181,7 +181,7 @@ def _new_journal(course: Course) -> Journal:
 
 
 def _swapping(course: Course) -> FileLock:
-    """Held from a change's first write until it is final, and by whoever reads."""
+    """Return the lock that readers hold, and a writer from its first write until it commits."""
     return FileLock(course.root / layout.WORKING / "swapping.lock", is_singleton=True)
 
 
@@ -210,7 +210,7 @@ def reading(course: Course) -> Iterator[None]:
 
 @contextmanager
 def writing(course: Course) -> Iterator[Writer]:
-    """An exception undoes whatever has been written since the last commit."""
+    """Lock the course and yield its writer. An exception undoes all since the last commit."""
     scratch = course.root / layout.WORKING / "scratch"
     try:
         scratch.parent.mkdir(exist_ok=True)

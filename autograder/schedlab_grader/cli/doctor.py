@@ -50,7 +50,7 @@ def _bubblewrap() -> Diagnosis:
 
 
 def _apparmor_remedy(program: Path) -> str:
-    """Each command is one line, so that it can be pasted with its indent."""
+    """Word the fix for AppArmor, with each command on one line so that it can be pasted."""
     pattern = re.sub(r'[][*?{}^"\\]', r"\\\g<0>", str(program))
     profile = f'profile schedlab-bwrap "{pattern}" flags=(unconfined) {{'
     lines = shlex.join(["abi <abi/4.0>,", profile, "  userns,", "}"])

@@ -26,8 +26,8 @@ def labs(
 ) -> None:
     """Write DIR/<lab>/<lab>.ipynb for each lab. A notebook that is there already is kept."""
     from schedlab_grader.notebooks.drills_page import DRILLS_PAGE, write_drills_page
+    from schedlab_grader.notebooks.handout import write_lab
     from schedlab_grader.notebooks.source import all_labs
-    from schedlab_grader.notebooks.workbook import write_lab
     from schedlab_grader.practice.progress.start_page import START_PAGE, write_start_page
 
     if update:

@@ -60,7 +60,7 @@ def _print_review(record: Record) -> None:
 
 
 def show_task(*, afresh: bool = False) -> bool:
-    """False if no mock exam is under way."""
+    """Print the mock exam's task or review. Return False if no mock exam is under way."""
     home = Home.default()
     with editing_record(home) as record:
         if end_if_out_of_time(home, record):

@@ -61,8 +61,8 @@ def start(
 def _prepare(folder: Path) -> str:
     """Write what is missing. Returns what to say about updates, if there are any."""
     from schedlab_grader.notebooks.drills_page import write_drills_page
+    from schedlab_grader.notebooks.handout import write_lab
     from schedlab_grader.notebooks.source import all_labs, shipped_folder
-    from schedlab_grader.notebooks.workbook import write_lab
     from schedlab_grader.practice.progress.start_page import update_notice, write_start_page
     from schedlab_grader.practice.update import is_outdated
 
@@ -103,7 +103,7 @@ def _run_jupyterlab(folder: Path, arguments: list[str], variables: dict[str, str
 
 
 def _stop(server: "subprocess.Popen[bytes]") -> None:
-    """Jupyter never exits if it is stopped in the middle of reading a file."""
+    """Stop Jupyter, and kill it if it hangs, as it does when stopped while reading a file."""
     server.terminate()
     later = threading.Timer(_STOP_SECONDS, server.kill)
     later.daemon = True

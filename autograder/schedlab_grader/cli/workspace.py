@@ -34,7 +34,7 @@ _DEFAULTS = {
 
 @contextmanager
 def tidy_workspace() -> Iterator[tuple[list[str], dict[str, str]]]:
-    """JupyterLab's flags and environment variables, for a workspace that lasts until it stops."""
+    """Yield JupyterLab's flags and environment variables for a temporary workspace."""
     with tempfile.TemporaryDirectory(prefix="schedlab-workspace-") as name:
         workspaces, settings = Path(name, "workspaces"), Path(name, "labconfig")
         workspace = {"data": _LAYOUT, "metadata": {"id": "default"}}

@@ -31,7 +31,7 @@ class Drill:
 
 
 def drills(near: Path, name: str | None = None) -> list[Drill]:
-    """All of them, or a topic's, or the one with this id. The easiest of each topic come first."""
+    """Return all drills, a topic's, or the one with this id, each topic's easiest first."""
     topics = all_topics(near)
     found = [
         Drill(topic, exercise)
@@ -63,13 +63,13 @@ def odds(drill: Drill, runs: Sequence[DrillRun], now: float) -> float:
 
 
 def choose(options: list[Drill], runs: Sequence[DrillRun], chance: random.Random) -> Drill:
-    """Never the last one again, if there is another."""
+    """Draw the next drill by its odds. The last one is not repeated if there is another."""
     others = [one for one in options if not runs or one.exercise.id != runs[-1].drill] or options
     return chance.choices(others, [odds(one, runs, time.time()) for one in others])[0]
 
 
 def spread_over_topics(options: list[Drill], count: int, chance: random.Random) -> list[Drill]:
-    """The topics take turns, and so do the levels. The easiest come first."""
+    """Choose drills evenly over topics and levels, and return the easiest first."""
     left, chosen = chance.sample(options, len(options)), list[Drill]()
 
     def how_used(drill: Drill) -> tuple[int, int]:

@@ -47,11 +47,11 @@ class Sitting:
         return self._scenes.topic(self._run).variant(self._run.drill, self._run.seed)
 
     def why_lost(self) -> str:
-        """Nothing, too, where the scene has not been set yet."""
+        """Return why the task's scene is gone, or "" if it is there or has not been set."""
         return self._scenes.why_lost() if self._record.scene else ""
 
     def set_task(self, *, afresh: bool = False) -> Variant:
-        """Work that is under way is kept, unless `afresh`."""
+        """Set the current task's scene. Work that is under way is kept, unless `afresh`."""
         variant = self.variant()
         if afresh or self._scenes.why_lost():
             began = time.time()
@@ -60,7 +60,7 @@ class Sitting:
         return variant
 
     def hand_in(self) -> None:
-        """Raises SceneLost, and counts nothing, if there is no scene to judge."""
+        """Judge the task and move on. Raise SceneLost, and count nothing, if it has no scene."""
         run, began = self._run, time.time()
         result = self._scenes.judge(self.variant().exercise)
         is_blank = result.outcome is Outcome.UNANSWERED
@@ -73,7 +73,7 @@ class Sitting:
             self.end()
 
     def end(self) -> None:
-        """Only now do the results join the record, where `stats` would have given them away."""
+        """End the exam, and only now record its results, which `stats` would have given away."""
         self.exam.is_over, self._record.scene = True, ""
         self._record.runs += self.exam.questions[: self.exam.done]
         self._home.forget_scene()

@@ -41,7 +41,7 @@ def _lesson_link(exercise: Exercise) -> str:
 
 
 class Drills:
-    """It keeps nothing itself, so a new kernel or a terminal can go on where it left off."""
+    """`drill` in a notebook. Its state is on disk, so a new kernel or a terminal can go on."""
 
     def start(self, name: str | None = None, *, seed: int | None = None) -> Shown:
         """Set a drill's scene and show its task. `name` is a topic or a drill's id."""
@@ -62,7 +62,7 @@ class Drills:
         return Shown(result_bundle(exercise, result, hints=False) | {"text/plain": result.text()})
 
     def hint(self) -> Shown:
-        """One more hint, and the lesson that teaches this."""
+        """Show one more hint, and the lesson that teaches this."""
         with _trainer() as trainer:
             exercise, hints = trainer.hints()
         lines = [
@@ -71,12 +71,12 @@ class Drills:
         return Shown(markdown_bundle("\n\n".join([*lines, _lesson_link(exercise)])))
 
     def solution(self) -> Shown:
-        """A worked solution, for the scene as it was set."""
+        """Show a worked solution, for the scene as it was set."""
         with _trainer() as trainer:
             return Shown(markdown_bundle(f"```\n{trainer.solution()}\n```"))
 
     def stats(self) -> Table:
-        """Your record in each topic."""
+        """Show your record in each topic."""
         with editing_record(context().home) as record:
             return stats_table(topic_stats(drills(Path.cwd()), record.runs))
 
@@ -89,7 +89,7 @@ class Drills:
 
 
 def open_drills() -> Drills:
-    """The bank of drills, with `start`, `again`, `check`, `hint`, `solution` and `stats`."""
+    """Return the drills, with `start`, `again`, `check`, `hint`, `solution` and `stats`."""
     drill, cluster = Drills(), schedlab.connect()
     if shell := current_shell():
         provide_names(shell.user_ns, cluster, drill=drill)

@@ -68,7 +68,7 @@ def record_path(home: Home) -> Path:
 
 @contextmanager
 def editing_record(home: Home) -> Iterator[Record]:
-    """One command at a time. What it has changed is kept, even if it then fails."""
+    """Lock the record and yield it. Changes are saved even if the command then fails."""
     from filelock import FileLock, Timeout
 
     path = record_path(home)

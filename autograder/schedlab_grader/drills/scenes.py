@@ -22,7 +22,7 @@ from schedlab_grader.notebooks.source import LabSource, all_topics
 
 
 class SceneLost(ClusterError):
-    """No verdict is given on a scene other than the one that was set."""
+    """The scene that was set is gone, so there can be no verdict."""
 
 
 class Scenes:
@@ -50,7 +50,7 @@ class Scenes:
         return attempt.before
 
     def why_lost(self) -> str:
-        """Why the cluster no longer holds the scene, or nothing."""
+        """Return why the cluster no longer holds the scene, or ""."""
         home = self._home
         if not home.is_running():
             return "The cluster has stopped, and the scene went with it."
@@ -61,7 +61,7 @@ class Scenes:
         return ""
 
     def judge(self, exercise: Exercise) -> Result:
-        """Unanswered if nothing has been changed. Raises SceneLost where there is no verdict."""
+        """Judge the scene, as unanswered if nothing changed. Raise SceneLost for no verdict."""
         if lost := self.why_lost():
             raise SceneLost(lost, "")
         cluster, journal = Cluster(self._home), Journal(self._home, self._record.scene)

@@ -19,7 +19,7 @@ _ITEM = re.compile(r"\n(?=(?:[-*]|\d+\.) )")
 
 
 def plain(markdown: str) -> str:
-    """Drawn values leave a text's lines ragged, so its paragraphs and items are wrapped anew."""
+    """Wrap Markdown for a terminal, since drawn values leave its lines ragged."""
     width, blocks = min(100, shutil.get_terminal_size().columns), []
     for number, part in enumerate(re.split(r"(?m)^```.*$", markdown)):
         if number % 2:

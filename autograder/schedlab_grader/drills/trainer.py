@@ -51,7 +51,7 @@ class Trainer:
         return self._scenes.topic(self.run).variant(self.run.drill, self.run.seed)
 
     def start(self, name: str | None, seed: int | None) -> tuple[Variant, Snapshot]:
-        """With a seed, the same name gives everyone the same task, whatever their record."""
+        """Start a drill. With a seed, the same name gives everyone the same task."""
         options, runs = drills(Path.cwd(), name), self._record.runs
         if seed is None:
             drill, seed = choose(options, runs, random.Random()), random.randrange(SEEDS)
@@ -82,7 +82,7 @@ class Trainer:
         return exercise, result
 
     def hints(self) -> tuple[Exercise, list[str]]:
-        """One more than last time."""
+        """Return the exercise, and one more of its hints than last time."""
         run, exercise = self.run, self.exercise()
         shown = exercise.hints[: run.hints + 1]
         if run.is_passed:
@@ -91,7 +91,7 @@ class Trainer:
         return exercise, shown
 
     def solution(self) -> str:
-        """The cell, as the topic's answers.md has it."""
+        """Return the solution's cell from the topic's answers.md, and record that it was seen."""
         code = self.variant().solution
         self.run.saw_solution |= not self.run.is_passed
         return code

@@ -32,7 +32,7 @@ def export_csv(
 
 
 def _cell(value: str | float | None) -> str:
-    """Text goes on one line, with an apostrophe where a spreadsheet would run it as a formula."""
+    """Format a cell on one line, with an apostrophe if a spreadsheet would run it as a formula."""
     if isinstance(value, int | float):
         return score_text(value)
     line = " ".join((value or "").split())

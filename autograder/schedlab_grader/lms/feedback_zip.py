@@ -15,7 +15,7 @@ from schedlab_grader.lms.platforms import TAKING_FEEDBACK, find_platform
 def pack_feedback(
     writer: Writer, assignment: str, layout: str, pages: Mapping[str, list[Path]]
 ) -> tuple[int, list[str]]:
-    """Returns how many students are in the zip, and what to say. Its path comes last."""
+    """Write the zip. Return how many students it holds, and lines to print, ending in its path."""
     platform = find_platform(layout, TAKING_FEEDBACK)
     imported = read_arrivals(writer.course.root, assignment).students
     entries, left_out = {}, []

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Headers(NamedTuple):
-    """A bar parts the spellings of different versions."""
+    """One language's headers. A bar separates the spellings of different Moodle versions."""
 
     first_name: str
     last_name: str

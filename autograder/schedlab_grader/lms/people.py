@@ -40,14 +40,14 @@ class Participant:
 
 
 def _words(name: str) -> list[str]:
-    """Without case or punctuation. Marks stay: in Thai they tell names apart."""
+    """Split a name, without case or punctuation. Marks stay: in Thai they tell names apart."""
     folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold())
     kept = (c for c in folded if c.isspace() or unicodedata.category(c)[0] in "LMN")
     return "".join(kept).split()
 
 
 def _spellings(name: str) -> set[str]:
-    """The family name may come first or last, and Canvas and Chinese leave out the spaces."""
+    """Return each rotation of the name without spaces, as Canvas and Chinese write names."""
     words = _words(name)
     return {"".join(words[at:] + words[:at]) for at in range(len(words))}
 
@@ -68,7 +68,7 @@ class Roster:
         return [one for one in people if sorted(_words(one.name)) == sorted(words)] or people
 
     def known_as(self, texts: list[str]) -> list[Person]:
-        """By ids and email addresses."""
+        """Return the people whose id or email address is among the texts."""
         wanted = {text.casefold() for text in texts if text}
         people = self.people.values()
         return [one for one in people if wanted & {one.id.casefold(), one.email.casefold()}]

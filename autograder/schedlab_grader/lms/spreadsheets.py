@@ -53,7 +53,7 @@ def read_table(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Table:
-    """The early row with the best `header_score` is the header, and decides the delimiter."""
+    """Read a table. The early row with the best `header_score` is its header."""
     data, notes = _read_bytes(path), []
     if data.startswith(_OLD_EXCEL):
         raise InputError(f"It is an old Excel file, or has a password. {SAVE_AS}")

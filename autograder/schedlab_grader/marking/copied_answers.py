@@ -23,7 +23,7 @@ def try_on_classmates_variants(
     paper: PaperJob,
     marks: list[ExerciseMark],
 ) -> None:
-    """Adds to each mark's `fits`. `exercises` is the dict that the runtime's session uses."""
+    """Add to each mark's `fits`. `exercises` must be the dict that the runtime's session uses."""
     cells = Notebook(notebook).exercise_code()
     for mark in (mark for mark in marks if mark.outcome == Outcome.FAILED):
         for student, seed in paper.classmates_seeds.get(mark.id, {}).items():

@@ -45,7 +45,7 @@ _NO_TMP = "It names /tmp, which this machine's sandbox does not offer. That may 
 
 
 def mark(job: Job, advice: str = "Grade this submission again.") -> Marks:
-    """Whatever goes wrong is reported in `problem`. Threads may call this side by side.
+    """Mark a submission, and report any failure in `problem`. Threads may call this at once.
 
     `advice` is the next step to give when the cluster fails. That cluster is gone by then.
     """

@@ -77,6 +77,6 @@ class Marks:
 
 
 def files_of_lab(lab: LabSource) -> dict[str, bytes]:
-    """All that its checks may need, and not its answers."""
+    """Return the lab's files that its checks may need, without its answers."""
     files = read_side_files(lab.folder, Settings.submission_mib)[0]
     return {name: data for name, data in files.items() if name != "answers.md"}

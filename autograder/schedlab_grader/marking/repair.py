@@ -70,7 +70,7 @@ class _Repair:
         return cells
 
     def _gap(self, indexes: range, places: range) -> list[NotebookNode]:
-        """Lost cells come back around the student's own: a set-up before, and a test after."""
+        """Put lost cells back around the student's own: a set-up before, and a test after."""
         lost = [self._from_master(place) for place in places if self._master[place].grade_id]
         used = set(self._placed.values())
         own = [cell for index in indexes if index not in used for cell in self._own(index)]

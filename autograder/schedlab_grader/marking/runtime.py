@@ -89,7 +89,7 @@ class Runtime:
         self._start(with_new_cluster=True)
 
     def set_scene(self, exercise: Exercise) -> Attempt:
-        """Whatever earlier cells did, the exercise begins with a sound kernel and cluster."""
+        """Start the exercise on a sound kernel and cluster, whatever earlier cells did."""
         if self._is_bloated:
             self._stop_kernel()
         try:

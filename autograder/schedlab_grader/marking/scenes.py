@@ -15,7 +15,7 @@ _CHECKED = "Only the result of the exercise's own check cell is marked."
 
 
 class Scenes:
-    """`exercise` is the one whose set-up cell has run and whose test cell has not."""
+    """Sets and judges scenes. `exercise` is the one that is set up and not yet tested."""
 
     def __init__(self, runtime: Runtime, notes: list[str], advice: str) -> None:
         self._runtime, self._session = runtime, runtime.session
@@ -31,7 +31,7 @@ class Scenes:
         return attempt
 
     def try_to_begin(self, exercise: Exercise) -> None:
-        """For an exercise that is given to everyone, whose scene may be what is broken.
+        """Set the scene of an exercise that is given to everyone, even if that scene is broken.
 
         Its answer still has to run to its end, since a later one may use what it defines.
         """

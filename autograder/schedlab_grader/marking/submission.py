@@ -29,7 +29,7 @@ def is_work(name: str) -> bool:
 
 
 def files_in(folder: Path) -> Iterator[Path]:
-    """Plain files only: a link could point at the solutions, and a pipe would never end."""
+    """Yield only plain files: a link could point at the solutions, and a pipe would never end."""
     for parent, folders, names in islice(os.walk(folder), _MAX_FILES):
         folders[:] = sorted(n for n in folders if n[0] != "." and n not in _SKIPPED_FOLDERS)
         paths = (Path(parent, name) for name in sorted(names) if name[0] != ".")
@@ -37,7 +37,7 @@ def files_in(folder: Path) -> Iterator[Path]:
 
 
 def read_side_files(folder: Path, limit_mib: int) -> tuple[dict[str, bytes], list[str]]:
-    """The files that are not notebooks, as far as the limit goes, and the names of the rest."""
+    """Return the files that are not notebooks, up to the limit, and the names of the rest."""
     files, left_out, room = {}, [], limit_mib * MIB
     for path in islice((p for p in files_in(folder) if p.suffix != ".ipynb"), _MAX_FILES):
         name = str(path.relative_to(folder))

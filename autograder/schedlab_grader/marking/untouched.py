@@ -12,7 +12,7 @@ _ONE_ANSWER = re.compile(r"lab\.answer\([^()]*\)")
 
 
 def _is_idle(cell: Cell, released: NotebookNode) -> bool:
-    """Other starters define names or write files, which a later answer may count on."""
+    """Say whether a cell leaves no name, file or object that a later answer could use."""
     if cell.is_setup_or_test or cell.grade_id == "progress":
         return True
     code = "\n".join(code_lines(cell.source))
@@ -24,7 +24,7 @@ def _is_idle(cell: Cell, released: NotebookNode) -> bool:
 
 
 def untouched(cells: list[Cell], released: NotebookNode) -> set[str]:
-    """Those with only idle cells from their set-up cell to the next one."""
+    """Return the exercises with only idle cells from their set-up cell to the next set-up cell."""
     found, key = set(), ""
     for cell in cells:
         if cell.role == "setup":

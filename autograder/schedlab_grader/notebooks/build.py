@@ -122,7 +122,7 @@ def build_notebook(lab: LabSource, *, solutions: bool = False) -> NotebookNode:
 
 
 def assemble(name: str, workers: int, cells: list[NotebookNode], **more: object) -> NotebookNode:
-    """Adds the opening cell after the title, the progress cell at the end, and the metadata."""
+    """Return a notebook of these cells, with the opening and progress cells and the metadata."""
     opening = graded(new_code_cell(opening_code(name, workers)), OPENING_ID)
     progress = new_code_cell(f"{_REOPENING.format(name=name)}lab.progress()")
     cells = [cells[0], opening, *cells[1:], graded(progress, "progress")]

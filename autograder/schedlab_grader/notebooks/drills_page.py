@@ -30,7 +30,7 @@ Solve it here, on the board or in a terminal. In a cell, use `!kubectl`, `%%sh`,
 
 
 def write_drills_page(folder: Path) -> bool:
-    """True if it was missing."""
+    """Write the drills' notebook if it is missing, and say whether it was."""
     topics = ", ".join(f"`{name}`" for name in all_topics(folder))
     cells = [
         new_markdown_cell(_INTRODUCTION.format(topics=topics), id="introduction"),

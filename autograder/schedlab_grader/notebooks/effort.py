@@ -28,12 +28,12 @@ def code_lines(source: str) -> list[str]:
 
 
 def count_steps(source: str) -> int:
-    """How many times the code writes to the cluster."""
+    """Count the code's writes to the cluster."""
     return len(_WRITES.findall("\n".join(code_lines(source))))
 
 
 def effort_of(source: str, released: NotebookNode) -> Effort:
-    """A cell that the student was given is no effort, whatever they did to its comments."""
+    """Rate a cell's code. A given cell is no effort, whatever was done to its comments."""
     code = code_lines(source)
     if not code or any(code == code_lines(cell.source) for cell in released.cells):
         return Effort.NONE

@@ -42,7 +42,7 @@ Save the notebook, and run this cell."""
 
 @dataclass(frozen=True)
 class Questions:
-    """`topics` gives each exercise's lab, a folder in `folder`. It has the exam's order."""
+    """An exam's exercises. `topics` maps each, in order, to its lab's name in `folder`."""
 
     folder: Path
     topics: Mapping[str, str]
@@ -56,7 +56,7 @@ class Questions:
         return next(iter(self.labs.values())).workers
 
     def exercises(self, seed: int = 0) -> dict[str, Exercise]:
-        """This needs only each lab's exercises.py."""
+        """Return the exercises for this seed. Only each lab's exercises.py is read."""
         return {key: self._lab(key).declared.exercises[key].with_seed(seed) for key in self.topics}
 
     def variant(self, key: str, seed: int) -> Variant:

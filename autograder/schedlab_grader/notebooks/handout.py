@@ -13,10 +13,10 @@ from copy import deepcopy
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from nbformat import NotebookNode, from_dict
+from nbformat import NotebookNode, from_dict, writes
 
 from schedlab.errors import InputError
-from schedlab.files import Format
+from schedlab.files import Format, write_new
 from schedlab.rules.objects import dig
 from schedlab_grader.notebooks.build import build_notebook, require_plain_name
 from schedlab_grader.notebooks.source import LabSource, shipped_folder
@@ -75,6 +75,14 @@ def build_handout(lab: LabSource, *, solutions: bool = False) -> NotebookNode:
     """Build the lab's notebook, with its files unless the package has them."""
     files = {} if lab.folder.parent == shipped_folder() else student_files(lab)
     return with_files(build_notebook(lab, solutions=solutions), files)
+
+
+def write_lab(lab: LabSource, folder: Path, *, solutions: bool = False) -> tuple[Path, bool]:
+    """Write `folder`/<lab>/<lab>.ipynb if it is missing. Return its path, and whether it was."""
+    path = folder / lab.name / f"{lab.name}.ipynb"
+    if path.exists():
+        return path, False
+    return path, write_new(path, writes(build_handout(lab, solutions=solutions)) + "\n")
 
 
 def with_files(notebook: NotebookNode, files: Mapping[str, bytes]) -> NotebookNode:

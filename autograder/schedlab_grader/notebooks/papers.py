@@ -54,12 +54,12 @@ def papers_path(folder: Path, exam: str) -> Path:
 
 
 def plain_id(student: str) -> str:
-    """The same however an id was typed."""
+    """Return a student's id, the same however it was typed."""
     return unicodedata.normalize("NFKC", student).strip().casefold()
 
 
 def paper_key(exam: str, student: str) -> str:
-    """The file is not a class list, though anyone who knows an id can read that paper."""
+    """Hash an id, so that the papers are no class list. Whoever knows an id can read its paper."""
     return hashlib.sha256(f"{exam} {plain_id(student)}".encode(errors="replace")).hexdigest()[:20]
 
 

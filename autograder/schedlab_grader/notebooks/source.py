@@ -21,8 +21,6 @@ Role = Literal["solution", "also", "wrong"]
 ROLES: tuple[Role, ...] = ("solution", "also", "wrong")
 # The folder, among the labs, that has a folder for each topic of drills.
 BANK = "drills"
-# What a student needs to work a lab. The answers are not among them.
-STUDENT_FILES = ("lab.md", "exercises.py", "experiment.py")
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ class LabSource:
 
     @cached_property
     def cells(self) -> list[NotebookNode]:
-        """As written: the task and starter of an exercise that draws are templates."""
+        """The lesson's cells. Where an exercise has `draw`, its task and starter are templates."""
         return list(_read_markdown(self.folder / "lab.md").cells)
 
     @cached_property
@@ -85,7 +83,7 @@ class LabSource:
 
     @cached_property
     def exercises(self) -> dict[str, Exercise]:
-        """By id, in the lesson's order."""
+        """The exercises by id, in the lesson's order."""
         lab = self.declared
         tasks, starters = (
             [cell.metadata[key] for cell in self.cells if key in cell.metadata]
@@ -105,7 +103,7 @@ class LabSource:
 
     @cached_property
     def answers(self) -> list[Answer]:
-        """As written. `variant` fills them in."""
+        """The cells of answers.md, before `variant` fills in the drawn values."""
         path, answers = self.folder / "answers.md", []
         for cell in self._answer_cells:
             if cell.cell_type != "code":
@@ -173,7 +171,7 @@ class Variant:
 
     @property
     def task_and_starter(self) -> str:
-        """For where the answer cell starts empty. A starter of only comments is left out."""
+        """The task followed by its starter, unless the starter has only comments."""
         has_code = re.search(r"(?m)^\s*[^#\s]", starter := self.starter)
         return (
             f"{self.task}\n\nYou may start from this:\n\n```\n{starter}\n```"
@@ -214,17 +212,18 @@ def shipped_folder() -> Path:
 
 
 def all_labs(near: Path | None = None) -> dict[str, LabSource]:
-    """The shipped labs, and those in `near`/labs, which win where a name is shared."""
-    folders = [shipped_folder(), *([near.absolute() / "labs"] if near else [])]
-    found = {path.parent.name: path.parent for root in folders for path in root.glob("*/lab.md")}
-    return {name: LabSource(found[name]) for name in sorted(found)}
+    """Return the shipped labs and those in `near`/labs, which win where a name is shared."""
+    return _find_all("*/lab.md", near)
 
 
 def all_topics(near: Path | None = None) -> dict[str, LabSource]:
-    """The bank's topics, and those in `near`/labs/drills, which win where a name is shared."""
+    """Return the bank's topics and those in `near`/labs/drills, which win a shared name."""
+    return _find_all(f"{BANK}/*/lab.md", near)
+
+
+def _find_all(pattern: str, near: Path | None) -> dict[str, LabSource]:
     folders = [shipped_folder(), *([near.absolute() / "labs"] if near else [])]
-    paths = (path for root in folders for path in root.glob(f"{BANK}/*/lab.md"))
-    found = {path.parent.name: path.parent for path in paths}
+    found = {path.parent.name: path.parent for root in folders for path in root.glob(pattern)}
     return {name: LabSource(found[name]) for name in sorted(found)}
 
 

@@ -5,7 +5,7 @@ from schedlab_grader.practice.graded import GradedLab
 
 
 def open_lab(name: str) -> GradedLab:
-    """The lab of this name, with `setup`, `answer`, `check`, `experiment` and `progress`."""
+    """Return the lab of this name, with `setup`, `answer`, `check`, `experiment` and `progress`."""
     if context().is_graded:
         return GradedLab()
     from schedlab_grader.practice.lab import practice_lab

@@ -41,7 +41,7 @@ _NOT_RUN = "No answer has run.", "Write yours in the answer cell, run it, and th
 
 
 class NotJudged(NoMarks):
-    """Validate shows this name, where "no marks" would read as a verdict."""
+    """An exam's check under Validate, which shows this name. "No marks" would be a verdict."""
 
 
 def _no_check(expect: Expect) -> None:
@@ -74,7 +74,7 @@ class HomeworkLab(LiveLab):
         return self._own
 
     def _follow_identity(self) -> None:
-        """The session shares the dict, so a corrected id changes it in place."""
+        """Load the student's exercises into the dict that the session shares, if the id changed."""
         if self._loaded_for != self._identity.student:
             self._own.update(self._load())
             self._loaded_for = self._identity.student

@@ -50,7 +50,7 @@ class GradedLab:
         return Done(GradedLab.grader("check", exercise))
 
     def experiment(self) -> object:
-        """The lab's own controls to play with."""
+        """Show the lab's own controls to play with."""
         return Done("The experiment is interactive, and is not marked.")
 
     def progress(self) -> None:

@@ -40,7 +40,7 @@ class Requester:
 
 
 def answer_request(line: socket.socket, serve: Serve) -> None:
-    """The grader's end. It never blocks on the kernel, and ignores what is not a request."""
+    """Answer one request in the grader, without blocking. Ignore what is not a request."""
     try:
         tag, verb, exercise = map(str, json.loads(line.recv(_MAX_BYTES, socket.MSG_DONTWAIT)))
     except (OSError, ValueError, TypeError, RecursionError):

@@ -25,7 +25,7 @@ class Identity:
 
     @property
     def _from_the_hub(self) -> str:
-        """An instructor is not on the roster, and may look at any paper."""
+        """JupyterHub's user if they have a paper. An instructor has none, and may see any."""
         user = os.environ.get("JUPYTERHUB_USER", "")
         return user if self._has_paper(user) else ""
 

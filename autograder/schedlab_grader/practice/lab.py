@@ -13,7 +13,7 @@ from schedlab.ui.notebook import Context, context, is_run_by_nbgrader, use_conte
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.notebooks.build import build_notebook
 from schedlab_grader.notebooks.papers import papers_path, read_papers
-from schedlab_grader.notebooks.source import STUDENT_FILES, LabSource, find_lab
+from schedlab_grader.notebooks.source import LabSource, find_lab
 from schedlab_grader.practice.exam_lab import exam_lab
 from schedlab_grader.practice.live import LiveLab
 from schedlab_grader.practice.own_notebook import OwnNotebook
@@ -39,7 +39,7 @@ class PracticeLab(LiveLab):
 
 
 def _move_to_a_private_cluster(workers: int) -> None:
-    """Validate runs beside the live notebook, whose cluster it must not reset."""
+    """Give Validate its own cluster, so that it does not reset the live notebook's."""
     live = context().home
     if not live.root.name.startswith(_PRIVATE):
         private = Home(Path(tempfile.mkdtemp(prefix=_PRIVATE)))
@@ -53,7 +53,7 @@ _notebooks: dict[str, OwnNotebook] = {}
 
 
 def practice_lab(name: str) -> LiveLab:
-    """The lab that is open already, with its exercise, unless its files have been edited."""
+    """Open the lab, or return the open one with its exercise if no file has been edited."""
     own = _notebooks.get(name) or OwnNotebook(name)
     workers, files, make = _find(own)
     _notebooks[name] = own
@@ -71,7 +71,7 @@ def practice_lab(name: str) -> LiveLab:
 
 
 def _find(own: OwnNotebook) -> tuple[Callable[[], int], list[Path], Callable[[Home], LiveLab]]:
-    """How to learn its size, its files, and how to open it. Most calls need only the files."""
+    """Return a function for the lab's size, its files, and a function that opens it."""
     near = own.labs_parent()
     if (papers := papers_path(near, own.lab)).is_file():
         return lambda: read_papers(papers)["workers"], [papers], partial(exam_lab, papers, own)
@@ -87,5 +87,5 @@ def _find(own: OwnNotebook) -> tuple[Callable[[], int], list[Path], Callable[[Ho
             f"{error} If it is your instructor's own, save its notebook in {own.folder}, or "
             "download that again."
         ) from None
-    files = [source.folder / file for file in STUDENT_FILES]
+    files = [source.folder / "lab.md", *sorted(source.folder.glob("*.py"))]
     return lambda: source.workers, files, partial(PracticeLab, source, own)

@@ -41,7 +41,7 @@ _DROPPED = "Your notebook does not ask this exercise, so its points do not count
 
 
 class NoMarks(SchedlabError):
-    """nbgrader's Validate shows a test cell's error, but not its value."""
+    """A failed check under Validate, which shows a test cell's error but not its value."""
 
 
 class LiveLab(GradedLab, ABC):
@@ -80,7 +80,7 @@ class LiveLab(GradedLab, ABC):
 
     @cached_property
     def _session(self) -> Session:
-        """Made on first use, since a script may yet choose a backend with `connect`."""
+        """The session, made on first use since a script may yet choose a backend."""
         return Session(self._exercises, self._workers, self._cluster)
 
     def close(self) -> None:

@@ -9,7 +9,7 @@ from schedlab.kube.cluster import Cluster
 
 
 def provide_names(variables: dict[str, Any], cluster: Cluster, **own: object) -> None:
-    """A name that the student has given another value keeps it."""
+    """Define the first cell's names, except those to which the student has given a value."""
     names = {"client": client, "schedlab": schedlab, "cluster": cluster, "WORKERS": cluster.workers}
     for name, value in (own | names).items():
         variables.setdefault(name, value)

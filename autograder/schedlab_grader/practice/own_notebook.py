@@ -17,7 +17,7 @@ from schedlab_grader.notebooks.reading import peek_at
 
 
 class OwnNotebook:
-    """It is looked for at each read, since a student may rename or replace it at any time."""
+    """The saved notebook. Each read looks for it again, since a student may rename it."""
 
     def __init__(self, lab: str) -> None:
         self.lab = lab
@@ -70,7 +70,7 @@ def _named_by_the_runner() -> set[str]:
 
 
 def _release_folder() -> Path:
-    """nbgrader runs a submission in COURSE/autograded/STUDENT/ASSIGNMENT."""
+    """Find the release from COURSE/autograded/STUDENT/ASSIGNMENT, where nbgrader runs work."""
     here = Path.cwd()
     above = here.parents[2:] or [Path(here.anchor)]
     releases = (course / "release" / here.name for course in above)

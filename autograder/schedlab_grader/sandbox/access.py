@@ -24,7 +24,7 @@ _NBGRADERS_EXCHANGE = Path("/usr/local/share/nbgrader")
 
 @dataclass(frozen=True)
 class Access:
-    """Confined code gets these, the system's programs, and Python with its packages."""
+    """The paths that confined code gets, beside the system's programs and Python."""
 
     # The sandbox keeps its own files in this folder, which the code cannot write to.
     root: Path

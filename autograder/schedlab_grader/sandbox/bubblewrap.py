@@ -43,7 +43,7 @@ def _scratch(folder: Path | str, mib: int = _SCRATCH_MIB) -> list[str]:
 
 
 def _read_only_mounts(access: Access) -> list[str]:
-    """Each file is mounted only under its real name, so that no second name escapes a mask."""
+    """Mount each file only under its real name, so that no second name escapes a mask."""
     named, is_shown = access.named_paths(), access.visibility()
 
     def is_inside_shown(path: Path) -> bool:
@@ -70,7 +70,7 @@ class Trial(NamedTuple):
 
     @property
     def is_too_old(self) -> bool:
-        """Before 0.8.0 there is no --disable-userns, and the sandbox does not go without it."""
+        """Whether bubblewrap is before 0.8.0, and so lacks --disable-userns, which we need."""
         return "Unknown option" in self.complaint
 
 
@@ -86,7 +86,7 @@ def system_bubblewrap() -> Trial | None:
 
 
 def chosen_bubblewrap() -> Trial:
-    """The system's comes first, since a security policy may allow that path and no other."""
+    """Try the system's bubblewrap before ours, since a policy may allow only that path."""
     system = system_bubblewrap()
     if system and not system.complaint:
         return system

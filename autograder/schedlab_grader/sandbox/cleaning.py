@@ -32,7 +32,7 @@ def _image(data: object) -> str:
 
 
 def inert_markdown(source: str, attachments: Mapping[str, Any]) -> str:
-    """The same text, with any HTML in it shown as typed, and no link that runs or loads."""
+    """Return the text with its HTML shown as typed, and no link that runs or loads."""
     if not re.search(r"<|\]\s*[(:]", source):
         return source
     for name, bundle in attachments.items():
@@ -70,7 +70,7 @@ def _own_style_sheets() -> set[str]:
 
 
 def inert_html(html: str) -> str:
-    """Without scripts or anything that loads. Only the course's own style sheets stay."""
+    """Remove scripts and all that loads. Only the course's own style sheets stay."""
     squeezed = " ".join(html.split())
     kept = sorted(sheet for sheet in _own_style_sheets() if sheet in squeezed)
     return "".join(f"<style>{sheet}</style>" for sheet in kept) + _clean(html)

@@ -16,7 +16,7 @@ FOLDER_COUNT = 2
 
 
 def open_folders(working_folder: Path) -> list[int]:
-    """Descriptors of the home folder, which holds the working folder, and of /tmp."""
+    """Open the home folder, which holds the working folder, and /tmp. Return descriptors."""
     folders = (working_folder.parent, _SCRATCH)
     return [os.open(folder, os.O_RDONLY | os.O_DIRECTORY) for folder in folders]
 

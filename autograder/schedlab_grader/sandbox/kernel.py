@@ -43,7 +43,7 @@ def _ignore(verb: str, exercise: str) -> str:
 
 
 class Kernel:
-    """It starts loading at once. `connect` finishes the start, once there is a cluster."""
+    """A kernel that starts loading at once. `connect` finishes its start, given a cluster."""
 
     def __init__(
         self,
@@ -128,7 +128,7 @@ class Kernel:
     def _await(
         self, request: str, seconds: float, outputs: Outputs, serve: Serve
     ) -> dict[str, Any] | None:
-        """The reply, once its output has come too. Nothing if time ran out or the kernel died."""
+        """Return the reply once its output has come, or None on a timeout or a dead kernel."""
         reply, is_idle, deadline = None, False, time.monotonic() + seconds
         while not (reply is not None and is_idle) and time.monotonic() < deadline:
             messages = list(self._receive())
@@ -160,7 +160,7 @@ class Kernel:
         return str(message["msg_id"])
 
     def _receive(self) -> Iterator[tuple[str, str, str, dict[str, Any] | None]]:
-        """Channel, request, kind and content. A huge content is not even parsed."""
+        """Yield each message's channel, request, kind and content, which is None if huge."""
         ready = dict(self._poller.poll(_TICK_MILLISECONDS))
         self._has_a_request = self.process.requests.fileno() in ready
         for channel, socket in self._sockets.items():

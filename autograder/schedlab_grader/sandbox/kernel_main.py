@@ -26,7 +26,6 @@ from schedlab_grader.sandbox.settings import CLUSTER_FOLDER
 
 # Loaded while the cluster boots, and before a file of the student's could stand in for one.
 _PRELOADED = ("schedlab.ui.notebook", "schedlab.ui.board", "schedlab_grader.practice.names")
-_NOT_NEEDED = ("debugpy", "jedi")
 # Python's 700 would slow the client's models, which are imported only when a cell needs them.
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -46,13 +45,13 @@ def replay(cells: list[tuple[str, bool]], with_calls: bool) -> None:
 
 
 def _link_cluster() -> None:
-    """The cluster's folder is read-only, so it lies outside the home folder that names it."""
+    """Link the cluster's read-only folder into the home folder, where clients look for it."""
     with suppress(OSError, KeyError):
         Home.default().run.symlink_to(os.environ[CLUSTER_FOLDER])
 
 
 def restore_login() -> None:
-    """A set-up undoes `kubectl config` edits, but the grader cannot reach the kernel's copy."""
+    """Undo `kubectl config` edits in the kernel's copy, which the grader cannot reach."""
     _link_cluster()
     with suppress(OSError):
         restore_kubeconfig(Home.default())
@@ -97,8 +96,6 @@ def main(plan: dict[str, Any]) -> None:
             (scratch := Path.home() / ".tmp").mkdir(exist_ok=True)
             os.environ["TMPDIR"] = str(scratch)
     gc.disable()  # Imports make many objects and little garbage.
-    # Nobody debugs or completes code here, and None makes an optional import fail at once.
-    sys.modules.update(dict.fromkeys(_NOT_NEEDED))  # type: ignore[arg-type]
     from ipykernel.kernelapp import IPKernelApp
 
     from schedlab_grader.practice.graded import GradedLab

@@ -28,7 +28,7 @@ _MESSAGES = socket.SOCK_SEQPACKET if sys.platform == "linux" else socket.SOCK_DG
 
 
 class KernelProcess:
-    """It starts with the files in `earlier_folders`, the `folders` of the kernel before it.
+    """A kernel's processes. It starts with the files of the last kernel's `folders`.
 
     Whoever takes `folders` closes them. `requests` is where its cells ask for scenes.
     """
@@ -108,7 +108,7 @@ class KernelProcess:
         return not has_ended(self._first)
 
     def usage(self) -> tuple[int, int]:
-        """Bytes of memory, and threads, over all of its processes."""
+        """Return the bytes of memory and the threads that all the kernel's processes use."""
         memory = threads = 0
         for process in self._family():
             with suppress(psutil.Error):
@@ -158,7 +158,7 @@ class KernelProcess:
         return self._workspace.is_overfull(sum(deleted.values()))
 
     def _watch(self) -> None:
-        """The system's own limits hold for one process at a time, and not all bind root."""
+        """Enforce limits on the whole family: the system's are per process, and may spare root."""
         most_mib, most_threads = self._settings.memory_mib, self._settings.processes
         while not self._has_stopped.wait(_WATCH_SECONDS):
             memory, threads = self.usage()

@@ -8,7 +8,7 @@ _MAX_CONNECTIONS = 100
 
 
 class Relay:
-    """`listener` was opened inside the sandbox. Only we choose where its callers end up."""
+    """Forwards calls from `listener`, opened in the sandbox, to an address of our choice."""
 
     def __init__(self, listener: socket.socket, api_server: tuple[str, int]) -> None:
         self._listener, self._api_server = listener, api_server

@@ -28,7 +28,7 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
 
 @dataclass(frozen=True)
 class Workspace:
-    """Its paths are the same inside a sandbox and outside, so a kernel can run in either."""
+    """A kernel's folders, which have the same paths inside a sandbox and outside."""
 
     root: Path
     hidden: tuple[Path, ...]
@@ -116,7 +116,7 @@ class Workspace:
 
 
 def _remove(path: Path) -> None:
-    """Unlike shutil, these commands manage any depth and mode. They follow no link."""
+    """Remove a tree with commands that, unlike shutil, manage any depth and mode."""
     if path.is_symlink():
         path.unlink()
     elif path.exists() and subprocess.run(["/bin/rm", "-rf", path], capture_output=True).returncode:

@@ -64,12 +64,12 @@ class Home:
 
     @property
     def state_file(self) -> Path:
-        """Written last, when a pod can run: `id`, `backend`, `workers`, `server` and `token`."""
+        """The `id`, `backend`, `workers`, `server` and `token`, written once a pod can run."""
         return self.run / "state.json"
 
     @property
     def ledger_file(self) -> Path:
-        """Written first: all that must be cleared away if the supervisor is killed."""
+        """The list of what to clear away if the supervisor is killed. It is written first."""
         return self.run / "ledger.json"
 
     @property
@@ -83,7 +83,7 @@ class Home:
 
     @property
     def scene_file(self) -> Path:
-        """Names the exercise that the cluster is set up for. A reset removes it."""
+        """The token of the scene that the cluster is set up for. A reset removes it."""
         return self.run / "scene"
 
     @property
@@ -93,7 +93,7 @@ class Home:
 
     @property
     def exam_file(self) -> Path:
-        """While it exists, the explainer offers no fix. It goes when the scene does."""
+        """A marker that stops the explainer from offering fixes. It goes when the scene does."""
         return self.run / "exam"
 
     def forget_scene(self) -> None:
@@ -127,7 +127,7 @@ class Home:
         return read_json(self.state_file)
 
     def spec(self) -> ClusterSpec:
-        """The shape of the cluster that runs, is starting or has crashed. Else the default."""
+        """Return the spec of the running, starting or crashed cluster, or else the default."""
         stored = self.state() or read_json(self.incident_file) or read_json(self.ledger_file)
         return ClusterSpec(**{key: stored[key] for key in ("backend", "workers") if key in stored})
 
@@ -142,7 +142,7 @@ class Home:
         return (self.incident_file.exists() or self.run.exists()) and not self.is_supervised()
 
     def crash_report(self) -> str:
-        """What became of a cluster that stopped without being asked to, or nothing."""
+        """Say what became of a cluster that stopped without being asked to, or return ""."""
         if not self.has_crashed():
             return ""
         lost = "Its supervisor was killed, or the machine restarted."
@@ -154,13 +154,13 @@ class Home:
         return str(incident["message"]) if incident.get("is_overloaded") else ""
 
     def tls_files(self) -> dict[str, Path]:
-        """The certificates that a client needs, by urllib3's names for them."""
+        """Return the certificates that a client needs, by urllib3's names for them."""
         names = {"ca_certs": "ca.crt", "cert_file": "client.crt", "key_file": "client.key"}
         files = {option: self.run / name for option, name in names.items()}
         return {option: path for option, path in files.items() if path.exists()}
 
     def api(self) -> "Api":
-        """For the backends' own writes, which a reset takes for the cluster's and not a user's."""
+        """Return a client for the backends, whose writes a reset does not take for a user's."""
         from schedlab.api import Api, Transport
 
         if not (state := self.state()):
@@ -168,7 +168,7 @@ class Home:
         return Api(Transport(state["server"], state["token"], self.tls_files()).send)
 
     def variables(self) -> dict[str, str]:
-        """The environment in which `schedlab`, `kubectl` and other clients reach this cluster."""
+        """Return the environment in which `schedlab`, `kubectl` and others reach this cluster."""
         ours = str(self.kubectl.parent)
         rest = [part for part in os.environ.get("PATH", "").split(os.pathsep) if part != ours]
         return {

@@ -15,7 +15,7 @@ QUESTIONS = 10
 def choose_questions(
     root: Path, count: int | None, topics: Sequence[str], exercises: Sequence[str]
 ) -> list[Drill]:
-    """The named exercises, and as many more from the topics as make up the count."""
+    """Return the named exercises, and as many more from the topics as make up the count."""
     bank = all_topics(root)
     own = {k: lab for k, lab in all_labs(root).items() if lab.folder.parent != shipped_folder()}
     known = bank | own

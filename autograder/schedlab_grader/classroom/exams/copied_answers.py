@@ -21,7 +21,7 @@ class VariantMatcher:
         self._vocabulary = cache(self._read_vocabulary)
 
     def closest(self, key: str, student: str, answer: str) -> dict[str, int]:
-        """Those who share more of its telling words than the writer does, with their seeds."""
+        """Return the seeds of classmates whose variants fit the answer's words better."""
         if not answer.strip():
             return {}
         (by_student, weights), used = self._vocabulary(key), _words(answer)
@@ -36,7 +36,7 @@ class VariantMatcher:
         return {other: self._exam.seed(other) for other in closest[:_MOST_TRIED]}
 
     def _read_vocabulary(self, key: str) -> tuple[dict[str, frozenset[str]], dict[str, float]]:
-        """Each student's words, and a weight for each word: the fewer have it, the more."""
+        """Return each student's words, and a weight for each word that grows with its rarity."""
         by_student = {}
         for student in self._exam.students:
             variant = self._exam.questions.variant(key, self._exam.seed(student))

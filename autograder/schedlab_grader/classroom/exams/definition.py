@@ -57,7 +57,7 @@ class Exam:
         self.marked_as[student] = {"paper": self.require(paper), "notebook": files_digest(notebook)}
 
     def chosen_paper(self, student: str, notebook: bytes) -> str:
-        """Nothing once the student has handed in another notebook."""
+        """Return the paper that the instructor chose for this very notebook, or ""."""
         choice = self.marked_as.get(student)
         return choice["paper"] if choice and choice["notebook"] == files_digest(notebook) else ""
 
@@ -67,7 +67,7 @@ class Exam:
         return files_digest(b"", self.files)
 
     def find(self, written: str) -> str | None:
-        """The student with a paper whom this id means."""
+        """Return the student with a paper whom this id means, or None."""
         return next((one for one in self.students if plain_id(one) == plain_id(written)), None)
 
     def require(self, written: str) -> str:
@@ -80,7 +80,7 @@ class Exam:
 
     @cached_property
     def files(self) -> dict[str, bytes]:
-        """What marking needs: the exercises, and not their answers."""
+        """The exercises' files, without their answers."""
         return {
             f"{topic}/{name}": data
             for topic, lab in self.questions.labs.items()

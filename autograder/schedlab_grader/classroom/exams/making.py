@@ -58,7 +58,7 @@ def students_without_a_paper(course: Course, exam: Exam) -> list[str]:
 
 
 def write_papers(writer: Writer, exam: Exam, track: Track) -> None:
-    """A paper follows from the secret and the id alone, so none that exists can change.
+    """Write every paper. Each follows from the secret and the id alone, so none can change.
 
     Someone who has left the roster keeps theirs.
     """
@@ -107,7 +107,7 @@ def _paper(exam: Exam, student: str, initials: str) -> Paper:
 
 
 def _roster(course: Course) -> dict[str, str]:
-    """Each student's initials, by id."""
+    """Return each student's initials, by id."""
     with course.gradebook() as gradebook:
         return {
             one.id: " ".join(f"{name[0]}." for name in (one.first_name, one.last_name) if name)

@@ -11,7 +11,7 @@ _IDENTIFY = re.compile(r"""(?m)^\s*lab\.identify\(\s*(?:student\s*=\s*)?["']?([^
 
 
 def paper_for(exam: Exam, student: str, handed: Notebook) -> tuple[str, list[str]]:
-    """Whose paper to mark against, and notes on that. Raises Unreadable if it is someone else's."""
+    """Return whose paper to mark against, and notes. Raise Unreadable if it is another's."""
     settle = f"`schedlab teach grade {exam.name} --student {student} --paper ID`"
     if (own := exam.find(student)) is None:
         raise Unreadable(

@@ -48,7 +48,7 @@ def _without_dropped(notebook: Notebook, standing: Standing) -> list[NotebookNod
 
 
 def _kind(cell: Cell) -> str:
-    """nbgrader's own words, as in the contents at the top of the page."""
+    """Return nbgrader's name for the cell's kind, as in the contents at the top of the page."""
     if cell.is_task:
         return "Task"
     if not cell.is_code:
@@ -77,7 +77,7 @@ def _remark(mark: Mark) -> str:
 
 
 def _redraw_result(cell: Cell, row: ProgressRow) -> None:
-    """The findings stay as they were stored. Only their frame and headline are today's."""
+    """Give a stored result today's frame and headline, and leave its findings alone."""
     for output in cell.node.outputs:
         page = BeautifulSoup(output.get("data", {}).get("text/html", ""), "html.parser")
         box, headline = page.select_one(".schedlab-result"), page.select_one(".schedlab-result>div")

@@ -18,7 +18,7 @@ _LONGEST_SECRET = 1000
 
 
 def stamp(standing: Standing) -> str:
-    """Tells a page that shows these marks from one that was made before they changed."""
+    """Return the tag that tells a page with these marks from one made before they changed."""
     record, stored = standing.record, standing.facts.stored
     marks = standing.marks, stored and stored.comments, standing.penalty, standing.lateness
     shown = ascii(
@@ -36,7 +36,7 @@ def pages_of(course: Course, assignment: str, student: str) -> list[Path]:
 
 
 def _possible_pages(course: Course, assignment: str, student: str) -> list[Path]:
-    """The lab's page comes first. The folder also holds copies of the student's other files."""
+    """Return the paths that the student's pages would have, the lab's first."""
     folders = course.folder("autograded", assignment, student), course.folder("release", assignment)
     names = {path.stem for folder in folders for path in folder.glob("*.ipynb")}
     pages = [course.folder("feedback", assignment, student) / f"{name}.html" for name in names]
@@ -44,7 +44,7 @@ def _possible_pages(course: Course, assignment: str, student: str) -> list[Path]
 
 
 def places_in_the_exchange(course: Course, assignment: str, student: str, page: Path) -> list[Path]:
-    """Work that was handed in twice has two secrets, and a renamed notebook two names."""
+    """Return each path from which the page may be fetched: one for each secret and name."""
     submitted, names = course.folder("submitted", assignment, student), {page.stem}
     if not (submitted / f"{page.stem}.ipynb").exists() and page.stem == lab_notebook(
         course, assignment
@@ -63,7 +63,7 @@ def places_in_the_exchange(course: Course, assignment: str, student: str, page: 
 
 
 def withdraw_pages(writer: Writer, name: str, student: str, *, even_released: bool = True) -> None:
-    """For pages whose marks no longer hold. One that is released may not have been fetched yet."""
+    """Remove pages whose marks no longer hold, by default from the exchange too."""
     for page in _possible_pages(writer.course, name, student):
         copies = places_in_the_exchange(writer.course, name, student, page) if even_released else []
         for path in (page, *copies):

@@ -18,7 +18,7 @@ _ASK_AGAIN_SECONDS = 3
 
 
 def to_mark(lab: LabAssignment, standings: Mapping[str, Standing], *, old: bool) -> list[str]:
-    """Those whose notebook has to run. With `old`, also for a score from an earlier version."""
+    """Return the students whose notebook must run. `old` adds scores from earlier versions."""
     return [
         student
         for student, one in standings.items()
@@ -30,7 +30,7 @@ def to_mark(lab: LabAssignment, standings: Mapping[str, Standing], *, old: bool)
 def grade(
     writer: Writer, assignment: LabAssignment, students: list[str], workers: Workers
 ) -> Iterator[tuple[str, str]]:
-    """Yields each student once their marks are final, with the reason if they are not graded."""
+    """Mark and commit each student in turn, and yield them with any reason for having no mark."""
     for student, work, marks in mark_all(assignment, students, workers):
         save(writer, assignment, student, work, marks)
         writer.commit()
@@ -40,7 +40,7 @@ def grade(
 def mark_all(
     assignment: LabAssignment, students: list[str], workers: Workers
 ) -> Iterator[tuple[str, str, Marks]]:
-    """Each student, with the digest of their work and its marks. This stores nothing."""
+    """Yield each student, with the digest of their work and its marks. Nothing is stored."""
     waiting, had_a_second_try = deque(students), set()
     under_way: dict[Future[Marks], tuple[str, str]] = {}
     finished: list[tuple[str, str, Marks]] = []

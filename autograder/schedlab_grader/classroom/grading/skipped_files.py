@@ -9,7 +9,7 @@ from schedlab_grader.classroom.course import Course
 
 
 def skipped_folders(course: Course, assignment: str) -> list[str]:
-    """A sentence for each. Only nbgrader's usual layout, submitted/ID/LAB, is looked through."""
+    """Describe each folder that grading misses. Only the layout submitted/ID/LAB is searched."""
     top = course.root / course.folders.submitted_directory
     if course.folder("submitted", assignment, "x") != top / "x" / assignment or not top.is_dir():
         return []

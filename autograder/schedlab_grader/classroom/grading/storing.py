@@ -22,7 +22,7 @@ from schedlab_grader.sandbox.workspace import write_files
 
 
 def save(writer: Writer, lab: LabAssignment, student: str, work: str, marks: Marks) -> None:
-    """`work` is the digest of what was marked."""
+    """Store a student's marks. `work` is the digest of what was marked."""
     gradebook, name = writer.gradebook, lab.name
     standing = Reader(lab.course, name, [student], lab).standings([student])[student]
     record = begin_attempt(writer, name, standing, work)
@@ -57,7 +57,7 @@ def save(writer: Writer, lab: LabAssignment, student: str, work: str, marks: Mar
 def _store_scores(
     writer: Writer, lab: LabAssignment, student: str, marked: NotebookNode | None, has_others: bool
 ) -> None:
-    """By nbgrader's rules, which also give 0 for a notebook that was not handed in."""
+    """Store scores by nbgrader's rules, which give 0 for a notebook that was not handed in."""
     cells = {(lab.notebook, cell.grade_id): cell for cell in Notebook(marked or {}).cells}
     for stored in read_submissions(writer.gradebook, lab.name, [student]).values():
         for key, mark in stored.marks.items():
@@ -76,7 +76,7 @@ def _store_scores(
 def _write_folder(
     folder: Path, lab: LabAssignment, student: str, marked: NotebookNode, others: list[str]
 ) -> None:
-    """As nbgrader leaves it: the student's files, the instructor's over them, and read-only."""
+    """Write autograded/ as nbgrader does: read-only, the instructor's files over the student's."""
     earlier, handed = (lab.path(step, student).parent for step in ("autograded", "submitted"))
     files = read_side_files(handed, lab.settings.submission_mib)[0] | lab.given_files
     files |= {name: (earlier / name).read_bytes() for name in others if (earlier / name).exists()}

@@ -52,12 +52,12 @@ def default_jobs(settings: Settings, spec: ClusterSpec) -> int:
 
 
 def most_jobs(settings: Settings, spec: ClusterSpec) -> int:
-    """For a lab whose jobs mostly wait for timers. Real kubelets need their idle time."""
+    """Return the most jobs to run when they mostly wait for timers. Kubelets need idle time."""
     return _jobs(0.5 if spec.runs_containers else 3, settings, spec)
 
 
 class LocalWorkers:
-    """Each process is a pool of its own, so that the death of one fails only its own job.
+    """Worker processes, each in its own pool so that its death fails only its own job.
 
     While the cores have time to spare, the capacity rises from `jobs` towards `most`.
     """
@@ -97,7 +97,7 @@ class LocalWorkers:
 
 
 class InThisProcess:
-    """For nbgrader's own command, and the Formgrader."""
+    """Marks in the calling process, for nbgrader's own command and the Formgrader."""
 
     capacity = 1
 
@@ -111,7 +111,7 @@ class InThisProcess:
 
 
 class DaskWorkers:
-    """A job carries all that it needs, so the workers need no shared disk."""
+    """A Dask cluster's workers. A job carries all its files, so they need no shared disk."""
 
     def __init__(self, address: str, jobs: int | None) -> None:
         try:
@@ -133,7 +133,7 @@ class DaskWorkers:
 
     @property
     def capacity(self) -> int:
-        """Workers come and go, so the scheduler is asked each time."""
+        """How many jobs to have under way. It is asked each time, since workers come and go."""
         try:
             threads: int = sum(self._client.nthreads().values())
         except (OSError, RuntimeError, AttributeError) as error:

@@ -17,7 +17,7 @@ Run = Callable[[Writer, Any, Callable[[], None]], None]
 
 
 class Errors(logging.Handler):
-    """nbgrader logs the cause of a failure, and raises only "see above"."""
+    """Keeps the cause of a failure, which nbgrader logs before it raises only "see above"."""
 
     def __init__(self) -> None:
         super().__init__(logging.ERROR)

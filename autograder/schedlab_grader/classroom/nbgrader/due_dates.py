@@ -13,7 +13,7 @@ from schedlab_grader.classroom.writing import writing
 
 
 def move_due_date(course: Course, name: str, due: str | None) -> str:
-    """Returns the list of the marks that changed. Where none exist yet, it is nbgrader's job."""
+    """Move the due date if the assignment has marks, and describe the marks that changed."""
     with course.gradebook() as gradebook:
         if not read_submissions(gradebook, name):
             return ""

@@ -48,7 +48,7 @@ def _remove_hidden_parts(cell: Cell) -> None:
 
 
 def _labelled(page: str, standing: Standing, numbers: dict[str, int]) -> str:
-    """nbgrader's contents list every exercise as "Test cell", and number comments among them."""
+    """Give the page's contents the exercises' titles and numbers, and add marking's notes."""
     for exercise in filter(lambda one: one.id in numbers, standing.record.exercises):
         link = f'<a href="#{exercise.id}">'
         labelled = f'<li value="{numbers[exercise.id]}">{link}{escape(exercise.title)}<'

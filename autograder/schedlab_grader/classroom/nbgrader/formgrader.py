@@ -34,7 +34,7 @@ def show_standings() -> None:
     render, make_api = BaseHandler.render, BaseHandler.api.fget
 
     def with_todays_rules(handler: Any) -> Any:
-        """The server only ever merges its configuration, so a deleted rule would live on."""
+        """Reload the rules, since the server only merges settings and would keep a deleted one."""
         api = make_api(handler)
         if course := course_of(api.coursedir):
             api.config.update({section: course.config[section] for section in _RULES})
@@ -73,7 +73,7 @@ def _settle_edited_due_dates() -> None:
 
 
 def _patch(method: str, asked_for: Any) -> None:
-    """`asked_for` gives the assignment and the student of a call. None is every student."""
+    """Correct the scores from an API method. `asked_for` gives a call's assignment and student."""
     theirs = getattr(NbGraderAPI, method)
 
     def ours(api: Any, *arguments: str, **named: Any) -> Any:

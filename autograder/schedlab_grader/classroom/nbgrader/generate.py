@@ -41,7 +41,7 @@ class ReleaseExporter(NotebookExporter):
 
 
 def generate(writer: Writer, name: str) -> None:
-    """Also adds and removes the cells of an assignment that has marks. The caller then settles."""
+    """Generate the release, even if it has marks and its cells differ. The caller then settles."""
     course, errors = writer.course, Errors()
     converter = GenerateAssignment(course.folders, config=course.config, log=errors.log)
     converter.force, converter.exporter_class = True, NotebookExporter

@@ -16,7 +16,7 @@ _DAY = 24 * 3600
 
 
 class LateRule(LateSubmissionPlugin):  # type: ignore[misc]
-    """It is set as `c.LateSubmissionPlugin.percent_per_day`, beside nbgrader's `penalty_method`."""
+    """Adds `c.LateSubmissionPlugin.percent_per_day` to nbgrader's `penalty_method`."""
 
     percent_per_day = Float(0, min=0, max=100).tag(config=True)
 

@@ -38,7 +38,7 @@ def replace_time_readers(config: Config) -> None:
         return read_timestamp(Path(folder), Path(folders.root), home_zone(config))
 
     def submitted_timestamp(api: Any, assignment: str, student: str) -> datetime | None:
-        """The Formgrader lists such a submission as not graded, and grading gives the reason."""
+        """Return None for an unreadable time, so that the Formgrader lists it as not graded."""
         folders = api.coursedir
         try:
             folder = folders.format_path(folders.submitted_directory, student, assignment)

@@ -85,7 +85,7 @@ class Report:
             return False
 
     def misfits(self) -> list[tuple[Handed, list[ExerciseMark]]]:
-        """Each student with answers that fit someone else's variant, and not their own."""
+        """Return the students with answers that fit a classmate's variant and not their own."""
         found = [(one, [mark for mark in one.record.exercises if mark.fits]) for one in self.graded]
         return sorted((row for row in found if row[1]), key=lambda row: -len(row[1]))
 
@@ -97,7 +97,7 @@ class Report:
             return []
 
     def notices(self) -> list[str]:
-        """About all but the work that is not graded, which the page lists by itself."""
+        """Return the warnings, except about ungraded work, which the page lists separately."""
         listed = {one.id for one in self.not_graded}
         return warnings_about({s: one for s, one in self._standings.items() if s not in listed})
 
@@ -141,7 +141,7 @@ class Report:
         return lines
 
     def distribution(self) -> list[tuple[str, int]]:
-        """Students in each tenth of the scale. Full marks have a band of their own."""
+        """Count the students in each tenth of the scale. Full marks have their own band."""
         full = self.max_score or 1
         bands = Counter(min(_BANDS, int(score / full * _BANDS + 1e-9)) for score in self.scores)
         labels = [f"{band * 10}–{band * 10 + 9}%" for band in range(_BANDS)] + ["100%"]
@@ -169,7 +169,7 @@ def render_page(template: str, **values: object) -> str:
 
 
 def results_by_exercise(standings: Iterable[Standing]) -> dict[str, list[ExerciseMark]]:
-    """What the checks found in graded work, for the exercises that count, at today's points."""
+    """Return the graded results of each exercise that counts, at today's points."""
     by_id = defaultdict(list)
     for standing in standings:
         for result in standing.record.exercises if not standing.reason else ():
@@ -181,7 +181,7 @@ def results_by_exercise(standings: Iterable[Standing]) -> dict[str, list[Exercis
 
 
 def common_mistakes(marks: list[ExerciseMark]) -> list[Mistake]:
-    """One for each expectation that was failed, in its commonest wording. The commonest first."""
+    """Return each failed expectation in its commonest wording, the most often failed first."""
     # A record with no ids borrows them from those that have the same wording, if any do.
     known = {expected: key for mark in marks for key, expected in mark.mistake_ids.items()}
     wordings: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)

@@ -11,7 +11,7 @@ NAMES_SHOWN = 20
 
 
 def warnings_about(standings: Mapping[str, Standing]) -> list[str]:
-    """A line for each note, since a changed check gives a whole class the same one."""
+    """Return a line for each note with its students, since a whole class may share one."""
     by_note: dict[tuple[str, str], list[str]] = defaultdict(list)
     for student, one in sorted(standings.items(), key=lambda item: not item[1].reason):
         label = one.status if one.reason else "out of date" if one.is_outdated else "note"

@@ -46,7 +46,7 @@ class Pair:
 
 
 def similar_pairs(lab: LabAssignment, records: Mapping[str, Record]) -> list[Pair]:
-    """Those that share the most come first. `records` is by student."""
+    """Return the pairs of students who share unusual text, those who share most first."""
     given = _Given(lab)
     holders: dict[Sign, list[str]] = defaultdict(list)
     for student, record in records.items():
@@ -133,7 +133,7 @@ def _remarks(notebook: Notebook, given: _Given) -> Iterator[Sign]:
 
 
 def _wrong_answers(notebook: Notebook, record: Record, given: _Given) -> Iterator[Sign]:
-    """A prediction has too few possible answers to count, and so has a starter with one slip."""
+    """Yield wrong answers, except predictions and short slips, which match by chance."""
     cells = notebook.exercise_code()
     for mark in record.exercises:
         if mark.outcome != Outcome.FAILED:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from schedlab.errors import InputError
 from schedlab_grader.classroom.assignment import LabAssignment, lab_notebook
@@ -15,11 +16,16 @@ from schedlab_grader.classroom.update.draft import Draft
 from schedlab_grader.classroom.update.source import Edits
 
 
+class Stage(StrEnum):
+    NOT_GENERATED = "not generated"
+    GENERATED = "generated"
+    RELEASED = "released"
+
+
 @dataclass(frozen=True)
 class Status:
     assignment: str
-    # "not generated", "generated", or "released" to the exchange.
-    state: str
+    state: Stage
     due: str | None = None
     handed_in: int = 0
     uncollected: int = 0
@@ -44,7 +50,7 @@ def _status(course: Course, name: str, scores: Scores) -> Status:
     if name not in scores.standings or not course.folder("release", name).is_dir():
         handed_in = len(course.who_handed_in(name))
         step = f"nbgrader generate_assignment {name}"
-        return Status(name, "not generated", due, handed_in, ungraded=handed_in, next=step)
+        return Status(name, Stage.NOT_GENERATED, due, handed_in, ungraded=handed_in, next=step)
     standings, unowned = scores.standings[name], len(read_arrivals(course.root, name).unowned)
     reasons = Counter(one.reason for one in standings.values())
     handed = [one for one in standings.values() if one.facts.work or one.facts.stored]
@@ -57,19 +63,21 @@ def _status(course: Course, name: str, scores: Scores) -> Status:
     )
     is_released = (course.in_the_exchange("outbound") / name).is_dir()
     is_lab = bool(lab_notebook(course, name))
-    steps = {
-        f"schedlab teach update {name}": is_lab and _needs_an_update(course, name),
-        f"nbgrader collect {name} --update": reasons[Reason.UNCOLLECTED],
-        f"schedlab teach import {name} ZIP --assign KEY=ID": unowned,
-        f"when work is in: nbgrader collect {name}": not handed and is_released,
-        f"nbgrader release_assignment {name}, or schedlab teach import {name} ZIP": not handed,
-        f"schedlab teach grade {name}": is_lab and (stale or any(o.needs_marking for o in handed)),
-        f"nbgrader autograde {name}": stale or reasons[Reason.UNMARKED],
-        f"schedlab teach import {name} ZIP --handed-in ID=TIME": reasons[Reason.NO_TIME],
-        "mark the written answers, in the Formgrader": waiting or reasons[Reason.UNREAD],
-        f"schedlab teach feedback {name}": pages < len(graded),
-        f"schedlab teach export {name}": True,
-    }
+    needs_marking = any(one.needs_marking for one in handed)
+    importing = f"schedlab teach import {name} ZIP"
+    steps = [
+        (is_lab and _needs_an_update(course, name), f"schedlab teach update {name}"),
+        (reasons[Reason.UNCOLLECTED], f"nbgrader collect {name} --update"),
+        (unowned, f"{importing} --assign KEY=ID"),
+        (not handed and is_released, f"when work is in: nbgrader collect {name}"),
+        (not handed, f"nbgrader release_assignment {name}, or {importing}"),
+        (is_lab and (stale or needs_marking), f"schedlab teach grade {name}"),
+        (stale or reasons[Reason.UNMARKED], f"nbgrader autograde {name}"),
+        (reasons[Reason.NO_TIME], f"{importing} --handed-in ID=TIME"),
+        (waiting or reasons[Reason.UNREAD], "mark the written answers, in the Formgrader"),
+        (pages < len(graded), f"schedlab teach feedback {name}"),
+        (True, f"schedlab teach export {name}"),
+    ]
     # That a whole class is not due yet is no news.
     held = {
         s: one
@@ -78,14 +86,14 @@ def _status(course: Course, name: str, scores: Scores) -> Status:
     }
     return Status(
         name,
-        "released" if is_released else "generated",
+        Stage.RELEASED if is_released else Stage.GENERATED,
         due,
         handed_in=len(handed),
         uncollected=reasons[Reason.UNCOLLECTED],
         ungraded=len(handed) - len(graded) + waiting,
         out_of_date=stale,
         feedback=pages,
-        next=next(step for step, is_due in steps.items() if is_due),
+        next=next(step for is_due, step in steps if is_due),
         unowned=unowned,
         extended=sum(bool(one.running_extension) for one in standings.values()),
         notes=warnings_about(held),

@@ -11,6 +11,7 @@ from schedlab_grader.classroom.reports.lab import (
     results_by_exercise,
 )
 from schedlab_grader.classroom.standing.term import TermScores
+from schedlab_grader.exercises.results import Outcome
 
 _RECENT, _HALF, _HARDEST_SHOWN = 3, 0.5, 10
 
@@ -25,7 +26,7 @@ class HardExercise:
 
 
 def falling_behind(term: TermScores) -> dict[str, list[str]]:
-    """By student: their weak ones among the last three, where those are most of them."""
+    """Return each student who has under half in most of the last three labs, with those labs."""
     behind = {}
     for student in term.totals:
         shares = term.shares(student)
@@ -40,7 +41,7 @@ def hardest_exercises(term: TermScores) -> list[HardExercise]:
     found = []
     for name, standings in term.scores.standings.items():
         for marks in results_by_exercise(standings.values()).values():
-            passed = sum(mark.outcome == "passed" for mark in marks)
+            passed = sum(mark.outcome == Outcome.PASSED for mark in marks)
             found.append(
                 HardExercise(name, marks[0].title, passed, len(marks), common_mistakes(marks))
             )

@@ -76,7 +76,7 @@ def _arrivals(stored: dict[str, Any]) -> Arrivals:
 
 
 def _from_format_1(stored: dict[str, Any]) -> Imported:
-    """It dated Canvas's late work one second past the due date. The files' names say which."""
+    """Migrate an entry. Format 1 made up a time for Canvas's late work, which its name marks."""
     one = Imported(**stored)
     if one.layout == "canvas":
         mark = re.compile(rf"(?i)(?<![^_/-])late_{re.escape(one.key)}_(?:{one.file_id}_|\D)")
@@ -86,7 +86,7 @@ def _from_format_1(stored: dict[str, Any]) -> Imported:
 
 
 def assigned_in_any(root: Path, platform: str) -> dict[str, str]:
-    """For keys that are the same in every assignment."""
+    """Return the `--assign` choices of every assignment, for a platform whose keys last."""
     assigned: dict[str, str] = {}
     for path in sorted((root / layout.IMPORTS).glob("*.json")):
         assigned |= read_arrivals(root, path.stem).assigned.get(platform, {})
@@ -94,7 +94,7 @@ def assigned_in_any(root: Path, platform: str) -> dict[str, str]:
 
 
 def next_place(root: Path, assignment: str, student: str) -> Path:
-    """Where to keep the student's work when other work takes its place."""
+    """Return a new folder in which to keep the student's replaced work."""
     kept_in = root / layout.IMPORTS / "replaced" / assignment / student
     return next(path for number in count(1) if not (path := kept_in / str(number)).exists())
 

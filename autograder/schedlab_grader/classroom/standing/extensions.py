@@ -39,7 +39,7 @@ class Extensions:
         self.granted = FORMAT.read(self._path, _granted) or {}
 
     def of(self, assignment: str, student: str) -> Extension | None:
-        """One for this assignment wins over one for all."""
+        """Return the student's extension for this assignment, or else their one for all."""
         own = self.granted.get((assignment, student))
         return own or self.granted.get((EVERY_ASSIGNMENT, student))
 

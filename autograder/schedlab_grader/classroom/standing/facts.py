@@ -64,14 +64,14 @@ def current_scores(course: Course, only: str | None = None) -> Scores:
 def standings_of(
     course: Course, name: str, students: Collection[str] | None = None
 ) -> dict[str, Standing]:
-    """By default, of those who have handed in."""
+    """Return these students' standings, by default those of everyone who has handed in."""
     with reading(course):
         reader = Reader(course, name, students)
         return reader.standings(sorted(reader.senders if students is None else students))
 
 
 class Reader:
-    """`only` spares it the marks of other students. `lab` spares it reading the lab again."""
+    """Reads an assignment's facts. To save time, give `only` some students, or an open `lab`."""
 
     def __init__(
         self,

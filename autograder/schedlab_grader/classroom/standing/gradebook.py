@@ -36,14 +36,14 @@ class Mark:
 
     @property
     def score(self) -> float:
-        """As in nbgrader, extra credit counts only on top of a mark."""
+        """The mark with its extra credit, which counts only on top of a mark, as in nbgrader."""
         given = self.auto if self.manual is None else self.manual
         return 0 if given is None else given + (self.extra or 0)
 
 
 @dataclass(frozen=True)
 class Stored:
-    """One student's submission."""
+    """One student's submission, as the gradebook has it."""
 
     timestamp: datetime | None
     extension: timedelta | None
@@ -73,7 +73,7 @@ def due_date(gradebook: Gradebook, assignment: str) -> datetime | None:
 def read_submissions(
     gradebook: Gradebook, assignment: str, students: Collection[str] | None = None
 ) -> dict[str, Stored]:
-    """By student, in three queries however large the class."""
+    """Return the submissions by student, in three queries however large the class."""
     handed, notebook = api.SubmittedAssignment, api.SubmittedNotebook
 
     def rows(*columns: Any, of: Any = None) -> list[Any]:

@@ -22,7 +22,7 @@ _RELEASE_1_LIMITS = (
 
 
 def from_format_1(stored: dict[str, Any], lab: LabAssignment, student: str, work: str) -> Record:
-    """`work` is the digest of what is in submitted/ now, or empty."""
+    """Migrate a record. `work` is the digest of what is in submitted/ now, or empty."""
     # No digest of today's equals the old one, so other work is still seen to be other work.
     if not work or stored["work"] in _old_digests(lab, student):
         stored = stored | {"work": work or stored["work"]}
@@ -41,7 +41,7 @@ def from_format_1(stored: dict[str, Any], lab: LabAssignment, student: str, work
 
 
 def _old_digests(lab: LabAssignment, student: str) -> set[str]:
-    """They covered the time of handing in, which the instructor may have corrected since."""
+    """Return the digests that format 1 could have given the work, with or without its time."""
     try:
         handed = lab.submission(student)
     except Unreadable as error:
@@ -59,7 +59,7 @@ def _old_digests(lab: LabAssignment, student: str) -> set[str]:
 
 
 def _is_release_1_basis(basis: str, lab: LabAssignment) -> bool:
-    """Release 1 had one digest for everything, the late rule included."""
+    """Say whether release 1's one digest of the lab, limits and late rule still holds."""
     limits = {name: asdict(lab.settings)[name] for name in _RELEASE_1_LIMITS}
     now = [lab.course.config.get(n, {}) for n in ("AssignLatePenalties", "LateSubmissionPlugin")]
     rules: list[Any] = [now, [{}, {}], [{}, {"penalty_method": "zero"}]]
@@ -72,7 +72,7 @@ def _is_release_1_basis(basis: str, lab: LabAssignment) -> bool:
 
 
 def _has_same_copies(lab: LabAssignment, student: str) -> bool:
-    """nbgrader kept the instructor's files, as they were, with the graded work."""
+    """Say whether the instructor's files are still those that were kept with the graded work."""
     folder = lab.path("autograded", student).parent
     places = (folder / "labs" / lab.master.lab, lab.own_checks), (folder, lab.given_files)
     return not folder.is_dir() or all(

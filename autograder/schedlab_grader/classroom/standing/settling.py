@@ -18,7 +18,7 @@ from schedlab_grader.classroom.standing.gradebook import (
 from schedlab_grader.classroom.standing.records import ManualMark, Record
 from schedlab_grader.classroom.standing.standing import Standing
 from schedlab_grader.classroom.writing import Writer
-from schedlab_grader.exercises.points import points_text, score_text
+from schedlab_grader.exercises.points import points_text, rounded, score_text
 
 
 def settle(
@@ -29,7 +29,7 @@ def settle(
     lab: LabAssignment | None = None,
     before: Mapping[str, Stored] | None = None,
 ) -> dict[str, Standing]:
-    """Every change to an assignment's facts ends with this. Returns those who have marks.
+    """Copy the standings into the gradebook, and return them. Every change ends with this.
 
     `before` is what to compare with. By default that is the last commit.
     """
@@ -56,7 +56,7 @@ def settle(
 
 
 def begin_attempt(writer: Writer, name: str, standing: Standing, work: str) -> Record:
-    """The record to which marks for `work` are added. Those for other work are taken off."""
+    """Return the record for `work`, after setting aside manual marks that were for other work."""
     record, stored = standing.record, standing.facts.stored
     if record.work == work or stored is None:
         return replace(record, work=work)
@@ -119,7 +119,7 @@ def _store(writer: Writer, name: str, standing: Standing) -> None:
 
 
 def _changes(old: Stored, new: Stored | None, standing: Standing | None) -> str:
-    """Nothing if the student had no mark, or none has moved."""
+    """Describe how a student's marks moved. Return "" if they had none, or none moved."""
     if not any(mark.is_marked for mark in old.marks.values()):
         return ""
     if new is None or standing is None:
@@ -136,7 +136,7 @@ def _changes(old: Stored, new: Stored | None, standing: Standing | None) -> str:
             what = "comment" if one.score is None else f"manual mark of {score_text(one.score)}"
             why = "the earlier work" if key in {*new.marks, *new.comments} else "a dropped cell"
             lines.append(f"{one.cell}: your {what} was for {why}, and is kept on record")
-    if lines or _total(old) != _total(new):
+    if lines or (old.score and rounded(old.score)) != (new.score and rounded(new.score)):
         return "\n    ".join([f"{_total(old)} → {_total(new)}", *lines])
     return ""
 

@@ -110,7 +110,7 @@ class Standing:
 
     @property
     def running_extension(self) -> str:
-        """A sentence about their extension, until it is over."""
+        """A sentence about the student's extension, or "" once it is over."""
         due = self.facts.due
         is_running = due and due != self.rules.due and self.rules.now < due
         return f"An extension runs until {time_text(due)}." if due and is_running else ""
@@ -121,7 +121,7 @@ class Standing:
 
     @property
     def penalty(self) -> float | None:
-        """What lateness took off. Never more than there was to take."""
+        """The points that lateness took off, which are never more than were earned."""
         if self.reason or self.penalties is None:
             return None
         earned = sum(mark.score for mark in self.marks.values())
@@ -139,12 +139,12 @@ class Standing:
 
     @property
     def earlier_marks(self) -> list[ManualMark]:
-        """The manual marks and comments that were given for other work of theirs."""
+        """The manual marks and comments that were given for the student's other work."""
         return [one for one in self.record.set_aside if one.work != self.record.work]
 
     @property
     def lateness(self) -> str:
-        """Such as "2 d 3 h late". Empty for work that is not known to be late."""
+        """The delay in words, such as "2 d 3 h late", or "" if the work is not known to be late."""
         if self.seconds_late is None:
             return "late, time unknown" if self.facts.is_flagged_late else ""
         return f"{duration_text(self.seconds_late)} late" if self.seconds_late else ""
@@ -182,11 +182,10 @@ def _of_work(rules: Rules, facts: Facts) -> Standing:
     )
     grade = f"`schedlab teach grade {rules.name}`"
     run = "Run {}." if facts.work else "Put the work back in submitted/, and run {}."
-    problem = _lab_problem(rules, known) if rules.lab else ""
-    if problem:
-        has_failed = problem == known.record.problem
-        note = problem if has_failed else f"{problem} {run.format(grade)}"
-        reason = Reason.FAILED if has_failed else Reason.UNMARKED
+    if rules.lab and (found := _lab_problem(rules, known)):
+        reason, note = found
+        if reason is Reason.UNMARKED:
+            note += f" {run.format(grade)}"
         return replace(known, reason=reason, note=note, needs_marking=True)
     if problem := _other_problem(rules, known):
         note = f"{problem} {run.format(f'`nbgrader autograde {rules.name}`')}"
@@ -219,7 +218,7 @@ def _with_remarks(known: Standing, rules: Rules, step: str) -> Standing:
 
 
 def _marks(rules: Rules, facts: Facts) -> dict[Key, Mark]:
-    """The gradebook's marks, with each exercise's worked out from its share and today's points."""
+    """Return the gradebook's marks, with each exercise's share scaled to today's points."""
     marks = dict(facts.stored.marks) if facts.stored else {}
     if facts.record and facts.checks is not None:
         shares = {
@@ -233,23 +232,28 @@ def _marks(rules: Rules, facts: Facts) -> dict[Key, Mark]:
     return marks
 
 
-def _lab_problem(rules: Rules, known: Standing) -> str:
+def _lab_problem(rules: Rules, known: Standing) -> tuple[Reason, str] | None:
     facts, record = known.facts, known.record
     if facts.record and facts.work and facts.work != record.work:
-        return "The submission has changed since it was graded."
+        return Reason.UNMARKED, "The submission has changed since it was graded."
     if record.problem and not record.checks:
-        return record.problem
+        return Reason.FAILED, record.problem
     if not (facts.record and facts.stored):
-        return "It has not been graded yet."
+        return Reason.UNMARKED, "It has not been graded yet."
     if not (facts.checks or {}).items() <= record.checks.items():
-        return "The lab's checks, test cells or files have changed since it was graded."
+        return (
+            Reason.UNMARKED,
+            "The lab's checks, test cells or files have changed since it was graded.",
+        )
     if any(key[0] == rules.lab and m.is_test and not m.is_marked for key, m in known.marks.items()):
-        return record.problem or "It has no score."
-    return ""
+        if record.problem:
+            return Reason.FAILED, record.problem
+        return Reason.UNMARKED, "It has no score."
+    return None
 
 
 def _other_problem(rules: Rules, known: Standing) -> str:
-    """About the notebooks that hold no lab, which nbgrader's own executor runs."""
+    """Return why a notebook that holds no lab has no score, or ""."""
     facts = known.facts
     if facts.stored and facts.stored.penalties.keys() == {rules.lab}:
         return ""
@@ -262,7 +266,7 @@ def _other_problem(rules: Rules, known: Standing) -> str:
 def _penalties(
     rules: Rules, facts: Facts, marks: dict[Key, Mark], seconds_late: float | None
 ) -> dict[str, float] | None:
-    """None if they depend on a time that is not known."""
+    """Return the penalty of each notebook, or None if one depends on an unknown time."""
     delays: tuple[float, ...] = (seconds_late or 0,)
     if seconds_late is None and (facts.is_flagged_late or facts.time_problem):
         could_be_on_time = facts.time_problem or facts.due != rules.due

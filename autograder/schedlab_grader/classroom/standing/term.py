@@ -22,7 +22,7 @@ _YET_TO_COME = (Reason.NOT_DUE, Reason.NOT_SAT)
 
 
 class Term(Configurable):
-    """`c.Term.NAME = VALUE`."""
+    """The settings `c.Term.NAME`."""
 
     weights = Dict(Float(min=0), key_trait=Unicode()).tag(config=True)
     drop_lowest = Integer(0, min=0).tag(config=True)
@@ -39,7 +39,7 @@ class Total:
 
 
 class TermScores:
-    """`so_far` allows settings that name assignments which are yet to be generated."""
+    """The term's totals. `so_far` lets settings name assignments that are not generated yet."""
 
     def __init__(self, course: Course, *, so_far: bool = False) -> None:
         settings = section(Term, course.config)
@@ -70,7 +70,7 @@ class TermScores:
         self.totals = {student.id: self._total(student.id) for student in self.scores.students}
 
     def shares(self, student: str) -> dict[str, float]:
-        """Of each assignment's points, where that is known. Missing work has 0."""
+        """Return the student's share of each assignment that has one. Missing work has 0."""
         standings = {name: self.scores.standing(name, student) for name in self.weights}
         return {
             name: (one.score or 0) / self.scores.max_scores[name]

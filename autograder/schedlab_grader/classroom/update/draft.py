@@ -44,7 +44,7 @@ class Draft:
         return self.old.first_digests
 
     def is_behind(self) -> bool:
-        """Whether the lab has changed since the source was written, or that since the release."""
+        """Say whether the source is behind the lab, or the release is behind the source."""
         if self.exam and dig(carried_papers(self.old.node), "edition") != self.exam.edition:
             return True
         if carried_files(self.old.node) != carried_files(self.new.node):

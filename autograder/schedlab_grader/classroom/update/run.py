@@ -32,7 +32,7 @@ Marker = Callable[[LabAssignment, list[str]], Iterable[tuple[str, str, Marks]]]
 def update(
     writer: Writer, lab: LabAssignment, draft: Draft, mark: Marker, *, only_rules: bool
 ) -> LabAssignment | None:
-    """Returns the assignment as it now is, or None if it was up to date. The caller commits.
+    """Update the assignment and return it, or None if it was up to date. The caller commits.
 
     With `only_rules`, only work that was marked by other checks than today's is marked again.
     """

@@ -28,7 +28,7 @@ class Edits:
 
 
 class Rebuild:
-    """`first` has the digests as built, by cell id. `notes` says which edits were kept."""
+    """Merges a new build into a source. `first` has the old build's digests, by cell id."""
 
     def __init__(self, old: Notebook, new: Notebook, first: Mapping[str, str]) -> None:
         self._old, self._new, self._first = old, new, first
@@ -83,7 +83,7 @@ class Rebuild:
         return old.digest in {*self._first.values(), *self._new.stored_digests.values()}
 
     def _was_deleted(self, new: Cell) -> bool:
-        """An exercise's cells come back, unless the whole exercise is dropped."""
+        """Say whether the instructor removed the cell. An exercise goes whole or not at all."""
         if new.grade_id:
             return new.id in self._first and new.grade_id not in cell_ids(self._new.tests)
         is_present = any(cell.digest == new.digest for cell in self._old.cells)
@@ -97,7 +97,7 @@ class Rebuild:
         return Worth(edits.points.get(key, points), labs_points, is_given)
 
     def _has_own_points(self, key: str, test: Cell) -> bool:
-        """The heading as it was first built had the lab's points in it."""
+        """Say whether the points differ from those in the heading as it was first built."""
         heading = self._old.heading(key)
         text = heading_with_points(heading.source, test.points) if heading else ""
         return cell_digest(text) != self._first.get(f"{key}-heading"[-64:])

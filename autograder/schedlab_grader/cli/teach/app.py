@@ -52,13 +52,13 @@ for command in (grade, feedback, extend, update):
 def status(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """Say where each assignment stands, and what to run next."""
     from schedlab.kube.tables import Table
-    from schedlab_grader.classroom.reports.status import statuses
+    from schedlab_grader.classroom.reports.status import Stage, statuses
 
     found = statuses(this_course())
     if as_json:
         print(json.dumps(list(map(asdict, found))))
         return
-    unused = [one for one in found if one.state == "not generated" and not one.handed_in]
+    unused = [one for one in found if one.state is Stage.NOT_GENERATED and not one.handed_in]
     rows = [
         (
             *(one.assignment, one.state, one.due or "-"),

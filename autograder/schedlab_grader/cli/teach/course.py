@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def this_course() -> "Course":
-    """First finishes or undoes any change that was cut short."""
+    """Open the course here, after finishing or undoing any change that was cut short."""
     from schedlab_grader.classroom.course import open_course
     from schedlab_grader.classroom.writing import reading
 
@@ -26,7 +26,7 @@ def this_course() -> "Course":
 
 @contextmanager
 def changing_the_course(if_stopped: str = "The change had been made.") -> Iterator["Writer"]:
-    """Lists the marks that changed, however it ends. `if_stopped` is for after a commit."""
+    """Yield a writer, and then list the changed marks. `if_stopped` follows a late Ctrl-C."""
     from schedlab_grader.classroom.writing import writing
 
     writer, signals = None, (signal.SIGTERM, signal.SIGHUP)

@@ -11,6 +11,7 @@ from schedlab.errors import InputError
 from schedlab.wording import counted, some
 from schedlab_grader.cli import printable
 from schedlab_grader.cli.teach.course import changing_the_course, this_course
+from schedlab_grader.cli.teach.grade import with_progress
 
 if TYPE_CHECKING:
     from schedlab_grader.classroom.course import Course
@@ -22,21 +23,12 @@ _LINES_OF_PROGRESS = 10
 
 
 def _track(students: Sequence[str]) -> Iterable[str]:
-    from rich.console import Console
-    from rich.progress import track
-
-    console = Console(stderr=True)
-    if console.is_terminal:
-        yield from track(students, "Papers", console=console)
-        return
-    for done, student in enumerate(students, 1):
-        yield student
-        if done % max(25, len(students) // _LINES_OF_PROGRESS) == 0:
-            say(f"{done}/{len(students)} papers")
+    every = max(25, len(students) // _LINES_OF_PROGRESS)
+    return with_progress("Papers", students, len(students), lambda student: "papers", every)
 
 
 def _source(course: "Course", name: str) -> "Notebook":
-    """It has the instructor's own edits, such as a dropped question."""
+    """Read the exam's source, which has the instructor's edits, such as a dropped question."""
     from schedlab_grader.notebooks.reading import read_source
 
     return read_source(course.folder("source", name) / f"{name}.ipynb")
@@ -76,7 +68,7 @@ def _refresh(writer: "Writer", exam: "Exam") -> str:
 
 
 def add_papers(writer: "Writer") -> None:
-    """For whoever has just joined the roster."""
+    """Add papers to every exam for the students who have just joined the roster."""
     from schedlab_grader.classroom.exams.definition import Exam, exam_names
     from schedlab_grader.classroom.exams.making import students_without_a_paper
 

@@ -63,7 +63,7 @@ def _check_date(course: "Course", lab: str, extension: "Extension") -> None:
 
 
 def _update_marks(writer: "Writer", names: list[str], student: str) -> list[str]:
-    """Work that is graded already gets its new penalty now. Returns what to say."""
+    """Give graded work its new penalty, and return the lines to print."""
     from nbgrader.api import SubmittedAssignment
 
     from schedlab_grader.classroom.standing.gradebook import read_submissions

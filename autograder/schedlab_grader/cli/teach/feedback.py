@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def _release(course: "Course", lab: str) -> list[str]:
-    """Returns those who cannot fetch theirs."""
+    """Release the feedback, and return the students who cannot fetch theirs."""
     from nbgrader.auth import Authenticator
     from nbgrader.exchange import ExchangeError, ExchangeFactory
 

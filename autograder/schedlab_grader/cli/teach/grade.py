@@ -48,7 +48,7 @@ def open_assignment(
 
 
 def open_workers(assignment: "LabAssignment", jobs: int | None, dask: str | None) -> "Workers":
-    """What would fail every submission alike is found here, before any score is touched."""
+    """Start the workers, after checking for what would fail every submission alike."""
     from schedlab.backends.choice import prepare
     from schedlab_grader.classroom.grading.workers import (
         DaskWorkers,
@@ -76,8 +76,9 @@ def open_workers(assignment: "LabAssignment", jobs: int | None, dask: str | None
 
 
 def with_progress(
-    title: str, results: Iterable[T], total: int, describe: Callable[[T], str]
+    title: str, results: Iterable[T], total: int, describe: Callable[[T], str], every: int = 1
 ) -> Iterator[T]:
+    """Show a bar on a terminal, and elsewhere print a line for `every` so many results."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
@@ -87,7 +88,7 @@ def with_progress(
         bar = progress.add_task(title, total=total)
         for done, result in enumerate(results, 1):
             progress.advance(bar)
-            if not console.is_terminal:
+            if not console.is_terminal and done % every == 0:
                 say(printable(f"{done}/{total} {describe(result)}"))
             yield result
 

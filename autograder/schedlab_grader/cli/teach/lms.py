@@ -111,7 +111,7 @@ def import_download(
 
 
 def _shown(message: object) -> str:
-    """A file's name on disk need not be valid text."""
+    """Make a message printable, even if it holds a file name that is not valid text."""
     return printable(str(message).encode(errors="replace").decode())
 
 

@@ -49,7 +49,7 @@ def _update(
     jobs: int | None,
     dask: str | None,
 ) -> bool:
-    """False if a submission is left without a score."""
+    """Update one assignment. Return False if a submission is left without a score."""
     from schedlab_grader.classroom.grading.run import mark_all
     from schedlab_grader.classroom.reports.lab import Report
     from schedlab_grader.classroom.update import run

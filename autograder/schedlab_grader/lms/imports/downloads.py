@@ -89,7 +89,7 @@ def is_hidden(path: PurePosixPath) -> bool:
 
 
 def _is_clutter(path: PurePosixPath) -> bool:
-    """What a file manager adds to a folder."""
+    """Say whether a file manager added this file."""
     names = ("Thumbs.db", "desktop.ini", ".DS_Store")
     return "__MACOSX" in path.parts or path.name.startswith("._") or path.name in names
 
@@ -99,7 +99,7 @@ def _parts(member: Member) -> tuple[str, ...]:
 
 
 def _parse(member: Member) -> tuple[Platform, str, str, Upload] | None:
-    """The outermost name that fits decides, since a student chooses those within it."""
+    """Find the file's sender by the outermost name that fits, since students choose the rest."""
     parts = _parts(member)
     for depth, part in enumerate(parts, 1):
         for platform in PLATFORMS.values():
@@ -124,7 +124,7 @@ class Attempt:
 
 
 def latest_attempt(sender: Sender, given: Collection[str], earlier: Collection[str]) -> Attempt:
-    """`given` are the assignment's own file names, and `earlier` those of the last import."""
+    """Pick the latest files. `given` names the assignment's own, `earlier` the last import's."""
     attempt = Attempt({}, [], [])
     handed = {str(upload.path) for upload in sender.uploads}
     for upload in sorted(sender.uploads, key=lambda upload: upload.file_id):
@@ -147,7 +147,7 @@ def latest_attempt(sender: Sender, given: Collection[str], earlier: Collection[s
 
 
 def _name_the_notebook(attempt: Attempt, given: Collection[str]) -> None:
-    """nbgrader's own grader and its feedback look for a notebook by its name."""
+    """Give a lone notebook the assignment's name, by which nbgrader looks for it."""
     wanted = [name for name in given if name.endswith(".ipynb") and "/" not in name]
     if len(wanted) == len(attempt.notebooks) == 1:
         [name] = attempt.notebooks

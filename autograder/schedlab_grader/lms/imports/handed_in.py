@@ -43,7 +43,7 @@ def read_handed_in(
 
 
 def _lacks_a_zone(text: str, zone: str) -> bool:
-    """Only a time with no zone of its own changes when a place is put after it."""
+    """Say whether the time has no zone, by seeing if it changes when a place is put after it."""
     try:
         return parse_time(f"{text} Asia/Tokyo", zone) != parse_time(text, zone)
     except UnreadableTime:
@@ -54,7 +54,7 @@ def _in_file(
     path: Path, ids: Collection[str], encoding: str | None
 ) -> tuple[list[tuple[str, str, str]], list[str]]:
     def score(cells: list[str]) -> int:
-        """With no header, the ids show which delimiter is right."""
+        """Rate a row as a header. Ids count too, so a file with none still shows its delimiter."""
         return sum(2 * (meaning_of(cell) == "id") + (cell in ids) for cell in cells)
 
     if not path.exists():

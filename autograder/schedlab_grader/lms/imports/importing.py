@@ -64,7 +64,7 @@ class _Work:
 def import_work(
     writer: Writer, assignment: str, source: Path, options: ImportOptions
 ) -> ImportSummary:
-    """All of the download is read and checked before anything is written."""
+    """Import a download. All of it is read and checked before anything is written."""
     try:
         run = _Import(writer, assignment, options)
         with open_members(source) as members:
@@ -120,7 +120,7 @@ class _Import:
         return match_senders(download, self.roster, assigned, self.participants, imported)
 
     def _require_this_assignment(self, download: Download) -> None:
-        """Every download from Canvas is called submissions.zip."""
+        """Refuse another assignment's download: Canvas calls them all submissions.zip."""
 
         def senders_of(assignment: str) -> int:
             name = f"{assignment}.ipynb"
@@ -239,7 +239,7 @@ class _Import:
         summary.no_notebook += [] if work.attempt.notebooks else [student]
 
     def _unpack(self, work: _Work) -> Path | None:
-        """A file name that this system cannot hold stops only its own student's work."""
+        """Unpack the work, or list it as unowned if this system cannot hold a file's name."""
         (folder := self.writer.scratch() / "work").mkdir()
         try:
             for name, upload in work.attempt.files.items():
@@ -260,7 +260,7 @@ class _Import:
     def _retime(
         self, student: str, now: Imported, before: Imported | None, summary: ImportSummary
     ) -> None:
-        """Unchanged work keeps its first time, and a time of the instructor's always stays."""
+        """Date unchanged work. It keeps its first time, and any time that the instructor set."""
         present, stamp = timestamp_text(self._folder(student)) or "", now.timestamp
         if before:
             now.timestamp, now.guessed_time = before.timestamp, before.guessed_time

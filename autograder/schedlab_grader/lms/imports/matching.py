@@ -67,11 +67,11 @@ def _ids(people: list[Person]) -> list[str]:
 
 
 def _drop_rivals(matches: Matches, certain: set[str], absent: Mapping[str, str]) -> None:
-    """Two senders are never one student. `absent` are those whom only an earlier import had."""
-    claims = defaultdict(list)
+    """Doubt senders who match the same student. `absent` were only in an earlier import."""
+    senders = defaultdict(list)
     for key, student in [*absent.items(), *matches.students.items()]:
-        claims[student].append(key)
-    for student, keys in claims.items():
+        senders[student].append(key)
+    for student, keys in senders.items():
         sure = [key for key in keys if key in certain]
         for key in keys:
             if len(keys) > 1 and sure != [key] and key not in absent:

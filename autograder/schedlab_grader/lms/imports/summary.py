@@ -13,7 +13,7 @@ from schedlab_grader.lms.platforms.base import Platform
 
 @dataclass
 class ImportSummary:
-    """Lists of students' ids, some with a detail."""
+    """What an import did, as lists of students' ids, some with a detail."""
 
     assignment: str
     platform: Platform

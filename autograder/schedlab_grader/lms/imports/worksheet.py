@@ -45,7 +45,7 @@ def read_worksheet(
 
 
 def check_worksheet(download: Download, participants: Mapping[str, Participant]) -> None:
-    """In a group download the numbers are groups' ids, which may be other people's too."""
+    """Refuse a worksheet that does not fit the download, as when its numbers are groups' ids."""
     if not download.platform.has_worksheet:
         raise InputError("It is not Moodle's, so leave out --worksheet.")
     found = [one for one in download.senders if one.key in participants]
@@ -114,7 +114,7 @@ def _english_words(language: str) -> dict[str, str]:
 
 
 def _in_english(text: str, language: str) -> str:
-    """A word that it does not know stays, so that the time is refused and not misread."""
+    """Translate a time. An unknown word stays, so that the time is refused and not misread."""
     text = re.sub(r"\d", lambda digit: str(int(digit[0])), text)
     text = re.sub(r"(\d{4})年 ?(\d+)月 ?(\d+)日", r"\1-\2-\3 ", text)
     words = _english_words(language)

@@ -63,7 +63,7 @@ class Platform(ABC):
 
 
 def columns_of(marks: Scores | TermScores) -> tuple[list[Student], dict[str, Column]]:
-    """Of a term a platform gets the total alone, since it would add the assignments to it again."""
+    """Return the students and columns. A term has only its total, or it would count twice."""
     if isinstance(marks, TermScores):
         totals = {student: total.percent for student, total in marks.totals.items()}
         return marks.scores.students, {TERM_COLUMN: Column(100, totals, [])}

@@ -83,7 +83,7 @@ class Canvas(Platform):
 
 
 def _canvas_id(person: Person) -> str:
-    """Canvas would read an id such as "3f2a" as user 3, who is someone else."""
+    """Return the id only if it is all digits: Canvas would read "3f2a" as user 3."""
     return person.lms_user_id if re.fullmatch("[0-9]+", person.lms_user_id) else ""
 
 
@@ -98,7 +98,7 @@ def _about_penalties(columns: Mapping[str, Column], students: list[str]) -> Iter
 
 
 def _about_points(ours: Mapping[str, float], root: Path) -> Iterator[str]:
-    """Canvas keeps an assignment's own points, whatever the upload's second row says."""
+    """Warn where Canvas's points differ from ours, since an upload does not change them."""
     if (theirs := _read_points(root)) is None:
         yield (
             "Canvas's points are not known here, and an upload does not change them. Check that "

@@ -26,7 +26,7 @@ _HEADERS = {
 
 
 def header_key(header: str) -> str:
-    """Without case, accents, spaces or punctuation."""
+    """Return the header without case, accents, spaces or punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", header).casefold())
 
 
@@ -55,7 +55,7 @@ def meaning_of(header: str) -> str | None:
 
 
 def chosen_headers(columns: Mapping[str, str], id_column: str | None) -> dict[str, str]:
-    """By field, the header that the user named. An empty one means that no column holds it."""
+    """Return the header that the user named for each field. "" means that no column holds it."""
     chosen = {"id": id_column} if id_column else {}
     for name, header in columns.items():
         field = {"student_id": "id", "name": "full_name"}.get(name, name)
@@ -73,7 +73,7 @@ def _headed(cells: list[str], wanted: str) -> list[int]:
 
 
 def header_score(cells: list[str], chosen: Mapping[str, str]) -> int:
-    """How many of the cells are known headers."""
+    """Count the cells that are known headers."""
     known = {header_key(cell) for cell in cells} & _MEANINGS.keys()
     return len(known) + sum(bool(_headed(cells, header)) for header in chosen.values())
 

@@ -65,7 +65,7 @@ def import_roster(
     encoding: str | None = None,
     columns: Mapping[str, str] | None = None,
 ) -> RosterSummary:
-    """Adds and updates students. It removes nobody, and an empty cell erases nothing."""
+    """Add and update students. Nobody is removed, and an empty cell erases nothing."""
     known = {student.id: student for student in gradebook.students}
     try:
         chosen = chosen_headers(columns or {}, id_column)
@@ -126,7 +126,7 @@ def _header(table: Table) -> Row:
 
 
 def _clashes(entries: list[Entry], known_ids: list[str]) -> dict[int, str]:
-    """Rows that may or may not be the same student as another row, or as one in the gradebook."""
+    """Describe each row that may be the same student as another row, or as a known one."""
     problems = {}
     listed = {entry.id for entry in entries}
     known = set(known_ids)

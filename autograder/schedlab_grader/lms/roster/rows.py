@@ -27,7 +27,7 @@ class Entry:
 
 
 def other_rows(body: list[Row], columns: Columns) -> set[int]:
-    """The numbers of repeated headers, totals, and the rows that Canvas adds."""
+    """Return the row numbers of repeated headers, totals, and the rows that Canvas adds."""
     others = [row for row in body if not _is_student(row, columns)]
     # Canvas translates its test student's name. It comes last, and its login is a digest.
     digests = [row for row in body if re.fullmatch("[0-9a-f]{40}", columns.cell(row, "id"))]
@@ -66,7 +66,7 @@ def _is_student(row: Row, columns: Columns) -> bool:
 
 
 def _is_total(row: Row, columns: Columns) -> bool:
-    """Whether a row that starts with a word such as "sum" is not someone of that login or name."""
+    """Say whether a row that starts with a word such as "sum" is a total, and not a student."""
     start = next(at for at, cell in enumerate(row.cells) if cell)
     details = [row.at(at) for field, at in columns.used.items() if at != start and field != "id"]
     if any(text[:1].isalpha() or "@" in text for text in details):
@@ -104,7 +104,7 @@ def read_entry(row: Row, columns: Columns) -> Entry:
 
 
 def _without(part: str, name: str) -> str:
-    """Beside "Surname", a column "Name" may hold "Ann", "Ann Ng" or "Ng, Ann"."""
+    """Remove one part from a name, which may be written "Ann", "Ann Ng" or "Ng, Ann"."""
     return re.sub(f"^{re.escape(part)},? |,? {re.escape(part)}$", "", name, count=1)
 
 

@@ -18,7 +18,7 @@ _POLL_SECONDS = 1
 
 
 class LiveTable(anywidget.AnyWidget):
-    """It is never shown. JupyterLab runs the script of every widget that a kernel has."""
+    """A hidden widget that updates the table: JupyterLab runs every widget's script."""
 
     _esm = (files("schedlab_grader.practice.progress") / "live_start_page.js").read_text("utf-8")
 

@@ -40,7 +40,7 @@ def candidates(folder: Path) -> list[Path]:
 
 
 def overview(folder: Path) -> list[LabProgress]:
-    """Of a lab's notebooks, that in the folder of its name counts, and then the one saved last."""
+    """Return each lab's progress, from the notebook in its own folder or else the newest."""
     found = []
     for path in candidates(folder):
         notebook = peek_at(path)
@@ -75,7 +75,7 @@ def _lab_progress(lab: str, path: Path, notebook: Notebook) -> LabProgress:
 
 
 def last_worked_on(labs: list[LabProgress]) -> LabProgress | None:
-    """Or, if that lab is done, the next one that is not."""
+    """Return the lab last worked on or, if that is done, the next one that is not."""
     begun = [lab for lab in labs if lab.place]
     if not begun:
         return None

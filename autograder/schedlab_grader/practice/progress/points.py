@@ -60,7 +60,7 @@ class Points:
             return Progress()
 
     def _table(self) -> Shown:
-        """An instructor may have deleted exercises. The rest keep their numbers."""
+        """Draw the progress table. Exercises keep their numbers when another is dropped."""
         exercises, progress = self._exercises, self._unsaved or self._read()
         scheme = scheme_for(exercises, self._own.read())
         shown = [replace(exercises[key], points=worth.points) for key, worth in scheme.items()]

@@ -76,7 +76,7 @@ def update_notice(labs: str, command: str) -> str:
 
 
 def write_start_page(folder: Path, notice: str = "") -> None:
-    """Our cells are locked, and are written afresh. Any that the student has added stay."""
+    """Write the start page's locked cells afresh, and keep any that the student has added."""
     path = folder / START_PAGE
     texts = (_WELCOME, notice, progress_markdown(folder), _TIPS)
     locked = {"editable": False, "deletable": False}

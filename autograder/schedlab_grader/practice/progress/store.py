@@ -22,7 +22,7 @@ _LOCK_SECONDS = 10
 
 @dataclass
 class Progress:
-    """In one lab. Scores are by exercise, and `place` is the one last set up or checked.
+    """One lab's scores, by exercise. `place` is the exercise last set up or checked.
 
     A score is kept in the lab's own points, so it outlasts a change to the notebook's.
     """
@@ -57,13 +57,13 @@ class Progress:
 
 
 def read_progress(folder: Path, lab: str, notebook: Notebook) -> Progress:
-    """With the scores in the notebook's outputs, which is where release 1 kept them."""
+    """Read the progress file, and add the scores saved in the notebook's outputs."""
     return _progress(_read(folder / FILE) or {}, lab, notebook)
 
 
 @contextmanager
 def editing_progress(folder: Path, lab: str, notebook: Notebook) -> Iterator[Progress]:
-    """Other kernels wait their turn. Raises InputError if the file cannot be written."""
+    """Lock the progress, yield it and save it. Raise InputError if it cannot be written."""
     from filelock import FileLock
 
     path = folder / FILE
@@ -82,7 +82,7 @@ def editing_progress(folder: Path, lab: str, notebook: Notebook) -> Iterator[Pro
 
 
 def _read(path: Path) -> dict[str, Any] | None:
-    """The labs in the file, or None if it is damaged."""
+    """Return the labs in the file, or None if it is damaged."""
     try:
         return FORMAT.read(path, lambda stored: {**stored["labs"]}) or {}
     except Damaged:

@@ -41,7 +41,7 @@ def _refusal(code: int = errno.EPERM) -> OSError:
 
 
 class Broker:
-    """Each handler returns the call's result, or None to let the call go on, or raises OSError."""
+    """Answers brokered calls. A handler returns a result, None to allow it, or raises OSError."""
 
     def __init__(self, listener: int, writable: list[Path], address_file: Path) -> None:
         self._listener, self._writable, self._address_file = listener, writable, address_file
@@ -102,7 +102,7 @@ class Broker:
         return 0
 
     def _signal(self, call: _Call) -> None:
-        """Landlock keeps signals inside the sandbox only from Linux 6.12."""
+        """Refuse a signal that leaves the sandbox, which Landlock does only from Linux 6.12."""
         target = call.integer(0)
         is_launcher = Path(f"/proc/self/task/{target}").exists()
         if target <= 0 or is_launcher or os.getpgid(target) != os.getpgrp():

@@ -47,7 +47,7 @@ def nono_problem() -> str:
 
 
 def _readable_paths(is_shown: Mapping[Path, bool]) -> Iterator[Path]:
-    """Landlock cannot mask part of a folder, so one that holds a hidden path is given in pieces."""
+    """Yield the paths to allow. Landlock cannot mask part of a folder, so that comes in pieces."""
     split = {parent for path, shown in is_shown.items() if not shown for parent in path.parents}
 
     def pieces(path: Path) -> Iterator[Path]:

@@ -41,7 +41,7 @@ def _confine_files(plan: dict[str, Any], seatbelt_rules: list[str]) -> None:
 
 
 def _seatbelt_rules(plan: dict[str, Any]) -> list[str]:
-    """Seatbelt's rules are fixed from the start, so this waits until the port is known."""
+    """Return Seatbelt's rules once the port is known, since they cannot change later."""
     address_file = Path(plan["address_file"])
     poll(address_file.exists, _ADDRESS_SECONDS)
     _, port = json.loads(address_file.read_text())
