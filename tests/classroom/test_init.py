@@ -8,6 +8,7 @@ from nbgrader.converters import GenerateAssignment
 
 from schedlab.errors import InputError
 from schedlab_grader.notebooks.build import build_notebook
+from schedlab_grader.notebooks.cells import Notebook
 from schedlab_grader.notebooks.handout import carried_files
 from schedlab_grader.notebooks.source import all_labs
 from schedlab_grader.practice.progress.store import editing_progress
@@ -30,7 +31,7 @@ def test_the_release_has_the_starters_and_no_trace_of_a_solution(generated_cours
 
 
 def test_the_instructors_own_progress_is_not_handed_out(course):
-    with editing_progress(course.path("source").parent, "tiny", {}) as progress:
+    with editing_progress(course.path("source").parent, "tiny", Notebook({})) as progress:
         progress.earn("bee", 2, 2)
     course.convert(GenerateAssignment, student=".", force=True)
     assert course.path("release").exists()

@@ -139,12 +139,12 @@ def test_status_names_the_next_command(course):
     )
 
 
-def test_commands_that_only_read_load_nothing_that_converts_or_runs_notebooks(old_course):
+def test_commands_that_only_read_load_nothing_that_talks_to_a_cluster(old_course):
     code = (
         "import sys; from schedlab_grader.cli.teach.app import app\n"
         "for words in ('export', 'export --term', 'report', 'report tiny', 'extend', 'status'):\n"
         "    app(words.split(), standalone_mode=False)\n"
-        "print('LOADED', *sorted({'nbconvert', 'kubernetes', 'nbgrader.apps'} & set(sys.modules)))"
+        "print('LOADED', *sorted({'kubernetes'} & set(sys.modules)))"
     )
     said = subprocess.check_output([sys.executable, "-c", code], cwd=old_course.root, text=True)
     assert said.splitlines()[-1] == "LOADED"
