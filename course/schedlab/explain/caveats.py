@@ -1,6 +1,6 @@
 """What may keep a pod off a node that the verdicts call fit."""
 
-from schedlab.explain.admission.defaults import runtime_class_of
+from schedlab.explain.admission.defaults import pod_affinity_terms, runtime_class_of
 from schedlab.explain.attempt import SchedulingAttempt, absent_scheduler
 from schedlab.explain.claims import claims_of
 from schedlab.explain.filtering import unmodelled
@@ -10,7 +10,7 @@ from schedlab.rules.volumes import can_provision
 
 def is_checkable(attempt: SchedulingAttempt) -> bool:
     """Whether enough is known to try a fix."""
-    return not unmodelled(attempt.pod) and not _missing_from_dump(attempt)
+    return not unmodelled(attempt.pod) and not missing_from_dump(attempt)
 
 
 def caveats(attempt: SchedulingAttempt) -> list[str]:
@@ -31,10 +31,10 @@ def caveats(attempt: SchedulingAttempt) -> list[str]:
         ),
     }
     found = [feature for feature, used in in_use.items() if used]
-    return unmodelled(attempt.pod) + _missing_from_dump(attempt) + found
+    return unmodelled(attempt.pod) + missing_from_dump(attempt) + found
 
 
-def _missing_from_dump(attempt: SchedulingAttempt) -> list[str]:
+def missing_from_dump(attempt: SchedulingAttempt) -> list[str]:
     pod, snapshot = attempt.pod, attempt.snapshot
     if not snapshot.is_partial:
         return []
@@ -43,6 +43,6 @@ def _missing_from_dump(attempt: SchedulingAttempt) -> list[str]:
         "volumes that the dump does not describe": not all(c.is_known for c in claims_of(attempt)),
         "a RuntimeClass that the dump lacks": runtime and not runtime_class_of(pod, snapshot),
         "a namespaceSelector, with no Namespaces in the dump": not snapshot.namespaces
-        and "'namespaceSelector': {'" in repr(dig(pod, "spec", "affinity")),
+        and any(term.get("namespaceSelector") for term in pod_affinity_terms(pod)),
     }
     return [feature for feature, is_lacking in lacking.items() if is_lacking]

@@ -1,8 +1,9 @@
 """A pod's volume claims: which are bound, which wait for a node, and which are stuck."""
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from schedlab.explain.attempt import SchedulingAttempt
+from schedlab.explain.verdict import Hint, typo_hint
 from schedlab.explain.volume_hints import why_unbound
 from schedlab.rules.objects import (
     Obj,
@@ -24,14 +25,13 @@ from schedlab.rules.volumes import (
     volume_name,
     waits_for_consumer,
 )
-from schedlab.wording import did_you_mean
+from schedlab.wording import closest
 
 UNBOUND = "pod has unbound immediate PersistentVolumeClaims"
 NO_VOLUMES = "node(s) didn't find available persistent volumes to bind"
 
 
-@dataclass(frozen=True)
-class Claim:
+class Claim(NamedTuple):
     name: str
     object: Obj
     storage_class: Obj | None = None
@@ -39,11 +39,16 @@ class Claim:
     volume: Obj | None = None
     # Whether the scheduler chooses its volume, along with the node.
     waits: bool = False
-    # Why no node will do, starting in lower case, and the scheduler's words for that.
+    # Why no node will do, in one sentence that starts in lower case.
     fault: str = ""
+    hint: Hint = Hint()
     scheduler_says: str = ""
     # False where a dump lacks the claim, its class or its volume.
     is_known: bool = True
+
+    @property
+    def fault_and_hint(self) -> str:
+        return self.fault + self.hint.text
 
 
 def claims_of(attempt: SchedulingAttempt) -> list[Claim]:
@@ -95,12 +100,13 @@ def _missing(name: str, pod: Obj, snapshot: Snapshot) -> Claim:
     if snapshot.is_partial and not _scheduler_said(says, pod):
         return Claim(name, {}, is_known=False)
     claims = snapshot.persistentvolumeclaims
-    hint = did_you_mean(name, (name_of(c) for c in claims if namespace_of(c) == namespace_of(pod)))
+    meant = closest(name, (name_of(c) for c in claims if namespace_of(c) == namespace_of(pod)))
+    hint = typo_hint("", meant) if meant else Hint(" Create it in the pod's namespace.")
     if namesake := next((claim for claim in claims if name_of(claim) == name), None):
-        hint = f" There is one in the namespace {namespace_of(namesake)}, out of the pod's reach."
-    hint = hint or " Create it in the pod's namespace."
-    fault = f'the claim "{name}" does not exist.{hint}'
-    return Claim(name, {}, fault=fault, scheduler_says=says)
+        where = namespace_of(namesake)
+        hint = Hint(f" There is one in the namespace {where}, out of the pod's reach.")
+    fault = f'the claim "{name}" does not exist.'
+    return Claim(name, {}, fault=fault, hint=hint, scheduler_says=says)
 
 
 def _claim(found: Obj, pod: Obj, snapshot: Snapshot, taken: list[Obj | None]) -> Claim:
@@ -110,29 +116,40 @@ def _claim(found: Obj, pod: Obj, snapshot: Snapshot, taken: list[Obj | None]) ->
     gone = f"the claim {name} is bound to the volume {wanted}, which no longer exists."
     if dig(found, "status", "phase") == "Lost":
         says += f' bound to non-existent persistentvolume "{wanted}"'
-        return replace(claim, fault=gone, scheduler_says=says)
+        return claim._replace(fault=gone, scheduler_says=says)
     if is_terminating(found):
-        fault = f"the claim {name} is being deleted. It goes once no placed pod uses it."
-        return replace(claim, fault=fault, scheduler_says=f"{says} is being deleted")
+        fault = f"the claim {name} is being deleted."
+        hint = Hint(" It goes once no placed pod uses it.")
+        return claim._replace(fault=fault, hint=hint, scheduler_says=f"{says} is being deleted")
     if is_bound(found):
         volume = find(snapshot.persistentvolumes, wanted)
         if volume or snapshot.is_partial:
-            return replace(claim, volume=volume, is_known=volume is not None)
-        return replace(claim, fault=gone, scheduler_says=f'persistentvolume "{wanted}" not found')
+            return claim._replace(volume=volume, is_known=volume is not None)
+        return claim._replace(fault=gone, scheduler_says=f'persistentvolume "{wanted}" not found')
     if waits_for_consumer(claim.storage_class) and not wanted:
         has_volumes = snapshot.persistentvolumes or _scheduler_said(NO_VOLUMES, pod)
         is_known = has_volumes or not snapshot.is_partial or can_provision(claim.storage_class)
-        return replace(claim, waits=True, is_known=bool(is_known))
+        return claim._replace(waits=True, is_known=bool(is_known))
     lacks_classes = snapshot.is_partial and class_name(found) and not snapshot.storageclasses
     if lacks_classes and not _scheduler_said(UNBOUND, pod):
-        return replace(claim, is_known=False)
+        return claim._replace(is_known=False)
     if not uid_of(found):  # It is new, so the volume controller has yet to bind it.
         free = [
             v for v in snapshot.persistentvolumes if v not in taken and wanted in ("", name_of(v))
         ]
         if matching := matching_volumes(found, free):
-            return replace(claim, volume=matching[0])
+            return claim._replace(volume=matching[0])
         if can_provision(claim.storage_class) and not wanted:
             return claim
-    fault = f"the claim {name} is not bound to a volume. {why_unbound(found, snapshot)}"
-    return replace(claim, fault=fault, scheduler_says=UNBOUND)
+    fault = f"the claim {name} is not bound to a volume."
+    return claim._replace(fault=fault, hint=why_unbound(found, snapshot), scheduler_says=UNBOUND)
+
+
+def lacks_volume(claim: Claim, snapshot: Snapshot) -> bool:
+    """Whether the claim is unbound, and the snapshot has no volume of its name or its class."""
+    if claim.scheduler_says != UNBOUND:
+        return False
+    if wanted := volume_name(claim.object):
+        return not find(snapshot.persistentvolumes, wanted)
+    classes = map(class_name, snapshot.persistentvolumes)
+    return not can_provision(claim.storage_class) and class_name(claim.object) not in classes

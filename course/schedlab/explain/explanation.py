@@ -43,6 +43,7 @@ class Explanation:
         notes: Further facts, one an item.
         unmodelled: What the pod uses that `verdicts` does not cover, such as resource claims.
         causes: For a whole dump, each `cause` with what is `stuck` by it.
+        has_dump_gap: Whether a note or caveat is due to something that the dump lacks.
     """
 
     headline: str
@@ -54,6 +55,7 @@ class Explanation:
     notes: list[str] = field(default_factory=list)
     unmodelled: list[str] = field(default_factory=list)
     causes: list[Cause] = field(default_factory=list)
+    has_dump_gap: bool = False
 
     def to_json(self) -> dict[str, Any]:
         """Plain data, as `schedlab explain --json` prints it."""

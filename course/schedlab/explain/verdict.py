@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from schedlab.rules.layout import CONTROL_PLANE, CONTROL_PLANE_KEY
 from schedlab.wording import FEW_NODES, listed, listed_nodes, natural
@@ -15,21 +16,38 @@ _WIDEST_NAMES = 36
 _MOST_GROUPS = 5
 
 
+class Hint(NamedTuple):
+    """Sentences to append to a message, with a leading space, and any correction they suggest."""
+
+    text: str = ""
+    suggestion: str = ""
+
+
+def typo_hint(text: str, meant: str | None) -> Hint:
+    return Hint(f'{text} Did you mean "{meant}"?', meant) if meant else Hint(text)
+
+
 @dataclass(frozen=True)
 class Reason:
-    """One thing that keeps a pod off a node.
-
-    `message` starts with a verb whose subject is the node, and is the same for nodes that fail
-    alike. `scheduler_says` is the phrase that the scheduler counts in its own message.
-    `shortfall` says by how much the node misses, where one can miss by more or less.
-    `is_final` marks a node that a volume rules out, whatever is done to the pod.
-    """
+    """One thing that keeps a pod off a node."""
 
     plugin: str
+    # Starts with a verb whose subject is the node, and is the same for nodes that fail alike.
     message: str
+    # The phrase that the scheduler counts in its own message.
     scheduler_says: str = ""
+    # By how much the node misses, where it can miss by more or less.
     shortfall: float = field(default=0, compare=False)
+    # True if a volume rules the node out, whatever is done to the pod.
     is_final: bool = field(default=False, compare=False)
+    # The taint key, label key or resource that the reason is about.
+    key: str = field(default="", compare=False)
+    # What the author probably meant, if the cause looks like a typo.
+    suggestion: str = field(default="", compare=False)
+
+    def with_hint(self, hint: Hint) -> "Reason":
+        suggestion = hint.suggestion or self.suggestion
+        return replace(self, message=self.message + hint.text, suggestion=suggestion)
 
     def sentences(self, node_count: int = 1) -> list[str]:
         """The message, worded to follow the names of this many nodes."""
@@ -113,12 +131,12 @@ def closest_sentences(verdicts: Mapping[str, Verdict]) -> str:
 def _distance(group: Group) -> tuple[bool, bool, int, bool, float]:
     """A node that the pod selects is closer than any that it does not, whatever else is wrong."""
     nodes, reasons = group
-    is_reserved = any(CONTROL_PLANE_KEY in reason.message for reason in reasons)
+    is_reserved = any(CONTROL_PLANE_KEY in (reason.key, reason.suggestion) for reason in reasons)
     is_last_resort = is_reserved or (nodes == [CONTROL_PLANE] and bool(reasons))
     is_unwanted = any(reason.plugin == "NodeAffinity" or reason.is_final for reason in reasons)
-    is_slip = any("Did you mean" in reason.message for reason in reasons)
+    is_typo = any(reason.suggestion for reason in reasons)
     shortfall = sum(reason.shortfall for reason in reasons)
-    return is_last_resort, is_unwanted, len(reasons), not is_slip, shortfall
+    return is_last_resort, is_unwanted, len(reasons), not is_typo, shortfall
 
 
 def _most_telling(groups: list[Group], own_node: str, most: int = _MOST_GROUPS) -> list[Group]:

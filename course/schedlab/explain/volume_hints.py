@@ -1,6 +1,7 @@
 """Why a claim finds no volume, and where a volume can be reached."""
 
 from schedlab.explain.phrases import expression_text, quantity
+from schedlab.explain.verdict import Hint, typo_hint
 from schedlab.rules.objects import Obj, dig, name_of
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab.rules.volumes import (
@@ -14,32 +15,33 @@ from schedlab.rules.volumes import (
     size_of,
     volume_name,
 )
-from schedlab.wording import did_you_mean, listed, listed_nodes, some
+from schedlab.wording import closest, did_you_mean, listed, listed_nodes, some
 
 
-def why_unbound(claim: Obj, snapshot: Snapshot) -> str:
-    """For a claim that should have been bound at once."""
+def why_unbound(claim: Obj, snapshot: Snapshot) -> Hint:
+    """Say why a claim that should have been bound at once has no volume."""
     volumes, wanted, name = snapshot.persistentvolumes, volume_name(claim), class_name(claim)
     storage_class = find(snapshot.storageclasses, name)
     if wanted:
         if volume := find(volumes, wanted):
-            return _unfit(volume, claim) or f"It is about to get the volume {wanted}."
-        guess = did_you_mean(wanted, map(name_of, volumes))
-        return f'It names the volume "{wanted}", and {_none(snapshot)} of that name.{guess}'
+            return Hint(f" {_unfit(volume, claim) or f'It is about to get the volume {wanted}.'}")
+        text = f' It names the volume "{wanted}", and {_none(snapshot)} of that name.'
+        return typo_hint(text, closest(wanted, map(name_of, volumes)))
     if matching := matching_volumes(claim, volumes):
-        return f"It is about to get the volume {name_of(matching[0])}."
+        return Hint(f" It is about to get the volume {name_of(matching[0])}.")
     if storage_class and can_provision(storage_class):
         provisioner = storage_class["provisioner"]
-        return f"It waits for {provisioner}, the provisioner of the StorageClass {name}."
+        return Hint(f" It waits for {provisioner}, the provisioner of the StorageClass {name}.")
     if name and not storage_class and not any(class_name(volume) == name for volume in volumes):
         classes = {*map(name_of, snapshot.storageclasses), *map(class_name, volumes)}
         known = sorted(classes - {""})
         guess = did_you_mean(name, known) or (f" There are: {some(known, 5)}." if known else "")
-        return (
-            f'It names the StorageClass "{name}", and {_none(snapshot)} of that name.{guess} '
-            "A claim's class cannot change. If the name is wrong, make the claim anew."
+        return Hint(
+            f' It names the StorageClass "{name}", and {_none(snapshot)} of that name.{guess} '
+            "A claim's class cannot change. If the name is wrong, make the claim anew.",
+            closest(name, known) or "",
         )
-    return no_match(claim, snapshot)
+    return Hint(f" {no_match(claim, snapshot)}")
 
 
 def no_match(claim: Obj, snapshot: Snapshot) -> str:
@@ -47,8 +49,8 @@ def no_match(claim: Obj, snapshot: Snapshot) -> str:
     name = class_name(claim)
     alike = [volume for volume in snapshot.persistentvolumes if class_name(volume) == name]
     if alike:
-        closest = min(alike, key=lambda v: (mismatch(v, claim) == "claimRef", -size_of(v)))
-        return _unfit(closest, claim)
+        nearest = min(alike, key=lambda v: (mismatch(v, claim) == "claimRef", -size_of(v)))
+        return _unfit(nearest, claim)
     if name:
         return f"No provisioner makes volumes of the class {name}, and {_none(snapshot)} ready."
     return f"It names no StorageClass, so it needs a volume with no class, and {_none(snapshot)}."

@@ -3,6 +3,7 @@
 from schedlab.explain.phrases import quantity
 from schedlab.rules.objects import Obj, annotations_of, dig, labels_of, namespace_of, uid_of
 from schedlab.rules.requests import requests_of
+from schedlab.rules.selectors import PREFERRED, REQUIRED
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab.rules.taints import AUTOMATIC_PREFIX, tolerations_of
 
@@ -130,3 +131,13 @@ def selector_of(rule: Obj, pod: Obj) -> Obj | None:
         if key in labels and key not in merged
     ]
     return selector | {"matchExpressions": expressions + added}
+
+
+def pod_affinity_terms(pod: Obj) -> list[Obj]:
+    """Return every pod affinity and anti-affinity term, required or preferred."""
+    terms: list[Obj] = []
+    for kind in ("podAffinity", "podAntiAffinity"):
+        rules = dig(pod, "spec", "affinity", kind, default={})
+        terms += rules.get(REQUIRED) or []
+        terms += [wish["podAffinityTerm"] for wish in rules.get(PREFERRED) or []]
+    return terms

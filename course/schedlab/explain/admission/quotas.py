@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from schedlab.explain.admission.defaults import pod_affinity_terms
 from schedlab.explain.attempt import priority_class_of
 from schedlab.explain.phrases import quantity
 from schedlab.rules.objects import Obj, dig, is_finished, name_of, namespace_of
@@ -13,7 +14,7 @@ from schedlab.rules.requests import (
     limits_of,
     requests_of,
 )
-from schedlab.rules.selectors import PREFERRED, REQUIRED, expression_holds
+from schedlab.rules.selectors import expression_holds
 from schedlab.rules.snapshot import Snapshot
 
 _COMPUTE = ("cpu", "memory")
@@ -90,16 +91,7 @@ def _is_in_scope(scope: Obj, pod: Obj, snapshot: Snapshot) -> bool:
             container_requests(p) + container_limits(p) for p in (pod["spec"], *containers_of(pod))
         ]
         return any(part[each] for part in parts for each in _COMPUTE) == (name == "NotBestEffort")
-    return name == "CrossNamespacePodAffinity" and _looks_across_namespaces(pod)
-
-
-def _looks_across_namespaces(pod: Obj) -> bool:
-    rules = [
-        dig(pod, "spec", "affinity", kind, default={})
-        for kind in ("podAffinity", "podAntiAffinity")
-    ]
-    terms = [term for rule in rules for term in rule.get(REQUIRED) or []]
-    terms += [wish["podAffinityTerm"] for rule in rules for wish in rule.get(PREFERRED) or []]
-    return any(
-        term.get("namespaces") or term.get("namespaceSelector") is not None for term in terms
+    return name == "CrossNamespacePodAffinity" and any(
+        term.get("namespaces") or term.get("namespaceSelector") is not None
+        for term in pod_affinity_terms(pod)
     )

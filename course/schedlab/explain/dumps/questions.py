@@ -10,7 +10,6 @@ from schedlab.explain.dumps.evidence import EVENTS, evidence_in, fetch_command
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.stories import Evidence, explain_all, explain_file, explain_named
 from schedlab.explain.stories.evidence import is_stand_in
-from schedlab.explain.stories.files import hedged
 from schedlab.manifests import Document
 from schedlab.manifests.dumps import read_dump
 from schedlab.rules.kinds import BY_WORD
@@ -42,9 +41,8 @@ def explain_dump(dump: object, target: str | None, namespace: str | None) -> Exp
 def explain_file_on_dump(dump: object, documents: list[Document], namespace: str) -> Explanation:
     with _reading():
         evidence = evidence_in(read_dump(dump))
-        story = explain_file(
-            [document.body for document in documents], evidence.snapshot, namespace
-        )
+        objects, is_certain = [one.body for one in documents], not _has_one_namespace(evidence)
+        story = explain_file(objects, evidence.snapshot, namespace, is_certain=is_certain)
     note = "No API server has validated the file, and that cluster's webhooks are not known."
     return _with_advice(replace(story, notes=[*story.notes, note]), evidence)
 
@@ -96,15 +94,19 @@ def _lacking(evidence: Evidence) -> list[str]:
     return lacking if evidence.events() else [*lacking, EVENTS]
 
 
-def _with_advice(story: Explanation, evidence: Evidence) -> Explanation:
-    """Any cluster has Namespaces, so a dump without them is not the whole of one."""
-    lacking = _lacking(evidence)
+def _has_one_namespace(evidence: Evidence) -> bool:
     namespaces = set(map(namespace_of, evidence.snapshot.pods))
-    if len(namespaces) == 1 and namespaces != {"kube-system"}:
-        story = hedged(replace(story, notes=[*story.notes, _ONE_NAMESPACE]))
+    return len(namespaces) == 1 and namespaces != {"kube-system"}
+
+
+def _with_advice(story: Explanation, evidence: Evidence) -> Explanation:
+    """Add a note with the command that fetches what the dump lacks, if that could help."""
+    lacking = _lacking(evidence)
+    if _has_one_namespace(evidence):
+        story = replace(story, notes=[*story.notes, _ONE_NAMESPACE], has_dump_gap=True)
         lacking.insert(0, "pods")
-    is_missed = any("dump" in text for text in (*story.notes, *story.unmodelled))
-    if not lacking or not (is_missed or "namespaces" in lacking):
+    # Any cluster has Namespaces, so a dump without them is not the whole of one.
+    if not lacking or not (story.has_dump_gap or "namespaces" in lacking):
         return story
     note = "The dump lacks some kinds that may say more. Fetch them, and pass both files:"
     note += f"\n  {fetch_command(lacking)}"

@@ -28,10 +28,17 @@ class Edit:
     workload: Obj = field(default_factory=dict)
     # What is lost by it, as a sentence.
     gives_up: str = ""
+    # kubectl's arguments, where the edit changes a node.
+    command: tuple[str, ...] = ()
 
 
 def kubectl(*words: str) -> str:
     return shlex.join(["kubectl", *words])
+
+
+def node_edit(cost: float, node: Obj, *command: str, gives_up: str = "") -> Edit:
+    """Return the edit that runs kubectl with these arguments, and leaves the node as `node`."""
+    return Edit(cost, f"Run: {kubectl(*command)}", node=node, gives_up=gives_up, command=command)
 
 
 def replaced(items: list[Obj], old: Obj, *new: Obj) -> list[Obj]:

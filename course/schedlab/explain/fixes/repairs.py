@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from schedlab.explain.attempt import SchedulingAttempt
-from schedlab.explain.fixes.edit import Cost, Edit, kubectl, without
+from schedlab.explain.fixes.edit import Cost, Edit, node_edit, without
 from schedlab.explain.plugins.taint_toleration import blocking_taints
 from schedlab.rules.objects import Obj, labels_of, name_of, namespace_of, workload_name
 from schedlab.rules.requests import is_extended, requests_of
@@ -43,7 +43,7 @@ def is_passing(taint: Obj) -> bool:
 def uncordon(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     taints = [taint for taint in taints_of(node) if taint["key"] != CORDON_TAINT["key"]]
     opened = node | {"spec": without(node["spec"], "unschedulable") | {"taints": taints}}
-    yield Edit(Cost.ADDITION, f"Run: {kubectl('uncordon', name_of(node))}", node=opened)
+    yield node_edit(Cost.ADDITION, opened, "uncordon", name_of(node))
 
 
 def untaint(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
@@ -57,12 +57,9 @@ def untaint(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
 
 def untainting(taint: Obj, node: Obj, cost: float) -> Edit:
     taints = [other for other in taints_of(node) if other is not taint]
-    return Edit(
-        cost,
-        f"Run: {kubectl('taint', 'node', name_of(node), f'{format_taint(taint)}-')}",
-        node=node | {"spec": node["spec"] | {"taints": taints}},
-        gives_up=f"{format_taint(taint)} keeps no pod away any more. Check that nobody needs it.",
-    )
+    opened, text = node | {"spec": node["spec"] | {"taints": taints}}, format_taint(taint)
+    gives_up = f"{text} keeps no pod away any more. Check that nobody needs it."
+    return node_edit(cost, opened, "taint", "node", name_of(node), f"{text}-", gives_up=gives_up)
 
 
 def _is_stray(taint: Obj, attempt: SchedulingAttempt) -> bool:
@@ -98,23 +95,23 @@ def corrected_label(
     if key in labels:
         meant = [value for value in values if value in in_use and is_slip(labels[key], value)]
         for value in meant[:1]:
-            yield _labelled(Cost.SLIP, node, key, value, f"{key}={value}", "--overwrite")
+            yield _labelled(Cost.SLIP, node, key, value, "--overwrite")
     elif in_use:
         for wrong in [other for other in labels if is_slip(other, key)][:1]:
             value = labels[wrong]
             unlabelled = node | {"metadata": node["metadata"] | {"labels": without(labels, wrong)}}
-            yield _labelled(Cost.SLIP, unlabelled, key, value, f"{key}={value}", f"{wrong}-")
+            yield _labelled(Cost.SLIP, unlabelled, key, value, f"{wrong}-")
 
 
 def added_label(expression: Obj, node: Obj) -> Iterator[Edit]:
     key = expression["key"]
     if key not in labels_of(node) and expression["operator"] in ("In", "Exists"):
         value = (expression.get("values") or [""])[0]
-        edit = _labelled(Cost.COMPROMISE, node, key, value, f"{key}={value}")
+        edit = _labelled(Cost.COMPROMISE, node, key, value)
         yield replace(edit, gives_up=f"The label {key} may be untrue of the node. Check it first.")
 
 
 def _labelled(cost: float, node: Obj, key: str, value: str, *arguments: str) -> Edit:
     metadata = node["metadata"] | {"labels": labels_of(node) | {key: value}}
-    command = kubectl("label", "node", name_of(node), *arguments)
-    return Edit(cost, f"Run: {command}", node=node | {"metadata": metadata})
+    labelled = node | {"metadata": metadata}
+    return node_edit(cost, labelled, "label", "node", name_of(node), f"{key}={value}", *arguments)

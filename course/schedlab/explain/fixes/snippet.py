@@ -60,7 +60,7 @@ def workload_fix_yaml(workload: Obj, fix: WorkloadFix) -> str:
         spec = {"strategy": _strategy(fix.workload)} | spec
     plan = fix.plan
     # Nodes come last, or pods of the old template would take the room that opens there.
-    repairs = [edit.summary.removeprefix("Run: ") for edit in fix.edits if edit.node]
+    repairs = [kubectl(*edit.command) for edit in fix.edits if edit.node]
     comments = [edit.summary for edit in fix.edits if not edit.node] + hints
     comments += _how_to_apply(workload, plan.to_delete, spec, repairs)
     outcome = {1: "its pod runs", 2: "both pods run"}.get(

@@ -166,7 +166,7 @@ def _name(edit: Edit) -> tuple[str, str]:
 
 
 def _command(edit: Edit) -> list[str]:
-    return [word for word in edit.summary.split() if word != name_of(edit.node or {})]
+    return [word for word in edit.command if word != name_of(edit.node or {})]
 
 
 def _helps(edit: Edit, stuck: Moment, name: str, reasons: list[Reason]) -> bool:

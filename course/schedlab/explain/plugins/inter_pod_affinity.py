@@ -9,7 +9,7 @@ from schedlab.explain.admission import selector_of
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.phrases import holds, selector_text, who
 from schedlab.explain.plugins.node_affinity import missing_key_hint
-from schedlab.explain.verdict import Reason
+from schedlab.explain.verdict import Hint, Reason
 from schedlab.rules.census import nominated_node
 from schedlab.rules.objects import Obj, dig, labels_of, name_of, namespace_of, node_of
 from schedlab.rules.selectors import PREFERRED, REQUIRED, selects
@@ -110,12 +110,15 @@ def _affinity(attempt: SchedulingAttempt) -> NodeFilter:
             domain = term.domain_of(node)
             if domain is None:
                 message = f"Has no label {term.key}, the topologyKey of your pod affinity."
-                yield Reason(PLUGIN, message + missing_key_hint(term.key, attempt), _NO_COMPANY)
+                hint = missing_key_hint(term.key, attempt)
+                yield Reason(PLUGIN, message, _NO_COMPANY).with_hint(hint)
             elif domain not in with_company and not is_first:
                 wanted = dict.fromkeys(selector_text(each.selector) for each in terms)
-                message = f"{holds(*domain)} no pod with {listed(wanted)}."
+                message = (
+                    f"{holds(*domain)} no pod with {listed(wanted)}. Your pod affinity needs one."
+                )
                 hint = attempt.once((PLUGIN, index), partial(_absence_hint, term, terms, attempt))
-                yield Reason(PLUGIN, f"{message} Your pod affinity needs one.{hint}", _NO_COMPANY)
+                yield Reason(PLUGIN, message, _NO_COMPANY).with_hint(hint)
 
     return judge
 
@@ -170,31 +173,31 @@ def _others_anti_affinity(attempt: SchedulingAttempt) -> NodeFilter:
     return judge
 
 
-def _absence_hint(term: _Term, terms: list[_Term], attempt: SchedulingAttempt) -> str:
+def _absence_hint(term: _Term, terms: list[_Term], attempt: SchedulingAttempt) -> Hint:
     """Why no node at all has the company that the term asks for, if that is so."""
     if term.selector is None:
-        return " The term has no labelSelector, so it matches no pod."
+        return Hint(" The term has no labelSelector, so it matches no pod.")
     matching = [other for other, _ in _matching(term, attempt)]
     if any(all(each.matches(other) for each in terms) for other in matching):
-        return ""
+        return Hint("")
     if matching:
-        return " One and the same pod must match all of your terms."
+        return Hint(" One and the same pod must match all of your terms.")
     candidates = [other for other, _ in attempt.candidates(term.selector)]
     if elsewhere := [other for other in candidates if selects(term.selector, labels_of(other))]:
         searched = listed(sorted(term.namespaces)) or "no namespace"
-        return (
+        return Hint(
             f" There is one in the namespace {namespace_of(elsewhere[0])}, "
             f"but the term looks in {searched}."
         )
     unplaced = attempt.snapshot.census.unplaced
     if any(term.matches(other) and name_of(other) != name_of(attempt.pod) for other in unplaced):
-        return " Such a pod exists, but it is Pending too."
-    return (
-        f" No node holds such a pod.{_label_hint(term, [other for other, _ in attempt.placed()])}"
-    )
+        return Hint(" Such a pod exists, but it is Pending too.")
+    if meant := _meant_label(term, [other for other, _ in attempt.placed()]):
+        return Hint(f" No node holds such a pod. Did you mean {meant}?", meant)
+    return Hint(" No node holds such a pod.")
 
 
-def _label_hint(term: _Term, pods: list[Obj]) -> str:
+def _meant_label(term: _Term, pods: list[Obj]) -> str:
     selector = term.selector or {}
     wanted = list((selector.get("matchLabels") or {}).items())
     wanted += [
@@ -205,7 +208,7 @@ def _label_hint(term: _Term, pods: list[Obj]) -> str:
     ]
     searched = [pod for pod in pods if namespace_of(pod) in term.namespaces]
     meant = next(filter(None, (misspelt_label(k, v, searched) for k, v in wanted)), None)
-    return f" Did you mean {'='.join(meant)}?" if meant else ""
+    return "=".join(meant or ())
 
 
 def misspelt_label(key: str, value: str, pods: list[Obj]) -> tuple[str, str] | None:

@@ -1,11 +1,10 @@
 """`nodeSelector`, and the required terms of node affinity."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from schedlab.explain.admission.defaults import runtime_class_of
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
-from schedlab.explain.verdict import Reason
+from schedlab.explain.verdict import Hint, Reason, typo_hint
 from schedlab.rules.layout import HOSTNAME
 from schedlab.rules.objects import Obj, controller_of, dig, is_pinned, labels_of, name_of
 from schedlab.rules.selectors import (
@@ -15,7 +14,7 @@ from schedlab.rules.selectors import (
     required_terms,
     term_holds,
 )
-from schedlab.wording import closest, did_you_mean, is_slip, listed, quoted
+from schedlab.wording import closest, is_slip, listed, quoted
 
 PLUGIN = "NodeAffinity"
 _MISMATCH = "node(s) didn't match Pod's node affinity/selector"
@@ -33,9 +32,10 @@ def prefilter(attempt: SchedulingAttempt) -> NodeFilter:
         message = f"Is not {quoted(sorted(names))}, which your node affinity asks for by name."
         if controller_of(attempt.pod).get("kind") == "DaemonSet":
             message = f"Is not {listed(names)}, the node that the DaemonSet made this pod for."
-        if not names & (known := attempt.snapshot.nodes_by_name).keys():
-            message += f" No node has that name.{did_you_mean(min(names), known)}"
         reason = Reason(PLUGIN, message, f"node(s) didn't satisfy plugin(s) [{PLUGIN}]")
+        if not names & (known := attempt.snapshot.nodes_by_name).keys():
+            meant = closest(min(names), known)
+            reason = reason.with_hint(typo_hint(" No node has that name.", meant))
     return lambda node: iter([] if name_of(node) in names else [reason])
 
 
@@ -84,24 +84,21 @@ def _named_nodes(pod: Obj) -> set[str] | None:
     return names
 
 
+def _reason(message: str, key: str = "") -> Reason:
+    return Reason(PLUGIN, message, _MISMATCH, key=key)
+
+
 def _selector_reasons(node: Obj, attempt: SchedulingAttempt) -> Iterator[Reason]:
-    labels = labels_of(node)
-    for key, value in dig(attempt.pod, "spec", "nodeSelector", default={}).items():
+    pod, snapshot, labels = attempt.pod, attempt.snapshot, labels_of(node)
+    for key, value in dig(pod, "spec", "nodeSelector", default={}).items():
         if labels.get(key) != value:
-            expression = {"key": key, "operator": "In", "values": [value]}
-            rule = "your nodeSelector"
-            runtime = attempt.once(
-                "runtime", lambda: runtime_class_of(attempt.pod, attempt.snapshot)
-            )
+            rule, name = "your nodeSelector", dig(pod, "spec", "runtimeClassName")
+            runtime = attempt.once("runtime", lambda: runtime_class_of(pod, snapshot))
             if dig(runtime, "scheduling", "nodeSelector", key) == value:
-                rule = f"the RuntimeClass {name_of(runtime)}"
-            elif attempt.snapshot.is_partial and not runtime and (name := _runtime_name(attempt)):
+                rule = f"the RuntimeClass {name}"
+            elif snapshot.is_partial and name and not runtime:
                 rule = f"your nodeSelector or the RuntimeClass {name}"
-            yield Reason(PLUGIN, _mismatch(expression, node, attempt, rule), _MISMATCH)
-
-
-def _runtime_name(attempt: SchedulingAttempt) -> str:
-    return str(dig(attempt.pod, "spec", "runtimeClassName", default=""))
+            yield _mismatch({"key": key, "operator": "In", "values": [value]}, node, attempt, rule)
 
 
 def _affinity_reasons(node: Obj, attempt: SchedulingAttempt) -> Iterator[Reason]:
@@ -109,20 +106,20 @@ def _affinity_reasons(node: Obj, attempt: SchedulingAttempt) -> Iterator[Reason]
     if terms is None or any(term_holds(term, node) for term in terms):
         return
     if not terms:
-        yield Reason(PLUGIN, "Is ruled out: your node affinity has no terms.", _MISMATCH)
+        yield _reason("Is ruled out: your node affinity has no terms.")
     for number, term in enumerate(terms, 1):
         rule = "your node affinity" if len(terms) == 1 else f"your node affinity's term {number}"
-        reasons = [Reason(PLUGIN, text, _MISMATCH) for text in _faults(term, node, attempt, rule)]
+        reasons = list(_term_reasons(term, node, attempt, rule))
         if key := _contradicted_key(term):
-            hint = f"One term asks for two values of {key}, and all parts of a term must hold."
-            reasons[-1] = replace(reasons[-1], message=f"{reasons[-1].message} {hint}")
+            hint = f" One term asks for two values of {key}, and all parts of a term must hold."
+            reasons[-1] = reasons[-1].with_hint(Hint(hint))
         yield from reasons
 
 
-def _faults(term: Obj, node: Obj, attempt: SchedulingAttempt, rule: str) -> Iterator[str]:
+def _term_reasons(term: Obj, node: Obj, attempt: SchedulingAttempt, rule: str) -> Iterator[Reason]:
     expressions, fields = term.get("matchExpressions") or [], term.get("matchFields") or []
     if not expressions and not fields:
-        yield f"Is ruled out: {rule} is empty, and an empty term matches no node."
+        yield _reason(f"Is ruled out: {rule} is empty, and an empty term matches no node.")
     for expression in expressions:
         if not expression_holds(expression, labels_of(node)):
             yield _mismatch(expression, node, attempt, rule)
@@ -130,9 +127,9 @@ def _faults(term: Obj, node: Obj, attempt: SchedulingAttempt, rule: str) -> Iter
         if not expression_holds(field, {"metadata.name": name_of(node)}):
             names = quoted(field["values"])
             if field["operator"] == "In":
-                yield f"Is not {names}, which {rule} asks for by name."
+                yield _reason(f"Is not {names}, which {rule} asks for by name.")
             else:
-                yield f"Is {names}, which {rule} rules out by name."
+                yield _reason(f"Is {names}, which {rule} rules out by name.")
 
 
 def _contradicted_key(term: Obj) -> str | None:
@@ -144,17 +141,18 @@ def _contradicted_key(term: Obj) -> str | None:
     return next((key for key, values in allowed.items() if not values), None)
 
 
-def _mismatch(expression: Obj, node: Obj, attempt: SchedulingAttempt, rule: str) -> str:
+def _mismatch(expression: Obj, node: Obj, attempt: SchedulingAttempt, rule: str) -> Reason:
     key, operator = expression["key"], expression["operator"]
     values = [str(value) for value in expression.get("values") or []]
     value = labels_of(node).get(key)
     has = f"Has the label {key}={value}" if value else f"Has the label {key} with an empty value"
     if operator in ("NotIn", "DoesNotExist"):
-        return f"{has}, which {rule} rules out with {operator}."
+        return _reason(f"{has}, which {rule} rules out with {operator}.", key)
     if operator in ("Gt", "Lt") and not (len(values) == 1 and as_integer(values[0]) is not None):
-        return (
+        return _reason(
             f"Is ruled out: {rule} says {key} {operator} {quoted(values)}. "
-            f"{operator} compares whole numbers only, so this matches no node."
+            f"{operator} compares whole numbers only, so this matches no node.",
+            key,
         )
     wanted = {
         "In": quoted(values),
@@ -164,31 +162,30 @@ def _mismatch(expression: Obj, node: Obj, attempt: SchedulingAttempt, rule: str)
     if value is None:
         if operator == "In":
             wanted = listed((f"{key}={value}" for value in values), "or")
-        return f"Has no label {key}, but {rule} asks for {wanted}.{_key_hint(key, attempt)}"
-    hint = ""
+        message = f"Has no label {key}, but {rule} asks for {wanted}."
+        return _reason(message, key).with_hint(_key_hint(key, attempt))
+    hint = Hint()
     if operator == "In":
         hint = _value_hint(key, value, values, attempt)
     elif as_integer(value) is None:
-        hint = f' {operator} compares whole numbers only, and "{value}" is not one.'
+        hint = Hint(f' {operator} compares whole numbers only, and "{value}" is not one.')
     elif as_integer(value) == as_integer(values[0]):
-        hint = f" An equal number does not pass {operator}."
-    return f"{has}, but {rule} asks for {wanted}.{hint}"
+        hint = Hint(f" An equal number does not pass {operator}.")
+    return _reason(f"{has}, but {rule} asks for {wanted}.", key).with_hint(hint)
 
 
-def _key_hint(key: str, attempt: SchedulingAttempt) -> str:
-    if key in attempt.label_values:
-        return ""
-    if any(taint["key"] == key for taint in attempt.taints):
-        return f" No node has that label. There is a taint {key}, but a taint is not a label."
+def _key_hint(key: str, attempt: SchedulingAttempt) -> Hint:
+    if key not in attempt.label_values and any(taint["key"] == key for taint in attempt.taints):
+        return Hint(f" No node has that label. There is a taint {key}, but a taint is not a label.")
     return missing_key_hint(key, attempt)
 
 
-def missing_key_hint(key: str, attempt: SchedulingAttempt) -> str:
-    """Sentences, with a leading space, for a label key that no node has. Otherwise nothing."""
+def missing_key_hint(key: str, attempt: SchedulingAttempt) -> Hint:
+    """Return a hint if no node has this label key, and otherwise an empty one."""
     if key in attempt.label_values:
-        return ""
-    match = attempt.once(("key", key), lambda: nearest_key(key, sorted(attempt.label_values)))
-    return " No node has that label." + (f' Did you mean "{match}"?' if match else "")
+        return Hint()
+    meant = attempt.once(("key", key), lambda: nearest_key(key, sorted(attempt.label_values)))
+    return typo_hint(" No node has that label.", meant)
 
 
 def nearest_key(key: str, keys: list[str]) -> str | None:
@@ -204,14 +201,14 @@ def likely_values(key: str, wanted: str, in_use: set[str]) -> list[str]:
     return sorted(value for value in in_use if not is_standard or is_slip(wanted, value))
 
 
-def _value_hint(key: str, value: str, wanted: list[str], attempt: SchedulingAttempt) -> str:
+def _value_hint(key: str, value: str, wanted: list[str], attempt: SchedulingAttempt) -> Hint:
     if not value:
-        return f" An empty value is not {quoted(wanted)}."
+        return Hint(f" An empty value is not {quoted(wanted)}.")
     in_use = attempt.label_values[key]
     if not in_use.isdisjoint(wanted):
-        return ""
+        return Hint()
     if any(value.lower() == other.lower() for other in wanted):
-        return " Capitals count."
-    suggestions = (did_you_mean(other, likely_values(key, other, in_use)) for other in wanted)
-    guess = attempt.once(("value", key, *wanted), lambda: next(filter(None, suggestions), ""))
-    return f" No node has that value.{guess}"
+        return Hint(" Capitals count.")
+    guesses = (closest(other, likely_values(key, other, in_use)) for other in wanted)
+    meant = attempt.once(("value", key, *wanted), lambda: next(filter(None, guesses), ""))
+    return typo_hint(" No node has that value.", meant)

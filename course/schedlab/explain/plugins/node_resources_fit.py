@@ -7,7 +7,7 @@ from schedlab.explain.admission import with_spec
 from schedlab.explain.admission.origins import request_origin
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt, priority_of
 from schedlab.explain.phrases import quantity, who
-from schedlab.explain.verdict import Reason
+from schedlab.explain.verdict import Hint, Reason, typo_hint
 from schedlab.rules.kubelet import preemption
 from schedlab.rules.objects import Obj, is_terminating, node_of
 from schedlab.rules.requests import (
@@ -17,7 +17,7 @@ from schedlab.rules.requests import (
     lacking,
     requests_of,
 )
-from schedlab.wording import counted, did_you_mean, listed
+from schedlab.wording import closest, counted, listed
 
 PLUGIN = "NodeResourcesFit"
 
@@ -52,43 +52,38 @@ def kubelet_victims(attempt: SchedulingAttempt, node: Obj) -> list[Obj]:
 
 
 def _reason(shortage: Shortage, node: Obj, attempt: SchedulingAttempt) -> Reason:
-    resource = shortage.resource
+    resource, free = shortage.resource, max(0, shortage.capacity - shortage.used)
     says = "Too many pods" if resource == "pods" else f"Insufficient {resource}"
-    message = _describe(shortage, attempt)
+    message, suggestion = _describe(shortage, free, attempt)
     if shortage.requested <= shortage.capacity:
         message += _room_in_transit(resource, attempt.in_transit_on(node))
-    free = max(0, shortage.capacity - shortage.used)
-    return Reason(PLUGIN, message, says, shortfall=1 - free / shortage.requested)
+    shortfall = 1 - free / shortage.requested
+    return Reason(PLUGIN, message, says, shortfall, key=resource, suggestion=suggestion)
 
 
-def _describe(shortage: Shortage, attempt: SchedulingAttempt) -> str:
-    resource = shortage.resource
+def _describe(shortage: Shortage, free: int, attempt: SchedulingAttempt) -> tuple[str, str]:
+    """Return the message for a shortage, and the correction that it suggests, if any."""
+    resource, hint = shortage.resource, Hint()
     if resource == "pods":
-        return f"Is full, at the limit of {counted(shortage.capacity, 'pod')}."
+        return f"Is full, at the limit of {counted(shortage.capacity, 'pod')}.", ""
     asked, total = quantity(resource, shortage.requested), quantity(resource, shortage.capacity)
     origin = attempt.once(
         (PLUGIN, resource), lambda: request_origin(resource, attempt.pod, attempt.snapshot)
     )
     wants = f"your pod asks for {asked}" if origin.is_own else f"the pod needs {asked}"
     if not shortage.capacity:
-        hint = attempt.once(("absent", resource), lambda: _absence_hint(resource, attempt))
-        message = f"Has no {resource}, and {wants}.{hint}"
+        message = f"Has no {resource}, and {wants}."
+        if resource not in attempt.resources:
+            meant = attempt.once(("absent", resource), lambda: closest(resource, attempt.resources))
+            hint = typo_hint(" No node has any.", meant)
     elif shortage.requested > shortage.capacity:
         message = f"Has {total} {resource} in all, and {wants}."
         if resource == "cpu" and shortage.requested >= 50_000 and asked.isdigit():
-            message += f" That is {asked} whole cores. Did you mean {asked}m?"
+            hint = Hint(f" That is {asked} whole cores. Did you mean {asked}m?", f"{asked}m")
     else:
-        free = quantity(resource, max(0, shortage.capacity - shortage.used))
-        message = (
-            f"Has {free} of {total} {resource} left, and {wants}. "
-            "Other pods have requested the rest."
-        )
-    return " ".join([message, *origin.sentences])
-
-
-def _absence_hint(resource: str, attempt: SchedulingAttempt) -> str:
-    offered = attempt.resources
-    return "" if resource in offered else f" No node has any.{did_you_mean(resource, offered)}"
+        message = f"Has {quantity(resource, free)} of {total} {resource} left, and {wants}."
+        hint = Hint(" Other pods have requested the rest.")
+    return " ".join([message + hint.text, *origin.sentences]), hint.suggestion
 
 
 def _room_in_transit(resource: str, in_transit: list[Obj]) -> str:

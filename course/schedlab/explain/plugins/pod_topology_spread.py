@@ -81,8 +81,8 @@ def prepare(attempt: SchedulingAttempt) -> NodeFilter:
             domain = labels_of(node).get(spread.key)
             if domain is None:
                 message = f"Has no label {spread.key}, the topologyKey of your spread constraint."
-                message += missing_key_hint(spread.key, attempt)
-                yield Reason(PLUGIN, message, f"{_SKEWED} (missing required label)")
+                says = f"{_SKEWED} (missing required label)"
+                yield Reason(PLUGIN, message, says).with_hint(missing_key_hint(spread.key, attempt))
             elif spread.skew_in(domain) > spread.constraint["maxSkew"]:
                 excess = spread.skew_in(domain) - spread.constraint["maxSkew"]
                 yield Reason(PLUGIN, _describe(spread, domain), _SKEWED, shortfall=excess)

@@ -32,7 +32,7 @@ def prepare(attempt: SchedulingAttempt, effects: Iterable[str] = BLOCKING_EFFECT
             text = format_taint(taint)
             hint = attempt.once(("taint", text), partial(_hint, taint, attempt))
             message = f"Has the taint {text}. {hint}".rstrip()
-            yield Reason(PLUGIN, message, "node(s) had untolerated taint(s)")
+            yield Reason(PLUGIN, message, "node(s) had untolerated taint(s)", key=taint["key"])
 
     return judge
 
@@ -73,13 +73,12 @@ def _hint(taint: Obj, attempt: SchedulingAttempt) -> str:
     if taint["key"] in _SET_BY_KUBERNETES:
         return _SET_BY_KUBERNETES[taint["key"]]
     toleration = nearest_toleration(taint, attempt)
-    hint = " ".join(_differences(toleration, taint)) if toleration else ""
-    runtime = runtime_class_of(attempt.pod, attempt.snapshot)
+    if not toleration:
+        return ""
+    subject, runtime = "Your toleration", runtime_class_of(attempt.pod, attempt.snapshot)
     if toleration in dig(runtime, "scheduling", "tolerations", default=[]):
-        return hint.replace(
-            "Your toleration", f"The toleration from the RuntimeClass {name_of(runtime)}"
-        )
-    return hint
+        subject = f"The toleration from the RuntimeClass {name_of(runtime)}"
+    return " ".join(f"{subject} {difference}" for difference in _differences(toleration, taint))
 
 
 def _differences(toleration: Obj, taint: Obj) -> list[str]:
@@ -87,22 +86,22 @@ def _differences(toleration: Obj, taint: Obj) -> list[str]:
     wanted_value = taint.get("value") or ""
     found = []
     if key != value and (key, value) == (wanted_value, taint["key"]):
-        found.append("Your toleration has the key and the value the wrong way round.")
+        found.append("has the key and the value the wrong way round.")
     else:
         if key and key != taint["key"]:
-            found.append(f'Your toleration says "{key}": the key differs.')
+            found.append(f'says "{key}": the key differs.')
         if toleration.get("operator") != "Exists" and value != wanted_value:
             found.append(_value_difference(value, wanted_value))
     if effect and effect != taint["effect"]:
-        found.append(f"Your toleration is for {effect}: the effect differs.")
+        found.append(f"is for {effect}: the effect differs.")
     return found
 
 
 def _value_difference(value: str, wanted: str) -> str:
     if not value:
-        return "Your toleration gives no value, and its operator is Equal: the value differs."
+        return "gives no value, and its operator is Equal: the value differs."
     if not wanted:
-        return f'Your toleration says "{value}", but the taint has no value.'
+        return f'says "{value}", but the taint has no value.'
     if value.lower() == wanted.lower():
-        return f'Your toleration says "{value}": the value differs, since capitals count.'
-    return f'Your toleration says "{value}": the value differs.'
+        return f'says "{value}": the value differs, since capitals count.'
+    return f'says "{value}": the value differs.'

@@ -32,7 +32,7 @@ def stuck_claims(attempt: SchedulingAttempt) -> list[Claim]:
 
 def prefilter(attempt: SchedulingAttempt) -> NodeFilter:
     reasons = [
-        Reason(PLUGIN, f"Is ruled out: {claim.fault}", claim.scheduler_says)
+        Reason(PLUGIN, f"Is ruled out: {claim.fault}", claim.scheduler_says).with_hint(claim.hint)
         for claim in stuck_claims(attempt)
     ]
     return lambda node: iter(reasons)

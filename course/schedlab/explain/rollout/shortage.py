@@ -87,8 +87,7 @@ def _what_is_short(stuck: Moment, nodes: list[str], reasons: list[Reason]) -> st
 
 def _cause(reason: Reason) -> str:
     if reason.plugin == node_resources_fit.PLUGIN:
-        resource = reason.scheduler_says.rpartition(" ")[2]
-        return "the limit on pods" if resource == "pods" else f"a lack of {resource}"
+        return "the limit on pods" if reason.key == "pods" else f"a lack of {reason.key}"
     return {
         pod_topology_spread.PLUGIN: "the spread constraint",
         inter_pod_affinity.PLUGIN: "rules between pods",

@@ -1,6 +1,5 @@
 """A DaemonSet that exists: the nodes that it skips, and those where its pod has no room."""
 
-from schedlab.explain.caveats import caveats
 from schedlab.explain.daemons import daemon_pod, daemon_verdicts
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.filtering import attempt_for, reasons_against
@@ -8,7 +7,7 @@ from schedlab.explain.fixes import daemon_fix
 from schedlab.explain.phrases import title_of
 from schedlab.explain.stories.evidence import Evidence
 from schedlab.explain.stories.refused import refusal_notes
-from schedlab.explain.stories.unplaced import caveat_notes
+from schedlab.explain.stories.unplaced import caveat_notes, with_caveats
 from schedlab.explain.verdict import Verdict
 from schedlab.rules.objects import Obj, condition, is_finished, node_of
 from schedlab.rules.workloads import daemon_target
@@ -36,7 +35,7 @@ def explain_daemonset(daemonset: Obj, pods: list[Obj], evidence: Evidence) -> Ex
     if waiting:
         headline += f" A pod is Pending for {listed_nodes(waiting)}."
     attempt = attempt_for(daemon_pod(daemonset), snapshot)
-    return Explanation(
+    story = Explanation(
         headline=headline,
         verdicts=by_node,
         scheduler_message=condition(next(iter(waiting.values()), {}), "PodScheduled").get(
@@ -44,5 +43,5 @@ def explain_daemonset(daemonset: Obj, pods: list[Obj], evidence: Evidence) -> Ex
         ),
         fix=daemon_fix(daemonset, snapshot),
         notes=notes + caveat_notes(attempt),
-        unmodelled=caveats(attempt),
     )
+    return with_caveats(story, attempt)

@@ -1,6 +1,7 @@
 """A workload whose pods are evicted again and again."""
 
 import re
+from typing import NamedTuple
 
 from schedlab.explain.admission import admitted
 from schedlab.explain.attempt import SchedulingAttempt
@@ -19,10 +20,20 @@ _CAUSES = {
 _OFTEN = 3
 
 
-def eviction_loop(workload: Obj, snapshot: Snapshot) -> str:
+class EvictionLoop(NamedTuple):
+    is_certain: bool
+    detail: str
+
+    @property
+    def text(self) -> str:
+        verb = "are" if self.is_certain else "may be"
+        return f"Its pods {verb} evicted again and again. {self.detail}"
+
+
+def eviction_loop(workload: Obj, snapshot: Snapshot) -> EvictionLoop | None:
     """Sentences, if a NoExecute taint evicts its pods from a node that takes their successors."""
     if not snapshot.evicting_nodes:
-        return ""
+        return None
     pod, own = admitted(template_pod(workload), snapshot), snapshot.pods_of(workload)
     timed = [
         node
@@ -33,11 +44,11 @@ def eviction_loop(workload: Obj, snapshot: Snapshot) -> str:
     ]
     # While its pods run elsewhere, there is no loop to speak of.
     if not timed or (own and {"", *map(name_of, timed)}.isdisjoint(map(node_of, own))):
-        return ""
+        return None
     judge = node_filter(SchedulingAttempt(pod, snapshot, gone=tuple(own)))
     traps = [name_of(node) for node in timed if node_of(pod) or not any(judge(node))]
     if not traps:
-        return ""
+        return None
     node = snapshot.nodes_by_name[traps[0]]
     seconds = seconds_until_eviction(pod, node)
     taint = format_taint(eviction_taint(pod, node))
@@ -46,15 +57,11 @@ def eviction_loop(workload: Obj, snapshot: Snapshot) -> str:
         if seconds
         else f"is evicted by {taint} at once"
     )
+    where = listed_nodes(traps, "or")
     if all(name_of(other) in traps or any(judge(other)) for other in snapshot.nodes):
-        return (
-            f"Its pods are evicted again and again. Each one {stay}, "
-            f"and its replacement goes to {listed_nodes(traps, 'or')} too."
-        )
-    return (
-        f"Its pods may be evicted again and again. On {listed_nodes(traps, 'or')} a pod {stay}, "
-        "and its replacement may be placed there too."
-    )
+        return EvictionLoop(True, f"Each one {stay}, and its replacement goes to {where} too.")
+    detail = f"On {where} a pod {stay}, and its replacement may be placed there too."
+    return EvictionLoop(False, detail)
 
 
 def repeated_evictions(workload: Obj, evidence: Evidence) -> list[str]:

@@ -1,6 +1,5 @@
 """A whole file, as `kubectl apply` would meet it: each object counts for those that follow."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
@@ -22,37 +21,34 @@ _MOST_LISTED = 12
 
 
 def explain_file(
-    objects: list[Obj], snapshot: Snapshot, namespace: str, refused: Mapping[int, str] | None = None
+    objects: list[Obj],
+    snapshot: Snapshot,
+    namespace: str,
+    refused: Mapping[int, str] | None = None,
+    *,
+    is_certain: bool = True,
 ) -> Explanation:
     """`refused` has, by an object's index, what a real API server had against its pod."""
     objects = [_as_applied(obj, namespace, snapshot) for obj in objects]
     makers = [index for index, obj in enumerate(objects) if obj["kind"] in PODS_AND_WORKLOADS]
     if not makers:
         raise InputError("This manifest has no pod to explain. Give a Pod or a Deployment.")
-    forecasts = _forecasts(objects, makers, snapshot, refused or {})
-    lead = next((index for index in makers if not forecasts[index].is_good), makers[0])
-    story = forecasts[lead].story
-    others = [forecasts[index] for index in makers if index != lead]
     spaces = set(map(namespace_of, objects))
     quotas = [quota for quota in snapshot.resourcequotas if namespace_of(quota) in spaces]
     # A bare pod adds nothing that such a quota counts.
     unchecked = _unchecked(
         objects + quotas if objects[1:] or objects[0]["kind"] != "Pod" else objects
     )
+    forecasts = _forecasts(objects, makers, snapshot, refused or {}, is_certain and not unchecked)
+    lead = next((index for index in makers if not forecasts[index].is_good), makers[0])
+    story = forecasts[lead].story
+    others = [forecasts[index] for index in makers if index != lead]
     notes = story.notes + _other_notes(others)
     if unchecked:
         notes.append(f"Not checked, and able to change this: {listed(unchecked)}.")
-    story = replace(story, notes=notes, unmodelled=story.unmodelled + unchecked)
-    return hedged(story) if unchecked else story
-
-
-def hedged(story: Explanation) -> Explanation:
-    """With no promise that a pod would run."""
-
-    def weaker(text: str) -> str:
-        return re.sub(r" would (fit|run all|make a pod|go straight)", r" may \1", text)
-
-    return replace(story, headline=weaker(story.headline), notes=list(map(weaker, story.notes)))
+    has_gap = any(one.story.has_dump_gap for one in forecasts.values())
+    unmodelled = story.unmodelled + unchecked
+    return replace(story, notes=notes, unmodelled=unmodelled, has_dump_gap=has_gap)
 
 
 def _as_applied(obj: Obj, namespace: str, snapshot: Snapshot) -> Obj:
@@ -84,7 +80,11 @@ def _with(objects: list[Obj], snapshot: Snapshot) -> Snapshot:
 
 
 def _forecasts(
-    objects: list[Obj], makers: list[int], before: Snapshot, refused: Mapping[int, str]
+    objects: list[Obj],
+    makers: list[int],
+    before: Snapshot,
+    refused: Mapping[int, str],
+    is_certain: bool,
 ) -> dict[int, Forecast]:
     snapshot, found = _with(objects, before), {}
 
@@ -94,7 +94,9 @@ def _forecasts(
             earlier = _with(objects[:index], before)
             fields = ("limitranges", "resourcequotas", "priorityclasses", "runtimeclasses")
             stage = snapshot.changed(**{field: getattr(earlier, field) for field in fields})
-        return forecast(objects[index], stage, refused=refused.get(index, ""))
+        return forecast(
+            objects[index], stage, refused=refused.get(index, ""), is_certain=is_certain
+        )
 
     def turn(index: int) -> tuple[bool, bool]:
         """A Pending pod is tried again, so it gains from room that is freed and from company."""

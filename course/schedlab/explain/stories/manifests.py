@@ -21,6 +21,7 @@ from schedlab.explain.stories.unplaced import (
     held_back,
     os_notes,
     preemption_notes,
+    with_caveats,
 )
 from schedlab.explain.verdict import closest_sentences
 from schedlab.rules.kubelet import os_mismatches
@@ -37,14 +38,15 @@ class Forecast(NamedTuple):
     after: Snapshot
 
 
-def forecast(manifest: Obj, snapshot: Snapshot, *, refused: str = "") -> Forecast:
+def forecast(manifest: Obj, snapshot: Snapshot, *, refused: str, is_certain: bool) -> Forecast:
     """`refused` is what a real API server had against the manifest's pod."""
     pod, notes = template_pod(manifest), []
     if pod is manifest and (namesake := snapshot.pod(name_of(pod), namespace_of(pod))):
         snapshot = replace(snapshot, pods=[p for p in snapshot.pods if p is not namesake])
         notes.append(f"A pod named {name_of(pod)} exists. This is about a new one in its place.")
+    verb = "would" if is_certain else "may"
     kinds = {"Pod": _pod, "DaemonSet": _daemonset}
-    story, is_good, after = kinds.get(manifest["kind"], _workload)(manifest, snapshot)
+    story, is_good, after = kinds.get(manifest["kind"], _workload)(manifest, snapshot, verb)
     if manifest["kind"] not in kinds and not plan_for(manifest, snapshot).new:
         return Forecast(story, is_good, after)
     # A quota may have room once the workload's own pods have gone.
@@ -55,7 +57,7 @@ def forecast(manifest: Obj, snapshot: Snapshot, *, refused: str = "") -> Forecas
         fate = "be refused by the API server" if pod is manifest else "get no new pods"
         story = replace(story, headline=f"{_subject(manifest)} would {fate}.")
         notes, is_good, after = [refused, *notes], False, snapshot
-    notes += [note for note in story.notes if note != refused] + os_notes(pod, snapshot)
+    notes = list(dict.fromkeys(notes + story.notes + os_notes(pod, snapshot)))
     return Forecast(replace(story, notes=notes), is_good, after)
 
 
@@ -68,19 +70,17 @@ def _first_pod(attempt: SchedulingAttempt, headline: str) -> Explanation:
     notes = caveat_notes(attempt)
     if not any(verdict.fits for verdict in by_node.values()):
         notes += preemption_notes(attempt.pod, attempt.snapshot)
-    return Explanation(
-        headline=headline, verdicts=by_node, notes=notes, unmodelled=caveats(attempt)
-    )
+    return with_caveats(Explanation(headline=headline, verdicts=by_node, notes=notes), attempt)
 
 
-def _pod(pod: Obj, snapshot: Snapshot) -> Forecast:
+def _pod(pod: Obj, snapshot: Snapshot, verb: str) -> Forecast:
     attempt = attempt_for(pod, snapshot)
     story = _first_pod(attempt, "")
     fitting = [node for node, verdict in story.verdicts.items() if verdict.fits]
     fix = smallest_fix(attempt.pod, snapshot)
     story = replace(
         story,
-        headline=f"{name_of(pod)} {_outcome(attempt, fitting)}",
+        headline=f"{name_of(pod)} {_outcome(attempt, fitting, verb)}",
         fix=fix_yaml(attempt.pod, fix) if fix else "",
     )
     ended = (
@@ -91,7 +91,7 @@ def _pod(pod: Obj, snapshot: Snapshot) -> Forecast:
     return Forecast(story, ended is not None, ended.result() if ended else snapshot)
 
 
-def _daemonset(daemonset: Obj, snapshot: Snapshot) -> Forecast:
+def _daemonset(daemonset: Obj, snapshot: Snapshot, verb: str) -> Forecast:
     without_own = without_pods_of(daemonset, snapshot)
     pod = admitted(daemon_pod(daemonset), snapshot)
     by_node, room = daemon_verdicts(daemonset, snapshot), verdicts(pod, without_own)
@@ -99,8 +99,8 @@ def _daemonset(daemonset: Obj, snapshot: Snapshot) -> Forecast:
     if is_rolling_out(daemonset, snapshot) and blocked_surges(daemonset, pod, wanted, snapshot):
         room = verdicts(pod, snapshot)
     full = [node for node in wanted if not room[node].fits]
-    made = f"a pod for {listed_nodes(wanted)}" if wanted else "no pods"
-    headline = f"{title_of(daemonset)} would make {made}."
+    made = f"{verb} make a pod for {listed_nodes(wanted)}" if wanted else "would make no pods"
+    headline = f"{title_of(daemonset)} {made}."
     if full:
         headline += f" A pod would stay Pending for {listed_nodes(full)}."
     attempt = attempt_for(pod, snapshot)
@@ -109,15 +109,15 @@ def _daemonset(daemonset: Obj, snapshot: Snapshot) -> Forecast:
         verdicts=by_node | {node: room[node] for node in full},
         fix=daemon_fix(daemonset, snapshot),
         notes=caveat_notes(attempt),
-        unmodelled=caveats(attempt),
     )
+    story = with_caveats(story, attempt)
     placed = [with_spec(pod, nodeName=node) for node in wanted if node not in full]
     return Forecast(
         story, bool(wanted) and not full, replace(snapshot, pods=without_own.pods + placed)
     )
 
 
-def _workload(workload: Obj, snapshot: Snapshot) -> Forecast:
+def _workload(workload: Obj, snapshot: Snapshot, verb: str) -> Forecast:
     plan, title = plan_for(workload, snapshot), title_of(workload)
     if not plan.new:
         headline = f"{title} would need no new pods. The list of nodes is for one more."
@@ -133,15 +133,15 @@ def _workload(workload: Obj, snapshot: Snapshot) -> Forecast:
         stuck is not None and not stuck.refusal and could_preempt(stuck.attempt.pod, stuck.result())
     )
     if is_held_back or (stuck and stuck.traps) or (plan.wanted == 1 and not plan.old):
-        headline = f"A pod of {title} {_outcome(first, fitting)}"
+        headline = f"A pod of {title} {_outcome(first, fitting, verb)}"
     else:
-        headline = f"{title} {_replicas_outcome(outcome, first, fitting, would_preempt)}"
+        headline = f"{title} {_replicas_outcome(outcome, first, fitting, would_preempt, verb)}"
         notes = _next_pod_notes(stuck) if stuck else []
     is_good = outcome.always_ends and not is_held_back
     remedy = Remedy("", []) if is_good or would_preempt else workload_remedy(workload, snapshot)
     story = replace(
         story,
-        headline=f"{headline} {loop}".rstrip(),
+        headline=f"{headline} {loop.text}" if loop else headline,
         notes=remedy.notes + notes + story.notes,
         fix=remedy.fix,
     )
@@ -150,13 +150,13 @@ def _workload(workload: Obj, snapshot: Snapshot) -> Forecast:
 
 
 def _replicas_outcome(
-    outcome: Outcome, first: SchedulingAttempt, fitting: list[str], would_preempt: bool
+    outcome: Outcome, first: SchedulingAttempt, fitting: list[str], would_preempt: bool, verb: str
 ) -> str:
-    stuck, verb = outcome.stuck, "may" if caveats(first) else "would"
+    stuck = outcome.stuck
     if outcome.ended and not stuck:
         pods = counted(outcome.ended.plan.wanted, "pod")
         where = f" The first fits {listed_nodes(fitting, 'or')}." if fitting else ""
-        return f"{verb} run all of its {pods}.{where}"
+        return f"{'may' if caveats(first) else verb} run all of its {pods}.{where}"
     if stuck is None:
         return "has too many pods to place them all here. The list of nodes is for the first."
     count = f"{stuck.running} of {counted(stuck.plan.wanted, 'pod')}"
@@ -167,7 +167,7 @@ def _replicas_outcome(
     if stuck.old:
         return f"would get stuck in its rollout, with {count} updated."
     if not stuck.running:
-        return f"would run no pods. Each {_outcome(first, fitting)}"
+        return f"would run no pods. Each {_outcome(first, fitting, verb)}"
     nodes = sorted({node for _, node in stuck.placed}, key=natural)
     on = "on" if set(nodes) == set(fitting) else "for example on"
     where = f", {on} {listed_nodes(nodes)}" if nodes else ""
@@ -175,7 +175,7 @@ def _replicas_outcome(
         rest = "The API server would refuse the rest."
     else:
         rest = "The next would stay Pending."
-    return f"{verb} run {count}{where}. {rest}"
+    return f"{'may' if caveats(first) else 'would'} run {count}{where}. {rest}"
 
 
 def _next_pod_notes(stuck: Moment) -> list[str]:
@@ -187,28 +187,28 @@ def _next_pod_notes(stuck: Moment) -> list[str]:
     return [f"For the next one, {closest}", "The list of nodes below is for the first pod."]
 
 
-def _outcome(attempt: SchedulingAttempt, fitting: list[str]) -> str:
+def _outcome(attempt: SchedulingAttempt, fitting: list[str], verb: str) -> str:
     pod, snapshot = attempt.pod, attempt.snapshot
     if reason := held_back(pod, snapshot):
         return f"would stay Pending: {reason}"
     if node := node_of(pod):
-        return _pinned_outcome(attempt, node, bool(fitting))
+        return _pinned_outcome(attempt, node, bool(fitting), verb)
     if fitting and all(os_mismatches(pod, snapshot.node(name) or {}) for name in fitting):
         return f"would be sent to {listed_nodes(fitting, 'or')}, and rejected by the kubelet there."
     if fitting:
-        return f"{'may' if caveats(attempt) else 'would'} fit {listed_nodes(fitting, 'or')}."
+        return f"{'may' if caveats(attempt) else verb} fit {listed_nodes(fitting, 'or')}."
     if could_preempt(pod, snapshot):
         return "would have to preempt: no node can take it as things are."
     return f"would stay Pending: {claim_fault(attempt) or 'no node can take it.'}"
 
 
-def _pinned_outcome(attempt: SchedulingAttempt, name: str, fits: bool) -> str:
+def _pinned_outcome(attempt: SchedulingAttempt, name: str, fits: bool, verb: str) -> str:
     node = attempt.snapshot.node(name)
     if node is None:
         return f'would stay Pending: there is no node "{name}".'
     if not fits:
         return f"would be rejected by the kubelet on {name}. Its nodeName skips the scheduler."
-    outcome = f"would go straight to {name}. Its nodeName skips the scheduler."
+    outcome = f"{verb} go straight to {name}. Its nodeName skips the scheduler."
     if victims := sorted(map(name_of, kubelet_victims(attempt, node))):
         outcome += f" It is critical, so the kubelet would stop {listed(victims)} to make room."
     return outcome

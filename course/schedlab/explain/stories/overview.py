@@ -1,6 +1,7 @@
 """Everything that is stuck in a cluster, grouped by cause."""
 
 from collections.abc import Iterator
+from enum import Enum
 from typing import NamedTuple
 
 from schedlab.explain.attempt import SchedulingAttempt
@@ -31,21 +32,41 @@ from schedlab.rules.objects import (
 from schedlab.rules.workloads import daemon_target
 from schedlab.wording import counted
 
-_VOLUMES = "Volumes"
-_OTHER = "Other causes"
+
+class _Category(Enum):
+    ANTI_AFFINITY = "Anti-affinity"
+    POD_AFFINITY = "Pod affinity"
+    SPREAD = "Spread constraints"
+    VOLUMES = "Volumes"
+    NO_ROOM = "No room"
+    HOST_PORTS = "Host ports"
+    NODE_LABELS = "Node labels"
+    TAINTS = "Taints"
+    CORDONS = "Cordoned nodes"
+    REFUSED = "Refused by the API server"
+    TERMINATING = "Pods that do not go"
+    EVICTED = "Evicted again and again"
+    REJECTED = "Rejected by a kubelet"
+    NO_NODE = "No such node"
+    IGNORED = "Not seen by the scheduler"
+    NOMINATED = "Waiting after a preemption"
+    OLD_TEMPLATE = "An older template"
+    OTHER = "Other causes"
+
+
 # By words in the scheduler's phrase, latest filter first: the nodes that got furthest say most.
 _CAUSES = {
-    "anti-affinity": "Anti-affinity",
-    "pod affinity rules": "Pod affinity",
-    "topology spread": "Spread constraints",
-    "volume": _VOLUMES,
-    "insufficient": "No room",
-    "too many pods": "No room",
-    "free ports": "Host ports",
-    "node affinity/selector": "Node labels",
-    "affinity": "Node labels",
-    "taint": "Taints",
-    "unschedulable": "Cordoned nodes",
+    "anti-affinity": _Category.ANTI_AFFINITY,
+    "pod affinity rules": _Category.POD_AFFINITY,
+    "topology spread": _Category.SPREAD,
+    "volume": _Category.VOLUMES,
+    "insufficient": _Category.NO_ROOM,
+    "too many pods": _Category.NO_ROOM,
+    "free ports": _Category.HOST_PORTS,
+    "node affinity/selector": _Category.NODE_LABELS,
+    "affinity": _Category.NODE_LABELS,
+    "taint": _Category.TAINTS,
+    "unschedulable": _Category.CORDONS,
 }
 # Each closer look is a pass over the nodes. The rest go by the scheduler's own message.
 _NODES_LOOKED_AT = 6000
@@ -53,14 +74,14 @@ _FEWEST_LOOKS = 6
 
 
 class _Finding(NamedTuple):
-    cause: str
+    cause: _Category
     detail: str
 
 
 def explain_all(evidence: Evidence, namespace: str | None = None) -> Explanation:
     snapshot = evidence.snapshot
     looks = max(_FEWEST_LOOKS, _NODES_LOOKED_AT // max(1, len(snapshot.nodes)))
-    by_cause: dict[str, list[Stuck]] = {}
+    by_cause: dict[_Category, list[Stuck]] = {}
     subjects = [s for s in _subjects(evidence) if namespace in (None, namespace_of(s[0]))]
     for subject, pods in sorted(
         subjects, key=lambda s: (-len(s[1]), namespace_of(s[0]), name_of(s[0]))
@@ -73,7 +94,7 @@ def explain_all(evidence: Evidence, namespace: str | None = None) -> Explanation
         if found:
             stuck = Stuck(title_of(subject), namespace_of(subject), len(pods), found.detail)
             by_cause.setdefault(found.cause, []).append(stuck)
-    causes = [Cause(cause, stuck) for cause, stuck in by_cause.items()]
+    causes = [Cause(cause.value, stuck) for cause, stuck in by_cause.items()]
     among = f"{counted(len(snapshot.pods), 'pod')} on {counted(len(snapshot.nodes), 'node')}"
     where = f" in {namespace}" if namespace else ""
     if not causes:
@@ -116,31 +137,31 @@ def _is_stuck(pod: Obj, evidence: Evidence) -> bool:
 
 def _about_workload(workload: Obj, evidence: Evidence) -> _Finding | None:
     if notes := refusal_notes(workload, evidence):
-        return _Finding("Refused by the API server", notes[-1])
+        return _Finding(_Category.REFUSED, notes[-1])
     if pod := lingering_pod(workload, evidence.snapshot):
         detail = f"{name_of(pod)} is Terminating on {node_of(pod)}, and holds up its successor."
-        return _Finding("Pods that do not go", detail)
+        return _Finding(_Category.TERMINATING, detail)
     if loop := eviction_loop(workload, evidence.snapshot):
-        return _Finding("Evicted again and again", loop.partition(". ")[2])
+        return _Finding(_Category.EVICTED, loop.detail)
     return None
 
 
 def _about_pods(subject: Obj, pods: list[Obj], evidence: Evidence, *, is_close: bool) -> _Finding:
     pod = pods[0] if subject is pods[0] else stuck_pod(subject, pods) or pods[0]
     if phase_of(pod) == "Failed":
-        return _Finding("Rejected by a kubelet", pod["status"]["message"].removeprefix(REJECTED))
+        return _Finding(_Category.REJECTED, pod["status"]["message"].removeprefix(REJECTED))
     if node_of(pod):
-        return _Finding("No such node", f'There is no node "{node_of(pod)}".')
+        return _Finding(_Category.NO_NODE, f'There is no node "{node_of(pod)}".')
     if reason := held_back(pod, evidence.snapshot):
-        return _Finding("Not seen by the scheduler", _capitalised(reason))
+        return _Finding(_Category.IGNORED, _capitalised(reason))
     if node := nominated_node(pod):
-        return _Finding("Waiting after a preemption", f"Pods are leaving {node} for it.")
+        return _Finding(_Category.NOMINATED, f"Pods are leaving {node} for it.")
     if (
         is_close
         and subject["kind"] == "StatefulSet"
         and plan_for(subject, evidence.snapshot).to_delete
     ):
-        return _Finding("An older template", f"Delete {name_of(pod)}, or it is never replaced.")
+        return _Finding(_Category.OLD_TEMPLATE, f"Delete {name_of(pod)}, or it is never replaced.")
     found = _closer_look(attempt_for(pod, evidence.snapshot)) if is_close else None
     message = condition(pod, "PodScheduled").get("message", "").partition(". ")[0]
     said = (
@@ -152,9 +173,9 @@ def _about_pods(subject: Obj, pods: list[Obj], evidence: Evidence, *, is_close: 
 def _closer_look(attempt: SchedulingAttempt) -> _Finding | None:
     pod = attempt.pod
     if claims := stuck_claims(attempt):
-        return _Finding(_VOLUMES, _capitalised(claims[0].fault))
+        return _Finding(_Category.VOLUMES, _capitalised(claims[0].fault_and_hint))
     if reason := provisioning(attempt):
-        return _Finding(_VOLUMES, _capitalised(reason))
+        return _Finding(_Category.VOLUMES, _capitalised(reason))
     if controller_of(pod).get("kind") == "DaemonSet":
         node = daemon_target(pod)
         by_node = {node: Verdict(reasons_against(pod, attempt.snapshot, node))}
@@ -166,8 +187,10 @@ def _closer_look(attempt: SchedulingAttempt) -> _Finding | None:
     )
 
 
-def _cause(said: str) -> str:
-    return next((cause for words, cause in _CAUSES.items() if words in said.lower()), _OTHER)
+def _cause(said: str) -> _Category:
+    return next(
+        (cause for words, cause in _CAUSES.items() if words in said.lower()), _Category.OTHER
+    )
 
 
 def _capitalised(text: str) -> str:

@@ -4,15 +4,14 @@ from dataclasses import replace
 from datetime import datetime
 
 from schedlab.explain.attempt import SchedulingAttempt
-from schedlab.explain.caveats import caveats
-from schedlab.explain.claims import claims_of
+from schedlab.explain.claims import claims_of, lacks_volume
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.filtering import attempt_for, verdicts_in
 from schedlab.explain.scores import read_scores, was_last_refused, was_scheduled, why_chosen
 from schedlab.explain.stories.evidence import Evidence
 from schedlab.explain.stories.gone import victims_of
 from schedlab.explain.stories.remedies import pod_remedy
-from schedlab.explain.stories.unplaced import caveat_notes, explain_pending, os_notes
+from schedlab.explain.stories.unplaced import caveat_notes, explain_pending, os_notes, with_caveats
 from schedlab.explain.volume_hints import where_is
 from schedlab.rules.kubelet import REJECTED, STOPPED_BY_KUBELET, unmet_gates
 from schedlab.rules.objects import (
@@ -51,12 +50,9 @@ def explain_pod(pod: Obj, evidence: Evidence) -> Explanation:
     if not node_of(pod):
         return explain_pending(pod, evidence)
     attempt = attempt_for(pod, evidence.snapshot)
-    story = Explanation(
-        headline=f"{name_of(pod)} is {status_of(pod)} on {node_of(pod)}.",
-        node=node_of(pod),
-        verdicts=verdicts_in(attempt),
-        unmodelled=caveats(attempt),
-    )
+    headline = f"{name_of(pod)} is {status_of(pod)} on {node_of(pod)}."
+    story = Explanation(headline=headline, node=node_of(pod), verdicts=verdicts_in(attempt))
+    story = with_caveats(story, attempt)
     node = evidence.snapshot.node(node_of(pod))
     if node is None:
         return _on_missing_node(story, pod, evidence)
@@ -76,12 +72,14 @@ def explain_pod(pod: Obj, evidence: Evidence) -> Explanation:
     notes = [*_countdown(pod, node, evidence.now), *_staying_notes(story, pod, node, is_bound)]
     if phase_of(pod) == "Pending":
         notes += _unmountable(attempt)
+        if any(lacks_volume(claim, evidence.snapshot) for claim in claims_of(attempt)):
+            story = replace(story, has_dump_gap=evidence.snapshot.is_partial)
     return replace(story, notes=story.notes + notes + caveat_notes(attempt))
 
 
 def _unmountable(attempt: SchedulingAttempt) -> list[str]:
     """For a pod that got its node without the scheduler, which is what sees to its claims."""
-    notes = [f"It cannot start: {claim.fault}" for claim in claims_of(attempt) if claim.fault]
+    notes = [f"It cannot start: {one.fault_and_hint}" for one in claims_of(attempt) if one.fault]
     node = attempt.snapshot.nodes_by_name[node_of(attempt.pod)]
     notes += [
         f"It cannot start: its node does not reach the volume of the claim {claim.name}. "

@@ -20,6 +20,7 @@ from schedlab.wording import listed
 class Remedy(NamedTuple):
     fix: str
     notes: list[str]
+    has_dump_gap: bool = False
 
 
 def pod_remedy(pod: Obj, evidence: Evidence) -> Remedy:
@@ -34,7 +35,8 @@ def pod_remedy(pod: Obj, evidence: Evidence) -> Remedy:
 
 def workload_remedy(workload: Obj, snapshot: Snapshot) -> Remedy:
     if is_stand_in(workload):
-        return Remedy("", [f"No fix was tried: the dump lacks the {workload['kind']} itself."])
+        note = f"No fix was tried: the dump lacks the {workload['kind']} itself."
+        return Remedy("", [note], has_dump_gap=True)
     if workload["kind"] == "DaemonSet":
         return Remedy(daemon_fix(workload, snapshot), [])
     budget, plan = Budget(), plan_for(workload, snapshot)

@@ -1,7 +1,9 @@
 """A pod that has no node yet, whether it is Pending or only a manifest."""
 
+from dataclasses import replace
+
 from schedlab.explain.attempt import SchedulingAttempt, absent_scheduler, may_preempt, priority_of
-from schedlab.explain.caveats import caveats
+from schedlab.explain.caveats import caveats, missing_from_dump
 from schedlab.explain.claims import claims_of
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.filtering import attempt_for, nodes_freed_by_eviction, verdicts_in
@@ -29,15 +31,17 @@ def explain_pending(pod: Obj, evidence: Evidence) -> Explanation:
     by_node = verdicts_in(attempt)
     fitting = [node for node, verdict in by_node.items() if verdict.fits]
     remedy = Remedy("", []) if nominated_node(pod) else pod_remedy(pod, evidence)
-    notes = caveat_notes(attempt) + ([] if fitting else preemption_notes(pod, snapshot))
-    return Explanation(
+    story = Explanation(
         headline=f"{name_of(pod)} is Pending: {_why_pending(attempt, fitting)}",
         verdicts=by_node,
         scheduler_message=condition(pod, "PodScheduled").get("message", ""),
         fix=remedy.fix,
-        notes=remedy.notes + notes,
-        unmodelled=caveats(attempt),
+        notes=remedy.notes
+        + caveat_notes(attempt)
+        + ([] if fitting else preemption_notes(pod, snapshot)),
+        has_dump_gap=remedy.has_dump_gap,
     )
+    return with_caveats(story, attempt)
 
 
 def held_back(pod: Obj, snapshot: Snapshot) -> str:
@@ -56,8 +60,7 @@ def held_back(pod: Obj, snapshot: Snapshot) -> str:
 
 def claim_fault(attempt: SchedulingAttempt) -> str:
     """The first sentence about a claim that rules out every node, if there is one."""
-    faults = (claim.fault for claim in stuck_claims(attempt))
-    return next((f"{fault.partition('. ')[0].rstrip('.')}." for fault in faults), "")
+    return next((claim.fault for claim in stuck_claims(attempt)), "")
 
 
 def provisioning(attempt: SchedulingAttempt) -> str:
@@ -70,6 +73,12 @@ def provisioning(attempt: SchedulingAttempt) -> str:
                 f"to make a volume for the claim {claim.name}. Is that provisioner running?"
             )
     return ""
+
+
+def with_caveats(story: Explanation, attempt: SchedulingAttempt) -> Explanation:
+    """Return the explanation, marked with what its verdicts do not cover."""
+    has_gap = story.has_dump_gap or bool(missing_from_dump(attempt))
+    return replace(story, unmodelled=caveats(attempt), has_dump_gap=has_gap)
 
 
 def caveat_notes(attempt: SchedulingAttempt) -> list[str]:

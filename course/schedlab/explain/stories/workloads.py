@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from schedlab.explain.admission import refusal
-from schedlab.explain.caveats import caveats
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.filtering import attempt_for, verdicts_in
 from schedlab.explain.phrases import title_of
@@ -14,7 +13,7 @@ from schedlab.explain.stories.evidence import Evidence, is_stand_in
 from schedlab.explain.stories.pods import explain_pod
 from schedlab.explain.stories.refused import refusal_notes
 from schedlab.explain.stories.remedies import Remedy, workload_remedy
-from schedlab.explain.stories.unplaced import caveat_notes
+from schedlab.explain.stories.unplaced import caveat_notes, with_caveats
 from schedlab.rules.kubelet import unmet_gates
 from schedlab.rules.objects import (
     Obj,
@@ -57,7 +56,7 @@ def explain_workload(workload: Obj, evidence: Evidence) -> Explanation:
     is_refused = refusals and (not stuck or workload["kind"] == "Deployment")
     if is_refused and not refusal(template_pod(workload), evidence.snapshot):
         story = replace(story, fix="")  # The cause is none that a fix was tried against.
-    headline = f"{story.headline} {loop}" if loop else story.headline
+    headline = f"{story.headline} {loop.text}" if loop else story.headline
     notes = refusals + story.notes + repeated_evictions(workload, evidence)
     return replace(story, headline=headline, notes=notes)
 
@@ -120,13 +119,14 @@ def _none_stuck(
     owned = snapshot.replicasets_of(workload)
     maker = current_replica_set(workload, owned) if owned else None
     attempt = attempt_for(template_pod(maker or workload), snapshot)
-    return Explanation(
+    story = Explanation(
         headline=headline,
         verdicts=verdicts_in(attempt),
         fix=remedy.fix,
         notes=remedy.notes + notes + caveat_notes(attempt),
-        unmodelled=caveats(attempt),
+        has_dump_gap=remedy.has_dump_gap,
     )
+    return with_caveats(story, attempt)
 
 
 def _why_no_pods(workload: Obj, is_refused: bool) -> str:
