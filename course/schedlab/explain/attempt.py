@@ -33,7 +33,7 @@ NodeFilter = Callable[[Obj], Iterator[Reason]]
 
 @dataclass(frozen=True)
 class SchedulingAttempt:
-    """The snapshot's pods are never copied: those that are supposed to come or go are listed."""
+    """A pod and a snapshot. Supposed arrivals and departures are listed, to avoid copying pods."""
 
     pod: Obj
     snapshot: Snapshot
@@ -57,7 +57,7 @@ class SchedulingAttempt:
         return replace(self, arrived=(*self.arrived, *arrived), gone=(*self.gone, *gone))
 
     def once(self, question: Hashable, answer: Callable[[], T]) -> T:
-        """For a hint that looks at the whole cluster, and would be worked out for each node."""
+        """Return `answer()`, cached under `question`, so that it is not computed for every node."""
         if question not in self._answers:
             self._answers[question] = answer()
         found: T = self._answers[question]
@@ -78,17 +78,17 @@ class SchedulingAttempt:
 
     @cached_property
     def resources(self) -> list[str]:
-        """Those that some node has."""
+        """The names of the resources that some node has."""
         return sorted({name for node in self.nodes for name in +allocatable(node)})
 
     @cached_property
     def taints(self) -> list[Obj]:
-        """Those of all the nodes, each once."""
+        """The distinct taints of all the nodes."""
         return list({format_taint(t): t for node in self.nodes for t in taints_of(node)}.values())
 
     @cached_property
     def nominees(self) -> dict[str, list[Obj]]:
-        """Pods that preempted others and wait for the room, but for those of lower priority."""
+        """By node, the nominated pods whose priority is at least that of our pod."""
         by_node: dict[str, list[Obj]] = {}
         for other in self.snapshot.census.nominated:
             is_equal = priority_of(other, self.snapshot) >= priority_of(self.pod, self.snapshot)
@@ -104,7 +104,7 @@ class SchedulingAttempt:
         return residents + self._arrived_on.get(name, [])
 
     def in_transit_on(self, node: Obj) -> list[Obj]:
-        """The node's Terminating pods, and the nominees that are supposed to have arrived."""
+        """Return the node's Terminating pods, and the nominated pods supposed to have arrived."""
         name = name_of(node)
         leaving = self.snapshot.census.terminating.get(name, [])
         coming = filter(nominated_node, self._arrived_on.get(name, []))
@@ -120,15 +120,15 @@ class SchedulingAttempt:
         return used
 
     def placed(self) -> Iterator[tuple[Obj, Obj]]:
-        """Each pod that holds a place, with its node."""
+        """Yield (pod, node) for each pod that holds a place on a node."""
         return self._present(self.snapshot.census.placed, self.arrived)
 
     def candidates(self, selector: Obj | None) -> Iterator[tuple[Obj, Obj]]:
-        """The placed pods that the selector picks, and perhaps others."""
+        """Yield (pod, node) for the placed pods that the selector picks, and perhaps for others."""
         return self._present(self.snapshot.census.candidates(selector), self.arrived)
 
     def repelling(self) -> Iterator[tuple[Obj, Iterator[tuple[Obj, Obj]]]]:
-        """Groups of placed pods with the same required anti-affinity, each after one of them."""
+        """Yield (example pod, group) for placed pods with the same required anti-affinity."""
         for group in self.snapshot.census.repelling:
             yield group[0][0], self._present(group, [])
         alike: dict[int, list[Placed]] = {}
@@ -180,7 +180,7 @@ def without_pods_of(workload: Obj, snapshot: Snapshot) -> Snapshot:
 
 
 def priority_class_of(pod: Obj, snapshot: Snapshot) -> Obj:
-    """The class that the API server would give the pod, or an empty one."""
+    """Return the PriorityClass that the API server would give the pod, or {}."""
     name = dig(pod, "spec", "priorityClassName")
     for found in snapshot.priorityclasses:
         if name_of(found) == name if name else found.get("globalDefault"):
@@ -199,7 +199,7 @@ def may_preempt(pod: Obj, snapshot: Snapshot) -> bool:
 
 
 def absent_scheduler(pod: Obj, snapshot: Snapshot) -> str:
-    """The pod's schedulerName, if nothing shows that such a scheduler is running."""
+    """Return the pod's schedulerName if no such scheduler seems to run, and otherwise ""."""
     name = scheduler_of(pod)
     if snapshot.runs_scheduler_of(pod) or is_pinned(pod):
         return ""

@@ -14,7 +14,7 @@ def is_checkable(attempt: SchedulingAttempt) -> bool:
 
 
 def caveats(attempt: SchedulingAttempt) -> list[str]:
-    """Noun phrases, to follow "the pod uses"."""
+    """Return what the verdicts do not cover, as noun phrases to follow "the pod uses"."""
     claims = claims_of(attempt)
     scheduler = scheduler_of(attempt.pod)
     is_served = not node_of(attempt.pod) and not absent_scheduler(attempt.pod, attempt.snapshot)

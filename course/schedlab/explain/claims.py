@@ -35,7 +35,7 @@ class Claim(NamedTuple):
     name: str
     object: Obj
     storage_class: Obj | None = None
-    # The one that it is bound to, or will be at once.
+    # The volume that the claim is bound to, or will be at once.
     volume: Obj | None = None
     # Whether the scheduler chooses its volume, along with the node.
     waits: bool = False
@@ -56,7 +56,7 @@ def claims_of(attempt: SchedulingAttempt) -> list[Claim]:
 
 
 def new_claim(template: Obj, name: str, namespace: str) -> Obj:
-    """The claim that a controller would make from a template."""
+    """Return the claim that a controller would make from a template."""
     metadata = dig(template, "metadata", default={}) | {"name": name, "namespace": namespace}
     return {"kind": "PersistentVolumeClaim", "metadata": metadata, "spec": template["spec"]}
 

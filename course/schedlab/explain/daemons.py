@@ -26,14 +26,14 @@ DAEMON_TOLERATIONS = [*_ALWAYS, _ON_HOST_NETWORK]
 
 
 def daemon_pod(daemonset: Obj) -> Obj:
-    """The template's pod, with the tolerations that the controller adds."""
+    """Return the DaemonSet's template pod, with the tolerations that the controller adds."""
     pod = template_pod(daemonset)
     added = DAEMON_TOLERATIONS if dig(pod, "spec", "hostNetwork") else _ALWAYS
     return with_spec(pod, tolerations=tolerations_of(pod) + added)
 
 
 def daemon_verdicts(daemonset: Obj, snapshot: Snapshot) -> dict[str, Verdict]:
-    """For each node, why the controller would make no new pod for it."""
+    """Return, for each node, why the DaemonSet controller would make no new pod for it."""
     attempt = SchedulingAttempt.of(daemon_pod(daemonset), snapshot)
     filters = [
         node_name.prepare(attempt),
@@ -47,7 +47,7 @@ def daemon_verdicts(daemonset: Obj, snapshot: Snapshot) -> dict[str, Verdict]:
 
 
 def daemon_nodes(daemonset: Obj, snapshot: Snapshot) -> list[str]:
-    """The nodes on which the controller wants a pod. One may still be Pending for lack of room.
+    """Return the nodes on which the controller wants a pod, whether or not they have room.
 
     A pod that was there before a NoSchedule taint stays, but its node is not among these.
     """
@@ -55,7 +55,7 @@ def daemon_nodes(daemonset: Obj, snapshot: Snapshot) -> list[str]:
 
 
 def is_rolling_out(daemonset: Obj, snapshot: Snapshot) -> bool:
-    """Whether its template is not the live one, or a successor waits for a node."""
+    """Whether the DaemonSet's template differs from the live one, or a pod of it has no node."""
     live = next((one for one in snapshot.daemonsets if uid_of(one) == uid_of(daemonset)), None)
     if live is None:
         return False
@@ -64,7 +64,7 @@ def is_rolling_out(daemonset: Obj, snapshot: Snapshot) -> bool:
 
 
 def blocked_surges(daemonset: Obj, pod: Obj, nodes: list[str], snapshot: Snapshot) -> list[str]:
-    """Under maxSurge, those of the nodes that have no room for the new pod beside the old."""
+    """Return the `nodes` that have no room for a maxSurge pod beside the old pod."""
     if dig(daemonset, "spec", "updateStrategy", "rollingUpdate", "maxSurge") in (None, 0, "0%"):
         return []
     fitting = set(fitting_nodes(pod, snapshot))

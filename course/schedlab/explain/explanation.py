@@ -58,7 +58,7 @@ class Explanation:
     has_dump_gap: bool = False
 
     def to_json(self) -> dict[str, Any]:
-        """Plain data, as `schedlab explain --json` prints it."""
+        """Return plain data, as `schedlab explain --json` prints it."""
         return {
             "headline": self.headline,
             "node": self.node,
@@ -100,12 +100,12 @@ class Explanation:
 
 
 def fit_phrase(explanation: Explanation) -> str:
-    """What to say after the names of nodes that have no reason against the pod."""
+    """Return the words that follow the names of the nodes that have no reason against the pod."""
     return "may fit, as far as the rules checked here go." if explanation.unmodelled else FITS
 
 
 def shown_causes(explanation: Explanation) -> list[tuple[str, list[Stuck], int]]:
-    """Each cause, with the first few that it holds up, and the number of the others."""
+    """Return each cause, the first few things that it holds up, and how many more there are."""
     each = max(1, _MOST_STUCK_SHOWN // max(1, len(explanation.causes)))
     if sum(len(stuck) for _, stuck in explanation.causes) <= _MOST_STUCK_SHOWN:
         each = _MOST_STUCK_SHOWN

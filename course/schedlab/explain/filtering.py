@@ -69,12 +69,12 @@ _MODELLED_VOLUMES = {
 
 
 def attempt_for(pod: Obj, snapshot: Snapshot) -> SchedulingAttempt:
-    """The pod may be live, or a manifest not yet applied."""
+    """Return an attempt to place a live pod, or a manifest as the API server would store it."""
     return SchedulingAttempt.of(admitted(pod, snapshot), snapshot)
 
 
 def verdicts(pod: Obj, snapshot: Snapshot) -> dict[str, Verdict]:
-    """Every reason against every node."""
+    """Return every reason that each node has against the pod."""
     return verdicts_in(attempt_for(pod, snapshot))
 
 
@@ -84,7 +84,7 @@ def verdicts_in(attempt: SchedulingAttempt) -> dict[str, Verdict]:
 
 
 def fitting_nodes(pod: Obj, snapshot: Snapshot) -> list[str]:
-    """The nodes that could take the pod. It stops at each node's first objection."""
+    """Return the nodes that could take the pod. Faster than `verdicts`: it stops at one reason."""
     judge = node_filter(attempt_for(pod, snapshot))
     return [name_of(node) for node in snapshot.nodes if next(judge(node), None) is None]
 
@@ -100,7 +100,7 @@ def could_preempt(pod: Obj, snapshot: Snapshot) -> bool:
 
 
 def nodes_freed_by_eviction(pod: Obj, snapshot: Snapshot) -> Iterator[str]:
-    """The nodes that hold pods of lower priority, and would fit the pod without them."""
+    """Yield the nodes that would fit the pod once their pods of lower priority were evicted."""
     if is_pinned(pod):
         return
     attempt, priority = attempt_for(pod, snapshot), priority_of(pod, snapshot)
@@ -117,7 +117,7 @@ def nodes_freed_by_eviction(pod: Obj, snapshot: Snapshot) -> Iterator[str]:
 
 
 def unmodelled(pod: Obj) -> list[str]:
-    """What the pod uses that can rule out a node, and that `verdicts` does not look at."""
+    """List what the pod uses that can rule out a node, and that `verdicts` does not look at."""
     volumes = dig(pod, "spec", "volumes", default=[])
     in_use = {
         "attached volumes": {kind for volume in volumes for kind in volume} - _MODELLED_VOLUMES,
@@ -131,7 +131,7 @@ def unmodelled(pod: Obj) -> list[str]:
 
 
 def node_filter(attempt: SchedulingAttempt) -> NodeFilter:
-    """The scheduler's filters, or the kubelet's on the node that the pod names."""
+    """Combine the scheduler's filters, or the kubelet's for the node that the pod names."""
     scheduler = _scheduler_filter(attempt)
     if not is_pinned(attempt.pod):
         return scheduler

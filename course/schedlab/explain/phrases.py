@@ -13,7 +13,7 @@ from schedlab.wording import listed
 
 
 def quantity(resource: str, amount: int) -> str:
-    """An amount from `rules.requests`, as one would write it in YAML."""
+    """Format an amount from `rules.requests` as one would write it in YAML."""
     if resource == "cpu":
         return f"{amount}m" if amount % 1000 else str(amount // 1000)
     if resource == "pods" or is_extended(resource) or amount == 0:
@@ -38,24 +38,24 @@ def expression_text(expression: Obj) -> str:
 
 
 def selector_text(selector: Obj | None) -> str:
-    """A label selector, to follow "a pod with"."""
+    """Describe a label selector, in words to follow "a pod with"."""
     parts = [f"{key}={value}" for key, value in ((selector or {}).get("matchLabels") or {}).items()]
     parts += map(expression_text, (selector or {}).get("matchExpressions") or [])
     return listed(parts) or "any labels"
 
 
 def holds(topology_key: str, value: str) -> str:
-    """The start of a reason about the pods in a node's domain."""
+    """Return the start of a reason about the pods in a node's domain."""
     return "Holds" if topology_key == HOSTNAME else f"Is in {topology_key}={value}, which holds"
 
 
 def title_of(obj: Obj) -> str:
-    """Such as `deployment/web`."""
+    """Return the object's `kind/name`, such as `deployment/web`."""
     return f"{obj['kind'].lower()}/{name_of(obj)}"
 
 
 def who(pod: Obj) -> str:
-    """A pod, named by its workload if it has one, so that replicas read alike."""
+    """Name a pod by its workload if it has one, so that replicas read alike."""
     namespace = namespace_of(pod)
     where = "" if namespace == "default" else f" in {namespace}"
     owner = controller_of(pod)

@@ -63,9 +63,9 @@ def was_last_refused(pod: Obj, log: str) -> bool:
 
 
 def read_scores(pod: Obj, log: str) -> Scores | None:
-    """Weighted scores by node and plugin, from the attempt that placed the pod.
+    """Return weighted scores by node and plugin, from the attempt that placed the pod.
 
-    Empty where one node was left and the scheduler skipped scoring. None where the log cannot say.
+    They are empty if one node was left and scoring was skipped, and None if the log cannot say.
     """
     if not was_scheduled(pod):
         return None
@@ -85,7 +85,7 @@ def read_scores(pod: Obj, log: str) -> Scores | None:
 
 
 def totals(scores: Scores) -> dict[str, int]:
-    """Each node's total, highest first."""
+    """Return each node's total score, highest first."""
     summed = {node: sum(by_plugin.values()) for node, by_plugin in scores.items()}
     return dict(sorted(summed.items(), key=lambda entry: -entry[1]))
 
@@ -97,9 +97,9 @@ def winners(scores: Scores) -> list[str]:
 
 
 def score_columns(scores: Scores, chosen: str) -> tuple[list[Column], str]:
-    """What a chart has room for, best first, and a sentence about any nodes that it leaves out.
+    """Return a chart's columns, best first, and a sentence about any nodes left out.
 
-    Where there are many nodes it has the chosen one, the next best, and the worst.
+    Of many nodes, the chart shows the chosen one, the next best, and the worst.
     """
     if len(scores) <= FEW_NODES:
         return [Column([node], scores[node]) for node in totals(scores)], ""
@@ -118,7 +118,7 @@ def score_columns(scores: Scores, chosen: str) -> tuple[list[Column], str]:
 
 
 def scoring_plugins(scores: Scores) -> list[str]:
-    """The plugins that gave any points."""
+    """Return the plugins that gave any points."""
     used = {plugin for by_plugin in scores.values() for plugin, score in by_plugin.items() if score}
     return [plugin for plugin in MEANINGS if plugin in used] + sorted(used - MEANINGS.keys())
 

@@ -50,7 +50,7 @@ class Reason:
         return replace(self, message=self.message + hint.text, suggestion=suggestion)
 
     def sentences(self, node_count: int = 1) -> list[str]:
-        """The message, worded to follow the names of this many nodes."""
+        """Split the message into sentences, worded to follow the names of this many nodes."""
         verb, _, rest = self.message.partition(" ")
         verb = verb.lower()
         if node_count > 1:
@@ -81,7 +81,7 @@ def _alike(verdicts: Mapping[str, Verdict]) -> list[Group]:
 
 
 def grouped(verdicts: Mapping[str, Verdict], own_node: str = "") -> list[Group]:
-    """Nodes with identical reasons: those that fit first, then the larger groups.
+    """Group the nodes with identical reasons: those that fit first, then the larger groups.
 
     In a large cluster the closest come first, and a last group sums up any that are too many to
     read. The reasons of `own_node` are always given.
@@ -105,7 +105,7 @@ def grouped(verdicts: Mapping[str, Verdict], own_node: str = "") -> list[Group]:
 
 
 def closest_nodes(verdicts: Mapping[str, Verdict], most: int) -> list[str]:
-    """The nodes to try a fix on: all of a few, or the closest that fail in different ways."""
+    """Return the nodes to try a fix on: all of a few, or the closest that fail differently."""
     if len(verdicts) <= most:
         return list(verdicts)
     groups = [([node], verdict.reasons) for node, verdict in verdicts.items()]
@@ -117,7 +117,7 @@ def closest_group(verdicts: Mapping[str, Verdict]) -> Group:
 
 
 def closest_sentences(verdicts: Mapping[str, Verdict]) -> str:
-    """The first thing that the closest nodes have against the pod, and what ties it to them."""
+    """Give the closest nodes' first reason, and any volume that ties the pod to them."""
     nodes, reasons = closest_group(verdicts)
     if not reasons:
         return ""
@@ -129,7 +129,7 @@ def closest_sentences(verdicts: Mapping[str, Verdict]) -> str:
 
 
 def _distance(group: Group) -> tuple[bool, bool, int, bool, float]:
-    """A node that the pod selects is closer than any that it does not, whatever else is wrong."""
+    """Rank a group by how far it is from fitting. Nodes that the pod selects rank closest."""
     nodes, reasons = group
     is_reserved = any(CONTROL_PLANE_KEY in (reason.key, reason.suggestion) for reason in reasons)
     is_last_resort = is_reserved or (nodes == [CONTROL_PLANE] and bool(reasons))
@@ -140,7 +140,7 @@ def _distance(group: Group) -> tuple[bool, bool, int, bool, float]:
 
 
 def _most_telling(groups: list[Group], own_node: str, most: int = _MOST_GROUPS) -> list[Group]:
-    """The closest group for each way to fail, before a second one for any."""
+    """Pick the closest group for each way to fail, before a second group for any."""
     seen: Counter[tuple[str, ...]] = Counter()
 
     def turn(group: Group) -> int:
@@ -154,7 +154,7 @@ def _most_telling(groups: list[Group], own_node: str, most: int = _MOST_GROUPS) 
 def reason_lines(
     verdicts: Mapping[str, Verdict], *, fits: str = FITS, own_node: str = ""
 ) -> list[str]:
-    """Two aligned columns: nodes, and what they have against the pod. It gives no fix away."""
+    """Return two aligned columns: nodes, and their reasons. The lines give no fix away."""
     groups = [
         (listed_nodes(nodes, ""), len(nodes), reasons)
         for nodes, reasons in grouped(verdicts, own_node)

@@ -45,7 +45,7 @@ def why_unbound(claim: Obj, snapshot: Snapshot) -> Hint:
 
 
 def no_match(claim: Obj, snapshot: Snapshot) -> str:
-    """What is wrong with the volume that comes closest."""
+    """Say what is wrong with the volume that comes closest to matching the claim."""
     name = class_name(claim)
     alike = [volume for volume in snapshot.persistentvolumes if class_name(volume) == name]
     if alike:
@@ -57,7 +57,7 @@ def no_match(claim: Obj, snapshot: Snapshot) -> str:
 
 
 def where_is(volumes: list[Obj], snapshot: Snapshot) -> str:
-    """A sentence about the nodes that reach any of these volumes."""
+    """Return a sentence about the nodes that reach any of these volumes."""
     nodes = [name_of(node) for node in snapshot.nodes if any(reaches(node, v) for v in volumes)]
     terms = (node_terms(volumes[0]) or [{}])[0].get("matchExpressions") or []
     rule = listed(map(expression_text, terms))

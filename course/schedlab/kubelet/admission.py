@@ -34,7 +34,7 @@ def _predicate(name: str, text: str) -> Rejection:
 
 
 def rejection(pod: Obj, node: Obj, neighbours: list[Obj]) -> Rejection | None:
-    """The first reason to refuse the pod, in the kubelet's order and words."""
+    """Return the first reason to refuse the pod, in the kubelet's order and words."""
     for where in os_mismatches(pod, node):
         return _WRONG_OS[where]
     # Room is made for a critical pod, but only if nothing else is against it.

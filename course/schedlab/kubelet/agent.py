@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 
 class Agent:
-    """`names` gives the nodes that have a kubelet, which change when the cluster is resized."""
+    """Acts as the kubelet of each node in `names()`, which changes when the cluster is resized."""
 
     def __init__(self, api: Api, port: int, names: Callable[[], Collection[str]]) -> None:
         self._api, self._port, self._names = api, port, names

@@ -9,7 +9,7 @@ from schedlab.rules.volumes import claim_names, is_bound, reaches, volume_name
 
 
 def mounted_claims(pod: Obj) -> list[str]:
-    """A kubelet ignores a volume that no container uses."""
+    """Return the claims that the pod's containers use. A kubelet ignores other volumes."""
     spec = pod["spec"]
     if not claim_names(pod):
         return []
@@ -23,7 +23,7 @@ def mounted_claims(pod: Obj) -> list[str]:
 
 
 def mount_failure(pod: Obj, node: Obj, claims: list[Obj], volumes: list[Obj]) -> str:
-    """Why a claim cannot be mounted on the node, close to the kubelet's words, or nothing."""
+    """Say, much as a kubelet does, why a claim cannot be mounted on the node, or return ""."""
     for name in mounted_claims(pod):
         claim = find(claims, name, namespace_of(pod))
         volume = find(volumes, volume_name(claim)) if claim and is_bound(claim) else None

@@ -71,7 +71,7 @@ class PodKeeper:
         self._nodes_version = 0
 
     def _node_for(self, pod: Obj) -> Obj | None:
-        """The node, read no earlier than the pod was. A watch on nodes could be behind."""
+        """Return the pod's node, read no earlier than the pod was. A watch could be behind."""
         if version_of(pod) > self._nodes_version:
             self._nodes, self._nodes_version = self._api.listing(paths.NODES)
         return find(self._nodes, node_of(pod))

@@ -112,7 +112,7 @@ def _condition(kind: str, status: str, reason: str | None = None, text: str | No
 
 
 def readiness(pod: Obj) -> Obj:
-    """The Ready condition of a pod whose containers all run."""
+    """Return the Ready condition of a pod whose containers all run."""
     unmet = ", ".join(
         f'corresponding condition of pod readiness gate "{gate}" does not exist.'
         if status is None
@@ -131,7 +131,7 @@ def is_up_to_date(pod: Obj) -> bool:
 
 
 def running_status(pod: Obj, address: str) -> Obj:
-    """All but the Ready condition, which can change while the pod runs."""
+    """Return a running pod's status, without the Ready condition, which can change later."""
     kinds = ("PodReadyToStartContainers", "Initialized", "ContainersReady", "PodScheduled")
     return {
         "phase": "Running",
@@ -152,7 +152,7 @@ def running_status(pod: Obj, address: str) -> Obj:
 
 
 def creating_status(pod: Obj) -> Obj:
-    """Admitted, with no container started."""
+    """Return the status of a pod that is admitted, with no container started."""
     waiting = {"imageID": "", "ready": False, "started": False, "restartCount": 0}
     state = {"state": {"waiting": {"reason": "ContainerCreating"}}}
     unready = [_condition(k, "False", "ContainersNotReady") for k in ("Ready", "ContainersReady")]
@@ -169,7 +169,7 @@ def creating_status(pod: Obj) -> Obj:
 
 
 def preempted_status(pod: Obj) -> Obj:
-    """As for containers that exit with 0 when they are told to stop, like nginx and pause."""
+    """Return a preempted pod's status, as if its containers exit with 0, like nginx and pause."""
     conditions = [
         _condition(kind, "False", "PodCompleted") for kind in ("Ready", "ContainersReady")
     ]

@@ -17,7 +17,7 @@ _MOST_REPEATED = 1_000_000
 
 
 def documents_in(text: str) -> Iterator[Any]:
-    """Output that was joined with `>>`, and so has no `---`, is parted where a key repeats."""
+    """Yield each YAML document. Output joined with `>>` has no `---`, so a repeated key splits."""
     parser: Any = yaml.CSafeLoader(text)
     # Each open collection, with the values read so far. A mapping's keys and values alternate.
     stack: list[tuple[Any, list[Any], int]] = []

@@ -70,7 +70,7 @@ def _kind_and_version(document: Document) -> Iterator[Problem]:
 
 
 def _is_custom(version: str) -> bool:
-    """Whether the group is neither one of Kubernetes' own nor a slip of the finger from one."""
+    """Whether the API group is neither one of Kubernetes' own nor a typo of one."""
     group = version.rpartition("/")[0]
     own = {kind.group for kind in KINDS.values()}
     return "." in group and not get_close_matches(group[:80], own, cutoff=0.9)

@@ -37,13 +37,13 @@ class Document:
 
     @property
     def title(self) -> str:
-        """Such as `Pod "bee"`."""
+        """The object's kind and name, such as `Pod "bee"`."""
         name = dig(self.body, "metadata", "name")
         kind = self.body.get("kind", "The object")
         return f'{kind} "{name}"' if name else str(kind)
 
     def value_at(self, path: FieldPath) -> Any:
-        """The value of a field, or None if it was left out."""
+        """Return the value of a field, or None if it was left out."""
         value: Any = self.body
         try:
             for step in path:
@@ -53,7 +53,7 @@ class Document:
         return value
 
     def place_of(self, path: FieldPath) -> Place:
-        """The place of a field or, if it was left out, of its nearest parent."""
+        """Return the place of a field or, if it was left out, of its nearest parent."""
         place = self.place
         for step in path:
             if step not in place.children:
@@ -62,7 +62,7 @@ class Document:
         return place
 
     def problem(self, path: FieldPath, text: str) -> Problem:
-        """Python objects have no lines, so there the field's path says where to look."""
+        """Return a problem at the field's line or, for a Python object, at the field's path."""
         line = self.place_of(path).line
         if line is None and len(path) > 1:
             text = f"At {dotted(path)}: {text}"
@@ -70,7 +70,7 @@ class Document:
 
 
 def walk(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
-    """Every value inside `value`, with its path, parents first."""
+    """Yield every value inside `value`, with its path, parents first."""
     if isinstance(value, dict | list):
         for step, child in value.items() if isinstance(value, dict) else enumerate(value):
             yield (*path, step), child
@@ -78,7 +78,7 @@ def walk(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
 
 
 def dotted(path: FieldPath) -> str:
-    """A path as Kubernetes writes it: `spec.tolerations[0].effect`."""
+    """Format a path as Kubernetes does: `spec.tolerations[0].effect`."""
     steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
     return "".join(steps).removeprefix(".")
 
@@ -88,7 +88,7 @@ def shorten(text: str, limit: int = 60) -> str:
 
 
 def report(problems: Iterable[Problem], file: str = "", heading: str = "") -> InputError:
-    """All the problems in one error, in the order of their lines."""
+    """Return one error that lists the problems in the order of their lines."""
     ordered = sorted(dict.fromkeys(problems), key=lambda problem: problem.line or 0)
     lines = [_located(problem, file) for problem in ordered[:_MAX_PROBLEMS_SHOWN]]
     if len(ordered) > len(lines):

@@ -25,7 +25,7 @@ _AGAIN = "Make it again with kubectl get and -o json or -o yaml."
 
 
 def read_dump(dump: object) -> Iterator[Obj]:
-    """The objects in a file, a folder, YAML or JSON text, a dict, or a list of those."""
+    """Yield the objects in a file, a folder, YAML or JSON text, a dict, or a list of those."""
     sources = [
         found
         for one in (dump if isinstance(dump, list | tuple) else [dump])
@@ -48,7 +48,7 @@ def read_dump(dump: object) -> Iterator[Obj]:
 
 
 def read_unapplied(source: object) -> list[Document]:
-    """A manifest to explain. One that holds Nodes describes some other cluster."""
+    """Read a manifest to explain. Refuse one that holds Nodes, since that is a dump."""
     try:
         documents = read_manifest(source)
     except InputError:
@@ -120,7 +120,7 @@ def _text(source: Path | str | bytes, room: int) -> str:
 
 
 def _read(file: BinaryIO, most: int) -> str:
-    """A pipe has no size to ask for."""
+    """Read text of at most `most` bytes. A pipe's size cannot be checked beforehand."""
     data = file.read(most + 1)
     if len(data) > most:
         raise _too_large()
@@ -132,12 +132,12 @@ def _values(text: str) -> Iterator[Any]:
         raise _Unreadable("It is empty.")
     if _JSON_START.match(text):
         return _json_values(text)
-    # A small one may have been pasted, from a chat or a ticket.
+    # A small dump may have been pasted, from a chat or a ticket.
     return _yaml_values("\n".join(pasted.tidy(text)) if len(text) <= MAX_BYTES else text)
 
 
 def _json_values(text: str) -> Iterator[Any]:
-    """Several may follow one another."""
+    """Yield each of the JSON values that follow one another in the text."""
     position = 0
     while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         try:

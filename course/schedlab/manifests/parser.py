@@ -42,7 +42,7 @@ class _Unreadable(Exception):
 
 
 def parse(lines: list[str], first_line: int) -> tuple[list[Parsed], list[Problem]]:
-    """The documents that are not empty, and what is wrong with the way they are written."""
+    """Return the documents that are not empty, and the problems in how they are written."""
     text = "\n".join(lines)
     if text.lstrip().startswith(("{", "[")):
         # JSON escapes an emoji as two halves, which YAML does not allow.

@@ -33,7 +33,7 @@ def has_content(line: str) -> bool:
 
 
 def _fenced_blocks(lines: list[str]) -> list[list[str]]:
-    """The runs of lines between code fences. Those that hold only prose are blanked."""
+    """Split the lines at code fences, and blank the blocks that hold only prose."""
     # A fence that is deeper than the manifest itself is part of some string in it.
     margin = min((indent_of(line) for line in lines if _OPENING.match(line)), default=0)
     blocks: list[list[str]] = [[]]

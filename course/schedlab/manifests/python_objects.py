@@ -23,7 +23,7 @@ def is_model(value: object) -> bool:
 
 
 def to_body(source: Any) -> Obj:
-    """A copy that shares nothing with `source`."""
+    """Return a dict or client model as plain JSON data that shares nothing with `source`."""
     body: Obj = _Copier().copy(source, ())
     if is_model(source) and not (body.get("kind") and body.get("apiVersion")):
         return _type_of(source) | body

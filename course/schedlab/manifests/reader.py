@@ -26,7 +26,7 @@ SUFFIXES = (".yaml", ".yml", ".json")
 
 
 def read_manifest(source: object, *, first_line: int = 1) -> list[Document]:
-    """The objects in YAML or JSON text, a file, a dict, a client model, or a list of those.
+    """Return the objects in YAML or JSON text, a file, a dict, a client model, or a list.
 
     `first_line` is the number that the student sees beside the first line of text.
     """
@@ -113,7 +113,7 @@ def _checked(
 
 
 def _flatten(value: Any, place: Place) -> Iterator[tuple[Any, Place]]:
-    """The objects in a `kind: List`, a `PodList` and the like, or a bare list."""
+    """Yield the objects in a `kind: List`, a `PodList` and the like, or a bare list."""
     if isinstance(value, list):
         for index, item in enumerate(value):
             yield from _flatten(item, place.children.get(index, Place()))

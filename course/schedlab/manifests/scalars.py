@@ -41,5 +41,5 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def to_yaml(value: object) -> str:
-    """With quotes around any text that kubectl would take for something else."""
+    """Dump YAML, with quotes around any text that kubectl would take for something else."""
     return yaml.dump(value, Dumper=_Dumper, sort_keys=False)

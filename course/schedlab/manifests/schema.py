@@ -35,11 +35,11 @@ class Schema:
         )
 
     def problems(self) -> list[Problem]:
-        """Every unknown field and wrong type. The server stops at the first wrong type."""
+        """Return every unknown field and wrong type. The server stops at the first wrong type."""
         return list(self._compare(self._document.body, self._root, ()))
 
     def choices(self, path: FieldPath) -> list[str]:
-        """The values that a field allows, if it has a fixed set."""
+        """Return the values that a field allows, if it has a fixed set."""
         return list(self._at(path).get("enum", []))
 
     def _resolve(self, node: Obj) -> Obj:
@@ -125,7 +125,7 @@ class Schema:
         )
 
     def _nearest_home(self, name: str, start: FieldPath) -> FieldPath | None:
-        """The parent that has this field, the fewest steps up and down from `start`."""
+        """Return the parent that has this field, the fewest steps up and down from `start`."""
         level, seen = [start], {start}
         for _ in range(3):
             level = [

@@ -22,7 +22,7 @@ _BLOCK_TEXT = re.compile(r"[:-] +[|>][+-]?\d?\s*$")
 
 
 def typographic(unquoted: str) -> str | None:
-    """What a word processor did to an unquoted value, if anything."""
+    """Return advice if an unquoted value starts with a curly quote or a dash."""
     if unquoted.startswith(tuple(_CURLY)):
         return _CURLY_FIX
     if unquoted.startswith(tuple(_DASHES)):
@@ -47,7 +47,7 @@ def unprintable(lines: list[str], first_line: int) -> list[Problem]:
 
 
 def lost_indentation(lines: list[str], first_line: int) -> list[Problem]:
-    """One problem for a manifest whose every line starts at the margin."""
+    """Return one problem if every line of the manifest starts at the margin."""
     content = [(n, line) for n, line in enumerate(lines, first_line) if has_content(line)]
     if any(indent_of(line) for _, line in content):
         return []
@@ -62,7 +62,7 @@ def lost_indentation(lines: list[str], first_line: int) -> list[Problem]:
 
 
 def explain(error: yaml.MarkedYAMLError, lines: list[str], first_line: int) -> list[Problem]:
-    """The parser stops at one fault, often some lines late. Look for known causes first."""
+    """Turn a parser's error into problems. Known causes come first: its mark is often late."""
     is_json = any(line.strip() == "{" or line.startswith('{"') for line in lines[:5])
     found = [
         Problem(index + first_line, fault)
@@ -76,7 +76,9 @@ def explain(error: yaml.MarkedYAMLError, lines: list[str], first_line: int) -> l
 
 
 def _code_lines(lines: list[str]) -> list[tuple[int, str]]:
-    """Lines without their comments. Those inside a `|` block may hold anything."""
+    """Return (index, line without its comment) for each line outside a `
+    ` block.
+    """
     code = []
     block_indent = None
     for index, line in enumerate(lines):

@@ -10,7 +10,7 @@ def asset(name: str) -> str:
 
 
 def template(name: str, **helpers: object) -> Template:
-    """It escapes all the text that it is given."""
+    """Load a template that escapes all the text that it is given."""
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

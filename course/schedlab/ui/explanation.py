@@ -45,7 +45,7 @@ class _Segment(NamedTuple):
 
 
 def explanation_html(explanation: Explanation) -> str:
-    """A self-contained fragment that follows JupyterLab's theme. All text in it is escaped."""
+    """Return a self-contained fragment that follows JupyterLab's theme, with its text escaped."""
     scores = explanation.scores
     series = _series(scores)
     columns, left_out = score_columns(scores, explanation.node)
@@ -63,7 +63,7 @@ def explanation_html(explanation: Explanation) -> str:
 
 
 def _series(scores: Scores) -> list[_Series]:
-    """Plugins that score all nodes alike come first, so the bars differ only at their ends."""
+    """Return a series for each plugin. Level ones come first, so bars differ at their ends."""
     plugins, known = scoring_plugins(scores), list(MEANINGS)
 
     def decides(plugin: str) -> bool:

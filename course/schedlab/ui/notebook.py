@@ -41,7 +41,7 @@ def context() -> Context:
 
 
 def use_context(chosen: Context) -> None:
-    """For a process that runs a notebook's cells, which cannot be handed a cluster."""
+    """Set the cluster that `connect()` means, since a notebook's cells cannot be handed one."""
     global _chosen
     _chosen = chosen
 
@@ -55,20 +55,20 @@ def is_validating() -> bool:
 
 
 def session_notebook() -> Path | None:
-    """The file that Jupyter started this kernel for, if it is still there."""
+    """Return the notebook that Jupyter started this kernel for, if the file is still there."""
     path = Path(os.environ.get("JPY_SESSION_NAME", ""))
     return path if path.suffix == ".ipynb" and path.is_file() else None
 
 
 def deleted_cells() -> list[str]:
-    """The ids of the cells deleted since the last run. JupyterLab sends them with each request."""
+    """Return the ids of the cells deleted since the last run, as JupyterLab sent them."""
     request = getattr(current_shell(), "parent_header", None)
     deleted = dig(request, "metadata", "deletedCells")
     return list(map(str, deleted)) if isinstance(deleted, list) else []
 
 
 class RunningCell(NamedTuple):
-    """With the names that IPython gives these in its `pre_run_cell` event."""
+    """The cell that is running. Its fields are named as in IPython's `pre_run_cell` event."""
 
     raw_cell: str
     cell_id: str | None
@@ -81,7 +81,7 @@ def running_cell() -> RunningCell | None:
 
 
 def current_shell() -> Any:
-    """The running IPython shell, or None, without importing IPython to find out."""
+    """Return the running IPython shell, or None, without importing IPython to find out."""
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
 
 
@@ -140,7 +140,7 @@ def _attach(shell: Any, cluster: Cluster) -> None:
 
 
 def _recover_before_each_cell(shell: Any, home: Home) -> None:
-    """`!kubectl` does not pass through our client, so it could not notice a crash itself."""
+    """Restart a crashed cluster before each cell, since `!kubectl` bypasses our client."""
 
     def recover_cluster(info: object) -> None:
         if not home.is_running() and (home.has_crashed() or home.is_supervised()):

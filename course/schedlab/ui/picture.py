@@ -17,7 +17,7 @@ _LIVE_PODS = 400
 
 
 def picture_html(snapshot: Snapshot) -> str:
-    """A small, self-contained fragment with no script. All text in it is escaped."""
+    """Return the cluster as a self-contained fragment with no script, and its text escaped."""
     cards = _template().render(cards=merged(cards_of(snapshot)), live=False, cap=_PICTURE_PODS)
     # The ignore classes keep MathJax away from a "$" in a name.
     classes = "slb-theme slb-picture tex2jax_ignore mathjax_ignore"
@@ -32,7 +32,7 @@ def live_cards_html(
     open_pod: tuple[str, str] | None,
     banner: Banner,
 ) -> str:
-    """`deadlines` has each doomed pod's time of eviction, by uid. `open_pod` is namespace, name."""
+    """Render the cards with buttons. `deadlines` are by uid; `open_pod` is (namespace, name)."""
     return _template().render(
         cards=cards,
         live=True,
@@ -46,7 +46,7 @@ def live_cards_html(
 
 @cache
 def picture_css() -> str:
-    # It is saved in the notebook once for every picture.
+    # Minified, since it is saved in the notebook once for every picture.
     return " ".join(asset("picture.css").split())
 
 

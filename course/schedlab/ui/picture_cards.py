@@ -106,7 +106,7 @@ def cards_of(snapshot: Snapshot) -> Cards:
 
 
 def merged(cards: Cards) -> Cards:
-    """One card for empty nodes that look alike. If that leaves too many, for all that do."""
+    """Merge the cards of empty nodes that look alike, and of occupied ones if too many remain."""
     if not cards.is_dense:
         return cards
     nodes = _merged(cards.nodes, with_pods=False)
@@ -133,7 +133,7 @@ def _merged(cards: list[NodeCard], *, with_pods: bool) -> list[NodeCard]:
 def split_crowds(
     chips: list[PodChip], is_dense: bool = False
 ) -> tuple[list[PodChip], dict[str, list[PodChip]]]:
-    """The pods that there is room to name, and by family those that are too many."""
+    """Return the pods that there is room to name, and by workload those that are too many."""
     families: dict[str, list[PodChip]] = defaultdict(list)
     for chip in chips:
         families[chip.family].append(chip)
@@ -179,7 +179,7 @@ def _volume_tag(volume: Obj) -> VolumeTag:
 
 
 def _brief(key: str) -> str:
-    """Kubernetes' own prefixes would fill a card."""
+    """Abbreviate a `kubernetes.io` prefix, which would fill a card."""
     prefix, _, name = key.rpartition("/")
     return f"…/{name}" if prefix.endswith("kubernetes.io") else key
 
@@ -191,7 +191,7 @@ def _taint_tag(taint: Obj) -> Tag:
 
 
 def _chips(pods: list[Obj], node: Obj | None = None) -> tuple[list[PodChip], list[PodChip]]:
-    """The student's pods, and the system's."""
+    """Return chips for the student's pods, and chips for the system's pods."""
     chips = sorted((_chip(pod, node) for pod in pods), key=_place_of)
     return (
         [chip for chip in chips if chip.namespace not in SYSTEM_NAMESPACES],
@@ -227,7 +227,7 @@ def _state(pod: Obj) -> str:
 
 
 def _short_name(pod: Obj) -> str:
-    """A Deployment's pod without the hash in its middle, and with any unusual namespace."""
+    """Return the pod's name without its template hash, and with any unusual namespace."""
     name, template = name_of(pod), labels_of(pod).get("pod-template-hash")
     if template and controller_of(pod):
         name = name.replace(f"-{template}-", "…")

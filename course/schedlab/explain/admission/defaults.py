@@ -24,12 +24,12 @@ DEFAULT_TOLERATIONS = [
 
 
 def with_spec(pod: Obj, **fields: object) -> Obj:
-    """A shallow copy of the pod with these fields of its spec replaced."""
+    """Return a shallow copy of the pod with these fields of its spec replaced."""
     return pod | {"spec": dig(pod, "spec", default={}) | fields}
 
 
 def admitted(pod: Obj, snapshot: Snapshot) -> Obj:
-    """The pod as the API server would store it. One that it has stored is returned as it is."""
+    """Return the pod as the API server would store it. A live pod is returned unchanged."""
     if uid_of(pod):
         return pod
     for _, limits in limits_for(pod, snapshot):
@@ -39,7 +39,7 @@ def admitted(pod: Obj, snapshot: Snapshot) -> Obj:
 
 
 def limits_for(pod: Obj, snapshot: Snapshot) -> list[tuple[Obj, Obj]]:
-    """Each entry of each LimitRange in the pod's namespace, after its LimitRange."""
+    """Return (LimitRange, entry) for each limits entry in the pod's namespace."""
     return [
         (limit_range, limits)
         for limit_range in snapshot.limitranges
@@ -49,7 +49,7 @@ def limits_for(pod: Obj, snapshot: Snapshot) -> list[tuple[Obj, Obj]]:
 
 
 def default_resources(limits: Obj) -> dict[str, Obj]:
-    """An entry's defaults. The API server fills those that it lacks from its other fields."""
+    """Return a LimitRange entry's defaults, with gaps filled from its max and min."""
     default = (limits.get("max") or {}) | (limits.get("default") or {})
     requests = (limits.get("min") or {}) | default | (limits.get("defaultRequest") or {})
     return {"requests": requests, "limits": default}
@@ -61,7 +61,7 @@ def runtime_class_of(pod: Obj, snapshot: Snapshot) -> Obj:
 
 
 def _with_pod_level_requests(pod: Obj) -> Obj:
-    """Under a pod-level limit these are filled in first, so a LimitRange does not add to them."""
+    """Fill in pod-level requests under a pod-level limit, before a LimitRange can add any."""
     own = dig(pod, "spec", "resources", default={})
     if not own.get("limits") or WRITTEN in pod:
         return pod
@@ -117,12 +117,12 @@ def with_default_tolerations(pod: Obj) -> Obj:
 
 
 def selector_of(rule: Obj, pod: Obj) -> Obj | None:
-    """The selector of an affinity term or spread constraint, with its label keys merged in."""
+    """Return an affinity term's or spread constraint's selector, with its label keys merged in."""
     selector: Obj | None = rule.get("labelSelector")
     if selector is None or not (rule.get("matchLabelKeys") or rule.get("mismatchLabelKeys")):
         return selector
     labels, expressions = labels_of(pod), selector.get("matchExpressions") or []
-    # A live pod has them already, with the values that its labels had when it was made.
+    # A live pod has these expressions already, from the labels that it was made with.
     merged = {expression["key"] for expression in expressions} if uid_of(pod) else set()
     added = [
         {"key": key, "operator": operator, "values": [labels[key]]}

@@ -66,7 +66,7 @@ def request_origin(resource: str, pod: Obj, snapshot: Snapshot) -> Origin:
 
 
 def _as_written(pod: Obj, snapshot: Snapshot) -> Obj | None:
-    """The manifest or template that the pod was made from, where that is known."""
+    """Return the manifest or template that the pod was made from, if that is known."""
     if not uid_of(pod):
         return pod.get(WRITTEN) or pod
     uid = controller_of(pod).get("uid")
@@ -75,12 +75,12 @@ def _as_written(pod: Obj, snapshot: Snapshot) -> Obj | None:
 
 
 def _is_the_containers_sum(resource: str, pod: Obj, written: Obj | None) -> bool:
-    """Under a pod-level limit, the API server writes that sum into the pod-level request."""
+    """Whether the API server filled in the pod-level request, from the containers' sum."""
     return written is not None and resource not in pod_level_requests(written)
 
 
 def _counted(resource: str, pod: Obj) -> list[Obj]:
-    """The containers whose requests make up the pod's. An init container's may not matter."""
+    """Return the containers whose requests make up the pod's request for this resource."""
     bare = with_spec(pod, resources=None)
     starting = dig(pod, "spec", "initContainers", default=[])
     sidecars = list(filter(is_sidecar, starting))
@@ -139,9 +139,9 @@ def _from_limit_range(
 
 
 def _copied(resource: str, holders: dict[str, Obj], written: Obj | None) -> list[str]:
-    """For each container, or pod spec, whose request is a copy of its limit."""
+    """Return a sentence for each container, or pod spec, whose request is a copy of its limit."""
     if is_extended(resource):
-        return []  # A limit is the usual way to ask for one.
+        return []  # A limit is the usual way to ask for an extended resource.
     originals = {one["name"]: one for one in containers_of(written or {})}
     sentences = []
     for title, holder in holders.items():

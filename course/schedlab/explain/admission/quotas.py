@@ -42,7 +42,7 @@ def quota_refusals(pod: Obj, snapshot: Snapshot, others: Iterable[Obj]) -> Itera
         covered = [other for other in near if covers(quota, other, snapshot)]
         hard = {k: v for k, v in dig(quota, "spec", "hard", default={}).items() if counts_pods(k)}
         for key in hard:
-            if container := _silent_container(pod, key):
+            if container := _container_without(pod, key):
                 yield f"{source} counts {key}, and the container {container} does not set it."
         for key, most in hard.items():
             resource, needed = _resource(key), _share(pod, key)
@@ -64,8 +64,8 @@ def _share(pod: Obj, key: str) -> int:
     return (limits_of if key.startswith("limits.") else requests_of)(pod)[_resource(key)]
 
 
-def _silent_container(pod: Obj, key: str) -> str:
-    """Under a quota on cpu or memory, each container must say how much it takes."""
+def _container_without(pod: Obj, key: str) -> str:
+    """Name the first container that omits the cpu or memory value that the quota counts."""
     if _resource(key) not in _COMPUTE or container_requests(pod["spec"]):
         return ""
     stated = container_limits if key.startswith("limits.") else container_requests

@@ -20,7 +20,10 @@ from schedlab.wording import did_you_mean
 
 
 def refusal(pod: Obj, snapshot: Snapshot, others: Iterable[Obj] | None = None) -> str:
-    """Sentences, or nothing. Quotas count `others`, which are by default the snapshot's pods."""
+    """Say why the API server would refuse the pod, or return "".
+
+    Quotas count `others`, which are by default the snapshot's pods.
+    """
     stored = admitted(pod, snapshot)
     found = (
         *missing_classes(pod, snapshot),
@@ -75,7 +78,7 @@ def _limit_refusals(pod: Obj, snapshot: Snapshot) -> Iterator[str]:
 def _out_of_bounds(
     bounds: Obj, requests: Counter[str], limits: Counter[str]
 ) -> Iterator[tuple[str, str]]:
-    """Each rule that is broken, and the value that breaks it."""
+    """Yield each broken rule of a LimitRange entry, with the value that breaks it."""
 
     def has(kind: str, amounts: Counter[str], name: str) -> str:
         return f"a {kind} of {quantity(name, amounts[name])}" if name in amounts else f"no {kind}"

@@ -17,7 +17,7 @@ _KEPT = FIELDS | {"Event": EVENTS}
 
 
 def evidence_in(objects: Iterable[Obj]) -> Evidence:
-    """Secrets, and all other kinds that play no part in scheduling, are dropped unread."""
+    """Build evidence from a dump. Kinds that scheduling ignores, such as Secrets, go unread."""
     by_field: dict[str, dict[tuple[Any, Any], Obj]] = {field: {} for field in _KEPT.values()}
     for obj in objects:
         if obj["kind"] in _KEPT and is_built_in(obj):
@@ -40,7 +40,7 @@ def fetch_command(fields: Iterable[str]) -> str:
 
 
 def _with_pins(snapshot: Snapshot) -> Snapshot:
-    """kubectl leaves out who wrote a pod's nodeName. A template that has one shows it."""
+    """Mark pods as pinned if their template has a nodeName. kubectl omits managedFields."""
     pinning = {uid_of(one) for one in snapshot.workloads if node_of(template_pod(one))}
     if not pinning:
         return snapshot
@@ -61,7 +61,7 @@ def _core_event(event: Obj) -> Obj:
 
 
 def _time_of(snapshot: Snapshot, events: list[Obj]) -> datetime:
-    """The latest time in the dump, which is about when it was made."""
+    """Return the latest time in the dump, which is about when the dump was made."""
     times = [event.get("lastTimestamp") or event.get("eventTime") for event in events]
     for node in snapshot.nodes:
         times += [c.get("lastHeartbeatTime") for c in dig(node, "status", "conditions", default=[])]

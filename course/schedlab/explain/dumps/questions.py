@@ -18,7 +18,7 @@ from schedlab.rules.snapshot import FIELDS
 from schedlab.wording import did_you_mean, some
 
 _KINDS = {word: kind.name for word, kind in BY_WORD.items() if kind.name in FIELDS}
-# They bear on drains, and not on where a pod fits.
+# Budgets bear on drains, and not on where a pod fits.
 _UNUSED = {"poddisruptionbudgets"}
 _ONE_NAMESPACE = (
     "The dump has the pods of only one namespace. Others take room too, so there may be less "
@@ -49,7 +49,7 @@ def explain_file_on_dump(dump: object, documents: list[Document], namespace: str
 
 @contextmanager
 def _reading() -> Iterator[None]:
-    """No API server has checked these objects, so any field may be of the wrong type."""
+    """Turn errors from a dump's malformed objects into an InputError, and pause the GC."""
     # Python would search millions of new dicts for cycles, over and over, and find none.
     was_enabled = gc.isenabled()
     gc.disable()
@@ -77,7 +77,7 @@ def _parsed(target: str) -> tuple[str | None, str]:
 
 
 def _namespace_of(name: str, kind: str | None, evidence: Evidence) -> str:
-    """A dump has no current namespace, so a name that is unique needs none."""
+    """Return the namespace that holds this name, since a dump has no current namespace."""
     everything = evidence.snapshot.pods + evidence.snapshot.workloads
     found = {
         namespace_of(o) for o in everything if name_of(o) == name and kind in (None, o["kind"])

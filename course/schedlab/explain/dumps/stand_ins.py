@@ -21,7 +21,7 @@ _KINDS = ("ReplicaSet", "StatefulSet", "DaemonSet", "Job")
 def with_stand_ins(snapshot: Snapshot) -> Snapshot:
     known = set(map(uid_of, snapshot.workloads))
     added: dict[str, list[Obj]] = {kind: [] for kind in (*_KINDS, "Deployment")}
-    # Each Deployment's missing ReplicaSets, each after its newest pod.
+    # Each Deployment's missing ReplicaSets, as (newest pod, ReplicaSet).
     families: dict[tuple[str, str], list[tuple[Obj, Obj]]] = {}
     for uid, pods in snapshot.census.by_controller.items():
         owner = controller_of(pods[0])
@@ -63,7 +63,7 @@ def _stand_in(kind: str, name: str, uid: str, pod: Obj, count: int) -> Obj:
 
 
 def _adopt(deployment: Obj, replica_sets: list[Obj], current: Obj) -> None:
-    """The ReplicaSet with the newest pod is taken to have the Deployment's template."""
+    """Make the Deployment own the ReplicaSets, and give `current` the Deployment's template."""
     owner = {"kind": "Deployment", "name": name_of(deployment), "uid": uid_of(deployment)}
     for replica_set in replica_sets:
         replica_set["metadata"]["ownerReferences"] = [owner | {"controller": True}]

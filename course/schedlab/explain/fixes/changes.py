@@ -52,9 +52,9 @@ def _changed_fields(old: Obj, new: Obj) -> Obj:
 
 
 def _as_written(value: Any) -> Any:
-    """A copy without the expressions that the API server made from label keys.
+    """Copy the value without the expressions that the API server made from label keys.
 
-    It refuses a manifest that has both.
+    The API server refuses a manifest that has both the keys and those expressions.
     """
     if isinstance(value, list):
         return [_as_written(item) for item in value]
@@ -70,9 +70,9 @@ def _as_written(value: Any) -> Any:
 
 
 def as_patch(old: Obj, changes: Obj) -> tuple[Obj, list[str]]:
-    """With a null for each inner field that goes, so that `kubectl patch` drops it too.
+    """Return the changes as a patch, with a null for each inner field that goes.
 
-    Also the fields that must be replaced whole, since a null would not do there.
+    Also return the fields that must be replaced whole, since a null would not do there.
     """
     patch, whole = dict(changes), []
     if changes.get("affinity"):

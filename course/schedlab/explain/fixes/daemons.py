@@ -6,8 +6,8 @@ from schedlab.explain.caveats import is_checkable
 from schedlab.explain.daemons import blocked_surges, daemon_pod, daemon_verdicts, is_rolling_out
 from schedlab.explain.filtering import attempt_for, verdicts
 from schedlab.explain.fixes.changes import changes_between, with_changes
-from schedlab.explain.fixes.repairs import is_passing
-from schedlab.explain.fixes.search import Fix, fixed_for, is_allowed, released, smallest_fix
+from schedlab.explain.fixes.repairs import is_transient
+from schedlab.explain.fixes.search import Fix, fixed_for, is_allowed, smallest_fix, unblocked
 from schedlab.explain.fixes.snippet import daemon_fix_yaml
 from schedlab.explain.fixes.steps import closed_control_plane
 from schedlab.rules.objects import Obj, template_pod
@@ -19,14 +19,14 @@ _MOST_ROUNDS = 8
 
 
 def daemon_fix(daemonset: Obj, snapshot: Snapshot) -> str:
-    """A selector that leaves out only some nodes is taken as meant, and a taint is not."""
-    # Its own pods make way for their successors.
+    """Return YAML that fixes the DaemonSet, or "". Its selector is trusted, but a taint is not."""
+    # The DaemonSet's own pods make way for their successors.
     before, snapshot = snapshot, without_pods_of(daemonset, snapshot)
     pod = admitted(daemon_pod(daemonset), snapshot)
     if not is_checkable(attempt_for(pod, snapshot)):
         return ""
     closed = closed_control_plane(pod, snapshot)
-    fix: Fix | None = released(pod, snapshot)
+    fix: Fix | None = unblocked(pod, snapshot)
     for _ in range(_MOST_ROUNDS):
         if fix is None or not is_allowed(fix, closed):
             return ""
@@ -47,7 +47,7 @@ def daemon_fix(daemonset: Obj, snapshot: Snapshot) -> str:
 
 
 def _nodes(daemonset: Obj, pod: Obj, fix: Fix, closed: set[str]) -> tuple[list[str], list[str]]:
-    """The nodes that get a pod; and those of them with no room, after those that a taint closes."""
+    """Return the nodes that get a pod, and those still to fix: the tainted, then the full."""
     changes = changes_between(pod["spec"], fix.pod["spec"])
     edited = with_template_spec(daemonset, with_changes(template_pod(daemonset)["spec"], changes))
     by_node, room = daemon_verdicts(edited, fix.snapshot), verdicts(fix.pod, fix.snapshot)
@@ -57,6 +57,6 @@ def _nodes(daemonset: Obj, pod: Obj, fix: Fix, closed: set[str]) -> tuple[list[s
         for node, verdict in by_node.items()
         if node not in closed
         and {reason.plugin for reason in verdict.reasons} == {"TaintToleration"}
-        if not any(map(is_passing, untolerated(fix.pod, fix.snapshot.nodes_by_name[node])))
+        if not any(map(is_transient, untolerated(fix.pod, fix.snapshot.nodes_by_name[node])))
     ]
     return wanted, skipped + [node for node in wanted if not room[node].fits]

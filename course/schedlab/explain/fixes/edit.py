@@ -26,7 +26,7 @@ class Edit:
     node: Obj | None = None
     # New values for fields of a Deployment's own spec.
     workload: Obj = field(default_factory=dict)
-    # What is lost by it, as a sentence.
+    # What the edit gives up, as a sentence.
     gives_up: str = ""
     # kubectl's arguments, where the edit changes a node.
     command: tuple[str, ...] = ()
@@ -42,7 +42,7 @@ def node_edit(cost: float, node: Obj, *command: str, gives_up: str = "") -> Edit
 
 
 def replaced(items: list[Obj], old: Obj, *new: Obj) -> list[Obj]:
-    """A copy of the list with `new` in the place of `old`."""
+    """Return a copy of the list with `new` in the place of `old`."""
     index = items.index(old)
     return [*items[:index], *new, *items[index + 1 :]]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from schedlab.explain.admission.defaults import runtime_class_of
 from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.fixes.edit import Cost, Edit, replaced, without
-from schedlab.explain.fixes.repairs import added_label, corrected_label, is_passing
+from schedlab.explain.fixes.repairs import added_label, corrected_label, is_transient
 from schedlab.explain.phrases import expression_text
 from schedlab.explain.plugins.node_affinity import likely_values, nearest_key
 from schedlab.explain.plugins.taint_toleration import blocking_taints, nearest_toleration
@@ -37,7 +37,7 @@ def tolerations(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     own = tolerations_of(attempt.pod)
     for taint in blocking_taints(attempt.pod, node):
         # Tolerating a broken node would place the pod, and not run it.
-        if is_passing(taint):
+        if is_transient(taint):
             continue
         match = {"operator": "Equal", "value": taint["value"]} if taint.get("value") else {}
         right = {"key": taint["key"], "operator": "Exists", **match, "effect": taint["effect"]}
@@ -66,7 +66,7 @@ def node_labels(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
 
 
 def _is_another_platform(pod: Obj, node: Obj) -> bool:
-    """An image for Windows or Arm would be placed there, and not run."""
+    """Whether the pod asks for another OS or architecture, so its image would not run here."""
     labels, selector = labels_of(node), dig(pod, "spec", "nodeSelector", default={})
     wanted = [(key, [value]) for key, value in selector.items()]
     wanted += [
@@ -90,7 +90,7 @@ def _node_selector(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
             continue
         expression = {"key": key, "operator": "In", "values": [value]}
         yield from _labelling(expression, node, attempt)
-        # The API server would put it back.
+        # The API server would put a RuntimeClass's selector back.
         if key in dig(runtime, "scheduling", "nodeSelector", default={}):
             continue
         rest = without(selector, key)
@@ -149,7 +149,7 @@ def _dropping(summary: str, spec: Obj, extra_cost: int = 0) -> Edit:
 
 
 def _corrected(expression: Obj, node: Obj, attempt: SchedulingAttempt) -> Obj | None:
-    """What the author probably meant, if the expression matches no node and nearly this one."""
+    """Return the expression with its likely typo fixed, if only that keeps it from matching."""
     if any(expression_holds(expression, labels_of(other)) for other in attempt.nodes):
         return None
     keys, labels = sorted(attempt.label_values), labels_of(node)

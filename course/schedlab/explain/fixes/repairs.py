@@ -23,10 +23,10 @@ CONTROL_PLANE_KEYS = {
     f"node-role.kubernetes.io/{role}"
     for role in ("control-plane", "controlplane", "master", "etcd")
 }
-# By custom these mark a pool, as does a key with a domain in it.
+# By custom these taint keys mark a node pool, as does a key with a domain in it.
 _POOL_KEYS = {"CriticalAddonsOnly", "dedicated", "sku"}
-# Controllers put these on a node that is broken, not yet set up, leaving, or made for one pod.
-_PASSING = (
+# Controllers put these taints on a node that is broken, new, leaving, or made for one pod.
+_TRANSIENT_TAINTS = (
     AUTOMATIC_PREFIX,
     "node.cloudprovider.kubernetes.io/",
     "node.cilium.io/",
@@ -36,8 +36,8 @@ _PASSING = (
 )
 
 
-def is_passing(taint: Obj) -> bool:
-    return bool(taint["key"].startswith(_PASSING) or taint["key"].endswith("not-ready"))
+def is_transient(taint: Obj) -> bool:
+    return bool(taint["key"].startswith(_TRANSIENT_TAINTS) or taint["key"].endswith("not-ready"))
 
 
 def uncordon(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
@@ -48,11 +48,13 @@ def uncordon(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
 
 def untaint(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     for taint in blocking_taints(attempt.pod, node):
-        if not is_passing(taint) and not is_control_plane(node):
-            is_stray = attempt.once(
-                ("stray", format_taint(taint)), partial(_is_stray, taint, attempt)
+        if not is_transient(taint) and not is_control_plane(node):
+            is_accidental = attempt.once(
+                ("accidental", format_taint(taint)), partial(_is_accidental, taint, attempt)
             )
-            yield untainting(taint, node, Cost.ADDITION - 0.5 if is_stray else Cost.SURRENDER - 1)
+            yield untainting(
+                taint, node, Cost.ADDITION - 0.5 if is_accidental else Cost.SURRENDER - 1
+            )
 
 
 def untainting(taint: Obj, node: Obj, cost: float) -> Edit:
@@ -62,8 +64,8 @@ def untainting(taint: Obj, node: Obj, cost: float) -> Edit:
     return node_edit(cost, opened, "taint", "node", name_of(node), f"{text}-", gives_up=gives_up)
 
 
-def _is_stray(taint: Obj, attempt: SchedulingAttempt) -> bool:
-    """No pod is meant for it, and it marks no pool: it is on one node, or came after the pods."""
+def _is_accidental(taint: Obj, attempt: SchedulingAttempt) -> bool:
+    """Whether the taint looks accidental: no pod there tolerates it, and it marks no pool."""
     pod, text = attempt.pod, format_taint(taint)
     hosts = [node for node in attempt.nodes if text in map(format_taint, taints_of(node))]
     guests = [guest for node in hosts for guest in attempt.pods_on(node)]
@@ -90,7 +92,7 @@ def is_control_plane(node: Obj) -> bool:
 def corrected_label(
     key: str, values: list[str], node: Obj, attempt: SchedulingAttempt
 ) -> Iterator[Edit]:
-    """Where other nodes have the label that a rule reads, and this one has it misspelt."""
+    """Yield an edit that corrects a label that this node misspells and other nodes have."""
     labels, in_use = labels_of(node), attempt.label_values.get(key, set())
     if key in labels:
         meant = [value for value in values if value in in_use and is_slip(labels[key], value)]

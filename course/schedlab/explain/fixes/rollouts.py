@@ -11,7 +11,7 @@ from schedlab.wording import counted
 
 
 def recreation(deployment: Obj) -> Edit:
-    """With a restart, since the scheduler would overlook the pods that wait already."""
+    """Switch to Recreate and restart, since the scheduler overlooks the pods that already wait."""
     template = deployment["spec"]["template"]
     annotations = annotations_of(template) | {"kubectl.kubernetes.io/restartedAt": "now"}
     restarted = template | {"metadata": template["metadata"] | {"annotations": annotations}}
@@ -39,11 +39,11 @@ def more_unavailable(deployment: Obj) -> Iterator[Edit]:
 
 
 def out_of_trap(pod: Obj, node: Obj) -> Iterator[Edit]:
-    """For a node that takes the pod, and evicts it when its tolerationSeconds are up."""
+    """Yield edits for a node that takes the pod, and evicts it after its tolerationSeconds."""
     own = tolerations_of(pod)
     for taint in (taint for taint in taints_of(node) if taint["effect"] == "NoExecute"):
         timed = next(toleration for toleration in own if tolerates(toleration, taint))
-        if timed.get("tolerationSeconds") is None or repairs.is_passing(taint):
+        if timed.get("tolerationSeconds") is None or repairs.is_transient(taint):
             continue
         text = format_taint(taint)
         yield Edit(

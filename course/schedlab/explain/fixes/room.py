@@ -60,7 +60,7 @@ def claim_names(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
 
 
 def requests(attempt: SchedulingAttempt, node: Obj, *, sharing: int = 1) -> Iterator[Edit]:
-    """`sharing` is the number of replicas that the node should have room for."""
+    """Yield edits to the pod's requests, so that the node has room for `sharing` replicas."""
     pod = attempt.pod
     wanted = Counter({name: size * sharing for name, size in requests_of(pod).items()})
     for resource, _, used, capacity in lacking(wanted, attempt.used_on(node), allocatable(node)):
@@ -87,7 +87,7 @@ def requests(attempt: SchedulingAttempt, node: Obj, *, sharing: int = 1) -> Iter
 
 
 def _capped(pod: Obj, resource: str, free: int) -> Obj:
-    """Nothing, where the containers would be left with nothing."""
+    """Return spec fields that lower the request to fit in `free`, or {} if nothing is free."""
     asking = sum(bool(container_requests(c)[resource]) for c in containers_of(pod))
     is_pod_level = resource in pod_level_requests(pod)
     share = (free - overhead_of(pod)[resource]) // max(1, asking)
@@ -99,7 +99,7 @@ def _capped(pod: Obj, resource: str, free: int) -> Obj:
         return _rewritten(pod, resource, lambda asked: min(asked, share))
 
     def lowered(part: Obj, most: int) -> Obj:
-        """Its limit stays, so it may still use that much where there is room."""
+        """Lower only the request, so that the container may still use its limit."""
         if container_requests(part)[resource] <= most:
             return part
         requests = dig(part, "resources", "requests", default={}) | {
@@ -129,7 +129,7 @@ def _renamed(pod: Obj, old: str, new: str) -> Obj:
 
 
 def _each_amounts(pod: Obj, change: Callable[[Obj], Obj]) -> Obj:
-    """Limits change with requests: an extended resource needs the two to be equal."""
+    """Apply `change` to requests and limits alike, which an extended resource needs equal."""
 
     def rewrite(container: Obj) -> Obj:
         resources = container.get("resources") or {}

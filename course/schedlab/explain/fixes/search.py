@@ -11,8 +11,8 @@ from schedlab.explain.fixes.steps import (
     closed_control_plane,
     edits_for,
     opens_any,
-    releases,
     reserved_nodes,
+    unblocking_edits,
 )
 from schedlab.explain.verdict import Reason, closest_nodes
 from schedlab.rules.kubelet import os_mismatches
@@ -55,13 +55,13 @@ def repaired(snapshot: Snapshot, edit: Edit) -> Snapshot:
 
 
 def smallest_fix(pod: Obj, snapshot: Snapshot, among: Collection[str] | None = None) -> Fix | None:
-    """The cheapest edits after which some node, or one of `among`, takes the pod.
+    """Return the cheapest edits after which some node, or one of `among`, takes the pod.
 
-    None where nothing is wrong, nothing helps, or the result could not be verified.
+    Return None where nothing is wrong, nothing helps, or the result could not be verified.
     """
     if not is_checkable(attempt_for(pod, snapshot)):
         return None
-    start, closed = released(pod, snapshot), closed_control_plane(pod, snapshot)
+    start, closed = unblocked(pod, snapshot), closed_control_plane(pod, snapshot)
     if not start.edits and start.nodes and among is None:
         return None
     reserved = reserved_nodes(pod, snapshot)
@@ -78,15 +78,15 @@ def smallest_fix(pod: Obj, snapshot: Snapshot, among: Collection[str] | None = N
     return best if best and best.edits else None
 
 
-def released(pod: Obj, snapshot: Snapshot) -> Fix:
+def unblocked(pod: Obj, snapshot: Snapshot) -> Fix:
     fix = Fix(pod, snapshot)
-    for edit in releases(pod, snapshot):
+    for edit in unblocking_edits(pod, snapshot):
         fix = fix.then(edit)
     return fix
 
 
 def is_allowed(fix: Fix, closed: set[str]) -> bool:
-    """The pod keeps off these nodes of the control plane, and the API server would take it."""
+    """Whether the fixed pod keeps off the `closed` nodes, and the API server would take it."""
     key = name_of(fix.pod), namespace_of(fix.pod)
     others = (pod for pod in fix.snapshot.pods if (name_of(pod), namespace_of(pod)) != key)
     return not opens_any(closed, fix.pod, fix.snapshot) and not refusal(
@@ -109,7 +109,7 @@ def objections(plugin: str, reasons: list[Reason]) -> int:
 
 
 def _one_step(name: str, fix: Fix, reasons: list[Reason]) -> Fix | None:
-    """The cheapest edit that leaves the first objecting plugin with fewer objections."""
+    """Apply the cheapest edit that leaves the first objecting plugin with fewer objections."""
     plugin = reasons[0].plugin
     attempt = attempt_for(fix.pod, fix.snapshot)
     edits = edits_for(plugin, attempt, fix.snapshot.nodes_by_name[name])

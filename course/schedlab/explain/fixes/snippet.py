@@ -21,7 +21,7 @@ from schedlab.wording import listed_nodes
 
 
 def fix_yaml(pod: Obj, fix: Fix, *, owner: str = "", is_live: bool = False) -> str:
-    """For one pod. `owner` names a controller whose template we cannot read."""
+    """Return one pod's fix as YAML. `owner` names a controller whose template we cannot read."""
     changes, hints = _patch(pod, fix.pod)
     comments = [edit.summary for edit in fix.edits] + hints
     comments.append(f"Then the pod fits {listed_nodes(fix.nodes)}.")
@@ -106,14 +106,14 @@ def _how_to_apply(workload: Obj, stale: list[Obj], spec: Obj, repairs: list[str]
 def _deletion(workload: Obj, stale: list[Obj]) -> list[str]:
     if dig(workload, "spec", "podManagementPolicy") != "Parallel":
         return [stale[0]["kind"].lower(), *map(name_of, stale)]
-    # Its controller may be replacing one already, and the successor has the same name.
+    # The controller may be replacing a pod already, and the successor has the same name.
     revisions = ",".join(sorted({labels_of(pod).get(REVISION_LABEL, "") for pod in stale}))
     selector = f"{REVISION_LABEL} in ({revisions})"
     return ["pod", "-l", selector, "--field-selector=status.phase=Pending", "--ignore-not-found"]
 
 
 def _snippet(comments: list[str], edits: Iterable[Edit], body: Obj) -> str:
-    # Only here, so that checks which need just verdicts start without PyYAML.
+    # Imported here, so that checks which need just verdicts start without PyYAML.
     from schedlab.manifests.scalars import to_yaml
 
     prices = dict.fromkeys(

@@ -28,8 +28,8 @@ def edits_for(plugin: str, attempt: SchedulingAttempt, node: Obj) -> list[Edit]:
     return list(_EDITS_BY_PLUGIN[plugin](attempt, node)) if plugin in _EDITS_BY_PLUGIN else []
 
 
-def releases(pod: Obj, snapshot: Snapshot) -> Iterator[Edit]:
-    """Undoes what keeps the scheduler from looking at the pod at all."""
+def unblocking_edits(pod: Obj, snapshot: Snapshot) -> Iterator[Edit]:
+    """Yield edits for what keeps a pod from the scheduler: gates, a wrong scheduler or class."""
     if dig(pod, "spec", "schedulingGates"):
         gives_up = "The pod no longer waits for whoever set the gate."
         spec: Obj = {"schedulingGates": None}
@@ -49,7 +49,7 @@ def releases(pod: Obj, snapshot: Snapshot) -> Iterator[Edit]:
 
 
 def closed_control_plane(pod: Obj, snapshot: Snapshot) -> set[str]:
-    """The control plane's nodes that the pod keeps off, unless it asks for those alone."""
+    """Return the control plane's nodes that the pod keeps off, unless it asks for those alone."""
     if _asks_for_control_plane(pod, snapshot):
         return set()
     return {
@@ -60,7 +60,7 @@ def closed_control_plane(pod: Obj, snapshot: Snapshot) -> set[str]:
 
 
 def reserved_nodes(pod: Obj, snapshot: Snapshot) -> frozenset[str]:
-    """The control plane's tainted nodes. No fix counts on them, even if the pod tolerates all."""
+    """Return the control plane's tainted nodes. No fix counts on them, even if tolerated."""
     if _asks_for_control_plane(pod, snapshot):
         return frozenset()
     return frozenset(

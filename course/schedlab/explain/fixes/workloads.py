@@ -18,8 +18,8 @@ from schedlab.explain.fixes.steps import (
     closed_control_plane,
     edits_for,
     opens_any,
-    releases,
     reserved_nodes,
+    unblocking_edits,
 )
 from schedlab.explain.rollout import Budget, Moment, Plan, cost_of, plan_for, try_plan
 from schedlab.explain.verdict import Reason, Verdict, closest_nodes
@@ -51,7 +51,7 @@ class WorkloadFix:
 
     @property
     def is_small(self) -> bool:
-        """It undoes faults and slips, and weakens no rule."""
+        """Whether the fix only undoes faults and typos, and weakens no rule."""
         return all(edit.cost < _LARGE for edit in self.edits)
 
     @property
@@ -59,12 +59,12 @@ class WorkloadFix:
         return plan_for(self.workload, self.snapshot)
 
     def then(self, edit: Edit, pod: Obj) -> "WorkloadFix":
-        """`edit` was made for `pod`, which admission has added to."""
+        """Return this fix plus `edit`, which was made for `pod`, the template after admission."""
         changes = changes_between(pod["spec"], with_spec(pod, **edit.spec)["spec"])
         spec = with_changes(template_pod(self.workload)["spec"], changes)
         workload = with_template_spec(self.workload, spec)
         workload["spec"] |= edit.workload
-        # Another strategy stands in the place of the last.
+        # A new strategy replaces any earlier edit to the strategy.
         earlier = [old for old in self.edits if not (old.workload and edit.workload)]
         if edit.node and any(_command(old) == _command(edit) for old in earlier if old.node):
             edit = replace(edit, cost=_REPEAT_COST)
@@ -72,9 +72,9 @@ class WorkloadFix:
 
 
 def workload_fix(workload: Obj, snapshot: Snapshot, budget: Budget) -> WorkloadFix | None:
-    """None where nothing is wrong, nothing helps, or the result could not be verified."""
+    """Return the cheapest verified fix, or None if nothing is wrong or none is found."""
     start, pod = WorkloadFix(workload, snapshot), template_pod(workload)
-    for edit in releases(pod, snapshot):
+    for edit in unblocking_edits(pod, snapshot):
         start = start.then(edit, pod)
     closed = closed_control_plane(admitted(pod, snapshot), snapshot)
     reserved = reserved_nodes(admitted(pod, snapshot), snapshot)
@@ -89,7 +89,7 @@ def workload_fix(workload: Obj, snapshot: Snapshot, budget: Budget) -> WorkloadF
 
 @dataclass
 class _Search:
-    """Cheapest first. Each step answers the moment at which the last trial got stuck."""
+    """A cheapest-first search. Each edit answers the moment at which the last trial got stuck."""
 
     # The control plane's nodes that the pods keep off, and all that are not meant for pods.
     closed: set[str]
@@ -170,7 +170,7 @@ def _command(edit: Edit) -> list[str]:
 
 
 def _helps(edit: Edit, stuck: Moment, name: str, reasons: list[Reason]) -> bool:
-    """Less of a resource is judged by the trial, since the other replicas shrink too."""
+    """Whether the edit removes an objection. A smaller request is left to the trial to judge."""
     plugin = reasons[0].plugin
     if plugin == "NodeResourcesFit":
         return True
@@ -183,7 +183,7 @@ def _helps(edit: Edit, stuck: Moment, name: str, reasons: list[Reason]) -> bool:
 
 
 def _shared_room(stuck: Moment, workload: Obj, by_node: dict[str, Verdict]) -> Iterator[Edit]:
-    """Smaller requests, such that the nodes that are only short of room hold all the replicas."""
+    """Yield smaller requests, so that the nodes that only lack room can hold all the replicas."""
     hosts = [
         name
         for name, verdict in by_node.items()

@@ -18,10 +18,10 @@ from schedlab.wording import closest, listed
 
 PLUGIN = "InterPodAffinity"
 KINDS = ("podAffinity", "podAntiAffinity")
-_NO_COMPANY = "node(s) didn't match pod affinity rules"
-_BAD_COMPANY = "node(s) didn't match pod anti-affinity rules"
+_AFFINITY_UNMET = "node(s) didn't match pod affinity rules"
+_ANTI_AFFINITY_UNMET = "node(s) didn't match pod anti-affinity rules"
 _UNWELCOME = "node(s) didn't satisfy existing pods anti-affinity rules"
-# A zone may hold hundreds.
+# A zone may hold hundreds of pods that object.
 _MOST_OBJECTORS = 3
 
 # A topology key and one of its values.
@@ -48,7 +48,7 @@ def prepare(attempt: SchedulingAttempt) -> NodeFilter:
 
 
 def preference_sums(pod: Obj, snapshot: Snapshot) -> dict[str, int]:
-    """Each node's score from this plugin, before the scheduler scales it."""
+    """Return each node's score from this plugin, before the scheduler scales it."""
     attempt = SchedulingAttempt.of(pod, snapshot)
     own = _weighted_terms(pod, attempt)
     sums: Counter[Domain | None] = Counter()
@@ -95,15 +95,15 @@ def _matching(term: _Term, attempt: SchedulingAttempt) -> Iterator[tuple[Obj, Ob
 def _affinity(attempt: SchedulingAttempt) -> NodeFilter:
     terms = _terms(attempt.pod, "podAffinity", attempt)
     # One and the same pod must match all the terms.
-    with_company = {
+    matched_domains = {
         domain
         for other, node in (_matching(terms[0], attempt) if terms else ())
         if all(term.matches(other) for term in terms)
         for term in terms
         if (domain := term.domain_of(node))
     }
-    # Or a group of pods that want each other could never start.
-    is_first = not with_company and all(term.matches(attempt.pod) for term in terms)
+    # The first of a group of pods that want each other is exempt, or none could start.
+    is_first = not matched_domains and all(term.matches(attempt.pod) for term in terms)
 
     def judge(node: Obj) -> Iterator[Reason]:
         for index, term in enumerate(terms):
@@ -111,14 +111,14 @@ def _affinity(attempt: SchedulingAttempt) -> NodeFilter:
             if domain is None:
                 message = f"Has no label {term.key}, the topologyKey of your pod affinity."
                 hint = missing_key_hint(term.key, attempt)
-                yield Reason(PLUGIN, message, _NO_COMPANY).with_hint(hint)
-            elif domain not in with_company and not is_first:
+                yield Reason(PLUGIN, message, _AFFINITY_UNMET).with_hint(hint)
+            elif domain not in matched_domains and not is_first:
                 wanted = dict.fromkeys(selector_text(each.selector) for each in terms)
                 message = (
                     f"{holds(*domain)} no pod with {listed(wanted)}. Your pod affinity needs one."
                 )
                 hint = attempt.once((PLUGIN, index), partial(_absence_hint, term, terms, attempt))
-                yield Reason(PLUGIN, message, _NO_COMPANY).with_hint(hint)
+                yield Reason(PLUGIN, message, _AFFINITY_UNMET).with_hint(hint)
 
     return judge
 
@@ -133,7 +133,9 @@ def _anti_affinity(attempt: SchedulingAttempt) -> NodeFilter:
         for term, domains in avoided:
             if (domain := term.domain_of(node)) and domain in domains:
                 message = f"{holds(*domain)} a pod with {selector_text(term.selector)}."
-                yield Reason(PLUGIN, f"{message} Your anti-affinity forbids that.", _BAD_COMPANY)
+                yield Reason(
+                    PLUGIN, f"{message} Your anti-affinity forbids that.", _ANTI_AFFINITY_UNMET
+                )
 
     return judge
 
@@ -174,7 +176,7 @@ def _others_anti_affinity(attempt: SchedulingAttempt) -> NodeFilter:
 
 
 def _absence_hint(term: _Term, terms: list[_Term], attempt: SchedulingAttempt) -> Hint:
-    """Why no node at all has the company that the term asks for, if that is so."""
+    """Say why no node at all holds a pod that matches the term, if that is so."""
     if term.selector is None:
         return Hint(" The term has no labelSelector, so it matches no pod.")
     matching = [other for other, _ in _matching(term, attempt)]
@@ -212,7 +214,7 @@ def _meant_label(term: _Term, pods: list[Obj]) -> str:
 
 
 def misspelt_label(key: str, value: str, pods: list[Obj]) -> tuple[str, str] | None:
-    """The label of these pods that `key=value` nearly is, if none has it exactly."""
+    """Return the label of these pods that `key=value` nearly is, if none has it exactly."""
     in_use = sorted({label for pod in pods for label in labels_of(pod).items()})
     if (key, value) in in_use:
         return None

@@ -21,7 +21,7 @@ _MISMATCH = "node(s) didn't match Pod's node affinity/selector"
 
 
 def prefilter(attempt: SchedulingAttempt) -> NodeFilter:
-    """Where every term names nodes, the scheduler drops the others before any filter runs."""
+    """Rule out unnamed nodes if every term names nodes, as the scheduler does before filtering."""
     names = _named_nodes(attempt.pod)
     if names is None:
         return lambda node: iter([])
@@ -51,7 +51,7 @@ def prepare(attempt: SchedulingAttempt) -> NodeFilter:
 
 
 def prepare_for_kubelet(attempt: SchedulingAttempt) -> NodeFilter:
-    """The same rules with no prefilter, as a kubelet and the DaemonSet controller apply them."""
+    """Apply the selector and affinity with no prefilter, as a kubelet or a DaemonSet does."""
 
     def judge(node: Obj) -> Iterator[Reason]:
         yield from _selector_reasons(node, attempt)
@@ -61,7 +61,7 @@ def prepare_for_kubelet(attempt: SchedulingAttempt) -> NodeFilter:
 
 
 def has_unreadable_preference(pod: Obj) -> bool:
-    """The API server accepts a preferred `Gt "7.5"`. The scheduler then fails when it scores."""
+    """Whether a preferred Gt or Lt has a value such as "7.5", which makes scoring fail."""
     return any(
         as_integer(value) is None
         for term in dig(pod, "spec", "affinity", "nodeAffinity", PREFERRED, default=[])
@@ -189,14 +189,14 @@ def missing_key_hint(key: str, attempt: SchedulingAttempt) -> Hint:
 
 
 def nearest_key(key: str, keys: list[str]) -> str | None:
-    """Compares the part after the slash, or any two `kubernetes.io/` keys would look alike."""
+    """Return the key most like `key`, judged after the slash, since prefixes look alike."""
     short = closest(key.rpartition("/")[2], [other.rpartition("/")[2] for other in keys])
     alike = [other for other in keys if other.rpartition("/")[2] == short]
     return closest(key, alike) or next(iter(alike), None)
 
 
 def likely_values(key: str, wanted: str, in_use: set[str]) -> list[str]:
-    """Those that `wanted` could be a misspelling of. arm64 is none of amd64, nor 1b of 1a."""
+    """Return the values that `wanted` could be a typo of. arm64 is no typo of amd64."""
     is_standard = "kubernetes.io/" in key and key != HOSTNAME
     return sorted(value for value in in_use if not is_standard or is_slip(wanted, value))
 

@@ -46,7 +46,7 @@ def prepare_for_kubelet(attempt: SchedulingAttempt) -> NodeFilter:
 
 
 def kubelet_victims(attempt: SchedulingAttempt, node: Obj) -> list[Obj]:
-    """The pods that the node's kubelet would stop to admit the pod, if that is critical."""
+    """Return the pods that the node's kubelet would stop to admit a critical pod."""
     pod = with_spec(attempt.pod, priority=priority_of(attempt.pod, attempt.snapshot))
     return preemption(pod, node, attempt.pods_on(node)).victims
 

@@ -54,7 +54,7 @@ class _Spread:
 
     @cached_property
     def emptiest(self) -> tuple[str, str, bool]:
-        """Those domains' names, their verb, and whether taints close them all."""
+        """The emptiest domains' names, "has" or "have", and whether taints close them all."""
         names = sorted(name for name, count in self.counts.items() if count == self.lowest)
         text = listed_nodes(name if self.key == HOSTNAME else f'"{name}"' for name in names)
         return text, "has" if len(names) == 1 else "have", self.closed.issuperset(names)
@@ -93,7 +93,7 @@ def prepare(attempt: SchedulingAttempt) -> NodeFilter:
 def _count(constraint: Obj, nodes: list[Obj], attempt: SchedulingAttempt) -> _Spread:
     pod, namespace = attempt.pod, namespace_of(attempt.pod)
     selector = selector_of(constraint, pod)
-    # Here alone, an empty selector counts no placed pods. It does count nominated ones.
+    # In a spread constraint, an empty selector counts no placed pods. It does count nominated ones.
     is_empty = not any((selector or {}).values())
     by_node = Counter(
         name_of(node)

@@ -42,13 +42,13 @@ def prepare_for_kubelet(attempt: SchedulingAttempt) -> NodeFilter:
 
 
 def blocking_taints(pod: Obj, node: Obj, effects: Iterable[str] = BLOCKING_EFFECTS) -> list[Obj]:
-    """Untolerated taints, less the one that only repeats a cordon."""
+    """Return the node's untolerated taints, except the one that only repeats a cordon."""
     repeated = format_taint(CORDON_TAINT) if is_cordoned(node) else None
     return [taint for taint in untolerated(pod, node, effects) if format_taint(taint) != repeated]
 
 
 def nearest_toleration(taint: Obj, attempt: SchedulingAttempt) -> Obj | None:
-    """The toleration that was most likely meant for this taint."""
+    """Return the pod's toleration that was most likely meant for this taint."""
     taints = attempt.taints
 
     def is_near(toleration: Obj) -> bool:

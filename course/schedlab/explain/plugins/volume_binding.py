@@ -25,7 +25,7 @@ _OUT_OF_REACH = "node(s) didn't match PersistentVolume's node affinity"
 
 
 def stuck_claims(attempt: SchedulingAttempt) -> list[Claim]:
-    """Those that rule out every node. The scheduler reports the first."""
+    """Return the claims that rule out every node, with the one the scheduler reports first."""
     stuck = [claim for claim in claims_of(attempt) if claim.fault]
     return sorted(stuck, key=lambda claim: (bool(claim.object), claim.scheduler_says == UNBOUND))
 
@@ -60,7 +60,7 @@ def prepare(attempt: SchedulingAttempt) -> NodeFilter:
 
 
 def choose_volumes(attempt: SchedulingAttempt, node: Obj) -> list[tuple[Claim, Obj | None]]:
-    """Each claim that waits, with the volume that it would get on the node if there is one."""
+    """Pair each waiting claim with the volume that it would get on the node, or with None."""
     waiting = [claim for claim in claims_of(attempt) if claim.waits and claim.is_known]
     chosen: list[tuple[Claim, Obj | None]] = []
     for claim in sorted(waiting, key=lambda claim: size_of(claim.object)):
@@ -71,7 +71,7 @@ def choose_volumes(attempt: SchedulingAttempt, node: Obj) -> list[tuple[Claim, O
 
 
 def with_volumes_bound(attempt: SchedulingAttempt, node: Obj) -> Snapshot:
-    """The cluster once the pod's claims have the volumes that they would get on the node."""
+    """Return the cluster once the pod's claims have the volumes that they would get on the node."""
     snapshot = attempt.snapshot
     at_once = [(claim, claim.volume) for claim in claims_of(attempt) if not is_bound(claim.object)]
     for claim, volume in at_once + choose_volumes(attempt, node):
@@ -107,7 +107,7 @@ def _where(claim: Claim, volumes: list[Obj], attempt: SchedulingAttempt) -> str:
 
 
 def _cannot_provision(claim: Claim, node: Obj, attempt: SchedulingAttempt) -> str:
-    """Why the node gets no volume for a claim that none there matches, or nothing."""
+    """Say why no volume can be made on the node for an unmatched claim, or return ""."""
     if selected_node(claim.object) not in ("", name_of(node)):
         return f"A volume has been ordered for it on {selected_node(claim.object)}."
     if claim.storage_class and can_provision(claim.storage_class):

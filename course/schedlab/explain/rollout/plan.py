@@ -63,7 +63,7 @@ class Plan:
 
 
 def plan_for(workload: Obj, snapshot: Snapshot) -> Plan:
-    """`workload` may differ from the snapshot's, or be missing there."""
+    """Plan the controller's work for `workload`, which may be new or differ from the live one."""
     live = next((w for w in snapshot.workloads if uid_of(w) == uid_of(workload)), None)
     pods = [pod for pod in snapshot.pods_of(live) if not is_finished(pod)] if live else []
     is_edited = live is None or _template(live) != _template(workload)
@@ -93,7 +93,7 @@ def _next_pod(workload: Obj, labels: dict[str, str], pods: list[Obj], snapshot: 
 
 
 def _with_injected_containers(pod: Obj, pods: list[Obj], snapshot: Snapshot) -> Obj:
-    """What a webhook added to the newest pod, it will add to the next."""
+    """Add the containers that a webhook added to the newest pod, as it would to the next."""
     newest = max(
         pods, key=lambda p: dig(p, "metadata", "creationTimestamp", default=""), default={}
     )
@@ -108,7 +108,7 @@ def _with_injected_containers(pod: Obj, pods: list[Obj], snapshot: Snapshot) -> 
 
 
 def _filling(wanted: int, current: list[Obj], next_pod: Obj, snapshot: Snapshot) -> Plan:
-    """Places the Pending ones among the `current` pods, and makes those that are missing."""
+    """Plan to place the Pending pods among `current`, and to make those that are missing."""
     pending = [pod for pod in current if not node_of(pod)]
     surplus = [pod for pod in current if node_of(pod)][wanted:]
     staying = len(current) - len(pending) - len(surplus)
@@ -136,7 +136,7 @@ def _deployment(deployment: Obj, pods: list[Obj], is_edited: bool, snapshot: Sna
 
 
 def _replica_set(replica_set: Obj, pods: list[Obj], is_edited: bool, snapshot: Snapshot) -> Plan:
-    """It never replaces a pod, whatever its template says."""
+    """Plan for a ReplicaSet, which never replaces a pod, whatever its template says."""
     stale = [pod for pod in pods if is_edited and not node_of(pod)]
     kept = [pod for pod in pods if node_of(pod) or not is_edited]
     next_pod = _next_pod(replica_set, {}, pods, snapshot)
@@ -145,7 +145,7 @@ def _replica_set(replica_set: Obj, pods: list[Obj], is_edited: bool, snapshot: S
 
 
 def _job(workload: Obj, pods: list[Obj], is_edited: bool, snapshot: Snapshot) -> Plan:
-    """A Job's template cannot change, so a Job with another one is deleted."""
+    """Plan for a Job or CronJob. A Job's template cannot change, so an outdated Job is deleted."""
     if workload["kind"] == "Job":
         jobs = [workload] if uid_of(workload) else []
         stale = jobs if is_edited else []
@@ -165,7 +165,7 @@ def _job(workload: Obj, pods: list[Obj], is_edited: bool, snapshot: Snapshot) ->
 
 
 def _stateful_set(workload: Obj, pods: list[Obj], is_edited: bool, snapshot: Snapshot) -> Plan:
-    """Missing pods come first, upward. Then it replaces old ones, downward and one at a time."""
+    """Plan for a StatefulSet: missing pods in rising order, then old ones in falling order."""
     revision = _NEW_HASH if is_edited else dig(workload, "status", "updateRevision", default="")
     strategy = dig(workload, "spec", "updateStrategy", default={})
     first = dig(workload, "spec", "ordinals", "start", default=0)
@@ -202,7 +202,7 @@ def _stateful_set(workload: Obj, pods: list[Obj], is_edited: bool, snapshot: Sna
 
 
 def _claim_templates(stateful_set: Obj, pod_name: str) -> dict[str, Obj]:
-    """By the name of the claim that each gives this pod."""
+    """Return the claim templates, keyed by the name of the claim that each gives this pod."""
     templates = dig(stateful_set, "spec", "volumeClaimTemplates", default=[])
     return {f"{name_of(template)}-{pod_name}": template for template in templates}
 

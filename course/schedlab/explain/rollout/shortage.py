@@ -34,7 +34,7 @@ _PLACES = {HOSTNAME: "host", ZONE: "zone"}
 
 
 def shortage_note(stuck: Moment) -> str:
-    """Such as "4 replicas, 3 hosts: ...". Nothing where not even one pod has a place."""
+    """Return a note such as "4 replicas, 3 hosts: ...", or "" if not even one pod has a place."""
     if not stuck.running:
         return ""
     wanted = counted(stuck.plan.wanted, "replica")
@@ -52,7 +52,7 @@ def shortage_note(stuck: Moment) -> str:
 
 
 def _too_few_volumes(stuck: Moment) -> str:
-    """Where each replica has a claim of its own, and no provisioner."""
+    """Count the volumes in a note, if each replica needs its own and there are too few."""
     shared = (
         set(claim_names(stuck.plan.new[-1])) if stuck.plan.new[len(stuck.placed) + 1 :] else set()
     )

@@ -48,7 +48,7 @@ class Moment:
         return cls(plan, plan.snapshot, tuple((pod, node_of(pod)) for pod in plan.old))
 
     def result(self) -> Snapshot:
-        """The cluster at this moment. Once all new pods run, the last old ones go."""
+        """Return the cluster at this moment. Once all new pods run, the last old ones go."""
         left = set() if self.has_ended else {id(pod) for pod, _ in self.old}
         gone = {id(pod) for pod in (*self.plan.gone, *self.plan.old)} - left
         pods = [pod for pod in self.snapshot.pods if id(pod) not in gone]
@@ -65,7 +65,7 @@ class Moment:
 
     @cached_property
     def attempt(self) -> SchedulingAttempt:
-        """To place the next new pod."""
+        """The attempt to place the next new pod."""
         return self._attempt(self.plan.new[len(self.placed)])
 
     @cached_property
@@ -97,7 +97,7 @@ class Moment:
         waiting pod's own anti-affinity matches the pod that left.
         """
         pod = self.plan.new[len(self.placed)]
-        old = {_kind_of(entry)[1]: entry[0] for entry in self.old if entry[1]}.values()
+        old = {_likeness(entry)[1]: entry[0] for entry in self.old if entry[1]}.values()
         if self.plan.is_ordered or not any(_repels(o, pod) and not _repels(pod, o) for o in old):
             return False
         return not any(_fitting(self.attempt, self.snapshot.nodes))
@@ -109,7 +109,7 @@ class Moment:
         pending = [entry for entry in self.old if not entry[1]]
         if total > plan.fewest:
             choices = self.old[:1] if plan.is_ordered else pending or self.old
-            for entry in {_kind_of(entry): entry for entry in choices}.values():
+            for entry in {_likeness(entry): entry for entry in choices}.values():
                 yield replace(self, old=self._old_without(entry))
         if (plan.most is None or total < plan.most) and not self.refusal and not self.traps:
             # The emptiest first, so that the first order to end is a likely one.
@@ -120,14 +120,14 @@ class Moment:
                 placed = (*self.placed, (self.attempt.pod, name_of(node)))
                 yield replace(self, snapshot=with_volumes_bound(self.attempt, node), placed=placed)
         # An old pod that was Pending may take the room first.
-        for entry in {_kind_of(entry): entry for entry in pending}.values():
+        for entry in {_likeness(entry): entry for entry in pending}.values():
             for node in _fitting(self._attempt(entry[0]), self.snapshot.nodes):
                 yield replace(self, old=(*self._old_without(entry), (entry[0], name_of(node))))
 
     def key(self) -> Hashable:
         nodes = [node for _, node in self.placed]
         are_alike = not claim_names(self.plan.new[0])
-        return tuple(sorted(nodes) if are_alike else nodes), tuple(sorted(map(_kind_of, self.old)))
+        return tuple(sorted(nodes) if are_alike else nodes), tuple(sorted(map(_likeness, self.old)))
 
     def _old_without(self, entry: Placed) -> tuple[Placed, ...]:
         return tuple(other for other in self.old if other is not entry)
@@ -152,16 +152,16 @@ class Outcome:
 
 
 def cost_of(plan: Plan) -> int:
-    """Of running the filters once."""
+    """Return the work of running the filters once, in a Budget's units."""
     return len(plan.snapshot.nodes) + plan.wanted + len(plan.old) + _OVERHEAD
 
 
 def try_plan(plan: Plan, budget: Budget, *, find_both: bool = False) -> Outcome:
-    """Stops at the first order that gets stuck, unless it is to look for one that ends too."""
+    """Search the plan's orders until one gets stuck, or with `find_both` until one ends too."""
     cost = cost_of(plan)
     outcome = Outcome()
     seen: set[Hashable] = set()
-    # Too long to play through. It may still be stuck from the start.
+    # A plan that is too long to play through may still be stuck from the start.
     is_too_long = cost * (len(plan.new) + len(plan.old)) > budget.left
     stack: list[Iterator[Moment]] = [iter([Moment.start_of(plan)])]
     while stack and not (outcome.stuck and (outcome.ended or not find_both)):
@@ -186,8 +186,8 @@ def try_plan(plan: Plan, budget: Budget, *, find_both: bool = False) -> Outcome:
     return outcome
 
 
-def _kind_of(entry: Placed) -> tuple[str, str]:
-    """Old pods of one template on one node are alike."""
+def _likeness(entry: Placed) -> tuple[str, str]:
+    """Return a key that is the same for old pods of one template on one node."""
     return entry[1], controller_of(entry[0]).get("uid", "")
 
 

@@ -16,7 +16,7 @@ _CAUSES = {
     "Preempted": "pods of higher priority preempt them",
     "Evicted": "a kubelet that is short of memory or disk stops them",
 }
-# Fewer may be one bad moment.
+# Fewer evictions than this may be one bad moment.
 _OFTEN = 3
 
 
@@ -31,7 +31,7 @@ class EvictionLoop(NamedTuple):
 
 
 def eviction_loop(workload: Obj, snapshot: Snapshot) -> EvictionLoop | None:
-    """Sentences, if a NoExecute taint evicts its pods from a node that takes their successors."""
+    """Describe the loop if a NoExecute taint evicts pods from a node that takes the next ones."""
     if not snapshot.evicting_nodes:
         return None
     pod, own = admitted(template_pod(workload), snapshot), snapshot.pods_of(workload)
@@ -65,7 +65,7 @@ def eviction_loop(workload: Obj, snapshot: Snapshot) -> EvictionLoop | None:
 
 
 def repeated_evictions(workload: Obj, evidence: Evidence) -> list[str]:
-    """From the events of pods that are named as the workload's are, and from those that failed."""
+    """Return a note for each way in which the workload's pods have often been evicted."""
     middle = "-[a-z0-9]+" if workload["kind"] in ("Deployment", "CronJob") else ""
     own = re.compile(f"{re.escape(name_of(workload))}{middle}-[a-z0-9]+")
     victims: dict[str, set[str]] = {reason: set() for reason in _CAUSES}

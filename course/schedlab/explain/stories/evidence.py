@@ -1,4 +1,4 @@
-"""What a story is told from."""
+"""What an explanation is made from."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ STAND_IN = "schedlab/stand-in"
 
 @dataclass(frozen=True)
 class Evidence:
-    """Events and the log are fetched only by the stories that need them."""
+    """A snapshot, with events and the scheduler's log, which are fetched only when needed."""
 
     snapshot: Snapshot
     events: Callable[[], list[Obj]] = list
@@ -26,7 +26,7 @@ class Evidence:
         return {uid_of(workload): workload for workload in self.snapshot.workloads}
 
     def workload_of(self, obj: Obj) -> Obj | None:
-        """The outermost workload that controls the object: a Deployment, not its ReplicaSet."""
+        """Return the object's outermost controller: a Deployment, not its ReplicaSet."""
         owner = self._workloads.get(controller_of(obj).get("uid", ""))
         return owner and self._workloads.get(controller_of(owner).get("uid", ""), owner)
 

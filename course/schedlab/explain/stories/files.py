@@ -28,7 +28,11 @@ def explain_file(
     *,
     is_certain: bool = True,
 ) -> Explanation:
-    """`refused` has, by an object's index, what a real API server had against its pod."""
+    """Explain what applying the objects would do.
+
+    `refused` has, by an object's index, what a real API server had against its pod.
+    Unless `is_certain`, the text says that pods "may" fit, not that they "would".
+    """
     objects = [_as_applied(obj, namespace, snapshot) for obj in objects]
     makers = [index for index, obj in enumerate(objects) if obj["kind"] in PODS_AND_WORKLOADS]
     if not makers:
@@ -52,7 +56,7 @@ def explain_file(
 
 
 def _as_applied(obj: Obj, namespace: str, snapshot: Snapshot) -> Obj:
-    """With its namespace. An object that exists keeps its identity and status, but for a pod."""
+    """Return the object in its namespace. One that exists, except a pod, keeps uid and status."""
     metadata = {k: v for k, v in (obj.get("metadata") or {}).items() if k not in _SERVER_FIELDS}
     metadata["name"] = metadata.get("name") or metadata.get("generateName", "").rstrip("-")
     if obj["kind"] == "Namespace":
@@ -99,8 +103,8 @@ def _forecasts(
         )
 
     def turn(index: int) -> tuple[bool, bool]:
-        """A Pending pod is tried again, so it gains from room that is freed and from company."""
-        return _wants_company(objects[index]), not uid_of(objects[index])
+        """Put updates first and pods with affinity last, since a Pending pod is tried again."""
+        return _has_pod_affinity(objects[index]), not uid_of(objects[index])
 
     for index in sorted(makers, key=turn):
         found[index] = judged(index)
@@ -109,7 +113,7 @@ def _forecasts(
     return found
 
 
-def _wants_company(obj: Obj) -> bool:
+def _has_pod_affinity(obj: Obj) -> bool:
     return bool(dig(template_pod(obj), "spec", "affinity", "podAffinity", REQUIRED))
 
 
@@ -136,7 +140,7 @@ def _may_make_unmodelled_pods(obj: Obj) -> bool:
 
 
 def _unchecked(objects: list[Obj]) -> list[str]:
-    """What the file holds that bears on its pods, and is not modelled."""
+    """List what the file holds that bears on its pods, and is not modelled."""
 
     def titles(matches: Callable[[Obj], object]) -> str:
         return some(dict.fromkeys(map(title_of, filter(matches, objects))), 3)

@@ -22,8 +22,8 @@ _REJECTIONS = (
 
 
 def explain_gone(name: str, namespace: str, evidence: Evidence) -> Explanation | None:
-    """None where no event speaks of such a pod."""
-    events = _last_life(name, namespace, evidence.events())
+    """Explain a deleted pod from its events, or return None if it left none."""
+    events = _last_pods_events(name, namespace, evidence.events())
     if not events:
         return None
     cause, notes = _cause(events, evidence)
@@ -32,15 +32,15 @@ def explain_gone(name: str, namespace: str, evidence: Evidence) -> Explanation |
 
 
 def victims_of(pod: Obj, events: list[Obj]) -> list[str]:
-    """The names of the pods that this one preempted."""
+    """Return the names of the pods that this pod preempted."""
     matches = ((event, _PREEMPTED.match(event.get("message", ""))) for event in events)
     return sorted(
         {event["involvedObject"]["name"] for event, by in matches if by and by[1] == uid_of(pod)}
     )
 
 
-def _last_life(name: str, namespace: str, events: list[Obj]) -> list[Obj]:
-    """The events of the last pod to bear the name, oldest first."""
+def _last_pods_events(name: str, namespace: str, events: list[Obj]) -> list[Obj]:
+    """Return the events of the last pod to bear the name, oldest first."""
 
     def subject(event: Obj, field: str) -> str:
         return str(dig(event, "involvedObject", field, default=""))

@@ -32,14 +32,14 @@ from schedlab.wording import counted, listed, listed_nodes, natural
 
 class Forecast(NamedTuple):
     story: Explanation
-    # Whether all of its pods would run.
+    # Whether all of the manifest's pods would run.
     is_good: bool
-    # The cluster with those that would, on nodes that they might get.
+    # The cluster with the pods that would run, on nodes that they might get.
     after: Snapshot
 
 
 def forecast(manifest: Obj, snapshot: Snapshot, *, refused: str, is_certain: bool) -> Forecast:
-    """`refused` is what a real API server had against the manifest's pod."""
+    """Predict the fate of a manifest's pods. `refused` is a real API server's objection."""
     pod, notes = template_pod(manifest), []
     if pod is manifest and (namesake := snapshot.pod(name_of(pod), namespace_of(pod))):
         snapshot = replace(snapshot, pods=[p for p in snapshot.pods if p is not namesake])
@@ -52,7 +52,7 @@ def forecast(manifest: Obj, snapshot: Snapshot, *, refused: str, is_certain: boo
     # A quota may have room once the workload's own pods have gone.
     why = refusal(pod, snapshot, without_pods_of(manifest, snapshot).pods)
     if refused and not why:
-        story = replace(story, fix="")  # It was not tried against that.
+        story = replace(story, fix="")  # The fix was not tried against the server's objection.
     if refused := why or refused:
         fate = "be refused by the API server" if pod is manifest else "get no new pods"
         story = replace(story, headline=f"{_subject(manifest)} would {fate}.")

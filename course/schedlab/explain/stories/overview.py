@@ -110,7 +110,7 @@ def explain_all(evidence: Evidence, namespace: str | None = None) -> Explanation
 
 
 def _subjects(evidence: Evidence) -> Iterator[tuple[Obj, list[Obj]]]:
-    """Each outermost workload, and each stuck pod that has none, with the pods that are stuck."""
+    """Yield each outermost workload, and each stuck bare pod, with its stuck pods."""
     snapshot = evidence.snapshot
     stuck: dict[int, list[Obj]] = {}
     for pod in snapshot.pods:

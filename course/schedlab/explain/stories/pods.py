@@ -78,7 +78,7 @@ def explain_pod(pod: Obj, evidence: Evidence) -> Explanation:
 
 
 def _unmountable(attempt: SchedulingAttempt) -> list[str]:
-    """For a pod that got its node without the scheduler, which is what sees to its claims."""
+    """Return notes on the claims that keep a pod from starting, if it skipped the scheduler."""
     notes = [f"It cannot start: {one.fault_and_hint}" for one in claims_of(attempt) if one.fault]
     node = attempt.snapshot.nodes_by_name[node_of(attempt.pod)]
     notes += [
@@ -96,7 +96,7 @@ def _unmountable(attempt: SchedulingAttempt) -> list[str]:
 
 
 def _was_bound_by_hand(pod: Obj, evidence: Evidence) -> bool:
-    """Whether it got its node from a Binding that the default scheduler did not send."""
+    """Whether the pod got its node from a Binding that the default scheduler did not send."""
     if is_pinned(pod) or is_mirror(pod):
         return False
     if not evidence.snapshot.runs_scheduler_of(pod):

@@ -12,7 +12,7 @@ _LONGEST_QUOTE = 400
 
 
 def refusal_notes(workload: Obj, evidence: Evidence) -> list[str]:
-    """What the API server said when the controller tried to create a pod, and why."""
+    """Return what the API server said when the controller tried to create a pod, and why."""
     if is_stand_in(workload):
         return []
     snapshot = evidence.snapshot

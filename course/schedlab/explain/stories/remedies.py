@@ -24,7 +24,7 @@ class Remedy(NamedTuple):
 
 
 def pod_remedy(pod: Obj, evidence: Evidence) -> Remedy:
-    """A workload's pod is fixed through its workload."""
+    """Return the remedy for a bare pod, or for the workload that owns the pod."""
     if workload := evidence.workload_of(pod):
         return workload_remedy(workload, evidence.snapshot)
     maker = controller_of(pod)

@@ -13,7 +13,7 @@ from schedlab.wording import did_you_mean
 
 
 def explain_named(name: str, kind: str | None, namespace: str, evidence: Evidence) -> Explanation:
-    """With no `kind`, the name may be a pod's or a workload's."""
+    """Explain the pod or workload of this name. With no `kind`, it may be either."""
     if kind not in (None, *PODS_AND_WORKLOADS):
         raise InputError(f'Cannot explain a {kind}. Name a pod or "deployment/web".')
     snapshot = evidence.snapshot

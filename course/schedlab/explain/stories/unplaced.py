@@ -45,7 +45,7 @@ def explain_pending(pod: Obj, evidence: Evidence) -> Explanation:
 
 
 def held_back(pod: Obj, snapshot: Snapshot) -> str:
-    """Why the scheduler does not look at the pod at all, if that is so."""
+    """Say why the scheduler does not look at the pod at all, or return ""."""
     if gates := [gate["name"] for gate in dig(pod, "spec", "schedulingGates", default=[])]:
         gate = f"{'gate' if len(gates) == 1 else 'gates'} {quoted(gates, 'and')}"
         return f"the scheduler ignores it until someone removes the scheduling {gate}."
@@ -59,12 +59,12 @@ def held_back(pod: Obj, snapshot: Snapshot) -> str:
 
 
 def claim_fault(attempt: SchedulingAttempt) -> str:
-    """The first sentence about a claim that rules out every node, if there is one."""
+    """Say why a claim of the pod rules out every node, or return ""."""
     return next((claim.fault for claim in stuck_claims(attempt)), "")
 
 
 def provisioning(attempt: SchedulingAttempt) -> str:
-    """For a pod that the scheduler has found a node for, and holds until its volume exists."""
+    """Say which volume the pod waits for after the scheduler has chosen a node, or return ""."""
     for claim in claims_of(attempt):
         node = selected_node(claim.object)
         if node and claim.waits and claim.storage_class:
@@ -89,7 +89,7 @@ def caveat_notes(attempt: SchedulingAttempt) -> list[str]:
 
 
 def os_notes(pod: Obj, snapshot: Snapshot) -> list[str]:
-    """For a pod that the scheduler may send to a node with another operating system."""
+    """Return a warning if the scheduler may send the pod to a node with another OS."""
     wrong = [node for node in snapshot.nodes if os_mismatches(pod, node)]
     if not wrong or is_pinned(pod):
         return []

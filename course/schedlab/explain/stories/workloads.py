@@ -55,14 +55,14 @@ def explain_workload(workload: Obj, evidence: Evidence) -> Explanation:
         story = _none_stuck(workload, running, bool(refusals), bool(loop), evidence)
     is_refused = refusals and (not stuck or workload["kind"] == "Deployment")
     if is_refused and not refusal(template_pod(workload), evidence.snapshot):
-        story = replace(story, fix="")  # The cause is none that a fix was tried against.
+        story = replace(story, fix="")  # The fix was not tried against the server's objection.
     headline = f"{story.headline} {loop.text}" if loop else story.headline
     notes = refusals + story.notes + repeated_evictions(workload, evidence)
     return replace(story, headline=headline, notes=notes)
 
 
 def stuck_pod(workload: Obj, pods: list[Obj]) -> Obj | None:
-    """The one that says most about the workload's trouble: of the newest template, and unplaced."""
+    """Return the most telling stuck pod: one of the newest template, and unplaced if possible."""
     running = [pod for pod in pods if phase_of(pod) == "Running"]
     stuck = [pod for pod in pods if phase_of(pod) == "Pending"]
     stuck = stuck or [pod for pod in running if unmet_gates(pod)]
@@ -79,7 +79,7 @@ def stuck_pod(workload: Obj, pods: list[Obj]) -> Obj | None:
 
 
 def lingering_pod(workload: Obj, snapshot: Snapshot) -> Obj | None:
-    """A Terminating pod that the controller will not replace until it has gone."""
+    """Return a Terminating pod that the controller will not replace until it has gone."""
     waits = dig(workload, "spec", "strategy", "type") == "Recreate"
     if workload["kind"] != "StatefulSet" and not waits:
         return None
@@ -149,7 +149,7 @@ def _why_no_pods(workload: Obj, is_refused: bool) -> str:
 def _meaning(
     stuck: Obj, story: Explanation, running: list[Obj], workload: Obj, snapshot: Snapshot
 ) -> list[str]:
-    """What the stuck pod means for its workload: endless failures, or a stalled rollout."""
+    """Say what the stuck pod means for its workload, such as a stalled rollout."""
     if is_terminating(stuck):
         return [f"The {workload['kind']} makes no successor until this pod has gone."]
     if phase_of(stuck) == "Failed":

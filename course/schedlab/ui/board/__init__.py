@@ -36,13 +36,13 @@ _docks = False
 
 
 def dock_boards() -> None:
-    """From now on, a board goes beside the notebook where it can. Opening a lab asks for this."""
+    """Make later boards dock beside the notebook where they can. Opening a lab calls this."""
     global _docks
     _docks = True
 
 
 def ensure_board(cluster: Cluster) -> None:
-    """A docked board needs no cell to show it, so a new kernel can have one at any point."""
+    """Open a board if this kernel has none. A docked board needs no cell to show it."""
     if cluster.connection.home.root not in _latest:
         board(cluster)
 

@@ -66,7 +66,7 @@ def _references(kind: str, objects: list[Obj]) -> list[str]:
 
 
 class Controls:
-    """Calls `on_edit` when the student changes a field, and `on_submit` for the button."""
+    """The forms. They call `on_edit` when a field changes, and `on_submit` for the button."""
 
     def __init__(self, on_edit: Callable[[], None], on_submit: Callable[[], None]) -> None:
         self._on_edit = on_edit
@@ -98,12 +98,12 @@ class Controls:
         return self._forms[self._verbs.value]
 
     def follow(self, snapshot: Snapshot) -> None:
-        """Offer what the cluster holds now."""
+        """Update the forms' choices to what the cluster holds now."""
         self._node_taints = {
             name_of(node): [format_taint(taint) for taint in taints_of(node)]
             for node in snapshot.nodes
         }
-        # The workers' come first: the control plane's own taint is seldom the one to remove.
+        # The workers' taints come first: the control plane's own taint is seldom the one to remove.
         names = sorted(self._node_taints, key=lambda name: (name == CONTROL_PLANE, natural(name)))
         taints = [taint for name in names for taint in self._node_taints[name]]
         removable = [t for t in dict.fromkeys(taints) if not t.startswith(AUTOMATIC_PREFIX)]

@@ -14,7 +14,7 @@ class Countdowns:
         self._deadlines: dict[str, float] = {}
 
     def update(self, cards: Cards, snapshot: Snapshot) -> dict[str, float]:
-        """Each doomed pod's time of eviction, by uid. As in Kubernetes, a running timer is kept."""
+        """Return each pod's time of eviction, by uid. As in Kubernetes, a running timer is kept."""
         pods = {uid_of(pod): pod for pod in snapshot.pods}
         nodes = {name_of(node): node for node in snapshot.nodes}
         self._deadlines = {
@@ -28,7 +28,7 @@ class Countdowns:
 
 
 def _start(pod: Obj, node: Obj) -> float:
-    """The timer starts when the pod and the taint first meet."""
+    """Return when the eviction timer started: when the pod and the taint first met."""
     arrived = condition(pod, "PodScheduled").get("lastTransitionTime")
     # Only the node controller dates its taints. For others there is the time of the last write.
     added = [taint.get("timeAdded") for taint in taints_of(node) if taint["effect"] == "NoExecute"]
@@ -38,5 +38,5 @@ def _start(pod: Obj, node: Obj) -> float:
         if dig(entry, "fieldsV1", "f:spec", "f:taints") is not None
     ]
     stamps = [arrived or pod["metadata"]["creationTimestamp"], *(added if all(added) else written)]
-    # These are rounded down to a whole second.
+    # Timestamps are rounded down to a whole second.
     return min(time.time(), max(seconds_of(stamp) for stamp in stamps if stamp) + 1)

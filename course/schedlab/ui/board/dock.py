@@ -10,7 +10,7 @@ from schedlab.ui.assets import asset
 
 
 class Dock(anywidget.AnyWidget):
-    """`holder` is what a cell shows: the board itself, until a page says that it has docked it."""
+    """Docks a board. A cell shows `holder`, which holds the board until a page has docked it."""
 
     _esm = asset("board/dock.js")
     _css = asset("board/dock.css")

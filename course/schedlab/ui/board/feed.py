@@ -11,7 +11,7 @@ from schedlab.ui.board.timeline import Entry, Timeline
 
 
 class Feed:
-    """Calls `on_change` from the watches' threads, so that must return at once."""
+    """Mirrors the cluster. `on_change` runs on the watches' threads, so it must not block."""
 
     def __init__(self, api: Api, first: Snapshot, on_change: Callable[[], None]) -> None:
         self._first, self._timeline = first, Timeline(first.nodes)

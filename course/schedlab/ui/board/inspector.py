@@ -15,7 +15,7 @@ _REST_SECONDS = 0.3
 
 class Inspector:
     def __init__(self, cluster: Cluster, pane: Pane, on_change: Callable[[], None]) -> None:
-        # It asks without being told to, so it must never be the one to start a cluster.
+        # The inspector runs unprompted, so it must never start a cluster.
         self._cluster = Cluster(cluster.connection.home, revives=False)
         self._pane, self._on_change = pane, on_change
         self._lock = threading.Lock()

@@ -21,7 +21,7 @@ from schedlab.ui.board.threads import Repeater, Worker
 from schedlab.ui.picture import live_cards_html, picture_html
 from schedlab.ui.picture_cards import cards_of
 
-# Between two paints. A burst of changes costs the browser at most 20 updates a second.
+# The pause between paints. A burst of changes costs the browser at most 20 updates a second.
 _REST_SECONDS = 0.05
 # The banner is a file that any kernel may write, so it is polled.
 _BANNER_SECONDS = 0.2
@@ -154,7 +154,7 @@ class LiveBoard:
 
 
 def _close_tree(widget: Any) -> None:
-    """ipywidgets holds on to every widget, layout and style until each is closed."""
+    """Close a widget and its parts. ipywidgets keeps each widget, layout and style until then."""
     widget.close()
     parts = [getattr(widget, name, None) for name in ("layout", "style", "feed")]
     for part in filter(None, [*getattr(widget, "children", ()), *parts]):

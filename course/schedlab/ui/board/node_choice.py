@@ -13,7 +13,7 @@ from schedlab.wording import did_you_mean, listed_nodes, natural, node_ranges
 
 
 def parse_nodes(text: str, known: list[str]) -> list[str]:
-    """Names, ranges such as `node04-node09`, and the word `workers`, in the order of `known`."""
+    """Expand names, ranges such as `node04-node09`, and `workers`, in the order of `known`."""
     chosen: set[str] = set()
     for word in re.sub(r"\s*[-–]\s*", "-", text).replace(",", " ").split():
         first, _, last = word.partition("-")
@@ -33,7 +33,7 @@ def parse_nodes(text: str, known: list[str]) -> list[str]:
 
 
 class NodeChoice:
-    """Its widgets are made once and shown as needed, since the cluster may be resized."""
+    """Checkboxes and a text field, of which only one kind shows: the cluster may be resized."""
 
     def __init__(self) -> None:
         self._known: list[str] = []
@@ -58,7 +58,7 @@ class NodeChoice:
 
     @property
     def marked(self) -> list[str]:
-        """The nodes, or none while the field has a mistake in it."""
+        """The chosen nodes, or none while the text field has a mistake in it."""
         try:
             return self.nodes
         except InputError:
@@ -68,7 +68,7 @@ class NodeChoice:
         self._choose(set(self.marked) ^ {name})
 
     def offer(self, names: Collection[str]) -> bool:
-        """Keeps what it can of the choice. Returns whether these nodes differ from the last."""
+        """Offer these nodes, keeping the choice if possible. Return whether the nodes changed."""
         known = sorted(names, key=natural)
         if known == self._known:
             return False

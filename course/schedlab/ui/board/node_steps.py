@@ -20,7 +20,7 @@ def _each(nodes: list[str]) -> str:
 
 
 def taint(nodes: list[str], text: str, effect: str) -> Step:
-    """`text` is `key=value` or `key`. An effect typed after it wins over `effect`."""
+    """Return a step that adds the taint `text`. An effect in `text` wins over `effect`."""
     first, *others = words([text], "team=blue")
     if others:
         raise InputError("Write one taint at a time, as key=value, with no spaces.")
@@ -147,7 +147,7 @@ def drain(
 
 
 def _drain_rules(ignore_daemonsets: bool, delete_emptydir_data: bool, force: bool) -> list[str]:
-    """The API has no drain. These are the rules that kubectl applies itself."""
+    """Return Python lines for the checks that kubectl makes itself, as the API has no drain."""
 
     def refuse(why: str) -> str:
         return f'    raise RuntimeError(f"{{pod.metadata.name}} {why}")'

@@ -29,7 +29,7 @@ def _tokens(code: str) -> Iterator[tuple[str | None, str]]:
 
 @cache
 def panels() -> Any:
-    """The macros of panels.html. Each escapes the text that it is given."""
+    """Return the macros of panels.html. Each escapes the text that it is given."""
     return template("board/panels.html", tokens=_tokens).module
 
 

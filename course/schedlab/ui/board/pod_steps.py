@@ -34,9 +34,10 @@ def create(
     selector: str = "",
     stranded: Collection[str] = (),
 ) -> Step:
-    """A pod, or with `replicas` a Deployment. `seconds` limits its NoExecute tolerations.
+    """Return a step that makes a pod, or with `replicas` a Deployment.
 
-    One of that name is deleted first, so that the code works wherever and whenever it is pasted.
+    `seconds` limits its NoExecute tolerations. The step first deletes any object of that name, so
+    that its code works whenever it is pasted.
     """
     if not name:
         raise InputError("Give it a name, such as web.")
@@ -97,7 +98,7 @@ def _node_selector(text: str) -> dict[str, str]:
 
 
 def reference(kind: str, name: str, namespace: str) -> str:
-    """An object as the controls name it, which is how kubectl would."""
+    """Name an object as kubectl would, such as `pod/bee -n hive`."""
     return f"{kind}/{name}" + ("" if namespace == "default" else f" -n {namespace}")
 
 
@@ -129,7 +130,7 @@ def scale(target: str, replicas: int) -> Step:
 
 
 def stranded_pods(snapshot: Snapshot) -> set[str]:
-    """Those on a node that does not exist. No kubelet confirms their end, so they need force."""
+    """Return the pods on nodes that do not exist. Only force deletes such a pod."""
     nodes = {"", *map(name_of, snapshot.nodes)}
     lost = (pod for pod in snapshot.pods if node_of(pod) not in nodes)
     return {reference("pod", name_of(pod), namespace_of(pod)) for pod in lost}

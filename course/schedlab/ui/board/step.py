@@ -16,7 +16,7 @@ class Step:
     run: Callable[[Cluster], str]
     shell: str
     python: str
-    # It may wait for a later step, as a drain waits for more replicas.
+    # A slow step may wait for a later step, as a drain waits for more replicas.
     is_slow: bool = False
 
     @property
@@ -31,14 +31,14 @@ def kubectl(*arguments: str) -> str:
 
 
 def operand(text: str) -> str:
-    """Text that kubectl will not mistake for an option."""
+    """Return the text, or refuse it if kubectl would mistake it for an option."""
     if text.startswith("-"):
         raise InputError(f'"{text}" cannot start with a dash.')
     return text
 
 
 def client_code(api: str, *lines: str, waits: bool = False) -> str:
-    """Code for one API, such as `core`. `schedlab.connect()` has pointed it at the cluster."""
+    """Return the lines after the imports and the client for one API, such as `core`."""
     opening = ["from kubernetes import client", f"{api} = client.{api.title()}V1Api()"]
     if waits:
         opening.insert(0, "import time")
@@ -46,7 +46,7 @@ def client_code(api: str, *lines: str, waits: bool = False) -> str:
 
 
 def literal(value: object) -> str:
-    """Python source for JSON-like data, on one line."""
+    """Return Python source for JSON-like data, on one line."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{literal(k)}: {literal(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):
@@ -57,7 +57,7 @@ def literal(value: object) -> str:
 
 
 def long_literal(value: object, indent: str = "") -> str:
-    """The same, broken over lines where it is long."""
+    """Return Python source for JSON-like data, broken over lines where it is long."""
     flat, inner = literal(value), indent + "    "
     if len(indent + flat) <= _WIDTH or not isinstance(value, dict | list):
         return flat

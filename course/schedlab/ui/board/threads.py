@@ -28,7 +28,7 @@ class Worker:
         self._jobs.put(job)
 
     def stop(self) -> None:
-        """A job under way is left to finish. Those behind it are dropped."""
+        """Let the current job finish, and drop the queued jobs."""
         self._stopped.set()
         self._jobs.put(lambda: None)
 

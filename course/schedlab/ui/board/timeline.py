@@ -14,7 +14,7 @@ from schedlab.rules.taints import CORDON_TAINT, format_taint, taints_of
 from schedlab.wording import FEW_NODES, listed_nodes
 
 _LENGTH = 40
-# More than are shown, since one change to many nodes takes one line.
+# More notes are kept than shown, since one change to many nodes takes one line.
 _NOTES = 1000
 # These say nothing about scheduling, or repeat a change that is noted here anyway.
 _ROUTINE = {
@@ -69,7 +69,7 @@ class Timeline:
             self._notes.append(entry)
 
     def entries(self, events: list[Obj]) -> list[Entry]:
-        """The latest, newest first."""
+        """Return the latest events and node changes, newest first."""
         notable = [
             event
             for event in events
@@ -80,7 +80,7 @@ class Timeline:
 
 
 def _merged(notes: list[Entry]) -> list[Entry]:
-    """One entry for the same change to many nodes in a row."""
+    """Merge each run of the same change to many nodes into one entry."""
     entries = []
     for _, alike in groupby(notes, lambda note: (note.reason, note.message)):
         run = list(alike)
