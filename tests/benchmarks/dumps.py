@@ -18,7 +18,7 @@ TARGETS = [None, "deployment/everywhere", "deployment/big0"]
 # CPU time, which other work on the machine disturbs least. VmHWM starts anew with the program.
 _MEASURE = """
 import gc, json, re, sys, time
-import schedlab.explain.dumps, schedlab.manifests.bulk_yaml, bs4
+import schedlab.explain.dumps, bs4
 path, target = sys.argv[1:]
 start = time.process_time()
 if target == "json.load, no gc":

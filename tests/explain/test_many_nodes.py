@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from schedlab.explain import Explanation, grouped, reason_lines, verdicts
+from schedlab.explain import Explanation, Reason, Verdict, grouped, reason_lines, verdicts
 from schedlab.explain.scores import score_columns
 from schedlab.explain.stories import explain_file
+from schedlab.explain.verdict import closest_nodes
 from schedlab.rules.layout import CONTROL_PLANE_KEY, HOSTNAME
 from schedlab.ui.explanation import explanation_html
 from schedlab.wording import listed_nodes, node_ranges
@@ -132,3 +133,15 @@ def test_a_check_spells_out_a_few_faults_and_names_the_other_nodes():
     )
     assert sentence.startswith("node01–node30 should have the label")
     assert sentence.endswith("=node04; and there is more to fix on node05–node30.")
+
+
+def test_nodes_are_ranked_by_their_reasons_data_and_not_by_the_wording():
+    def verdict(message, **data):
+        return Verdict([Reason("TaintToleration", message, **data)])
+
+    found = {
+        "a": verdict("Is reserved.", key=CONTROL_PLANE_KEY, suggestion="x"),
+        "b": verdict(f"Has {CONTROL_PLANE_KEY}. Did you mean x?"),
+        "c": verdict("Is misspelt.", suggestion="x"),
+    }
+    assert closest_nodes(found, 2) == ["c", "b"]

@@ -12,8 +12,7 @@ import schedlab
 from schedlab.api import paths
 from schedlab.backends import lifecycle
 from schedlab.ui.banner import Banner
-from schedlab.ui.picture import live_cards_html
-from schedlab.ui.picture_cards import cards_of
+from schedlab.ui.picture import cards_of, live_cards_html
 from tests.browser import jupyter
 
 CHANGES, PODS = 20, 300

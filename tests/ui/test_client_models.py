@@ -1,7 +1,7 @@
 from IPython.core.formatters import DisplayFormatter
 from kubernetes import client
 
-from schedlab.ui.client_models import fold_client_models
+from schedlab.ui.client_output import fold_client_models
 
 
 class Shell:

@@ -1,7 +1,7 @@
 from schedlab.rules.snapshot import Snapshot
 from schedlab.ui.board.countdown import Countdowns
-from schedlab.ui.board.timeline import seconds_of
-from schedlab.ui.picture_cards import cards_of
+from schedlab.ui.board.feed import seconds_of
+from schedlab.ui.picture import cards_of
 
 EARLY, MIDDLE, LATE = (f"2020-01-01T00:0{minute}:00Z" for minute in (1, 2, 3))
 

@@ -4,8 +4,8 @@ import pytest
 
 from schedlab.errors import InputError
 from schedlab.ui.board.controls import Controls
+from schedlab.ui.board.feed import Timeline
 from schedlab.ui.board.node_choice import parse_nodes
-from schedlab.ui.board.timeline import Timeline
 from tests.explain.builders import node, world
 
 

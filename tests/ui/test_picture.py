@@ -5,8 +5,7 @@ import nh3
 
 from schedlab.rules.layout import GPU, ZONE
 from schedlab.rules.snapshot import Snapshot
-from schedlab.ui.picture import picture_html
-from schedlab.ui.picture_cards import cards_of, split_crowds
+from schedlab.ui.picture import cards_of, picture_html, split_crowds
 
 NO_EXECUTE = {"key": "repair", "effect": "NoExecute"}
 

@@ -11,6 +11,7 @@ from schedlab.explain.verdict import Reason
 from schedlab.rules.census import Placed, nominated_node, repelling_terms
 from schedlab.rules.objects import (
     Obj,
+    condition,
     dig,
     is_finished,
     is_pinned,
@@ -206,3 +207,7 @@ def absent_scheduler(pod: Obj, snapshot: Snapshot) -> str:
     # In a practice cluster, a placed pod of that name was bound by hand.
     has_placed = snapshot.is_partial and name in snapshot.census.placing_schedulers
     return "" if has_placed or name in snapshot.census.refusing_schedulers else name
+
+
+def scheduler_message(pod: Obj) -> str:
+    return str(condition(pod, "PodScheduled").get("message", ""))

@@ -1,31 +1,28 @@
-"""A pod's volume claims: which are bound, which wait for a node, and which are stuck."""
+"""A pod's volume claims: which are bound, which wait for a node, and why the rest are stuck."""
 
 from typing import NamedTuple
 
-from schedlab.explain.attempt import SchedulingAttempt
+from schedlab.explain.attempt import SchedulingAttempt, scheduler_message
+from schedlab.explain.phrases import expression_text, quantity
 from schedlab.explain.verdict import Hint, typo_hint
-from schedlab.explain.volume_hints import why_unbound
-from schedlab.rules.objects import (
-    Obj,
-    condition,
-    dig,
-    is_terminating,
-    name_of,
-    namespace_of,
-    uid_of,
-)
+from schedlab.rules.objects import Obj, dig, is_terminating, name_of, namespace_of, uid_of
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab.rules.volumes import (
+    access_modes,
     can_provision,
     claim_names,
     class_name,
     is_bound,
     is_default,
     matching_volumes,
+    mismatch,
+    node_terms,
+    reaches,
+    size_of,
     volume_name,
     waits_for_consumer,
 )
-from schedlab.wording import closest
+from schedlab.wording import closest, did_you_mean, listed, listed_nodes, some
 
 UNBOUND = "pod has unbound immediate PersistentVolumeClaims"
 NO_VOLUMES = "node(s) didn't find available persistent volumes to bind"
@@ -91,13 +88,9 @@ def _with_default_class(claim: Obj, snapshot: Snapshot) -> Obj:
     return claim | {"spec": claim["spec"] | {"storageClassName": name_of(newest)}}
 
 
-def _scheduler_said(words: str, pod: Obj) -> bool:
-    return words in condition(pod, "PodScheduled").get("message", "")
-
-
 def _missing(name: str, pod: Obj, snapshot: Snapshot) -> Claim:
     says = f'persistentvolumeclaim "{name}" not found'
-    if snapshot.is_partial and not _scheduler_said(says, pod):
+    if snapshot.is_partial and says not in scheduler_message(pod):
         return Claim(name, {}, is_known=False)
     claims = snapshot.persistentvolumeclaims
     meant = closest(name, (name_of(c) for c in claims if namespace_of(c) == namespace_of(pod)))
@@ -127,11 +120,11 @@ def _claim(found: Obj, pod: Obj, snapshot: Snapshot, taken: list[Obj | None]) ->
             return claim._replace(volume=volume, is_known=volume is not None)
         return claim._replace(fault=gone, scheduler_says=f'persistentvolume "{wanted}" not found')
     if waits_for_consumer(claim.storage_class) and not wanted:
-        has_volumes = snapshot.persistentvolumes or _scheduler_said(NO_VOLUMES, pod)
+        has_volumes = snapshot.persistentvolumes or NO_VOLUMES in scheduler_message(pod)
         is_known = has_volumes or not snapshot.is_partial or can_provision(claim.storage_class)
         return claim._replace(waits=True, is_known=bool(is_known))
     lacks_classes = snapshot.is_partial and class_name(found) and not snapshot.storageclasses
-    if lacks_classes and not _scheduler_said(UNBOUND, pod):
+    if lacks_classes and UNBOUND not in scheduler_message(pod):
         return claim._replace(is_known=False)
     if not uid_of(found):  # It is new, so the volume controller has yet to bind it.
         free = [
@@ -142,7 +135,7 @@ def _claim(found: Obj, pod: Obj, snapshot: Snapshot, taken: list[Obj | None]) ->
         if can_provision(claim.storage_class) and not wanted:
             return claim
     fault = f"the claim {name} is not bound to a volume."
-    return claim._replace(fault=fault, hint=why_unbound(found, snapshot), scheduler_says=UNBOUND)
+    return claim._replace(fault=fault, hint=_why_unbound(found, snapshot), scheduler_says=UNBOUND)
 
 
 def lacks_volume(claim: Claim, snapshot: Snapshot) -> bool:
@@ -153,3 +146,81 @@ def lacks_volume(claim: Claim, snapshot: Snapshot) -> bool:
         return not find(snapshot.persistentvolumes, wanted)
     classes = map(class_name, snapshot.persistentvolumes)
     return not can_provision(claim.storage_class) and class_name(claim.object) not in classes
+
+
+def _why_unbound(claim: Obj, snapshot: Snapshot) -> Hint:
+    """Say why a claim that should have been bound at once has no volume."""
+    volumes, wanted, name = snapshot.persistentvolumes, volume_name(claim), class_name(claim)
+    storage_class = find(snapshot.storageclasses, name)
+    if wanted:
+        if volume := find(volumes, wanted):
+            return Hint(f" {_unfit(volume, claim) or f'It is about to get the volume {wanted}.'}")
+        text = f' It names the volume "{wanted}", and {_none(snapshot)} of that name.'
+        return typo_hint(text, closest(wanted, map(name_of, volumes)))
+    if matching := matching_volumes(claim, volumes):
+        return Hint(f" It is about to get the volume {name_of(matching[0])}.")
+    if storage_class and can_provision(storage_class):
+        provisioner = storage_class["provisioner"]
+        return Hint(f" It waits for {provisioner}, the provisioner of the StorageClass {name}.")
+    if name and not storage_class and not any(class_name(volume) == name for volume in volumes):
+        classes = {*map(name_of, snapshot.storageclasses), *map(class_name, volumes)}
+        known = sorted(classes - {""})
+        guess = did_you_mean(name, known) or (f" There are: {some(known, 5)}." if known else "")
+        return Hint(
+            f' It names the StorageClass "{name}", and {_none(snapshot)} of that name.{guess} '
+            "A claim's class cannot change. If the name is wrong, make the claim anew.",
+            closest(name, known) or "",
+        )
+    return Hint(f" {no_match(claim, snapshot)}")
+
+
+def no_match(claim: Obj, snapshot: Snapshot) -> str:
+    """Say what is wrong with the volume that comes closest to matching the claim."""
+    name = class_name(claim)
+    alike = [volume for volume in snapshot.persistentvolumes if class_name(volume) == name]
+    if alike:
+        nearest = min(alike, key=lambda v: (mismatch(v, claim) == "claimRef", -size_of(v)))
+        return _unfit(nearest, claim)
+    if name:
+        return f"No provisioner makes volumes of the class {name}, and {_none(snapshot)} ready."
+    return f"It names no StorageClass, so it needs a volume with no class, and {_none(snapshot)}."
+
+
+def where_is(volumes: list[Obj], snapshot: Snapshot) -> str:
+    """Return a sentence about the nodes that reach any of these volumes."""
+    nodes = [name_of(node) for node in snapshot.nodes if any(reaches(node, v) for v in volumes)]
+    terms = (node_terms(volumes[0]) or [{}])[0].get("matchExpressions") or []
+    rule = listed(map(expression_text, terms))
+    if not nodes:
+        return f"The volume {name_of(volumes[0])} needs a node with {rule}, and there is none."
+    if volumes[1:]:
+        return f"Volumes that match can be reached only from {listed_nodes(nodes)}."
+    return f"Only {listed_nodes(nodes)} can reach {name_of(volumes[0])}: it needs {rule}."
+
+
+def _none(snapshot: Snapshot) -> str:
+    return "the dump has none" if snapshot.is_partial else "there is none"
+
+
+def _unfit(volume: Obj, claim: Obj) -> str:
+    subject = f"The volume {name_of(volume)}"
+    match field := mismatch(volume, claim):
+        case "":
+            return ""
+        case "claimRef" if dig(volume, "status", "phase") == "Released":
+            return f"{subject} is Released: it still belongs to a claim that was deleted."
+        case "claimRef":
+            return f"{subject} is taken by the claim {dig(volume, 'spec', 'claimRef', 'name')}."
+        case "capacity":
+            has, needs = (quantity("storage", size_of(obj)) for obj in (volume, claim))
+            return f"{subject} holds {has}, and the claim asks for {needs}."
+        case "accessModes":
+            has, needs = (listed(access_modes(obj)) for obj in (volume, claim))
+            return f"{subject} offers {has}, and the claim asks for {needs}."
+        case "selector":
+            return f"{subject} lacks the labels that the claim's selector asks for."
+        case "deletionTimestamp":
+            return f"{subject} is being deleted."
+        case "phase":
+            return f"{subject} is {volume['status']['phase']}, not Available."
+    return f"{subject} has another {field} than the claim."

@@ -4,7 +4,7 @@ from schedlab.explain.admission import with_spec
 from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.filtering import fitting_nodes
 from schedlab.explain.plugins import node_affinity, node_name, taint_toleration
-from schedlab.explain.verdict import Verdict
+from schedlab.explain.verdict import Verdict, nodes_that_fit
 from schedlab.rules.objects import Obj, dig, name_of, node_of, template_pod, uid_of
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import AUTOMATIC_PREFIX, tolerations_of
@@ -51,7 +51,7 @@ def daemon_nodes(daemonset: Obj, snapshot: Snapshot) -> list[str]:
 
     A pod that was there before a NoSchedule taint stays, but its node is not among these.
     """
-    return [node for node, verdict in daemon_verdicts(daemonset, snapshot).items() if verdict.fits]
+    return nodes_that_fit(daemon_verdicts(daemonset, snapshot))
 
 
 def is_rolling_out(daemonset: Obj, snapshot: Snapshot) -> bool:

@@ -42,15 +42,12 @@ _SCHEDULER: tuple[Plugin, ...] = (
     inter_pod_affinity.prepare,
 )
 # The plugins whose objections may go with a node's pods.
-_ABOUT_PODS = {
-    plugin.PLUGIN
-    for plugin in (
-        node_ports,
-        node_resources_fit,
-        volume_restrictions,
-        pod_topology_spread,
-        inter_pod_affinity,
-    )
+POD_PLUGINS = {
+    node_ports.PLUGIN,
+    node_resources_fit.PLUGIN,
+    volume_restrictions.PLUGIN,
+    pod_topology_spread.PLUGIN,
+    inter_pod_affinity.PLUGIN,
 }
 # Each node that is tried without its weaker pods costs a pass over the cluster.
 _MOST_EMPTIED = 30
@@ -85,8 +82,12 @@ def verdicts_in(attempt: SchedulingAttempt) -> dict[str, Verdict]:
 
 def fitting_nodes(pod: Obj, snapshot: Snapshot) -> list[str]:
     """Return the nodes that could take the pod. Faster than `verdicts`: it stops at one reason."""
-    judge = node_filter(attempt_for(pod, snapshot))
-    return [name_of(node) for node in snapshot.nodes if next(judge(node), None) is None]
+    return list(map(name_of, fitting_among(snapshot.nodes, attempt_for(pod, snapshot))))
+
+
+def fitting_among(nodes: list[Obj], attempt: SchedulingAttempt) -> Iterator[Obj]:
+    judge = node_filter(attempt)
+    return (node for node in nodes if next(judge(node), None) is None)
 
 
 def reasons_against(pod: Obj, snapshot: Snapshot, name: str) -> list[Reason]:
@@ -108,7 +109,7 @@ def nodes_freed_by_eviction(pod: Obj, snapshot: Snapshot) -> Iterator[str]:
 
     def victims(node: Obj) -> list[Obj]:
         weaker = [one for one in attempt.pods_on(node) if priority_of(one, snapshot) < priority]
-        return weaker if weaker and {r.plugin for r in judge(node)} <= _ABOUT_PODS else []
+        return weaker if weaker and {r.plugin for r in judge(node)} <= POD_PLUGINS else []
 
     hopeful = ((node, weaker) for node in snapshot.nodes if (weaker := victims(node)))
     for node, weaker in islice(hopeful, _MOST_EMPTIED if snapshot.is_partial else None):

@@ -1,13 +1,9 @@
 """Kubernetes objects as short English."""
 
+import shlex
+
 from schedlab.rules.layout import HOSTNAME
-from schedlab.rules.objects import (
-    Obj,
-    controller_of,
-    name_of,
-    namespace_of,
-    workload_name,
-)
+from schedlab.rules.objects import Obj, controller_of, name_of, namespace_of, workload_name
 from schedlab.rules.requests import is_extended
 from schedlab.wording import listed
 
@@ -62,3 +58,7 @@ def who(pod: Obj) -> str:
     if not owner or owner["kind"] == "Node":
         return f"the pod {name_of(pod)}{where}"
     return f"a pod of {workload_name(pod)}{where}"
+
+
+def kubectl(*arguments: str) -> str:
+    return shlex.join(["kubectl", *arguments])

@@ -68,8 +68,16 @@ class Verdict:
     def fits(self) -> bool:
         return not self.reasons
 
+    @property
+    def plugins(self) -> set[str]:
+        return {reason.plugin for reason in self.reasons}
+
 
 Group = tuple[list[str], list[Reason]]
+
+
+def nodes_that_fit(verdicts: Mapping[str, Verdict]) -> list[str]:
+    return [node for node, verdict in verdicts.items() if verdict.fits]
 
 
 def _alike(verdicts: Mapping[str, Verdict]) -> list[Group]:

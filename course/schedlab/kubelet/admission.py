@@ -1,4 +1,4 @@
-"""The kubelet's last look at a pod that is bound to its node.
+"""The kubelet's checks before it starts a pod: admission, and then its volume mounts.
 
 It ignores NoSchedule, cordons, pod affinity and spread: those are the scheduler's alone.
 """
@@ -6,11 +6,13 @@ It ignores NoSchedule, cordons, pod affinity and spread: those are the scheduler
 from typing import NamedTuple
 
 from schedlab.rules.kubelet import OS_FIELD, OS_LABEL, is_critical, os_mismatches, preemption
-from schedlab.rules.objects import Obj
+from schedlab.rules.objects import Obj, name_of, namespace_of
 from schedlab.rules.ports import port_clashes
 from schedlab.rules.requests import kubelet_shortages
 from schedlab.rules.selectors import node_is_selected
+from schedlab.rules.snapshot import find
 from schedlab.rules.taints import untolerated
+from schedlab.rules.volumes import claim_names, is_bound, reaches, volume_name
 
 
 class Rejection(NamedTuple):
@@ -59,3 +61,34 @@ def rejection(pod: Obj, node: Obj, neighbours: list[Obj]) -> Rejection | None:
             f"no set of running pods found to reclaim resources: [{amounts}]",
         )
     return None
+
+
+def mounted_claims(pod: Obj) -> list[str]:
+    """Return the claims that the pod's containers use. A kubelet ignores other volumes."""
+    spec = pod["spec"]
+    if not claim_names(pod):
+        return []
+    used = {
+        use["name"]
+        for container in (*spec["containers"], *spec.get("initContainers", []))
+        for use in (*container.get("volumeMounts", []), *container.get("volumeDevices", []))
+    }
+    volumes = [volume for volume in spec["volumes"] if volume["name"] in used]
+    return claim_names(pod | {"spec": {"volumes": volumes}})
+
+
+def mount_failure(pod: Obj, node: Obj, claims: list[Obj], volumes: list[Obj]) -> str:
+    """Say, much as a kubelet does, why a claim cannot be mounted on the node, or return ""."""
+    for name in mounted_claims(pod):
+        claim = find(claims, name, namespace_of(pod))
+        volume = find(volumes, volume_name(claim)) if claim and is_bound(claim) else None
+        if volume is None:
+            cause = "PVC is not bound" if claim else f'persistentvolumeclaims "{name}" not found'
+            start = "Unable to attach or mount volumes: error processing PVC"
+            return f"{start} {namespace_of(pod)}/{name}: {cause}"
+        if not reaches(node, volume):
+            return (
+                f'MountVolume.NodeAffinity check failed for volume "{name_of(volume)}" : '
+                "no matching NodeSelectorTerms"
+            )
+    return ""

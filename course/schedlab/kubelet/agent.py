@@ -14,15 +14,7 @@ from schedlab.errors import ClusterError
 from schedlab.kubelet import reports
 from schedlab.kubelet.pods import PodKeeper
 from schedlab.rules.layout import SILENT
-from schedlab.rules.objects import (
-    Obj,
-    annotations_of,
-    dig,
-    is_ready,
-    name_of,
-    node_of,
-    uid_of,
-)
+from schedlab.rules.objects import Obj, annotations_of, dig, is_ready, name_of, node_of, uid_of
 from schedlab.rules.requests import is_extended
 
 HEARTBEAT_SECONDS = 2

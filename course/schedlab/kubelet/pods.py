@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from schedlab.api import Api, Mirror, Refused, paths
 from schedlab.api.client import STRATEGIC
 from schedlab.kubelet import reports
-from schedlab.kubelet.admission import rejection
-from schedlab.kubelet.mounts import mount_failure, mounted_claims
+from schedlab.kubelet.admission import mount_failure, mounted_claims, rejection
 from schedlab.rules.kinds import KINDS
 from schedlab.rules.kubelet import REJECTED, preemption
 from schedlab.rules.layout import SILENT

@@ -76,10 +76,14 @@ def _is_custom(version: str) -> bool:
     return "." in group and not get_close_matches(group[:80], own, cutoff=0.9)
 
 
+def _misspelt(document: Document, path: FieldPath, meant: str) -> Problem:
+    return document.problem(path, f'"{path[-1]}" is not a field. Write "{meant}".')
+
+
 def _missing(document: Document, name: str, example: str) -> Problem:
     others = [key[:80] for key in document.body if key not in ("kind", "apiVersion")]
     if name not in document.body and (misspelt := closest(name, others)):
-        return document.problem((misspelt,), f'"{misspelt}" is not a field. Write "{name}".')
+        return _misspelt(document, (misspelt,), name)
     text = f'The object has no {name}. Give it a top-level line such as "{name}: {example}".'
     return document.problem((name,), text)
 
@@ -91,13 +95,11 @@ def _metadata(document: Document) -> Iterator[Problem]:
         return
     others = set(metadata) - {"name", "namespace"} if isinstance(metadata, dict) else set()
     if misspelt := closest("name", others):
-        yield document.problem(
-            ("metadata", misspelt), f'"{misspelt}" is not a field. Write "name".'
-        )
+        yield _misspelt(document, ("metadata", misspelt), "name")
     elif "name" in body:
         yield document.problem(("name",), '"name" belongs under "metadata". Indent it there.')
     elif "metadata" not in body and (misspelt := closest("metadata", body)):
-        yield document.problem((misspelt,), f'"{misspelt}" is not a field. Write "metadata".')
+        yield _misspelt(document, (misspelt,), "metadata")
     else:
         text = 'The object has no name. Under "metadata:", add an indented line "name: my-name".'
         yield document.problem(("metadata",), text)

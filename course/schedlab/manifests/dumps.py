@@ -8,11 +8,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import yaml
+
 from schedlab.decoding import decode
 from schedlab.errors import InputError
 from schedlab.manifests import pasted
-from schedlab.manifests.document import MAX_BYTES, Document, shorten
+from schedlab.manifests.document import MAX_BYTES, MAX_DEPTH, Document, shorten
 from schedlab.manifests.reader import SUFFIXES, read_manifest
+from schedlab.manifests.scalars import read_unquoted
 from schedlab.rules.objects import Obj
 from schedlab.wording import did_you_mean
 
@@ -22,24 +25,21 @@ _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*\{\s*")')
 _SPACE = re.compile(r"\s*")
 _NODE = re.compile(rb'kind"?: *"?Node(List)?\b')
 _AGAIN = "Make it again with kubectl get and -o json or -o yaml."
+# How many values aliases may repeat in all. kubectl writes none.
+_MOST_REPEATED = 1_000_000
 
 
 def read_dump(dump: object) -> Iterator[Obj]:
     """Yield the objects in a file, a folder, YAML or JSON text, a dict, or a list of those."""
-    sources = [
-        found
-        for one in (dump if isinstance(dump, list | tuple) else [dump])
-        for found in _expanded(one)
-    ]
+    given = dump if isinstance(dump, list | tuple) else [dump]
+    sources = [found for one in given for found in _expanded(one)]
     room = MAX_DUMP_MIB * 2**20 - sum(map(_size, sources))
     if room < 0:
         raise _too_large()
     for source in sources:
-        name = (
-            "The dump"
-            if not isinstance(source, Path) or source == STANDARD_INPUT
-            else f'"{source.name}"'
-        )
+        name = "The dump"
+        if isinstance(source, Path) and source != STANDARD_INPUT:
+            name = f'"{source.name}"'
         try:
             for value in [source] if isinstance(source, dict) else _values(_text(source, room)):
                 yield from _objects(value)
@@ -150,19 +150,13 @@ def _json_values(text: str) -> Iterator[Any]:
 
 
 def _yaml_values(text: str) -> Iterator[Any]:
-    import yaml
-
-    from schedlab.manifests.bulk_yaml import documents_in
-
     try:
-        yield from documents_in(text)
+        yield from _yaml_documents(text)
     except yaml.YAMLError as error:
         # libyaml's own words are fixed, and hold nothing from the file.
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "")
         where = f" at line {mark.line + 1}: {problem}" if mark else ""
         raise _Unreadable(f"Its YAML is broken{where}.") from None
-    except InputError as error:
-        raise _Unreadable(str(error)) from None
 
 
 def _objects(value: Any, kind: str = "") -> Iterator[Obj]:
@@ -180,3 +174,63 @@ def _objects(value: Any, kind: str = "") -> Iterator[Obj]:
 
 class _Unreadable(Exception):
     pass
+
+
+def _yaml_documents(text: str) -> Iterator[Any]:
+    """Yield each YAML document. Output joined with `>>` has no `---`, so a repeated key splits.
+
+    PyYAML's loader builds a node for every value, and would run out of memory on a large dump.
+    """
+    parser: Any = yaml.CSafeLoader(text)
+    # Each open collection, with the values read so far. A mapping's keys and values alternate.
+    stack: list[tuple[Any, list[Any], int]] = []
+    values: list[Any] = []
+    anchors: dict[str, tuple[Any, int]] = {}
+    known: dict[str, Any] = {}
+    count = repeated = 0
+    while event := parser.get_event():
+        kind = type(event)
+        count += 1
+        if kind is yaml.ScalarEvent:
+            value = event.value
+            if not event.style:
+                if value not in known:
+                    known[value] = read_unquoted(value)
+                value = known[value]
+            values.append(value)
+            if event.anchor:
+                anchors[event.anchor] = value, 1
+        elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+            if len(stack) > MAX_DEPTH:
+                raise _Unreadable(f"It is nested more than {MAX_DEPTH} deep.")
+            stack.append((event, values, count))
+            values = []
+        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+            start, outer, count_before = stack.pop()
+            if kind is yaml.SequenceEndEvent:
+                outer.append(values)
+            elif stack:
+                outer.append(dict(zip(map(str, values[::2]), values[1::2], strict=True)))
+            else:
+                outer += _parted(values)
+            values = outer
+            if start.anchor:
+                anchors[start.anchor] = values[-1], count - count_before
+        elif kind is yaml.AliasEvent:
+            value, size = anchors.get(event.anchor, (None, 0))
+            count, repeated = count + size, repeated + size
+            if not size or repeated > _MOST_REPEATED:
+                raise _Unreadable("Its YAML aliases repeat too much, or refer to nothing.")
+            values.append(value)
+        elif kind is yaml.DocumentEndEvent:
+            yield from values
+            values = []
+
+
+def _parted(values: list[Any]) -> list[dict[str, Any]]:
+    documents: list[dict[str, Any]] = [{}]
+    for key, value in zip(map(str, values[::2]), values[1::2], strict=True):
+        if key in documents[-1]:
+            documents.append({})
+        documents[-1][key] = value
+    return documents

@@ -12,14 +12,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from schedlab.manifests import syntax
-from schedlab.manifests.document import (
-    MAX_BYTES,
-    MAX_DEPTH,
-    Place,
-    Problem,
-    shorten,
-    too_large,
-)
+from schedlab.manifests.document import MAX_BYTES, MAX_DEPTH, Place, Problem, shorten, too_large
 from schedlab.manifests.scalars import read_unquoted
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)

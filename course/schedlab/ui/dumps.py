@@ -18,11 +18,11 @@ def explain_dump(
     `dump` is a file, its text, or a list of those. With no `target`, it lists what is stuck.
     It needs no cluster, and opens no connection.
     """
-    from schedlab.explain import dumps
+    from schedlab.explain.dumps import explain_dump as explain
 
     if "IPython" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
         show_explanations(shell)
-    return dumps.explain_dump(dump, target, namespace)
+    return explain(dump, target, namespace)
 
 
 def show_explanations(shell: Any) -> None:

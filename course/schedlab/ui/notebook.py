@@ -17,8 +17,7 @@ from schedlab.kube.connection import tell
 from schedlab.kube.verbs.apply import apply_manifest
 from schedlab.rules.objects import dig
 from schedlab.ui.cell_slips import forgive_slips
-from schedlab.ui.client_errors import shorten_client_errors
-from schedlab.ui.client_models import fold_client_models
+from schedlab.ui.client_output import fold_client_models, shorten_client_errors
 from schedlab.ui.dumps import show_explanations
 
 # A grader starts its kernels with this, so that the scripts which a cell runs know too.

@@ -89,10 +89,8 @@ def _counted(resource: str, pod: Obj) -> list[Obj]:
     if requests_of(with_spec(bare, initContainers=sidecars))[resource] < peak:
         for index, container in enumerate(starting):
             counted = [container, *filter(is_sidecar, starting[:index])]
-            if (
-                requests_of(with_spec(bare, initContainers=[], containers=counted))[resource]
-                == peak
-            ):
+            alone = with_spec(bare, initContainers=[], containers=counted)
+            if requests_of(alone)[resource] == peak:
                 break
     return [container for container in counted if container_requests(container)[resource]]
 

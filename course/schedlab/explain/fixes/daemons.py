@@ -5,11 +5,18 @@ from schedlab.explain.attempt import without_pods_of
 from schedlab.explain.caveats import is_checkable
 from schedlab.explain.daemons import blocked_surges, daemon_pod, daemon_verdicts, is_rolling_out
 from schedlab.explain.filtering import attempt_for, verdicts
-from schedlab.explain.fixes.changes import changes_between, with_changes
+from schedlab.explain.fixes.edit import changes_between, with_changes
 from schedlab.explain.fixes.repairs import is_transient
-from schedlab.explain.fixes.search import Fix, fixed_for, is_allowed, smallest_fix, unblocked
+from schedlab.explain.fixes.search import (
+    Fix,
+    closed_control_plane,
+    fixed_for,
+    is_allowed,
+    smallest_fix,
+    unblocked,
+)
 from schedlab.explain.fixes.snippet import daemon_fix_yaml
-from schedlab.explain.fixes.steps import closed_control_plane
+from schedlab.explain.verdict import nodes_that_fit
 from schedlab.rules.objects import Obj, template_pod
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import untolerated
@@ -51,12 +58,11 @@ def _nodes(daemonset: Obj, pod: Obj, fix: Fix, closed: set[str]) -> tuple[list[s
     changes = changes_between(pod["spec"], fix.pod["spec"])
     edited = with_template_spec(daemonset, with_changes(template_pod(daemonset)["spec"], changes))
     by_node, room = daemon_verdicts(edited, fix.snapshot), verdicts(fix.pod, fix.snapshot)
-    wanted = [node for node, verdict in by_node.items() if verdict.fits]
+    wanted = nodes_that_fit(by_node)
     skipped = [
         node
         for node, verdict in by_node.items()
-        if node not in closed
-        and {reason.plugin for reason in verdict.reasons} == {"TaintToleration"}
+        if node not in closed and verdict.plugins == {"TaintToleration"}
         if not any(map(is_transient, untolerated(fix.pod, fix.snapshot.nodes_by_name[node])))
     ]
     return wanted, skipped + [node for node in wanted if not room[node].fits]

@@ -11,19 +11,13 @@ from schedlab.explain.plugins.node_affinity import likely_values, nearest_key
 from schedlab.explain.plugins.taint_toleration import blocking_taints, nearest_toleration
 from schedlab.rules.objects import Obj, dig, labels_of, name_of, node_of
 from schedlab.rules.selectors import REQUIRED, as_integer, expression_holds, required_terms
-from schedlab.rules.taints import (
-    format_taint,
-    tolerates,
-    tolerations_of,
-)
+from schedlab.rules.taints import format_taint, tolerates, tolerations_of
 from schedlab.wording import closest, is_slip
 
 
 def node_name(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
-    wanted = node_of(attempt.pod)
-    if wanted not in attempt.snapshot.nodes_by_name and closest(
-        wanted, attempt.snapshot.nodes_by_name
-    ) == name_of(node):
+    wanted, known = node_of(attempt.pod), attempt.snapshot.nodes_by_name
+    if wanted not in known and closest(wanted, known) == name_of(node):
         yield Edit(Cost.SLIP, "Correct nodeName.", {"nodeName": name_of(node)})
     yield Edit(
         Cost.COMPROMISE,

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from schedlab.explain.fixes.changes import as_patch, changes_between
-from schedlab.explain.fixes.edit import Edit, kubectl
+from schedlab.explain.filtering import fitting_nodes
+from schedlab.explain.fixes.edit import Edit, as_patch, changes_between
 from schedlab.explain.fixes.search import Fix
 from schedlab.explain.fixes.workloads import WorkloadFix
-from schedlab.explain.phrases import title_of
+from schedlab.explain.phrases import kubectl, title_of
 from schedlab.rules.objects import (
     Obj,
     dig,
@@ -24,12 +24,12 @@ def fix_yaml(pod: Obj, fix: Fix, *, owner: str = "", is_live: bool = False) -> s
     """Return one pod's fix as YAML. `owner` names a controller whose template we cannot read."""
     changes, hints = _patch(pod, fix.pod)
     comments = [edit.summary for edit in fix.edits] + hints
-    comments.append(f"Then the pod fits {listed_nodes(fix.nodes)}.")
+    comments.append(f"Then the pod fits {listed_nodes(fitting_nodes(fix.pod, fix.snapshot))}.")
     if changes and owner:
         comments.append(f"Make the change in {owner}, which made the pod.")
     elif is_live and not owner and (is_finished(pod) or changes.keys() - {"schedulingGates"}):
         comments.append("Delete the pod and create it again.")
-    return _snippet(comments, fix.edits, {"spec": changes} if changes else {})
+    return _snippet(comments, fix.edits, changes)
 
 
 def daemon_fix_yaml(
@@ -48,7 +48,7 @@ def daemon_fix_yaml(
     if changes and dig(daemonset, "spec", "updateStrategy", "type") == "OnDelete":
         comments.append("Its strategy is OnDelete, so then delete its Pending pods.")
     comments.append(f"Then it has a pod on {listed_nodes(nodes)}.")
-    return _snippet(comments, fix.edits, {"spec": spec} if spec else {})
+    return _snippet(comments, fix.edits, spec)
 
 
 def workload_fix_yaml(workload: Obj, fix: WorkloadFix) -> str:
@@ -63,11 +63,10 @@ def workload_fix_yaml(workload: Obj, fix: WorkloadFix) -> str:
     repairs = [kubectl(*edit.command) for edit in fix.edits if edit.node]
     comments = [edit.summary for edit in fix.edits if not edit.node] + hints
     comments += _how_to_apply(workload, plan.to_delete, spec, repairs)
-    outcome = {1: "its pod runs", 2: "both pods run"}.get(
-        plan.wanted, f"all {plan.wanted} pods run"
-    )
+    few = {1: "its pod runs", 2: "both pods run"}
+    outcome = few.get(plan.wanted, f"all {plan.wanted} pods run")
     comments.append(f"Then {outcome}.")
-    return _snippet(comments, fix.edits, {"spec": spec} if spec else {})
+    return _snippet(comments, fix.edits, spec)
 
 
 def _patch(old: Obj, new: Obj) -> tuple[Obj, list[str]]:
@@ -112,7 +111,7 @@ def _deletion(workload: Obj, stale: list[Obj]) -> list[str]:
     return ["pod", "-l", selector, "--field-selector=status.phase=Pending", "--ignore-not-found"]
 
 
-def _snippet(comments: list[str], edits: Iterable[Edit], body: Obj) -> str:
+def _snippet(comments: list[str], edits: Iterable[Edit], spec: Obj) -> str:
     # Imported here, so that checks which need just verdicts start without PyYAML.
     from schedlab.manifests.scalars import to_yaml
 
@@ -122,4 +121,4 @@ def _snippet(comments: list[str], edits: Iterable[Edit], body: Obj) -> str:
     lines = [*comments, *prices]
     # A comment ends at a line break, and a summary may quote what a student wrote.
     text = "".join(f"# {' '.join(line.split())}\n" for line in lines)
-    return text + to_yaml(body) if body else text
+    return text + to_yaml({"spec": spec}) if spec else text

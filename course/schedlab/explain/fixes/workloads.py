@@ -10,22 +10,23 @@ from schedlab.explain.admission import admitted, with_spec
 from schedlab.explain.caveats import is_checkable
 from schedlab.explain.filtering import node_filter, verdicts_in
 from schedlab.explain.fixes import repairs, room
-from schedlab.explain.fixes.changes import changes_between, with_changes
-from schedlab.explain.fixes.edit import Cost, Edit
-from schedlab.explain.fixes.rollouts import more_unavailable, out_of_trap, recreation
-from schedlab.explain.fixes.search import objections, repaired
-from schedlab.explain.fixes.steps import (
+from schedlab.explain.fixes.edit import Cost, Edit, changes_between, replaced, with_changes, without
+from schedlab.explain.fixes.search import (
     closed_control_plane,
     edits_for,
+    objections,
     opens_any,
+    repaired,
     reserved_nodes,
     unblocking_edits,
 )
 from schedlab.explain.rollout import Budget, Moment, Plan, cost_of, plan_for, try_plan
 from schedlab.explain.verdict import Reason, Verdict, closest_nodes
-from schedlab.rules.objects import Obj, name_of, template_pod
+from schedlab.rules.objects import Obj, annotations_of, dig, name_of, template_pod
 from schedlab.rules.snapshot import Snapshot
-from schedlab.rules.workloads import with_template_spec
+from schedlab.rules.taints import format_taint, taints_of, tolerates, tolerations_of
+from schedlab.rules.workloads import rolling_limits, wanted_pods, with_template_spec
+from schedlab.wording import counted
 
 _MOST_TRIALS = 80
 _MOST_NODES = 4
@@ -184,11 +185,7 @@ def _helps(edit: Edit, stuck: Moment, name: str, reasons: list[Reason]) -> bool:
 
 def _shared_room(stuck: Moment, workload: Obj, by_node: dict[str, Verdict]) -> Iterator[Edit]:
     """Yield smaller requests, so that the nodes that only lack room can hold all the replicas."""
-    hosts = [
-        name
-        for name, verdict in by_node.items()
-        if {reason.plugin for reason in verdict.reasons} == {"NodeResourcesFit"}
-    ]
+    hosts = [name for name, verdict in by_node.items() if verdict.plugins == {"NodeResourcesFit"}]
     if not hosts:
         return
     hosts.sort(key=lambda name: sum(reason.shortfall for reason in by_node[name].reasons))
@@ -197,3 +194,54 @@ def _shared_room(stuck: Moment, workload: Obj, by_node: dict[str, Verdict]) -> I
     for sharing in (each, each + 1):
         fullest = hosts[math.ceil(stuck.plan.wanted / sharing) - 1]
         yield from room.requests(empty, stuck.snapshot.nodes_by_name[fullest], sharing=sharing)
+
+
+def recreation(deployment: Obj) -> Edit:
+    """Switch to Recreate and restart, since the scheduler overlooks the pods that already wait."""
+    template = deployment["spec"]["template"]
+    annotations = annotations_of(template) | {"kubectl.kubernetes.io/restartedAt": "now"}
+    restarted = template | {"metadata": template["metadata"] | {"annotations": annotations}}
+    return Edit(
+        Cost.ADDITION + 1,
+        "Stop the old pods first, since their anti-affinity keeps the new ones out.",
+        workload={"strategy": {"type": "Recreate"}, "template": restarted},
+        gives_up="All replicas are down during a rollout, until you set RollingUpdate again.",
+    )
+
+
+def more_unavailable(deployment: Obj) -> Iterator[Edit]:
+    limits = rolling_limits(deployment)
+    if limits is None:
+        return
+    down, wanted = limits.unavailable + 1, wanted_pods(deployment)
+    old_pods = "one old pod" if down == 1 else f"{down} old pods"
+    rolling = dig(deployment, "spec", "strategy", "rollingUpdate", default={})
+    yield Edit(
+        Cost.ADDITION + 1,
+        f"Let {old_pods} go before {'its replacement runs' if down == 1 else 'the new ones run'}.",
+        workload={"strategy": {"rollingUpdate": rolling | {"maxUnavailable": down}}},
+        gives_up=f"During a rollout, {down} of {counted(wanted, 'replica')} may be down.",
+    )
+
+
+def out_of_trap(pod: Obj, node: Obj) -> Iterator[Edit]:
+    """Yield edits for a node that takes the pod, and evicts it after its tolerationSeconds."""
+    own = tolerations_of(pod)
+    for taint in (taint for taint in taints_of(node) if taint["effect"] == "NoExecute"):
+        timed = next(toleration for toleration in own if tolerates(toleration, taint))
+        if timed.get("tolerationSeconds") is None or repairs.is_transient(taint):
+            continue
+        text = format_taint(taint)
+        yield Edit(
+            Cost.ADDITION,
+            f"Remove the toleration of {text}, so that pods keep off such nodes.",
+            {"tolerations": replaced(own, timed)},
+            gives_up="When a node gets that taint, its pods leave at once.",
+        )
+        yield Edit(
+            Cost.ADDITION + 1,
+            f"Tolerate {text} with no time limit.",
+            {"tolerations": replaced(own, timed, without(timed, "tolerationSeconds"))},
+            gives_up="That taint no longer moves the pods.",
+        )
+        yield repairs.untainting(taint, node, Cost.ADDITION + 0.9)

@@ -39,8 +39,8 @@ def prefilter(attempt: SchedulingAttempt) -> NodeFilter:
     return lambda node: iter([] if name_of(node) in names else [reason])
 
 
-def prepare(attempt: SchedulingAttempt) -> NodeFilter:
-    names = _named_nodes(attempt.pod)
+def prepare(attempt: SchedulingAttempt, *, is_prefiltered: bool = True) -> NodeFilter:
+    names = _named_nodes(attempt.pod) if is_prefiltered else None
 
     def judge(node: Obj) -> Iterator[Reason]:
         yield from _selector_reasons(node, attempt)
@@ -52,12 +52,7 @@ def prepare(attempt: SchedulingAttempt) -> NodeFilter:
 
 def prepare_for_kubelet(attempt: SchedulingAttempt) -> NodeFilter:
     """Apply the selector and affinity with no prefilter, as a kubelet or a DaemonSet does."""
-
-    def judge(node: Obj) -> Iterator[Reason]:
-        yield from _selector_reasons(node, attempt)
-        yield from _affinity_reasons(node, attempt)
-
-    return judge
+    return prepare(attempt, is_prefiltered=False)
 
 
 def has_unreadable_preference(pod: Obj) -> bool:

@@ -10,13 +10,7 @@ from schedlab.explain.phrases import quantity, who
 from schedlab.explain.verdict import Hint, Reason, typo_hint
 from schedlab.rules.kubelet import preemption
 from schedlab.rules.objects import Obj, is_terminating, node_of
-from schedlab.rules.requests import (
-    Shortage,
-    allocatable,
-    kubelet_shortages,
-    lacking,
-    requests_of,
-)
+from schedlab.rules.requests import Shortage, allocatable, kubelet_shortages, lacking, requests_of
 from schedlab.wording import closest, counted, listed
 
 PLUGIN = "NodeResourcesFit"

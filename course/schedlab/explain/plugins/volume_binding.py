@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
-from schedlab.explain.claims import NO_VOLUMES, UNBOUND, Claim, claims_of
+from schedlab.explain.claims import NO_VOLUMES, UNBOUND, Claim, claims_of, no_match, where_is
 from schedlab.explain.verdict import Reason
-from schedlab.explain.volume_hints import no_match, where_is
 from schedlab.rules.objects import Obj, labels_of, name_of, namespace_of
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.volumes import (

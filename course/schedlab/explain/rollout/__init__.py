@@ -4,16 +4,6 @@ Nothing here says where a pod will go. It applies the filters to every choice th
 """
 
 from schedlab.explain.rollout.plan import Plan, plan_for
-from schedlab.explain.rollout.shortage import shortage_note
 from schedlab.explain.rollout.trial import Budget, Moment, Outcome, cost_of, try_plan
 
-__all__ = [
-    "Budget",
-    "Moment",
-    "Outcome",
-    "Plan",
-    "cost_of",
-    "plan_for",
-    "shortage_note",
-    "try_plan",
-]
+__all__ = ["Budget", "Moment", "Outcome", "Plan", "cost_of", "plan_for", "try_plan"]

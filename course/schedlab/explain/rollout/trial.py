@@ -8,7 +8,7 @@ from itertools import chain
 
 from schedlab.explain.admission import refusal, selector_of, with_spec
 from schedlab.explain.attempt import SchedulingAttempt
-from schedlab.explain.filtering import node_filter
+from schedlab.explain.filtering import fitting_among
 from schedlab.explain.plugins.volume_binding import with_volumes_bound
 from schedlab.explain.rollout.plan import Plan
 from schedlab.rules.census import Placed, repelling_terms
@@ -87,7 +87,7 @@ class Moment:
             for node in self.snapshot.nodes
             if seconds_until_eviction(pod, node) is not None or os_mismatches(pod, node)
         ]
-        return list(_fitting(self.attempt, hostile)) if hostile else []
+        return list(fitting_among(hostile, self.attempt)) if hostile else []
 
     @cached_property
     def is_overlooked(self) -> bool:
@@ -100,7 +100,7 @@ class Moment:
         old = {_likeness(entry)[1]: entry[0] for entry in self.old if entry[1]}.values()
         if self.plan.is_ordered or not any(_repels(o, pod) and not _repels(pod, o) for o in old):
             return False
-        return not any(_fitting(self.attempt, self.snapshot.nodes))
+        return not any(fitting_among(self.snapshot.nodes, self.attempt))
 
     def successors(self) -> Iterator["Moment"]:
         if self.is_overlooked:
@@ -116,12 +116,12 @@ class Moment:
             load = Counter(node for _, node in self.placed)
             allowed = (node for node in self.snapshot.nodes if name_of(node) not in plan.avoided)
             nodes = sorted(allowed, key=lambda node: load[name_of(node)])
-            for node in _fitting(self.attempt, nodes):
+            for node in fitting_among(nodes, self.attempt):
                 placed = (*self.placed, (self.attempt.pod, name_of(node)))
                 yield replace(self, snapshot=with_volumes_bound(self.attempt, node), placed=placed)
         # An old pod that was Pending may take the room first.
         for entry in {_likeness(entry): entry for entry in pending}.values():
-            for node in _fitting(self._attempt(entry[0]), self.snapshot.nodes):
+            for node in fitting_among(self.snapshot.nodes, self._attempt(entry[0])):
                 yield replace(self, old=(*self._old_without(entry), (entry[0], name_of(node))))
 
     def key(self) -> Hashable:
@@ -193,8 +193,3 @@ def _likeness(entry: Placed) -> tuple[str, str]:
 
 def _repels(pod: Obj, other: Obj) -> bool:
     return any(selects(selector_of(term, pod), labels_of(other)) for term in repelling_terms(pod))
-
-
-def _fitting(attempt: SchedulingAttempt, nodes: list[Obj]) -> Iterator[Obj]:
-    judge = node_filter(attempt)
-    return (node for node in nodes if next(judge(node), None) is None)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from schedlab.errors import InputError
-from schedlab.explain.admission.quotas import counts_pods
+from schedlab.explain.admission.refusals import counts_pods
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.phrases import title_of
 from schedlab.explain.stories.manifests import Forecast, forecast

@@ -13,7 +13,7 @@ from schedlab.explain.fixes import daemon_fix, fix_yaml, smallest_fix
 from schedlab.explain.phrases import title_of
 from schedlab.explain.plugins.node_resources_fit import kubelet_victims
 from schedlab.explain.rollout import Budget, Moment, Outcome, Plan, plan_for, try_plan
-from schedlab.explain.stories.evictions import eviction_loop
+from schedlab.explain.stories.missing_pods import eviction_loop
 from schedlab.explain.stories.remedies import Remedy, workload_remedy
 from schedlab.explain.stories.unplaced import (
     caveat_notes,
@@ -23,7 +23,7 @@ from schedlab.explain.stories.unplaced import (
     preemption_notes,
     with_caveats,
 )
-from schedlab.explain.verdict import closest_sentences
+from schedlab.explain.verdict import closest_sentences, nodes_that_fit
 from schedlab.rules.kubelet import os_mismatches
 from schedlab.rules.objects import Obj, name_of, namespace_of, node_of, template_pod
 from schedlab.rules.snapshot import Snapshot
@@ -75,19 +75,12 @@ def _first_pod(attempt: SchedulingAttempt, headline: str) -> Explanation:
 
 def _pod(pod: Obj, snapshot: Snapshot, verb: str) -> Forecast:
     attempt = attempt_for(pod, snapshot)
-    story = _first_pod(attempt, "")
-    fitting = [node for node, verdict in story.verdicts.items() if verdict.fits]
-    fix = smallest_fix(attempt.pod, snapshot)
-    story = replace(
-        story,
-        headline=f"{name_of(pod)} {_outcome(attempt, fitting, verb)}",
-        fix=fix_yaml(attempt.pod, fix) if fix else "",
-    )
-    ended = (
-        None
-        if held_back(pod, snapshot)
-        else try_plan(Plan(snapshot, [attempt.pod]), Budget()).ended
-    )
+    story, fix = _first_pod(attempt, ""), smallest_fix(attempt.pod, snapshot)
+    headline = f"{name_of(pod)} {_outcome(attempt, nodes_that_fit(story.verdicts), verb)}"
+    story = replace(story, headline=headline, fix=fix_yaml(attempt.pod, fix) if fix else "")
+    if held_back(pod, snapshot):
+        return Forecast(story, False, snapshot)
+    ended = try_plan(Plan(snapshot, [attempt.pod]), Budget()).ended
     return Forecast(story, ended is not None, ended.result() if ended else snapshot)
 
 
@@ -95,7 +88,7 @@ def _daemonset(daemonset: Obj, snapshot: Snapshot, verb: str) -> Forecast:
     without_own = without_pods_of(daemonset, snapshot)
     pod = admitted(daemon_pod(daemonset), snapshot)
     by_node, room = daemon_verdicts(daemonset, snapshot), verdicts(pod, without_own)
-    wanted = [node for node, verdict in by_node.items() if verdict.fits]
+    wanted = nodes_that_fit(by_node)
     if is_rolling_out(daemonset, snapshot) and blocked_surges(daemonset, pod, wanted, snapshot):
         room = verdicts(pod, snapshot)
     full = [node for node in wanted if not room[node].fits]
@@ -125,7 +118,7 @@ def _workload(workload: Obj, snapshot: Snapshot, verb: str) -> Forecast:
         return Forecast(_first_pod(attempt, headline), True, Moment.start_of(plan).result())
     first = Moment.start_of(plan).attempt
     story = _first_pod(first, "")
-    fitting = [node for node, verdict in story.verdicts.items() if verdict.fits]
+    fitting = nodes_that_fit(story.verdicts)
     outcome = try_plan(plan, Budget(), find_both=True)
     loop, notes = eviction_loop(workload, snapshot), []
     stuck, is_held_back = outcome.stuck, bool(held_back(first.pod, snapshot))

@@ -4,15 +4,14 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple
 
-from schedlab.explain.attempt import SchedulingAttempt
+from schedlab.explain.attempt import SchedulingAttempt, scheduler_message
 from schedlab.explain.explanation import Cause, Explanation, Stuck
 from schedlab.explain.filtering import attempt_for, reasons_against, verdicts_in
 from schedlab.explain.phrases import title_of
 from schedlab.explain.plugins.volume_binding import stuck_claims
 from schedlab.explain.rollout import plan_for
-from schedlab.explain.stories.evictions import eviction_loop
 from schedlab.explain.stories.evidence import Evidence
-from schedlab.explain.stories.refused import refusal_notes
+from schedlab.explain.stories.missing_pods import eviction_loop, refusal_notes
 from schedlab.explain.stories.unplaced import held_back, provisioning
 from schedlab.explain.stories.workloads import lingering_pod, stuck_pod
 from schedlab.explain.verdict import Verdict, closest_group, closest_sentences
@@ -20,7 +19,6 @@ from schedlab.rules.census import nominated_node
 from schedlab.rules.kubelet import REJECTED
 from schedlab.rules.objects import (
     Obj,
-    condition,
     controller_of,
     dig,
     is_terminating,
@@ -156,14 +154,11 @@ def _about_pods(subject: Obj, pods: list[Obj], evidence: Evidence, *, is_close: 
         return _Finding(_Category.IGNORED, _capitalised(reason))
     if node := nominated_node(pod):
         return _Finding(_Category.NOMINATED, f"Pods are leaving {node} for it.")
-    if (
-        is_close
-        and subject["kind"] == "StatefulSet"
-        and plan_for(subject, evidence.snapshot).to_delete
-    ):
+    is_stateful = subject["kind"] == "StatefulSet"
+    if is_close and is_stateful and plan_for(subject, evidence.snapshot).to_delete:
         return _Finding(_Category.OLD_TEMPLATE, f"Delete {name_of(pod)}, or it is never replaced.")
     found = _closer_look(attempt_for(pod, evidence.snapshot)) if is_close else None
-    message = condition(pod, "PodScheduled").get("message", "").partition(". ")[0]
+    message = scheduler_message(pod).partition(". ")[0]
     said = (
         f"The scheduler says: {message}" if message else "The scheduler has given no verdict on it."
     )

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from schedlab.explain.attempt import SchedulingAttempt
-from schedlab.explain.claims import claims_of, lacks_volume
+from schedlab.explain.claims import claims_of, lacks_volume, where_is
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.filtering import attempt_for, verdicts_in
 from schedlab.explain.scores import read_scores, was_last_refused, was_scheduled, why_chosen
@@ -12,7 +12,6 @@ from schedlab.explain.stories.evidence import Evidence
 from schedlab.explain.stories.gone import victims_of
 from schedlab.explain.stories.remedies import pod_remedy
 from schedlab.explain.stories.unplaced import caveat_notes, explain_pending, os_notes, with_caveats
-from schedlab.explain.volume_hints import where_is
 from schedlab.rules.kubelet import REJECTED, STOPPED_BY_KUBELET, unmet_gates
 from schedlab.rules.objects import (
     Obj,
@@ -29,12 +28,7 @@ from schedlab.rules.objects import (
     scheduler_of,
     status_of,
 )
-from schedlab.rules.taints import (
-    eviction_taint,
-    format_taint,
-    seconds_until_eviction,
-    untolerated,
-)
+from schedlab.rules.taints import eviction_taint, format_taint, seconds_until_eviction, untolerated
 from schedlab.rules.volumes import reaches
 from schedlab.wording import counted, did_you_mean, listed
 

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from schedlab.explain.claims import claims_of
+from schedlab.explain.filtering import POD_PLUGINS, verdicts_in
 from schedlab.explain.fixes import (
     daemon_fix,
     fix_yaml,
@@ -9,12 +11,22 @@ from schedlab.explain.fixes import (
     workload_fix,
     workload_fix_yaml,
 )
-from schedlab.explain.fixes.steps import is_welcome, reserved_nodes
-from schedlab.explain.rollout import Budget, plan_for, shortage_note, try_plan
+from schedlab.explain.fixes.search import is_welcome, reserved_nodes
+from schedlab.explain.rollout import Budget, plan_for, try_plan
+from schedlab.explain.rollout.trial import Moment
 from schedlab.explain.stories.evidence import Evidence, is_stand_in
-from schedlab.rules.objects import Obj, controller_of, name_of
+from schedlab.explain.verdict import Reason
+from schedlab.rules.census import repelling_terms
+from schedlab.rules.layout import HOSTNAME, ZONE
+from schedlab.rules.objects import Obj, controller_of, labels_of, name_of
+from schedlab.rules.selectors import selects
 from schedlab.rules.snapshot import Snapshot
-from schedlab.wording import listed
+from schedlab.rules.volumes import can_provision, claim_names, matching_volumes
+from schedlab.wording import counted, listed
+
+# The plugins that can accept some replicas on a node, and then refuse more.
+_FILLING = POD_PLUGINS | {"VolumeBinding"}
+_PLACES = {HOSTNAME: "host", ZONE: "zone"}
 
 
 class Remedy(NamedTuple):
@@ -65,3 +77,64 @@ def _stale_notes(workload: Obj, stale: list[Obj]) -> list[str]:
         f"{names} came from an older template. A StatefulSet waits for a Pending pod, and does "
         "not replace it. You must delete it. The list of nodes is for the old template."
     ]
+
+
+def shortage_note(stuck: Moment) -> str:
+    """Return a note such as "4 replicas, 3 hosts: ...", or "" if not even one pod has a place."""
+    if not stuck.running:
+        return ""
+    wanted = counted(stuck.plan.wanted, "replica")
+    if stuck.refusal:
+        return f"{wanted}, quota for {stuck.running}."
+    if note := _too_few_volumes(stuck):
+        return f"{wanted}, {note}"
+    full = {
+        name: verdict.reasons
+        for name, verdict in verdicts_in(stuck.attempt).items()
+        if verdict.reasons and verdict.plugins <= _FILLING
+    }
+    reasons = [reason for found in full.values() for reason in found]
+    return f"{wanted}, {_what_is_short(stuck, list(full), reasons)}" if full else ""
+
+
+def _too_few_volumes(stuck: Moment) -> str:
+    """Count the volumes in a note, if each replica needs its own and there are too few."""
+    is_last = len(stuck.placed) + 1 >= len(stuck.plan.new)
+    shared = [] if is_last else claim_names(stuck.plan.new[-1])
+    for claim in claims_of(stuck.attempt):
+        is_open = claim.object and not claim.volume and claim.name not in shared
+        if is_open and claim.is_known and not can_provision(claim.storage_class):
+            volumes = matching_volumes(claim.object, stuck.snapshot.persistentvolumes)
+            count = stuck.running + len(volumes)
+            if count < stuck.plan.wanted:
+                return f"{counted(count, 'volume')}: each replica needs one of its own."
+    return ""
+
+
+def _what_is_short(stuck: Moment, nodes: list[str], reasons: list[Reason]) -> str:
+    pod, plugins = stuck.attempt.pod, {reason.plugin for reason in reasons}
+    room = f"room for {stuck.running}"
+    for term in repelling_terms(pod) if "InterPodAffinity" in plugins else ():
+        key = term["topologyKey"]
+        places = {labels_of(stuck.snapshot.nodes_by_name[name]).get(key) for name in nodes}
+        if selects(term.get("labelSelector"), labels_of(pod)) and len(places) < stuck.plan.wanted:
+            noun = _PLACES.get(key, f"{key} value")
+            count = counted(max(len(places), stuck.running), noun)
+            return f"{count}: the anti-affinity allows one replica in each."
+    if plugins == {"NodePorts"}:
+        return f"{counted(stuck.running, 'host')}: each replica needs the host port to itself."
+    if "VolumeRestrictions" in plugins:
+        return "1 claim: ReadWriteOncePod lets one pod use it."
+    causes = dict.fromkeys(filter(None, map(_cause, reasons)))
+    return f"{room}: the rest are held back by {listed(causes)}." if causes else f"{room}."
+
+
+def _cause(reason: Reason) -> str:
+    if reason.plugin == "NodeResourcesFit":
+        return "the limit on pods" if reason.key == "pods" else f"a lack of {reason.key}"
+    return {
+        "PodTopologySpread": "the spread constraint",
+        "InterPodAffinity": "rules between pods",
+        "NodePorts": "host ports",
+        "VolumeBinding": "their volumes",
+    }.get(reason.plugin, "")

@@ -2,7 +2,13 @@
 
 from dataclasses import replace
 
-from schedlab.explain.attempt import SchedulingAttempt, absent_scheduler, may_preempt, priority_of
+from schedlab.explain.attempt import (
+    SchedulingAttempt,
+    absent_scheduler,
+    may_preempt,
+    priority_of,
+    scheduler_message,
+)
 from schedlab.explain.caveats import caveats, missing_from_dump
 from schedlab.explain.claims import claims_of
 from schedlab.explain.explanation import Explanation
@@ -10,16 +16,10 @@ from schedlab.explain.filtering import attempt_for, nodes_freed_by_eviction, ver
 from schedlab.explain.plugins.volume_binding import stuck_claims
 from schedlab.explain.stories.evidence import Evidence
 from schedlab.explain.stories.remedies import Remedy, pod_remedy
+from schedlab.explain.verdict import nodes_that_fit
 from schedlab.rules.census import nominated_node
 from schedlab.rules.kubelet import OS_LABEL, os_mismatches
-from schedlab.rules.objects import (
-    DEFAULT_SCHEDULER,
-    Obj,
-    condition,
-    dig,
-    is_pinned,
-    name_of,
-)
+from schedlab.rules.objects import DEFAULT_SCHEDULER, Obj, condition, dig, is_pinned, name_of
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.volumes import selected_node
 from schedlab.wording import did_you_mean, listed_nodes, quoted
@@ -29,12 +29,12 @@ def explain_pending(pod: Obj, evidence: Evidence) -> Explanation:
     snapshot = evidence.snapshot
     attempt = attempt_for(pod, snapshot)
     by_node = verdicts_in(attempt)
-    fitting = [node for node, verdict in by_node.items() if verdict.fits]
+    fitting = nodes_that_fit(by_node)
     remedy = Remedy("", []) if nominated_node(pod) else pod_remedy(pod, evidence)
     story = Explanation(
         headline=f"{name_of(pod)} is Pending: {_why_pending(attempt, fitting)}",
         verdicts=by_node,
-        scheduler_message=condition(pod, "PodScheduled").get("message", ""),
+        scheduler_message=scheduler_message(pod),
         fix=remedy.fix,
         notes=remedy.notes
         + caveat_notes(attempt)
@@ -114,11 +114,9 @@ def preemption_notes(pod: Obj, snapshot: Snapshot) -> list[str]:
 
 def _why_pending(attempt: SchedulingAttempt, fitting: list[str]) -> str:
     pod = attempt.pod
-    if (
-        reason := held_back(pod, attempt.snapshot)
-        or claim_fault(attempt)
-        or (fitting and provisioning(attempt))
-    ):
+    if reason := held_back(pod, attempt.snapshot) or claim_fault(attempt):
+        return reason
+    if fitting and (reason := provisioning(attempt)):
         return reason
     if node := nominated_node(pod):
         return f"it has preempted pods on {node}, and waits for them to go."

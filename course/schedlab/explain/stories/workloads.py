@@ -1,19 +1,21 @@
-"""A Deployment, StatefulSet, ReplicaSet, Job or CronJob that exists."""
+"""Explains a workload that exists."""
 
 from dataclasses import replace
 
 from schedlab.explain.admission import refusal
+from schedlab.explain.attempt import scheduler_message
+from schedlab.explain.daemons import daemon_pod, daemon_verdicts
 from schedlab.explain.explanation import Explanation
-from schedlab.explain.filtering import attempt_for, verdicts_in
+from schedlab.explain.filtering import attempt_for, reasons_against, verdicts_in
+from schedlab.explain.fixes import daemon_fix
 from schedlab.explain.phrases import title_of
 from schedlab.explain.rollout import Budget, plan_for, try_plan
-from schedlab.explain.stories.daemons import explain_daemonset
-from schedlab.explain.stories.evictions import eviction_loop, repeated_evictions
 from schedlab.explain.stories.evidence import Evidence, is_stand_in
+from schedlab.explain.stories.missing_pods import eviction_loop, refusal_notes, repeated_evictions
 from schedlab.explain.stories.pods import explain_pod
-from schedlab.explain.stories.refused import refusal_notes
 from schedlab.explain.stories.remedies import Remedy, workload_remedy
 from schedlab.explain.stories.unplaced import caveat_notes, with_caveats
+from schedlab.explain.verdict import Verdict
 from schedlab.rules.kubelet import unmet_gates
 from schedlab.rules.objects import (
     Obj,
@@ -21,6 +23,7 @@ from schedlab.rules.objects import (
     controller_of,
     dig,
     is_active,
+    is_finished,
     is_terminating,
     name_of,
     node_of,
@@ -28,7 +31,7 @@ from schedlab.rules.objects import (
     template_pod,
 )
 from schedlab.rules.snapshot import Snapshot
-from schedlab.rules.workloads import current_replica_set, has_ended, wanted_pods
+from schedlab.rules.workloads import current_replica_set, daemon_target, has_ended, wanted_pods
 from schedlab.wording import counted, listed_nodes, natural
 
 _LATER_RUNS = {
@@ -173,3 +176,34 @@ def _meaning(
         if try_plan(unhindered, Budget()).always_ends:
             note += " But they are what is in its way."
     return [note]
+
+
+def explain_daemonset(daemonset: Obj, pods: list[Obj], evidence: Evidence) -> Explanation:
+    snapshot = evidence.snapshot
+    by_node = daemon_verdicts(daemonset, snapshot)
+    served = {node_of(pod) for pod in pods if node_of(pod) and not is_finished(pod)}
+    unwanted = [node for node, verdict in by_node.items() if not verdict.fits]
+    headline = (
+        f"{title_of(daemonset)} has a pod on {len(served)} of {counted(len(by_node), 'node')}."
+    )
+    if skipped := [node for node in unwanted if node not in served]:
+        headline += f" It skips {listed_nodes(skipped)}."
+    notes = refusal_notes(daemonset, evidence)
+    if kept := [node for node in unwanted if node in served]:
+        names = listed_nodes(kept)
+        notes.append(f"It would make no new pod for {names}. NoSchedule spares an old one.")
+    waiting = {daemon_target(pod): pod for pod in pods if not node_of(pod)}
+    waiting = {node: waiting[node] for node in by_node if node in waiting}
+    for node, pod in waiting.items():
+        by_node[node] = Verdict(reasons_against(pod, snapshot, node))
+    if waiting:
+        headline += f" A pod is Pending for {listed_nodes(waiting)}."
+    attempt = attempt_for(daemon_pod(daemonset), snapshot)
+    story = Explanation(
+        headline=headline,
+        verdicts=by_node,
+        scheduler_message=scheduler_message(next(iter(waiting.values()), {})),
+        fix=daemon_fix(daemonset, snapshot),
+        notes=notes + caveat_notes(attempt),
+    )
+    return with_caveats(story, attempt)

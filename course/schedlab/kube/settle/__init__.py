@@ -19,7 +19,7 @@ from schedlab.kube.settle.volumes import held_for, steps_of_volumes
 from schedlab.kube.settle.wakeups import Wakeups
 from schedlab.kube.settle.workloads import is_at_work
 from schedlab.kube.snapshots import completed, nodes_and_pods, take_snapshot
-from schedlab.kubelet.mounts import mount_failure, mounted_claims
+from schedlab.kubelet.admission import mount_failure, mounted_claims
 from schedlab.polling import poll
 from schedlab.rules.kubelet import unmet_gates
 from schedlab.rules.layout import SILENT

@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import suppress
 
 from schedlab.api import Api, Refused, paths
-from schedlab.explain.admission.quotas import covers
+from schedlab.explain.admission.refusals import covers
 from schedlab.rules.objects import Obj, dig, is_finished, namespace_of, version_of
 from schedlab.rules.requests import amount, limits_of, requests_of
 from schedlab.rules.snapshot import Snapshot

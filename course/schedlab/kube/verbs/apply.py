@@ -6,7 +6,7 @@ import re
 from schedlab.api import Api, Refused, paths
 from schedlab.errors import InputError
 from schedlab.explain.admission import admitted
-from schedlab.explain.admission.quotas import quota_refusals
+from schedlab.explain.admission.refusals import quota_refusals
 from schedlab.kube.connection import Connection
 from schedlab.kube.settle.quotas import Recounts
 from schedlab.kube.settle.wakeups import touch

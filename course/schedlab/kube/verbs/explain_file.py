@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from schedlab.api import Refused, paths
 from schedlab.errors import InputError
-from schedlab.explain.stories.refused import quote
+from schedlab.explain.stories.missing_pods import quote
 from schedlab.kube.connection import Connection
 from schedlab.kube.targets import Target
 from schedlab.kube.verbs.apply import merge_patch

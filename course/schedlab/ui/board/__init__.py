@@ -1,18 +1,14 @@
 """The board: a live view of the cluster, with controls."""
 
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from schedlab.kube.cluster import Cluster
 from schedlab.ui.notebook import context, is_run_by_nbgrader
 from schedlab.ui.picture import picture_html
 
-__all__ = ["board"]
-
-
-class _Board(Protocol):
-    def close(self) -> None:
-        """Stop following the cluster."""
+if TYPE_CHECKING:
+    from schedlab.ui.board.live import LiveBoard
 
 
 class _Picture:
@@ -31,7 +27,7 @@ class _Picture:
         """There is nothing to stop."""
 
 
-_latest: dict[Path, _Board] = {}
+_latest: dict[Path, "LiveBoard"] = {}
 _docks = False
 
 
@@ -47,7 +43,7 @@ def ensure_board(cluster: Cluster) -> None:
         board(cluster)
 
 
-def board(cluster: Cluster) -> _Board:
+def board(cluster: Cluster) -> "LiveBoard | _Picture":
     """A live view of the cluster, with controls. Put it on the last line of a cell.
 
     It follows the cluster until you `close()` it or draw another. In a lab it docks beside

@@ -184,8 +184,7 @@ class Controls:
         return node_steps.untaint(nodes, taint)
 
     def _drain_form(self) -> Form:
-        names = "ignore_daemonsets delete_emptydir_data force disable_eviction dry_run"
-        ticks = {name: _tick(name.replace("_", "-")) for name in names.split()}
+        ticks = {name: _tick(name.replace("_", "-")) for name in node_steps.DRAIN_FLAGS}
         grace = _text("Grace period", example="30", size="short")
         selector = _text("Pod selector", example="app=web")
         return Form(

@@ -5,8 +5,8 @@ import time
 from schedlab.rules.objects import Obj, condition, dig, name_of, uid_of
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import taints_of
-from schedlab.ui.board.timeline import seconds_of
-from schedlab.ui.picture_cards import Cards
+from schedlab.ui.board.feed import seconds_of
+from schedlab.ui.picture import Cards
 
 
 class Countdowns:

@@ -1,6 +1,8 @@
 """The live board. It joins the watches, the controls and the panes, and owns their threads."""
 
+import threading
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import ipywidgets as widgets
@@ -8,23 +10,24 @@ from IPython.display import display
 
 from schedlab.errors import SchedlabError
 from schedlab.kube.cluster import Cluster
+from schedlab.rules.snapshot import Snapshot
 from schedlab.ui.banner import read_banner
 from schedlab.ui.board import node_steps, pod_steps
 from schedlab.ui.board.controls import Controls, styled
 from schedlab.ui.board.countdown import Countdowns
-from schedlab.ui.board.dock import Dock
 from schedlab.ui.board.feed import Feed
-from schedlab.ui.board.inspector import Inspector
-from schedlab.ui.board.pane import Click, Pane, panels
+from schedlab.ui.board.pane import Click, Dock, Pane, panels
 from schedlab.ui.board.step import Step
 from schedlab.ui.board.threads import Repeater, Worker
-from schedlab.ui.picture import live_cards_html, picture_html
-from schedlab.ui.picture_cards import cards_of
+from schedlab.ui.explanation import explanation_html
+from schedlab.ui.picture import cards_of, live_cards_html, picture_html
 
 # The pause between paints. A burst of changes costs the browser at most 20 updates a second.
 _REST_SECONDS = 0.05
 # The banner is a file that any kernel may write, so it is polled.
 _BANNER_SECONDS = 0.2
+# The pause between explanations of the open pod.
+_EXPLAIN_SECONDS = 0.3
 
 
 class LiveBoard:
@@ -159,3 +162,51 @@ def _close_tree(widget: Any) -> None:
     parts = [getattr(widget, name, None) for name in ("layout", "style", "feed")]
     for part in filter(None, [*getattr(widget, "children", ()), *parts]):
         _close_tree(part)
+
+
+class Inspector:
+    """Explains the pod that was clicked, and keeps that current while it is open."""
+
+    def __init__(self, cluster: Cluster, pane: Pane, on_change: Callable[[], None]) -> None:
+        # The inspector runs unprompted, so it must never start a cluster.
+        self._cluster = Cluster(cluster.connection.home, revives=False)
+        self._pane, self._on_change = pane, on_change
+        self._lock = threading.Lock()
+        self._seen: Snapshot | None = None
+        self._explainer = Repeater("explain", self._explain, _EXPLAIN_SECONDS)
+        self.pod: tuple[str, str] | None = None
+        pane.html = panels().unasked()
+
+    def open(self, namespace: str, name: str) -> None:
+        with self._lock:
+            if self.pod != (namespace, name):
+                self.pod = (namespace, name)
+                self._pane.html = panels().why(name, namespace, text="Asking the cluster …")
+        self._explainer.wake()
+        self._on_change()
+
+    def dismiss(self) -> None:
+        with self._lock:
+            self.pod, self._pane.html = None, panels().unasked()
+        self._on_change()
+
+    def follow(self, snapshot: Snapshot) -> None:
+        if snapshot != self._seen:
+            self._seen = snapshot
+            self._explainer.wake()
+
+    def stop(self) -> None:
+        self._explainer.stop()
+
+    def _explain(self) -> None:
+        if not (pod := self.pod):
+            return
+        namespace, name = pod
+        try:
+            explanation = self._cluster.explain(f"pod/{name}", namespace=namespace)
+            html = panels().why(name, namespace, html=explanation_html(explanation))
+        except SchedlabError as error:
+            html = panels().why(name, namespace, text=str(error))
+        with self._lock:
+            if self.pod == pod:
+                self._pane.html = html

@@ -8,7 +8,7 @@ import ipywidgets as widgets
 
 from schedlab.errors import InputError
 from schedlab.rules.layout import CONTROL_PLANE
-from schedlab.ui.picture_cards import ROOMY_NODES
+from schedlab.ui.picture import ROOMY_NODES
 from schedlab.wording import did_you_mean, listed_nodes, natural, node_ranges
 
 

@@ -3,11 +3,19 @@
 import textwrap
 
 from schedlab.errors import InputError
+from schedlab.explain.phrases import kubectl
 from schedlab.kube.verbs.syntax import parse_labels, parse_taint, words
-from schedlab.ui.board.step import Step, client_code, kubectl, literal, long_literal, operand
+from schedlab.ui.board.step import Step, client_code, literal, long_literal, operand
 from schedlab.wording import FEW_NODES
 
 DRAIN_SECONDS = 20
+DRAIN_FLAGS = {
+    "ignore_daemonsets": "--ignore-daemonsets",
+    "delete_emptydir_data": "--delete-emptydir-data",
+    "force": "--force",
+    "disable_eviction": "--disable-eviction",
+    "dry_run": "--dry-run=client",
+}
 
 
 def _each(nodes: list[str]) -> str:
@@ -91,26 +99,16 @@ def _set_cordon(nodes: list[str], cordoned: bool) -> list[str]:
 
 
 def drain(
-    nodes: list[str],
-    *,
-    ignore_daemonsets: bool = False,
-    delete_emptydir_data: bool = False,
-    force: bool = False,
-    disable_eviction: bool = False,
-    dry_run: bool = False,
-    grace_period: int | None = None,
-    pod_selector: str = "",
+    nodes: list[str], *, grace_period: int | None = None, pod_selector: str = "", **switches: bool
 ) -> Step:
-    flags = {
-        "--ignore-daemonsets": ignore_daemonsets,
-        "--delete-emptydir-data": delete_emptydir_data,
-        "--force": force,
-        "--disable-eviction": disable_eviction,
-        "--dry-run=client": dry_run,
-        f"--grace-period={grace_period}": grace_period is not None,
-        f"--pod-selector={pod_selector}": bool(pod_selector),
-        f"--timeout={DRAIN_SECONDS}s": True,
-    }
+    """Return a step that drains the nodes. `switches` are named as in DRAIN_FLAGS."""
+    on = dict.fromkeys(DRAIN_FLAGS, False) | switches
+    flags = [flag for name, flag in DRAIN_FLAGS.items() if on[name]]
+    if grace_period is not None:
+        flags.append(f"--grace-period={grace_period}")
+    if pod_selector:
+        flags.append(f"--pod-selector={pod_selector}")
+    dry_run, removal = on["dry_run"], _removal(on["disable_eviction"], grace_period)
     selector = f", label_selector={literal(pod_selector)}" if pod_selector else ""
     listing = "    print([pod.name for pod in leaving])"
     python = client_code(
@@ -123,24 +121,16 @@ def drain(
         _each(nodes),
         "    leaving = []",
         "    for pod in pods_on(name):",
-        *_drain_rules(ignore_daemonsets, delete_emptydir_data, force),
+        *_drain_rules(on["ignore_daemonsets"], on["delete_emptydir_data"], on["force"]),
         "        leaving.append(pod.metadata)",
-        *([listing] if dry_run else _until_gone(_removal(disable_eviction, grace_period))),
+        *([listing] if dry_run else _until_gone(removal)),
         waits=not dry_run,
     )
     return Step(
         lambda cluster: cluster.drain(
-            nodes,
-            ignore_daemonsets=ignore_daemonsets,
-            delete_emptydir_data=delete_emptydir_data,
-            force=force,
-            disable_eviction=disable_eviction,
-            dry_run=dry_run,
-            grace_period=grace_period,
-            pod_selector=pod_selector,
-            timeout=DRAIN_SECONDS,
+            nodes, grace_period=grace_period, pod_selector=pod_selector, timeout=DRAIN_SECONDS, **on
         ),
-        kubectl("drain", *nodes, *(flag for flag, is_on in flags.items() if is_on)),
+        kubectl("drain", *nodes, *flags, f"--timeout={DRAIN_SECONDS}s"),
         python,
         is_slow=True,
     )

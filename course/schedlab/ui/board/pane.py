@@ -1,4 +1,4 @@
-"""A region of the board: HTML from the kernel, patched into the page, and clicks sent back."""
+"""The board's own widgets: its panes, and the dock that moves it beside the notebook."""
 
 import re
 import time
@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 import anywidget
+import ipywidgets as widgets
 import traitlets
 
 from schedlab.ui.assets import asset, template
@@ -34,6 +35,8 @@ def panels() -> Any:
 
 
 class Pane(anywidget.AnyWidget):
+    """A region of the board: HTML from the kernel, patched into the page, and clicks sent back."""
+
     _esm = asset("board/pane.js")
     _css = "\n".join([picture_css(), asset("board/board.css"), asset("board/controls.css")])
 
@@ -61,3 +64,21 @@ class Pane(anywidget.AnyWidget):
         # A page that has just loaded may have missed an update, and its clock may differ from ours.
         self.feed.send({"now": time.time()})
         self.feed.send_state("value")
+
+
+class Dock(anywidget.AnyWidget):
+    """Docks a board. A cell shows `holder`, which holds the board until a page has docked it."""
+
+    _esm = asset("board/dock.js")
+    _css = asset("board/dock.css")
+
+    board_id = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, board: Any) -> None:
+        super().__init__(board_id=board.model_id)
+        self._board = board
+        self.holder = widgets.VBox([self, board]).add_class("slb-holder")
+        self.on_msg(self._receive)
+
+    def _receive(self, dock: object, message: dict[str, bool], buffers: object) -> None:
+        self.holder.children = [self] if message.get("isDocked") else [self, self._board]

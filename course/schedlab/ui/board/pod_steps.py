@@ -1,26 +1,26 @@
 """The steps that make, scale and remove pods."""
 
+import re
 from collections.abc import Collection
 
 from schedlab.errors import InputError
+from schedlab.explain.phrases import kubectl
 from schedlab.kube.cluster import Cluster
 from schedlab.kube.verbs.apply import dry_run
 from schedlab.kube.verbs.run import manifest_to_run
 from schedlab.kube.verbs.syntax import parse_toleration
 from schedlab.manifests import read_manifest
 from schedlab.manifests.scalars import to_yaml
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import Obj, name_of, namespace_of, node_of
 from schedlab.rules.snapshot import Snapshot
-from schedlab.ui.board.step import Step, client_code, kubectl, literal, long_literal, operand
+from schedlab.ui.board.step import Step, client_code, literal, long_literal, operand
 
-# Each kind that can be deleted, with the client's API and its name there.
+# Each kind that the board can delete, with the client's API and its snake_case name there.
 _KINDS = {
-    "pod": ("core", "pod"),
-    "deployment": ("apps", "deployment"),
-    "daemonset": ("apps", "daemon_set"),
-    "statefulset": ("apps", "stateful_set"),
-    "job": ("batch", "job"),
+    name.lower(): (KINDS[name].group or "core", re.sub(r"\B([A-Z])", r"_\1", name).lower())
+    for name in ("Pod", "Deployment", "DaemonSet", "StatefulSet", "Job")
 }
 _FORCE = ["--force", "--grace-period=0"]
 

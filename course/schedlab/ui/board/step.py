@@ -1,7 +1,6 @@
 """One action, three ways: done by the board, as kubectl, and as `kubernetes` client code."""
 
 import json
-import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -24,10 +23,6 @@ class Step:
         """The command as a notebook cell. After `!`, IPython would evaluate `{x}` and `$x`."""
         is_plain = self.shell.isprintable() and not set(self.shell) & set("{}$")
         return f"!{self.shell}" if is_plain else f"%%bash\n{self.shell}"
-
-
-def kubectl(*arguments: str) -> str:
-    return shlex.join(["kubectl", *arguments])
 
 
 def operand(text: str) -> str:

@@ -1,16 +1,19 @@
-"""The client's errors, and forgotten quotes: a sentence, in place of a page of traceback."""
+"""Shortens the official client's output in a notebook: tracebacks, and the repr of a model."""
 
 import json
 import re
+from html import escape
 from types import TracebackType
 from typing import Any
 
 from kubernetes import client
 from kubernetes.client.exceptions import ApiException
 
+from schedlab.manifests.python_objects import is_model
 from schedlab.wording import did_you_mean
 
 _IS_TEXT = re.compile(r"node\d+|controlplane|Pending|Running|Failed|(Prefer)?NoSchedule|NoExecute")
+_MOST_LINES = 20
 
 
 def shorten_client_errors(shell: Any) -> None:
@@ -52,3 +55,18 @@ def _complaint(title: str, problem: dict[str, Any]) -> str:
     if problem["type"] == "missing":
         return f"{title} needs {field}."
     return f"{title}, {field}: {problem['msg']}, not {repr(problem['input'])[:80]}."
+
+
+def fold_client_models(shell: Any) -> None:
+    # By name, since to import pydantic is slow.
+    formatter = shell.display_formatter.formatters["text/html"]
+    formatter.for_type_by_name("pydantic.main", "BaseModel", _folded)
+
+
+def _folded(model: Any) -> str | None:
+    if not is_model(model) or (text := repr(model)).count("\n") < _MOST_LINES:
+        return None
+    name = getattr(getattr(model, "metadata", None), "name", "")
+    title = f"{type(model).__name__} {name}".strip()
+    summary = f"<summary>{escape(title)}: click to see its fields</summary>"
+    return f"<details>{summary}<pre>{escape(text)}</pre></details>"
