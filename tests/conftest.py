@@ -13,7 +13,7 @@ from schedlab.backends import lifecycle
 from schedlab.backends.embedded.flags import FRUGAL
 from schedlab.backends.home import Home
 from schedlab.backends.programs import tools
-from schedlab.backends.spec import DEFAULT_WORKERS
+from schedlab.backends.spec import ClusterSpec
 from schedlab.kube.cluster import Cluster
 
 pytest_plugins = ["tests.cluster_marker"]
@@ -78,7 +78,7 @@ def shared_home(_away_from_the_users_cluster):
 @pytest.fixture
 def cluster(shared_home):
     """The shared cluster, as new. It is the default home's, so commands reach it too."""
-    is_new = lifecycle.up(shared_home, workers=DEFAULT_WORKERS)
+    is_new = lifecycle.up(shared_home, ClusterSpec())
     cluster = Cluster(shared_home)
     if not is_new:
         cluster.reset()

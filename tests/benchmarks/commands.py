@@ -14,6 +14,7 @@ from nbgrader.converters import GenerateAssignment
 
 from schedlab.backends import lifecycle
 from schedlab.backends.home import Home
+from schedlab.backends.spec import ClusterSpec
 from schedlab_grader.classroom.assignment import LabAssignment
 from schedlab_grader.classroom.course import open_course
 from schedlab_grader.classroom.digests import folder_digest
@@ -57,7 +58,7 @@ def time_drills():
     times = {"start": [], "hint": [], "solution": [], "check": []}
     with lifecycle.private_folder() as folder:
         home = Home(folder)
-        lifecycle.up(home, workers=6, temporary=True)
+        lifecycle.up(home, ClusterSpec(workers=6), temporary=True)
         for one in drills(Path.cwd()):
             times["start"].append(seconds(drill, home, "start", one.exercise.id, "--seed", 1))
             times["hint"].append(seconds(drill, home, "hint"))

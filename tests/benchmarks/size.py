@@ -7,6 +7,7 @@ from pathlib import Path
 
 from schedlab.backends import lifecycle
 from schedlab.backends.home import Home
+from schedlab.backends.spec import ClusterSpec
 from schedlab.kube.cluster import Cluster
 from tests.benchmarks.cluster import idle, timed
 
@@ -14,9 +15,9 @@ SIZES = (6, 30, 200)
 
 
 def there_and_back(home, workers):
-    grow = timed(lambda: lifecycle.up(home, "embedded", workers))
+    grow = timed(lambda: lifecycle.up(home, ClusterSpec("embedded", workers)))
     reset = timed(Cluster(home).reset)
-    return grow, reset, timed(lambda: lifecycle.up(home, "embedded", 3))
+    return grow, reset, timed(lambda: lifecycle.up(home, ClusterSpec("embedded", 3)))
 
 
 def main():
@@ -24,12 +25,12 @@ def main():
         home = Home(Path(folder))
         os.environ.update(SCHEDLAB_HOME=folder, SCHEDLAB_OWNER=str(os.getpid()))
         try:
-            lifecycle.up(home, "embedded", 3)
+            lifecycle.up(home, ClusterSpec("embedded", 3))
             for workers in SIZES:
                 runs = [there_and_back(home, workers) for _ in range(3)]
                 grow, reset, shrink = map(statistics.median, zip(*runs, strict=True))
                 print(f"{workers} workers: grow {grow:.2f}, reset {reset:.2f}, shrink {shrink:.2f}")
-            lifecycle.up(home, "embedded", SIZES[-1])
+            lifecycle.up(home, ClusterSpec("embedded", SIZES[-1]))
             Cluster(home).reset()
             idle(home)
         finally:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from schedlab.backends import lifecycle
+from schedlab.backends.spec import ClusterSpec
 from schedlab_grader.drills.bank import drills
 from schedlab_grader.notebooks.source import all_labs, all_topics
 from tests.commands import schedlab
@@ -93,5 +94,5 @@ def solve_each(home, keys):
 @pytest.mark.kind
 @pytest.mark.long
 def test_every_drill_on_kind(own_home):
-    lifecycle.up(own_home, "kind", 6)
+    lifecycle.up(own_home, ClusterSpec("kind", 6))
     assert solve_each(own_home, BANK) == {}

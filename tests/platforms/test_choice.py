@@ -53,7 +53,7 @@ def test_a_platform_is_refused_before_any_download(
     with pytest.raises(SchedlabError, match=advice) as refusal:
         CliRunner().invoke(install.app, options, catch_exceptions=False)
     with pytest.raises(SchedlabError, match=advice):
-        lifecycle.up(Home(tmp_path / "home"), backend)
+        lifecycle.up(Home(tmp_path / "home"), backend=backend)
     diagnosis = CliRunner().invoke(doctor.app, options)
     assert (diagnosis.exit_code, str(refusal.value) in diagnosis.stdout) == (1, True)
     assert not cache.exists()

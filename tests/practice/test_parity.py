@@ -21,7 +21,7 @@ class Student:
         self._kernel, self._path, self._notebook = kernel, path, build_notebook(lab)
         self._deleted = []
         self._run(
-            opening_code(lab.name, lab.workers).removesuffix("schedlab.board(cluster)"), "open-lab"
+            opening_code(lab.name, lab.spec).removesuffix("schedlab.board(cluster)"), "open-lab"
         )
 
     def work_through(self, key, habit):

@@ -8,6 +8,7 @@ import pytest
 from jupyter_client.manager import run_kernel
 
 from schedlab import WORKERS
+from schedlab.backends.spec import ClusterSpec
 from schedlab.polling import poll
 from schedlab.ui.banner import Banner, read_banner
 from schedlab_grader.notebooks.build import opening_code
@@ -29,7 +30,7 @@ def kernels(shared_home, tmp_path_factory):
 
 
 def opened(run):
-    run(opening_code("01-taints", 3).removesuffix("schedlab.board(cluster)"))
+    run(opening_code("01-taints", ClusterSpec()).removesuffix("schedlab.board(cluster)"))
     return run
 
 
@@ -157,7 +158,7 @@ def test_a_prediction_can_be_changed_and_checked_again(run):
 
 def test_a_leftover_of_a_corrected_patch_is_named(kernels, cluster):
     run, lab = kernels[0], find_lab("08-spread")
-    run(opening_code(lab.name, lab.workers).removesuffix("schedlab.board(cluster)"))
+    run(opening_code(lab.name, lab.spec).removesuffix("schedlab.board(cluster)"))
     right, cell = lab.solution("zones-and-hosts"), "zones-and-hosts-answer"
     run('lab.setup("zones-and-hosts")', "zones-and-hosts-setup")
     run(right.replace("hostname", "hostName"), cell)

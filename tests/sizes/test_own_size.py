@@ -10,6 +10,7 @@ import pytest
 from IPython.core.formatters import DisplayFormatter
 
 from schedlab.backends import lifecycle
+from schedlab.backends.spec import ClusterSpec
 from schedlab_grader import open_lab
 from schedlab_grader.notebooks.source import find_lab
 from tests.commands import run, schedlab, write_guides_lab
@@ -52,7 +53,7 @@ def test_opening_it_and_setting_it_up_each_bring_the_cluster_to_its_size(
     with closing(open_lab(NAME)) as lab:
         assert len(cluster.nodes()) == 7
         lab.setup(EXERCISE)
-        lifecycle.up(cluster.connection.home, workers=3)
+        lifecycle.up(cluster.connection.home, ClusterSpec())
         assert "does not hold this exercise's scene" in shown(lab.check(EXERCISE))
         lab.setup(EXERCISE)
         exec(find_lab(NAME, course).solution(EXERCISE), {"cluster": cluster})

@@ -6,6 +6,7 @@ from schedlab.api import paths
 from schedlab.backends import lifecycle
 from schedlab.backends.baseline import unready
 from schedlab.backends.ledger import Ledger
+from schedlab.backends.spec import ClusterSpec
 from schedlab.kube.reset.admission import pod_obstacle
 from schedlab.polling import poll
 from schedlab.rules.layout import HOSTNAME
@@ -14,7 +15,9 @@ from tests.commands import kubectl, schedlab
 
 
 def resize(cluster, workers):
-    assert not lifecycle.up(cluster.connection.home, workers=workers), "it took a new cluster"
+    assert not lifecycle.up(cluster.connection.home, ClusterSpec(workers=workers)), (
+        "it took a new cluster"
+    )
 
 
 def ready_nodes(cluster):
@@ -109,7 +112,7 @@ def test_a_cluster_that_refuses_nodes_is_replaced_and_a_crashed_one_keeps_its_si
         api.post(f"{paths.ADMISSION}/validatingadmission{plural}", body)
     assert poll(lambda: pod_obstacle(api), 30)
     news = []
-    assert lifecycle.up(home, workers=5, say=news.append)
+    assert lifecycle.up(home, ClusterSpec(workers=5), say=news.append)
     assert "has 3 workers, not 5" in news[0]
 
     resize(cluster, 4)

@@ -22,7 +22,7 @@ def prove_all(
     def prove_one(lab: LabSource) -> list[Proof]:
         home = free.get()
         try:
-            lifecycle.up(home, backend, lab.workers, temporary=True)
+            lifecycle.up(home, lab.spec.on(backend), temporary=True)
             with worker_process() as process:
                 # A lab that has been loaded cannot be sent to another process.
                 return process.submit(prove, LabSource(lab.folder), home, scope).result()

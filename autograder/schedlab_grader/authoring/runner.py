@@ -61,7 +61,7 @@ class Runner:
         config = Config({"HistoryManager": {"enabled": False}})
         ipython_dir = str(cluster.kubeconfig.parent)
         self._shell: Any = InteractiveShell.instance(config=config, ipython_dir=ipython_dir)
-        if error := self._run_cell(opening_code(lab.name, lab.workers)):
+        if error := self._run_cell(opening_code(lab.name, lab.spec)):
             raise ClusterError(f"The lab's first cell failed: {error}")
         self._fresh = dict(self._shell.user_ns)
 

@@ -13,6 +13,7 @@ from nbformat import NotebookNode
 from nbgrader.api import MissingEntry
 
 from schedlab.backends.choice import choose_backend
+from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import InputError
 from schedlab_grader.classroom.course import Course
 from schedlab_grader.classroom.digests import files_digest, text_digest
@@ -105,8 +106,8 @@ class LabAssignment:
         return Exam(self.course.root, self.master.lab) if self.master.is_exam else None
 
     @property
-    def workers(self) -> int:
-        return self.exam.questions.workers if self.exam else self.lab.workers
+    def spec(self) -> ClusterSpec:
+        return self.exam.questions.spec if self.exam else self.lab.spec
 
     @cached_property
     def lab(self) -> LabSource:

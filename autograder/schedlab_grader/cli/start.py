@@ -42,7 +42,7 @@ def start(
     news = _prepare(folder)
 
     home = Home.default()
-    lifecycle.up(home, backend, say=say, step=lambda step: say(f"{step} ..."), owner=os.getpid())
+    lifecycle.up(home, backend=backend, say=say, step=lambda s: say(f"{s} ..."), owner=os.getpid())
     try:
         say(f"Your notebooks are in {folder.absolute()}. Press Ctrl-C here to stop.")
         # Kernels inherit these, so even a cluster that one of them restarts ends with us.

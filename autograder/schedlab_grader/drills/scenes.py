@@ -39,7 +39,7 @@ class Scenes:
         home, record = self._home, self._record
         if not home.is_running():
             say("Starting the practice cluster ...")
-        lifecycle.up(home, workers=exercise.workers, say=say)
+        lifecycle.up(home, exercise.spec, say=say)
         with Attempt(exercise, Cluster(home)) as attempt:
             record.scene, record.cluster = secrets.token_hex(8), str(home.state().get("id"))
             write_atomic(home.scene_file, record.scene)

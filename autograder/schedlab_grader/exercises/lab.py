@@ -29,7 +29,7 @@ class Exercise:
     check: Callable[[Expect], None]
     # For a prediction: the experiment that is run once the student has committed to an answer.
     trial: Callable[[Cluster], None] | None
-    workers: int = DEFAULT_WORKERS
+    spec: ClusterSpec
     # A drill has these: 1 to 3, and "LAB#Heading".
     level: int = 0
     lesson: str = ""
@@ -45,7 +45,7 @@ class Exercise:
         if self.declared is None:
             return self
         dice = Dice(f"{self.id} {seed}", None if names_of is None else f"{self.id} {names_of}")
-        return _exercise(self.declared, self.id, self.points, self.workers, dice)
+        return _exercise(self.declared, self.id, self.points, self.spec, dice)
 
     def fill(self, text: str) -> str:
         """Fill in this variant's values. A fixed exercise's text is returned as it is."""
@@ -66,7 +66,7 @@ def _filled(key: str, text: str, values: Mapping[str, Any] | None) -> str:
         ) from error
 
 
-def _exercise(declared: type, key: str, points: float, workers: int, dice: Dice) -> Exercise:
+def _exercise(declared: type, key: str, points: float, spec: ClusterSpec, dice: Dice) -> Exercise:
     instance, values = declared(), None
     if hasattr(instance, "draw"):
         try:
@@ -83,7 +83,7 @@ def _exercise(declared: type, key: str, points: float, workers: int, dice: Dice)
         scene=getattr(instance, "scene", lambda cluster: None),
         check=instance.check,
         trial=getattr(instance, "trial", None),
-        workers=workers,
+        spec=spec,
         # From the class, since a draw may use these names for values of its own.
         level=getattr(declared, "level", 0),
         lesson=getattr(declared, "lesson", ""),
@@ -96,7 +96,8 @@ class Lab:
     """A lab's exercises. Give the number of `workers`; the attribute lists their names."""
 
     def __init__(self, *, workers: int = DEFAULT_WORKERS) -> None:
-        self.workers = ClusterSpec(workers=workers).worker_names
+        self.spec = ClusterSpec(workers=workers)
+        self.workers = self.spec.worker_names
         self.exercises: dict[str, Exercise] = {}
 
     def exercise(self, *, points: float, id: str | None = None) -> Callable[[type[T]], type[T]]:
@@ -114,7 +115,7 @@ class Lab:
             if points <= 0 or not hasattr(declared, "check"):
                 raise InputError(f"{name} needs points above 0 and a check(self, expect) method.")
             dice = Dice(f"{key} 0")
-            self.exercises[key] = _exercise(declared, key, points, len(self.workers), dice)
+            self.exercises[key] = _exercise(declared, key, points, self.spec, dice)
             return declared
 
         return register

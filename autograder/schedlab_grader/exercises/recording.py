@@ -32,8 +32,8 @@ def _plain(value: Any) -> Any:
 
 
 class _Recorder:
-    def __init__(self, workers: int) -> None:
-        self.workers = ClusterSpec(workers=workers).worker_names
+    def __init__(self, spec: ClusterSpec) -> None:
+        self.workers = spec.worker_names
         self.steps: list[Step] = []
 
     def __getattr__(self, verb: str) -> Callable[..., Done]:
@@ -55,7 +55,7 @@ class _Recorder:
 
 
 def record_scene(exercise: Exercise) -> list[Step]:
-    recorder = _Recorder(exercise.workers)
+    recorder = _Recorder(exercise.spec)
     try:
         exercise.scene(cast(Cluster, recorder))
     except Exception as error:

@@ -24,8 +24,8 @@ _TRY_AGAIN = "Run the set-up cell again. If that fails too, run `schedlab down` 
 class Session:
     """Sets and judges exercises. It marks its scene as its own, since a cluster may be shared."""
 
-    def __init__(self, exercises: Mapping[str, Exercise], workers: int, cluster: Cluster) -> None:
-        self._exercises, self._workers, self._cluster = exercises, workers, cluster
+    def __init__(self, exercises: Mapping[str, Exercise], cluster: Cluster) -> None:
+        self._exercises, self._cluster = exercises, cluster
         self._home = cluster.connection.home
         self._token = self._cluster_id = ""
         self.attempt: Attempt | None = None
@@ -37,10 +37,10 @@ class Session:
         return self._exercises[key]
 
     def start(self, key: str) -> Attempt:
-        """Bring the cluster to the lab's size, reset it, and set the exercise's scene."""
+        """Bring the cluster to the lab's spec, reset it, and set the exercise's scene."""
         exercise = self.exercise(key)
-        if self._home.spec().workers != self._workers:
-            lifecycle.up(self._home, workers=self._workers, say=tell)
+        if not self._home.spec().serves(exercise.spec):
+            lifecycle.up(self._home, exercise.spec, say=tell)
         attempt = Attempt(exercise, self._cluster)
         self.close()
         self.attempt = attempt
@@ -67,9 +67,9 @@ class Session:
     def was_reset(self) -> bool:
         """Whether the scene has been cleared, with no other scene or cluster in its place."""
         return (
-            bool(self.attempt)
+            self.attempt is not None
             and self._running_cluster() == self._cluster_id
-            and self._home.spec().workers == self._workers
+            and self._home.spec().serves(self.attempt.exercise.spec)
             and not self._home.scene_file.exists()
         )
 

@@ -73,15 +73,15 @@ def _mark(job: Job, marks: Marks, advice: str) -> None:
         write_files(files, job.lab_files)
         if job.paper:
             questions = Questions(files, job.paper.topics)
-            exercises, workers = questions.exercises(job.paper.seed), questions.workers
+            exercises, spec = questions.exercises(job.paper.seed), questions.spec
             tasks = {
                 key: questions.variant(key, job.paper.seed).task_and_starter for key in exercises
             }
         else:
             lab = LabSource(files)
-            exercises, workers, tasks = lab.exercises, lab.workers, {}
+            exercises, spec, tasks = lab.exercises, lab.spec, {}
         require_matching(Notebook(job.master), exercises)
-        with closing(Runtime(folder, job, exercises, workers)) as runtime:
+        with closing(Runtime(folder, job, exercises, spec)) as runtime:
             runtime.open(job.submission.files)
             scenes = Scenes(runtime, marks.notes, advice)
             try:

@@ -33,15 +33,15 @@ _KERNEL_MAIN = "__import__('importlib').import_module('schedlab_grader.sandbox.k
 
 class Runtime:
     def __init__(
-        self, folder: Path, job: Job, exercises: Mapping[str, Exercise], workers: int
+        self, folder: Path, job: Job, exercises: Mapping[str, Exercise], spec: ClusterSpec
     ) -> None:
         settings, hidden = job.settings, job.hidden
         self._home, self._settings = Home(folder), settings
-        self._opening = opening_code(job.master.metadata.schedlab.lab, workers)
-        self._spec = ClusterSpec(choose_backend(settings.backend), workers)
+        self._opening = opening_code(job.master.metadata.schedlab.lab, spec)
+        self._spec = spec.on(choose_backend(settings.backend))
         self._offers_fixes = job.paper is None or job.paper.live_checks
         self.cluster = Cluster(self._home)
-        self.session = Session(exercises, workers, self.cluster)
+        self.session = Session(exercises, self.cluster)
         self._workspace = Workspace(folder / "workspace", hidden, 2 * settings.submission_mib)
         self._sandbox = choose_sandbox().sandbox
         self._limits = Limits(settings.cluster_memory_mib, settings.cluster_disk_mib)
@@ -139,8 +139,7 @@ class Runtime:
         self._kernel = Kernel(self._workspace, self._settings, self._sandbox, self._folders)
         if with_new_cluster:
             lifecycle.down(self._home)
-            backend, workers = self._spec.backend, self._spec.workers
-            lifecycle.up(self._home, backend, workers, temporary=True, limits=self._limits)
+            lifecycle.up(self._home, self._spec, temporary=True, limits=self._limits)
             self._workspace.copy_access_to(self._home)
             self._server = urlsplit(self._home.state()["server"])
         try:

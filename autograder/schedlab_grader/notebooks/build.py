@@ -11,8 +11,9 @@ from typing import Any
 from nbformat import NotebookNode, from_dict
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from schedlab.backends.spec import DEFAULT_WORKERS
+from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import InputError
+from schedlab.rules.layout import WORKERS
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.points import points_text
 from schedlab_grader.notebooks.cells import FORMAT, Cell
@@ -46,8 +47,8 @@ schedlab check {name}.ipynb
 ```"""
 
 
-def opening_code(name: str, workers: int) -> str:
-    if workers == DEFAULT_WORKERS:
+def opening_code(name: str, spec: ClusterSpec) -> str:
+    if spec.worker_names == WORKERS:
         return _OPENING.format(name=name, imported="from schedlab import WORKERS\n", assigned="")
     return _OPENING.format(name=name, imported="", assigned="WORKERS = cluster.workers\n")
 
@@ -118,12 +119,14 @@ def build_notebook(lab: LabSource, *, solutions: bool = False) -> NotebookNode:
     if heading:
         cells.insert(1, new_markdown_cell(f"## {section}", id="lesson-first-section"))
     cells.append(graded(new_markdown_cell(_CLOSING.format(name=lab.name)), "progress-heading"))
-    return assemble(lab.name, lab.workers, cells)
+    return assemble(lab.name, lab.spec, cells)
 
 
-def assemble(name: str, workers: int, cells: list[NotebookNode], **more: object) -> NotebookNode:
+def assemble(
+    name: str, spec: ClusterSpec, cells: list[NotebookNode], **more: object
+) -> NotebookNode:
     """Return a notebook of these cells, with the opening and progress cells and the metadata."""
-    opening = graded(new_code_cell(opening_code(name, workers)), OPENING_ID)
+    opening = graded(new_code_cell(opening_code(name, spec)), OPENING_ID)
     progress = new_code_cell(f"{_REOPENING.format(name=name)}lab.progress()")
     cells = [cells[0], opening, *cells[1:], graded(progress, "progress")]
     given = {cell.id: Cell(cell).digest for cell in cells}

@@ -8,6 +8,7 @@ from pathlib import Path
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
+from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import InputError
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.views import markdown_bundle
@@ -52,8 +53,8 @@ class Questions:
         return {name: LabSource(self.folder / name) for name in self.topics.values()}
 
     @property
-    def workers(self) -> int:
-        return next(iter(self.labs.values())).workers
+    def spec(self) -> ClusterSpec:
+        return next(iter(self.labs.values())).spec
 
     def exercises(self, seed: int = 0) -> dict[str, Exercise]:
         """Return the exercises for this seed. Only each lab's exercises.py is read."""
@@ -77,7 +78,7 @@ def build_exam(name: str, exercises: Sequence[Exercise], *, live_checks: bool) -
     for number, exercise in enumerate(exercises, 1):
         cells += [*exercise_start(name, exercise, number, None), *exercise_end(exercise, "", "")]
     cells.append(graded(new_markdown_cell(_CLOSING), "progress-heading"))
-    return assemble(name, exercises[0].workers, cells, exam=True)
+    return assemble(name, exercises[0].spec, cells, exam=True)
 
 
 def solve(notebook: Notebook, student: str, questions: Questions, seed: int) -> None:

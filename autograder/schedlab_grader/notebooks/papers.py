@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict, cast
 
+from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import InputError
 from schedlab.files import Format
 from schedlab_grader.exercises.recording import Step
@@ -47,6 +48,10 @@ class Papers(TypedDict):
     questions: list[Question]
     # By `paper_key`.
     papers: dict[str, Paper]
+
+
+def spec_of(papers: Papers) -> ClusterSpec:
+    return ClusterSpec(workers=papers["workers"])
 
 
 def papers_path(folder: Path, exam: str) -> Path:

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Literal
 
+from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import InputError
 from schedlab.wording import did_you_mean
 from schedlab_grader.exercises.lab import Exercise, Lab
@@ -71,8 +72,8 @@ class LabSource:
         return stated[1] if stated else ""
 
     @property
-    def workers(self) -> int:
-        return len(self.declared.workers)
+    def spec(self) -> ClusterSpec:
+        return self.declared.spec
 
     @cached_property
     def declared(self) -> Lab:

@@ -9,6 +9,7 @@ from typing import Any
 from IPython.display import display
 
 from schedlab.backends.home import Home
+from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import InputError
 from schedlab.kube.tables import Done
 from schedlab.rules.snapshot import Snapshot
@@ -22,7 +23,7 @@ from schedlab_grader.exercises.results import Effort
 from schedlab_grader.exercises.session import NOT_SET
 from schedlab_grader.exercises.views import Shown, notice_bundle, scene_bundle
 from schedlab_grader.notebooks.exam_notebook import Questions, build_exam
-from schedlab_grader.notebooks.papers import Papers, Question, read_papers
+from schedlab_grader.notebooks.papers import Papers, Question, read_papers, spec_of
 from schedlab_grader.notebooks.scheme import GIVEN, scheme_for
 from schedlab_grader.practice.failed_commands import FailedCommands
 from schedlab_grader.practice.identity import Identity
@@ -48,10 +49,10 @@ def _no_check(expect: Expect) -> None:
     raise InputError("An exam's checks stay with the instructor.")
 
 
-def _without_check(question: Question, workers: int, steps: list[Step]) -> Exercise:
+def _without_check(question: Question, spec: ClusterSpec, steps: list[Step]) -> Exercise:
     scene = partial(replay_scene, steps)
     names = question["id"], question["title"]
-    return Exercise(*names, question["points"], [], "", scene, _no_check, None, workers)
+    return Exercise(*names, question["points"], [], "", scene, _no_check, None, spec)
 
 
 class HomeworkLab(LiveLab):
@@ -59,14 +60,14 @@ class HomeworkLab(LiveLab):
 
     def __init__(self, path: Path, papers: Papers, own: OwnNotebook, home: Home) -> None:
         self._folder, self._papers = path.parent, papers
-        name, workers = path.parent.name, papers["workers"]
+        name, spec = path.parent.name, spec_of(papers)
         self._identity = Identity(name, papers, own.folder)
         self._own: dict[str, Exercise] = {}
         self._loaded_for = ""
-        outlines = [_without_check(question, workers, []) for question in papers["questions"]]
+        outlines = [_without_check(question, spec, []) for question in papers["questions"]]
         self._outlines = {outline.id: outline for outline in outlines}
         released = build_exam(name, outlines, live_checks=papers["live_checks"])
-        super().__init__(home, own, released, name, workers)
+        super().__init__(home, own, released, name, spec)
 
     @property
     def _exercises(self) -> Mapping[str, Exercise]:
@@ -112,7 +113,7 @@ class ExamLab(HomeworkLab):
     def _load(self) -> dict[str, Exercise]:
         tasks = self._identity.paper["tasks"]
         return {
-            one["id"]: _without_check(one, self._workers, tasks[one["id"]]["scene"])
+            one["id"]: _without_check(one, self._spec, tasks[one["id"]]["scene"])
             for one in self._papers["questions"]
         }
 

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from schedlab.backends import lifecycle
 from schedlab.backends.home import Home
+from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import InputError
 from schedlab.kube.tables import Done
 from schedlab.ui.notebook import Context, context, is_run_by_nbgrader, use_context
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.notebooks.build import build_notebook
-from schedlab_grader.notebooks.papers import papers_path, read_papers
+from schedlab_grader.notebooks.papers import papers_path, read_papers, spec_of
 from schedlab_grader.notebooks.source import LabSource, find_lab
 from schedlab_grader.practice.exam_lab import exam_lab
 from schedlab_grader.practice.live import LiveLab
@@ -24,7 +25,7 @@ _PRIVATE = "schedlab-private-"
 class PracticeLab(LiveLab):
     def __init__(self, source: LabSource, own: OwnNotebook, home: Home) -> None:
         self._source = source
-        super().__init__(home, own, build_notebook(source), source.title, source.workers)
+        super().__init__(home, own, build_notebook(source), source.title, source.spec)
 
     @property
     def _exercises(self) -> Mapping[str, Exercise]:
@@ -38,12 +39,12 @@ class PracticeLab(LiveLab):
         return self._source.module("experiment").build(self._cluster)
 
 
-def _move_to_a_private_cluster(workers: int) -> None:
+def _move_to_a_private_cluster(spec: ClusterSpec) -> None:
     """Give Validate its own cluster, so that it does not reset the live notebook's."""
     live = context().home
     if not live.root.name.startswith(_PRIVATE):
         private = Home(Path(tempfile.mkdtemp(prefix=_PRIVATE)))
-        lifecycle.up(private, live.state().get("backend"), workers, temporary=True)
+        lifecycle.up(private, spec.on(live.state().get("backend")), temporary=True)
         use_context(Context(private, is_graded=False))
 
 
@@ -55,10 +56,10 @@ _notebooks: dict[str, OwnNotebook] = {}
 def practice_lab(name: str) -> LiveLab:
     """Open the lab, or return the open one with its exercise if no file has been edited."""
     own = _notebooks.get(name) or OwnNotebook(name)
-    workers, files, make = _find(own)
+    spec, files, make = _find(own)
     _notebooks[name] = own
     if is_run_by_nbgrader():
-        _move_to_a_private_cluster(workers())
+        _move_to_a_private_cluster(spec())
     home = context().home
     key = home, *((file, file.stat().st_mtime_ns) for file in files if file.exists())
     if key not in _open:
@@ -70,11 +71,13 @@ def practice_lab(name: str) -> LiveLab:
     return _open[key]
 
 
-def _find(own: OwnNotebook) -> tuple[Callable[[], int], list[Path], Callable[[Home], LiveLab]]:
-    """Return a function for the lab's size, its files, and a function that opens it."""
+def _find(
+    own: OwnNotebook,
+) -> tuple[Callable[[], ClusterSpec], list[Path], Callable[[Home], LiveLab]]:
+    """Return a function for the lab's spec, its files, and a function that opens it."""
     near = own.labs_parent()
     if (papers := papers_path(near, own.lab)).is_file():
-        return lambda: read_papers(papers)["workers"], [papers], partial(exam_lab, papers, own)
+        return lambda: spec_of(read_papers(papers)), [papers], partial(exam_lab, papers, own)
     try:
         source = find_lab(own.lab, near)
     except InputError as error:
@@ -88,4 +91,4 @@ def _find(own: OwnNotebook) -> tuple[Callable[[], int], list[Path], Callable[[Ho
             "download that again."
         ) from None
     files = [source.folder / "lab.md", *sorted(source.folder.glob("*.py"))]
-    return lambda: source.workers, files, partial(PracticeLab, source, own)
+    return lambda: source.spec, files, partial(PracticeLab, source, own)

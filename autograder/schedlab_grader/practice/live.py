@@ -9,6 +9,7 @@ from typing import Any
 from nbformat import NotebookNode
 
 from schedlab.backends.home import Home
+from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import SchedlabError
 from schedlab.kube.tables import Done
 from schedlab.rules.snapshot import Snapshot
@@ -49,9 +50,9 @@ class LiveLab(GradedLab, ABC):
     _runs = Runs()
 
     def __init__(
-        self, home: Home, own: OwnNotebook, released: NotebookNode, title: str, workers: int
+        self, home: Home, own: OwnNotebook, released: NotebookNode, title: str, spec: ClusterSpec
     ) -> None:
-        self._home, self._title, self._workers = home, title, workers
+        self._home, self._title, self._spec = home, title, spec
         self.name, self._own_notebook = own.lab, own
         self._held_the_scene = self._was_reset = False
         self._watcher = Watcher(own.path, released, LiveLab._runs, home)
@@ -68,8 +69,8 @@ class LiveLab(GradedLab, ABC):
     def _exercises(self) -> Mapping[str, Exercise]: ...
 
     def resize_cluster(self) -> None:
-        if self._home.spec().workers != self._workers:
-            bring_up(self._home, workers=self._workers)
+        if not self._home.spec().serves(self._spec):
+            bring_up(self._home, self._spec)
 
     def prepare_kernel(self) -> None:
         """Make up for the first cell, if it has not run."""
@@ -81,7 +82,7 @@ class LiveLab(GradedLab, ABC):
     @cached_property
     def _session(self) -> Session:
         """The session, made on first use since a script may yet choose a backend."""
-        return Session(self._exercises, self._workers, self._cluster)
+        return Session(self._exercises, self._cluster)
 
     def close(self) -> None:
         """Stop following the current exercise."""

@@ -14,7 +14,6 @@ from schedlab.rules.objects import Obj
 TIMEOUT_SECONDS = 30
 WATCH_SECONDS = 300
 MERGE = "application/merge-patch+json"
-JSON_PATCH = "application/json-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
 _MAX_CONFLICTS = 20
 _FILL_SECONDS = 10

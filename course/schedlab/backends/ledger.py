@@ -15,7 +15,6 @@ from typing import Any
 import psutil
 
 from schedlab.backends.home import Home
-from schedlab.backends.spec import DEFAULT_WORKERS
 from schedlab.errors import ClusterError
 from schedlab.files import read_json, write_atomic
 from schedlab.polling import poll
@@ -104,8 +103,7 @@ class Ledger:
         if "kind" in self.entries:
             from schedlab.backends.kind.engine import remove_containers
 
-            workers = self.entries.get("workers", DEFAULT_WORKERS)
-            remove_containers(**self.entries["kind"], workers=workers)
+            remove_containers(**self.entries["kind"], spec=self.home.spec())
         shutil.rmtree(self.home.run, ignore_errors=True)
 
 

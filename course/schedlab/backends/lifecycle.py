@@ -39,9 +39,9 @@ def _silently(text: str) -> None:
 
 def up(
     home: Home,
-    backend: str | None = None,
-    workers: int | None = None,
+    wanted: ClusterSpec | None = None,
     *,
+    backend: str | None = None,
     say: Say = _silently,
     step: Say = _silently,
     owner: int | None = None,
@@ -50,11 +50,13 @@ def up(
 ) -> bool:
     """Return when a pod can run. True if that took a new cluster.
 
-    A cluster that runs or has crashed keeps its backend and its size, unless others are given.
+    A cluster that runs or has crashed keeps its spec, unless another is `wanted`, and its
+    backend, unless that spec or `backend` names another.
     `say` gets news of a lost cluster, and `step` the progress of a start. A new cluster ends
     with the process `owner`. A temporary one ends with this process, and takes its home with it.
     A new cluster stops once it goes past `limits`, and `Home.overload` then says so.
     """
+    backend = backend or (wanted.backend if wanted else "")
     backend = backend and choose_backend(backend)
     try:
         with home.locked():
@@ -63,12 +65,11 @@ def up(
             earlier = home.spec()
             if not backend and (home.is_running() or home.has_crashed()):
                 backend = earlier.backend
-            workers = earlier.workers if workers is None else workers
-            spec = ClusterSpec(choose_backend(backend), workers)
+            spec = (wanted or earlier).on(choose_backend(backend))
             if home.is_running() and _answers(home):
                 if spec == earlier or _resize(home, spec):
                     return False
-                lost = f"The cluster has {counted(earlier.workers, 'worker')}, not {workers}."
+                lost = f"The cluster has {counted(earlier.workers, 'worker')}, not {spec.workers}."
                 temporary = temporary or bool(home.state().get("temporary"))
             else:
                 lost = (

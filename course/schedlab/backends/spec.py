@@ -1,6 +1,6 @@
 """The shape of a cluster, as one value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from schedlab.errors import InputError
 from schedlab.rules.layout import CONTROL_PLANE, WORKERS
@@ -12,7 +12,8 @@ MAX_WORKERS = 200
 
 @dataclass(frozen=True)
 class ClusterSpec:
-    backend: str = "embedded"
+    # Empty where either will do, as it does for a lab.
+    backend: str = ""
     workers: int = DEFAULT_WORKERS
     schedulers: tuple[str, ...] = (DEFAULT_SCHEDULER,)
 
@@ -22,6 +23,12 @@ class ClusterSpec:
                 f"A cluster has from 1 to {MAX_WORKERS} workers, not {self.workers!r}. "
                 "Give a whole number in that range."
             )
+
+    def on(self, backend: str | None) -> "ClusterSpec":
+        return replace(self, backend=backend or "")
+
+    def serves(self, wanted: "ClusterSpec") -> bool:
+        return self == wanted.on(wanted.backend or self.backend)
 
     @property
     def worker_names(self) -> tuple[str, ...]:

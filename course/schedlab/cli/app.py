@@ -9,6 +9,7 @@ from typer.core import TyperGroup
 
 from schedlab.backends.home import Home
 from schedlab.backends.recovery import require_running
+from schedlab.backends.spec import ClusterSpec
 from schedlab.cli.kubectl import run_kubectl
 from schedlab.cli.output import say
 from schedlab.cli.status import show_status
@@ -84,7 +85,8 @@ def up(
 
     home = Home.default()
     earlier = home.spec()
-    is_new = lifecycle.up(home, backend, workers, say=say, step=lambda step: say(f"{step} ..."))
+    wanted = None if workers is None else ClusterSpec(workers=workers)
+    is_new = lifecycle.up(home, wanted, backend=backend, say=say, step=lambda s: say(f"{s} ..."))
     spec = home.spec()
     state = "ready" if is_new or spec != earlier else "already running"
     print(
@@ -110,14 +112,14 @@ def reset(backend: BackendOption = None) -> None:
     from schedlab.kube.reset import reset
 
     home = Home.default()
-    if not lifecycle.up(home, backend, say=say):
+    if not lifecycle.up(home, backend=backend, say=say):
         try:
             reset(Connection(home))
         except ClusterError as error:
             say(f"This cluster is past repair, so a new one replaces it. {error}")
             spec = home.spec()
             lifecycle.down(home)
-            lifecycle.up(home, spec.backend, spec.workers)
+            lifecycle.up(home, spec)
     print("The cluster is as new.")
 
 

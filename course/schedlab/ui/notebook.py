@@ -11,6 +11,7 @@ from kubernetes.config import kube_config
 
 from schedlab.backends import lifecycle
 from schedlab.backends.home import Home
+from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import InputError, SchedlabError
 from schedlab.kube.cluster import Cluster
 from schedlab.kube.connection import tell
@@ -92,7 +93,7 @@ def connect(backend: str | None = None) -> Cluster:
     """
     home, is_graded = context()
     if not is_graded:
-        bring_up(home, backend)
+        bring_up(home, backend=backend)
     cluster = Cluster(home, revives=not is_graded)
     if shell := current_shell():
         _attach(shell, cluster)
@@ -101,13 +102,13 @@ def connect(backend: str | None = None) -> Cluster:
     return cluster
 
 
-def bring_up(home: Home, backend: str | None = None, workers: int | None = None) -> None:
+def bring_up(home: Home, wanted: ClusterSpec | None = None, *, backend: str | None = None) -> None:
     def show(step: str) -> None:
         # Without containers, a cluster is up before its steps could be read.
         if home.spec().runs_containers:
             print(f"{step} ...", flush=True)
 
-    lifecycle.up(home, backend, workers, say=tell, step=show)
+    lifecycle.up(home, wanted, backend=backend, say=tell, step=show)
 
 
 def _attach(shell: Any, cluster: Cluster) -> None:

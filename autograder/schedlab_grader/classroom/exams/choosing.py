@@ -55,9 +55,9 @@ def _find(key: str, options: list[Drill]) -> Drill:
 
 
 def _require_compatible(chosen: list[Drill]) -> None:
-    sizes = {one.topic.name: one.topic.workers for one in chosen}
-    if len(set(sizes.values())) > 1:
-        wants = listed(f"{name} has {counted(size, 'worker')}" for name, size in sizes.items())
+    specs = {one.topic.name: one.topic.spec for one in chosen}
+    if len(set(specs.values())) > 1:
+        wants = listed(f"{name} has {counted(s.workers, 'worker')}" for name, s in specs.items())
         raise InputError(
             f"An exam runs on one cluster, but {wants}. Give each the same Lab(workers=)."
         )

@@ -76,7 +76,7 @@ def write_papers(writer: Writer, exam: Exam, track: Track) -> None:
             questions[-1]["topic"] = exam.questions.topics[exercise.id]
     papers = Papers(
         edition=exam.edition,
-        workers=exam.questions.workers,
+        workers=exam.questions.spec.workers,
         live_checks=exam.live_checks,
         questions=questions,
         papers=dict(sorted(made.items())),

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from schedlab.backends.spec import ClusterSpec
 from schedlab.cli.app import BackendOption
 from schedlab.cli.output import say
 from schedlab.errors import InputError
@@ -59,7 +58,7 @@ def open_workers(assignment: "LabAssignment", jobs: int | None, dask: str | None
     from schedlab_grader.sandbox.choice import require_safety, sandbox_problem
 
     settings = assignment.settings
-    spec = ClusterSpec(str(settings.backend), assignment.workers)
+    spec = assignment.spec.on(settings.backend)
     # Dask's workers prove their own sandboxes, but kind is unsafe wherever it runs.
     if spec.runs_containers or not dask:
         require_safety(settings)

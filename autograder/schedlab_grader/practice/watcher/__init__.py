@@ -18,6 +18,7 @@ from schedlab.ui.notebook import deleted_cells
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.intent import Answer, Change, Key, differences, intent_of
 from schedlab_grader.exercises.results import Effort, Outcome, Result
+from schedlab_grader.notebooks.cells import Notebook
 from schedlab_grader.notebooks.effort import effort_of
 from schedlab_grader.practice.watcher.layout import Layout, read_layout
 from schedlab_grader.practice.watcher.reasons import Differences
@@ -121,7 +122,7 @@ class Watcher:
         return self.warnings(Result("", Outcome.PASSED, 1, 1), is_exam=True)
 
     def _layout(self, attempt: Attempt) -> Layout:
-        return read_layout(self._notebook, self._released.cells, attempt.exercise.id, self.runs)
+        return read_layout(self._notebook, Notebook(self._released), attempt.exercise.id, self.runs)
 
     def _look(self, run: Run) -> Snapshot:
         """Read the cluster, credit what is new to `run`, and return the reading before this one."""

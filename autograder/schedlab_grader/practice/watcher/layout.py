@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from schedlab.files import read_json
-from schedlab.rules.objects import dig
+from schedlab_grader.notebooks.cells import Notebook
+from schedlab_grader.notebooks.reading import peek_at
 from schedlab_grader.practice.watcher.runs import Runs
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A cell that has run, but has not been saved, is taken to be inside the exercise."""
+    """Where each cell stands. One that has run but is not saved counts as inside the exercise."""
 
     # By cell: the code of each that still exists, and the place of each whose place is known.
     sources: dict[str, str]
@@ -26,35 +25,20 @@ class Layout:
         return cell in self.sources and self.set_up_place < self.places[cell] < self.test_place
 
 
-def read_layout(notebook: Path, released: list[Any], exercise: str, runs: Runs) -> Layout:
-    """From the saved notebook if that is the one running, or else from the `released` cells."""
-    try:
-        saved_at, saved = notebook.stat().st_mtime, read_json(notebook).get("cells")
-    except OSError:
-        saved_at, saved = 0, None
-    if isinstance(saved, list) and any(str(dig(cell, "id")) in runs.latest for cell in saved):
-        return layout_of(saved, saved_at, exercise, runs)
-    return layout_of(released, 0, exercise, runs)
-
-
-def layout_of(cells: list[Any], saved_at: float, exercise: str, runs: Runs) -> Layout:
-    code = [cell for cell in cells if dig(cell, "cell_type") == "code"]
-    places = {str(dig(cell, "id")): place for place, cell in enumerate(code)}
-    sources = {str(dig(cell, "id")): _source(cell) for cell in code}
+def read_layout(path: Path, released: Notebook, exercise: str, runs: Runs) -> Layout:
+    """Read the saved notebook if this kernel is running it, and else use the released one."""
+    notebook, saved_at = peek_at(path), 0.0
+    if any(cell.id in runs.latest for cell in notebook.cells):
+        saved_at = path.stat().st_mtime
+    code = [cell for cell in (notebook if saved_at else released).cells if cell.is_code]
+    places = {cell.id: place for place, cell in enumerate(code)}
+    sources = {cell.id: cell.source for cell in code}
     sources |= {cell: run.source for cell, run in runs.latest.items() if run.started > saved_at}
-    for cell, noticed in runs.deleted.items():
+    for deleted, noticed in runs.deleted.items():
         if noticed > saved_at:
-            sources.pop(cell, None)
-    grade_ids = [dig(cell, "metadata", "nbgrader", "grade_id") for cell in code]
-    bounds = [
-        places.get(key, grade_ids.index(key) if key in grade_ids else -1)
-        for key in (f"{exercise}-setup", exercise)
-    ]
-    if -1 in bounds:
+            sources.pop(deleted, None)
+    # A front end may have changed the cells' ids, or have removed their metadata.
+    known = {cell.grade_id: place for place, cell in enumerate(code)} | places
+    if not {f"{exercise}-setup", exercise} <= known.keys():
         return Layout({cell: run.source for cell, run in runs.latest.items()}, {})
-    return Layout(sources, places, bounds[0], bounds[1], is_saved=bool(saved_at))
-
-
-def _source(cell: Any) -> str:
-    source = dig(cell, "source", default="")
-    return "".join(map(str, source)) if isinstance(source, list) else str(source)
+    return Layout(sources, places, known[f"{exercise}-setup"], known[exercise], bool(saved_at))

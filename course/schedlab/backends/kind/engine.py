@@ -84,7 +84,7 @@ def containers(engine: str, name: str, *, stopped_too: bool = False) -> list[str
     return run(engine, "ps", *(["--all"] if stopped_too else []), *only_ours).split()
 
 
-def remove_containers(engine: str, name: str, workers: int) -> None:
+def remove_containers(engine: str, name: str, spec: ClusterSpec) -> None:
     """Remove the nodes as `kind delete cluster` would, without needing the tool cache."""
 
     def are_gone() -> bool:
@@ -98,7 +98,7 @@ def remove_containers(engine: str, name: str, workers: int) -> None:
     if not poll(are_gone, _REMOVE_SECONDS, slowest=1):
         raise ClusterError(f"The containers of {name} would not go. Run `schedlab down` again.")
     if engine == "podman":
-        _remove_volumes(container_names(name, ClusterSpec("kind", workers)).values())
+        _remove_volumes(container_names(name, spec).values())
 
 
 def _remove_volumes(nodes: Iterable[str]) -> None:
