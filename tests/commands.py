@@ -28,8 +28,8 @@ def kubectl(cluster, *arguments, **options):
 
 
 def write_guides_lab(name, course):
-    """Write the files of a lab that docs/writing-labs.md shows."""
-    page = (DOCS / "writing-labs.md").read_text()
+    """Write the files of a lab that docs/instructors/writing-labs.md shows."""
+    page = (DOCS / "instructors/writing-labs.md").read_text()
     for path, text in re.findall(rf"(?ms)^`(labs/{name}/\S+)`\n\n````\w+\n(.*?)^````$", page):
         (course / path).parent.mkdir(parents=True, exist_ok=True)
         (course / path).write_text(text)

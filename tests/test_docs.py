@@ -24,16 +24,16 @@ from tests.classroom.courses import Course
 from tests.classroom.downloads import Handed, canvas_zip
 from tests.commands import DOCS, ROOT, run, run_documented
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 @pytest.mark.parametrize(
     ("page", "shows"),
     [
-        ("students.md", "pod/mosquito condition met"),
+        ("students/guide.md", "pod/mosquito condition met"),
         ("reference.md", "max_score"),
-        ("drills.md", "Passed"),
+        ("students/drills.md", "Passed"),
     ],
 )
 def test_the_shell_examples_run(own_home, tmp_path, page, shows):
@@ -48,7 +48,7 @@ def test_the_instructors_guide_runs(own_home, tmp_path, monkeypatch):
     )
     blank = nbformat.writes(build_notebook(find_lab("01-taints")))
     canvas_zip(tmp_path / "submissions.zip", [Handed("C, Cy", 2, {"01-taints.ipynb": blank})])
-    assert "cy: 0 → 1" in run_documented(DOCS / "instructors.md", cwd=tmp_path)
+    assert "cy: 0 → 1" in run_documented(DOCS / "instructors/guide.md", cwd=tmp_path)
     course = tmp_path / "my-course"
     assert (course / "marks.csv").read_text().endswith('"B, Bo",1,,bo,,\n"C, Cy",2,,cy,,0\n')
     assert (course / "term.csv").read_text().endswith('"B, Bo",1,,bo,,\n"C, Cy",2,,cy,,5.8824\n')
@@ -59,7 +59,7 @@ def test_the_exam_page_runs(tmp_path):
     course = Course.new(tmp_path / "course", "midterm")
     (course.root / "class.csv").write_text("id,last name\nann,Lee\n")
     course.call("roster", "class.csv")
-    assert "midterm: 1 paper" in run_documented(DOCS / "exams.md", cwd=course.root)
+    assert "midterm: 1 paper" in run_documented(DOCS / "instructors/exams.md", cwd=course.root)
     assert "kubectl" in (course.root / "ann-solved.ipynb").read_text()
     assert list(course.root.glob("exchange/*/outbound/midterm/midterm.ipynb"))
 
@@ -104,7 +104,7 @@ def test_links_lead_to_a_file_and_a_heading(page):
 
 
 def test_the_reference_lists_the_whole_public_surface():
-    text = (DOCS / "reference.md").read_text() + (DOCS / "writing-labs.md").read_text()
+    text = (DOCS / "reference.md").read_text() + (DOCS / "instructors/writing-labs.md").read_text()
     classes = (
         schedlab.Cluster,
         schedlab_grader.Expect,
@@ -118,7 +118,7 @@ def test_the_reference_lists_the_whole_public_surface():
 
 def test_the_shipped_labs_import_only_what_is_listed():
     """Instructors copy them, and the copies must outlast an upgrade."""
-    text = (DOCS / "writing-labs.md").read_text()
+    text = (DOCS / "instructors/writing-labs.md").read_text()
     rows = dict(re.findall(r"(?m)^\| `(\w+)` \| (.*)", text))
     rows["schedlab_grader.builders"] = re.search(r"(?s)## Building objects(.*?)\n## ", text)[1]
     imported = {
@@ -135,7 +135,7 @@ def test_the_shipped_labs_import_only_what_is_listed():
 
 
 def test_the_roster_page_runs(tmp_path):
-    page = DOCS / "roster-and-export.md"
+    page = DOCS / "instructors/roster-and-export.md"
     roster, export = re.findall(r"(?ms)^```csv\n(.*?)^```$", page.read_text())
     workbook = openpyxl.Workbook()
     for row in csv.reader(roster.splitlines()):
@@ -149,7 +149,9 @@ def test_the_roster_page_runs(tmp_path):
 
 
 def test_the_explainers_example_is_what_it_prints(cluster):
-    shown, _ = re.findall(r"(?ms)^```console\n(.*?)^```$", (DOCS / "explainer.md").read_text())
+    shown, _ = re.findall(
+        r"(?ms)^```console\n(.*?)^```$", (DOCS / "students/explainer.md").read_text()
+    )
     command, text = shown.removeprefix("$ ").split("\n", 1)
     cluster.taint(schedlab.WORKERS, "spray=mortein:NoSchedule")
     cluster.run("bee", tolerations=["spray=mortien:NoSchedule"])

@@ -1,4 +1,4 @@
-"""What Canvas and Moodle give an instructor, in the layouts that docs/platforms.md describes."""
+"""What Canvas and Moodle give an instructor, as docs/instructors/platforms.md describes it."""
 
 import csv
 import re

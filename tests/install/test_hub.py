@@ -65,9 +65,11 @@ def hub(account, users):
     npm = ["npm", "install", "--prefix", account.home / "npm", "configurable-http-proxy"]
     subprocess.run(npm, check=True, capture_output=True)
     shared = account.home / "shared"
-    account.sh(shell_blocks(DOCS / "jupyterhub.md")[0].replace("/srv/schedlab", str(shared)))
+    account.sh(
+        shell_blocks(DOCS / "instructors/jupyterhub.md")[0].replace("/srv/schedlab", str(shared))
+    )
     ports = [free_port() for _ in range(3)]
-    example = str(DOCS / "jupyterhub" / "jupyterhub_config.py")
+    example = str(DOCS / "instructors/jupyterhub" / "jupyterhub_config.py")
     (account.home / "hub.py").write_text(
         TEST_CONFIG.format(example=example, ports=ports, token=TOKEN)
     )

@@ -1,4 +1,4 @@
-"""The worked example in docs/writing-labs.md, taken from that page."""
+"""The worked example in docs/instructors/writing-labs.md, taken from that page."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from schedlab_grader.notebooks.source import find_lab
 from tests.commands import DOCS, run, run_documented, schedlab, write_guides_lab
 from tests.marking.notebooks import step_of
 
-PAGE = DOCS / "writing-labs.md"
+PAGE = DOCS / "instructors/writing-labs.md"
 
 
 @pytest.fixture

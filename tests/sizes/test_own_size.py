@@ -1,4 +1,4 @@
-"""The six-worker lab of docs/writing-labs.md, taken from that page."""
+"""The six-worker lab of docs/instructors/writing-labs.md, taken from that page."""
 
 import html
 import re

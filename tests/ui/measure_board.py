@@ -1,4 +1,7 @@
-"""Prints the figures in docs/board.md. Run `python -m tests.ui.measure_board`. It is no test."""
+"""Prints the board's figures in docs/contributors/performance.md.
+
+Run `python -m tests.ui.measure_board`. It is no test.
+"""
 
 import os
 import statistics

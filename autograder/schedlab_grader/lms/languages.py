@@ -1,6 +1,6 @@
 """Moodle's headers, by language. Canvas's gradebook has English ones in every language.
 
-docs/roster-and-export.md says which language packs these were checked against.
+docs/instructors/roster-and-export.md says which language packs these were checked against.
 """
 
 from typing import NamedTuple
