@@ -6,26 +6,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.layout import HOSTNAME, PAUSE_IMAGE
 from schedlab.rules.objects import Obj
+from schedlab.rules.volumes import NO_PROVISIONER
 
 if TYPE_CHECKING:
     from schedlab import Cluster
 
-_API_VERSIONS = {
-    **dict.fromkeys(["DaemonSet", "Deployment", "ReplicaSet", "StatefulSet"], "apps/v1"),
-    "Job": "batch/v1",
-    "PodDisruptionBudget": "policy/v1",
-    "PriorityClass": "scheduling.k8s.io/v1",
-    "RuntimeClass": "node.k8s.io/v1",
-    "StorageClass": "storage.k8s.io/v1",
-}
-
 
 def manifest(kind: str, name: str, **fields: Any) -> Obj:
-    """Return an object. Its apiVersion is v1, unless the kind is known or `fields` gives one."""
-    head = {"apiVersion": _API_VERSIONS.get(kind, "v1"), "kind": kind, "metadata": {"name": name}}
-    return head | fields
+    """Return an object. Give `apiVersion` only for a kind that is not Kubernetes' own."""
+    version = KINDS[kind].api_version if kind in KINDS else "v1"
+    return {"apiVersion": version, "kind": kind, "metadata": {"name": name}} | fields
 
 
 def container(name: str = "main", **fields: Any) -> Obj:
@@ -65,8 +58,7 @@ def spread(key: str, labels: dict[str, str], **fields: Any) -> Obj:
 
 
 def storage_class(name: str, mode: str = "WaitForFirstConsumer") -> Obj:
-    provisioner = "kubernetes.io/no-provisioner"
-    return manifest("StorageClass", name, provisioner=provisioner, volumeBindingMode=mode)
+    return manifest("StorageClass", name, provisioner=NO_PROVISIONER, volumeBindingMode=mode)
 
 
 def volume(

@@ -1,11 +1,11 @@
 from schedlab import CONTROL_PLANE, NODES, WORKERS, Cluster
 from schedlab.rules.objects import Obj, node_of
 from schedlab.rules.taints import (
-    AUTOMATIC_PREFIX,
     format_taint,
     seconds_until_eviction,
     taints_of,
     tolerations_of,
+    without_automatic,
 )
 from schedlab_grader import Expect, Lab
 
@@ -13,11 +13,6 @@ lab = Lab()
 
 BLUE = "app=blue:NoSchedule"
 ON_NODE01 = {"kubernetes.io/hostname": "node01"}
-
-
-def written_tolerations(pod: Obj) -> list[Obj]:
-    """Return the pod's tolerations, without those that Kubernetes adds to every pod."""
-    return [t for t in tolerations_of(pod) if not t.get("key", "").startswith(AUTOMATIC_PREFIX)]
 
 
 @lab.exercise(points=2)
@@ -94,7 +89,7 @@ class AnyColour:
         expect.nodes().unchanged()
         painter = expect.pod("painter").tolerates_only("app")
         painter.fits_only(WORKERS).running(on=WORKERS)
-        count = len(written_tolerations(painter.object))
+        count = len(without_automatic(tolerations_of(painter.object)))
         expect.that(count == 1, "painter should have one toleration", f"it has {count}")
 
 

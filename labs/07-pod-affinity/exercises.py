@@ -11,6 +11,7 @@ from schedlab.rules.objects import (
 )
 from schedlab.rules.selectors import selects
 from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.workloads import may_be_down
 from schedlab_grader import Expect, Lab
 from schedlab_grader.builders import container
 
@@ -304,18 +305,6 @@ def gateway_is_up(moment: Snapshot) -> bool:
     return any(is_ready(pod) and not is_terminating(pod) for pod in pods)
 
 
-def may_be_down(spec: Obj) -> int:
-    """Return how many replicas a Deployment's strategy lets a rollout take down at once."""
-    replicas: int = spec["replicas"]
-    limits = spec["strategy"].get("rollingUpdate")
-    if limits is None:
-        return replicas
-    limit = limits["maxUnavailable"]
-    down = limit if isinstance(limit, int) else int(limit.rstrip("%")) * replicas // 100
-    # Where both limits come to zero, Kubernetes lets one pod go.
-    return min(down, replicas) or int(limits["maxSurge"] in (0, "0%"))
-
-
 @lab.exercise(points=3)
 class FreeTheRollout:
     """Free the rollout"""
@@ -349,7 +338,7 @@ class FreeTheRollout:
             releases == {"two"}, "Every pod should have RELEASE=two", "the new release is missing"
         )
         rollout.unchanged(apart_from="strategy", exactly=True)
-        down = may_be_down(rollout.object["spec"])
+        down = may_be_down(rollout.object)
         expect.that(down, "The next rollout should finish by itself", "it would be stuck again")
         expect.that(
             down == 1,

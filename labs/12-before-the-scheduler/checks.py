@@ -91,10 +91,6 @@ def roles(spec: Obj) -> dict[str, Obj]:
     }
 
 
-def gates_of(pod: Obj) -> list[str]:
-    return [gate["name"] for gate in pod["spec"].get("schedulingGates", [])]
-
-
 def expect_names(expect: Expect, key: str, names: list[str], why: str) -> None:
     """Expect these names as the answer. Each may have a prefix, as in `shop/checkout`."""
     given = re.findall(r"[\w./-]+", str(expect.answers.get(key)))

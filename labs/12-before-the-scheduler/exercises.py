@@ -5,7 +5,6 @@ from checks import (
     expect_limit_rules,
     expect_names,
     expect_requests,
-    gates_of,
     is_tolerating_as,
     roles,
 )
@@ -17,6 +16,7 @@ from schedlab.rules.objects import (
     Obj,
     condition,
     dig,
+    gates_of,
     is_cordoned,
     labels_of,
     name_of,

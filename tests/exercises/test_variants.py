@@ -9,7 +9,7 @@ from kubernetes import client
 
 from schedlab import InputError
 from schedlab_grader import Dice
-from schedlab_grader.authoring.variety import variety
+from schedlab_grader.authoring.variant_proof import variety
 from schedlab_grader.exercises.recording import record_scene, replay_scene
 from schedlab_grader.notebooks.build import build_notebook
 from schedlab_grader.notebooks.source import find_lab

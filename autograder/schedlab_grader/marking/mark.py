@@ -69,7 +69,7 @@ def _mark(job: Job, marks: Marks, advice: str) -> None:
     require_safety(job.settings)
     marks.sandbox_problem = sandbox_problem()
     with private_folder() as folder:
-        files = folder / "labs" / job.master.metadata.schedlab.lab
+        files = folder / "labs" / Notebook(job.master).lab
         write_files(files, job.lab_files)
         if job.paper:
             questions = Questions(files, job.paper.topics)

@@ -19,6 +19,7 @@ from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.session import Session
 from schedlab_grader.marking.marks import Job
 from schedlab_grader.notebooks.build import opening_code
+from schedlab_grader.notebooks.cells import Notebook
 from schedlab_grader.practice.grader_requests import Serve
 from schedlab_grader.sandbox.choice import choose_sandbox
 from schedlab_grader.sandbox.cleaning import Outputs
@@ -37,7 +38,7 @@ class Runtime:
     ) -> None:
         settings, hidden = job.settings, job.hidden
         self._home, self._settings = Home(folder), settings
-        self._opening = opening_code(job.master.metadata.schedlab.lab, spec)
+        self._opening = opening_code(Notebook(job.master).lab, spec)
         self._spec = spec.on(choose_backend(settings.backend))
         self._offers_fixes = job.paper is None or job.paper.live_checks
         self.cluster = Cluster(self._home)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import Protocol
+from typing import Any
 
 from schedlab.rules.layout import GPU, ZONE
 from schedlab.rules.objects import (
@@ -48,7 +48,7 @@ class Table(list[dict[str, str]]):
         widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
         return "\n".join("   ".join(map(set_cell_size, line, widths)).rstrip() for line in lines)
 
-    def _repr_pretty_(self, printer: "Printer", cycle: bool) -> None:
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(repr(self))
 
     def _repr_html_(self) -> str:
@@ -62,10 +62,6 @@ class Table(list[dict[str, str]]):
         head = line("th", (name.upper() for name in self._columns))
         body = "".join(line("td", row.values()) for row in self)
         return f'<table style="margin-left:0"><thead>{head}</thead><tbody>{body}</tbody></table>'
-
-
-class Printer(Protocol):
-    def text(self, text: str) -> None: ...
 
 
 def notable_labels(node: Obj) -> dict[str, str]:

@@ -96,6 +96,10 @@ def is_active(pod: Obj) -> bool:
     return not is_finished(pod) and not is_terminating(pod)
 
 
+def gates_of(pod: Obj) -> list[str]:
+    return [gate["name"] for gate in dig(pod, "spec", "schedulingGates", default=[])]
+
+
 def scheduler_of(pod: Obj) -> str:
     return str(dig(pod, "spec", "schedulerName", default=DEFAULT_SCHEDULER))
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import product
+from itertools import islice, product
 
 from schedlab.rules.objects import Obj, dig, labels_of, name_of
 
@@ -65,6 +65,19 @@ def selector_cases(*selectors: Obj) -> Iterator[dict[str, str]]:
 
 def has_labels(labels: Mapping[str, str], wanted: Mapping[str, str]) -> bool:
     return all(labels.get(key) == value for key, value in wanted.items())
+
+
+def selector_fault(given: Obj | None, wanted: Obj, verb: str) -> str:
+    """Describe a pod on which two label selectors disagree, such as "it would also `verb` ..."."""
+    if given is None:
+        return "it has no selector"
+    cases = list(islice(selector_cases(wanted, given), 1000))
+    for labels in cases:
+        if selects(given, labels) != selects(wanted, labels):
+            fault = f"also {verb}" if selects(given, labels) else "miss"
+            text = ",".join(f"{key}={value}" for key, value in labels.items())
+            return f"it would {fault} a pod with " + (f"only {text}" if labels else "no labels")
+    return "" if len(cases) < 1000 else "its selector is too long to check"
 
 
 def term_holds(term: Obj, node: Obj) -> bool:

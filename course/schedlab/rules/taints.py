@@ -19,6 +19,11 @@ def tolerations_of(pod: Obj) -> list[Obj]:
     return list(dig(pod, "spec", "tolerations", default=[]))
 
 
+def without_automatic(entries: list[Obj]) -> list[Obj]:
+    """Leave out the taints, or the tolerations, that Kubernetes adds by itself."""
+    return [entry for entry in entries if not entry.get("key", "").startswith(AUTOMATIC_PREFIX)]
+
+
 def format_taint(taint: Obj) -> str:
     """The taint as kubectl writes it: `key=value:Effect`, or `key:Effect`."""
     value = f"={taint['value']}" if taint.get("value") else ""

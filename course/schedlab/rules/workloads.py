@@ -63,6 +63,12 @@ def rolling_limits(deployment: Obj) -> RollingLimits | None:
     return RollingLimits(surge, math.floor(share("maxUnavailable")) or int(surge == 0))
 
 
+def may_be_down(deployment: Obj) -> int:
+    """Return how many replicas the Deployment's strategy lets a rollout take down at once."""
+    limits, replicas = rolling_limits(deployment), wanted_pods(deployment)
+    return min(limits.unavailable, replicas) if limits else replicas
+
+
 def current_replica_set(deployment: Obj, replica_sets: list[Obj]) -> Obj | None:
     """Return the ReplicaSet that is made from the Deployment's present template."""
 

@@ -1,9 +1,9 @@
 from schedlab import Cluster
 from schedlab.rules.layout import PAUSE_IMAGE
-from schedlab.rules.objects import Obj, dig, name_of, uid_of
+from schedlab.rules.objects import Obj, dig, gates_of, name_of, uid_of
 from schedlab.rules.requests import amount, requests_of
 from schedlab.rules.snapshot import find
-from schedlab.rules.taints import tolerations_of
+from schedlab.rules.taints import tolerations_of, without_automatic
 from schedlab_grader import Dice, Expect, Lab
 from schedlab_grader.builders import manifest
 
@@ -29,10 +29,6 @@ def amounts(quantities: Obj) -> dict[str, int]:
 
 def shown(quantities: Obj) -> str:
     return ", ".join(f"{key}: {text}" for key, text in quantities.items()) or "none"
-
-
-def gates_of(pod: Obj) -> list[str]:
-    return [gate["name"] for gate in dig(pod, "spec", "schedulingGates", default=[])]
 
 
 @lab.exercise(points=2)
@@ -90,10 +86,6 @@ class LiftTheGates:
                 else:
                     pod.unchanged(apart_from=["schedulingGates", "nodeSelector", "affinity"])
                     pod.fits_exactly(f"{self.key}={self.value}").running()
-
-
-def own_tolerations(tolerations: list[Obj]) -> list[Obj]:
-    return [t for t in tolerations if not t.get("key", "").startswith("node.kubernetes.io/")]
 
 
 @lab.exercise(points=3)
@@ -168,13 +160,13 @@ class RulesInAClass:
             f"it has {shown(overhead)}",
         )
         scheduling = made.get("scheduling", {})
-        tolerations = own_tolerations(scheduling.get("tolerations", []))
+        tolerations = without_automatic(scheduling.get("tolerations", []))
         for pod in app.pods:
             # Admission drops a toleration that a wider one covers, so a pod may have fewer.
             is_current = (
                 pod["spec"].get("overhead") == overhead
                 and pod["spec"].get("nodeSelector") == scheduling.get("nodeSelector")
-                and all(one in tolerations for one in own_tolerations(tolerations_of(pod)))
+                and all(one in tolerations for one in without_automatic(tolerations_of(pod)))
             )
             expected = "Each pod should have the rules that the class has now"
             expect.that(is_current, expected, f"{name_of(pod)} has older ones", NEW_PODS)

@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from schedlab import CONTROL_PLANE, Cluster
 from schedlab.rules.layout import HOSTNAME
-from schedlab.rules.objects import Obj, dig, is_cordoned, labels_of, name_of, uid_of
-from schedlab.rules.selectors import selector_cases, selects
+from schedlab.rules.objects import dig, is_cordoned, labels_of, name_of, uid_of
+from schedlab.rules.selectors import selector_fault
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab_grader import Dice, Expect, Lab
 from schedlab_grader.builders import budget, expression
@@ -120,19 +120,6 @@ class TonightsRepairs:
             expect.nodes(self.repaired).uncordoned()
 
 
-def selector_fault(given: Obj | None, wanted: Obj) -> str:
-    """Describe a pod on which the two selectors disagree, or return "" if there is none."""
-    if given is None:
-        return "it has no selector"
-    cases = list(islice(selector_cases(wanted, given), 1000))
-    for labels in cases:
-        if selects(given, labels) != selects(wanted, labels):
-            verb = "also cover" if selects(given, labels) else "miss"
-            text = ",".join(f"{key}={value}" for key, value in labels.items())
-            return f"it would {verb} a pod with " + (f"only {text}" if labels else "no labels")
-    return "" if len(cases) < 1000 else "its selector is too long to check"
-
-
 @lab.exercise(points=3)
 class WriteABudget:
     """Write a budget"""
@@ -196,7 +183,9 @@ class WriteABudget:
         expect.that(made, f"There should be a budget called {self.name}", "there is none")
         spec = made["spec"]
         with expect.part(2):
-            fault = selector_fault(spec.get("selector"), {"matchExpressions": self.expressions})
+            fault = selector_fault(
+                spec.get("selector"), {"matchExpressions": self.expressions}, "cover"
+            )
             expected = "The budget should cover exactly the pods that the task describes"
             expect.that(not fault, expected, fault)
         with expect.part(1):

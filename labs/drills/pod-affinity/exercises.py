@@ -6,6 +6,7 @@ from schedlab.rules.layout import HOSTNAME, ZONE
 from schedlab.rules.objects import Obj, dig, labels_of, name_of
 from schedlab.rules.selectors import selector_cases, selects
 from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.workloads import may_be_down
 from schedlab_grader import Dice, Expect, Lab
 from schedlab_grader.builders import container, expression, landing_on, manifest, workload
 
@@ -279,18 +280,6 @@ class FriendsAndRivals:
             expect.deployment(self.app).running(on=[node for node in near if node not in closed])
 
 
-def may_be_down(spec: Obj) -> int:
-    """Return how many replicas a Deployment's strategy lets a rollout take down at once."""
-    replicas: int = spec["replicas"]
-    limits = spec["strategy"].get("rollingUpdate")
-    if limits is None:
-        return replicas
-    limit = limits["maxUnavailable"]
-    down = limit if isinstance(limit, int) else int(limit.rstrip("%")) * replicas // 100
-    # Where both limits come to zero, Kubernetes lets one pod go.
-    return min(down, replicas) or int(limits["maxSurge"] in (0, "0%"))
-
-
 def expect_released(expect: Expect, app: str, release: str) -> None:
     pods = expect.deployment(app).pods
     wanted = {"name": "RELEASE", "value": release}
@@ -377,7 +366,7 @@ class ReleaseDay:
             app.running(on=sorted(self.members if self.down else [*self.members, self.spare]))
             expect.always_ready({"app": self.app}, at_least=self.replicas - self.down)
             if self.down:
-                down = may_be_down(app.object["spec"])
+                down = may_be_down(app.object)
                 expected = f"A rollout of {self.app} should be able to stop {self.down} at once"
                 expect.that(down == self.down, expected, f"its strategy can stop {down}")
             else:

@@ -3,7 +3,7 @@ from itertools import islice
 from schedlab import CONTROL_PLANE, Cluster
 from schedlab.rules.layout import HOSTNAME, ZONE
 from schedlab.rules.objects import Obj, labels_of
-from schedlab.rules.selectors import selector_cases, selects
+from schedlab.rules.selectors import selector_fault
 from schedlab_grader import Dice, Expect, Lab
 from schedlab_grader.builders import landing_on, spread, workload
 
@@ -49,19 +49,6 @@ def deployment(labels: dict[str, str], replicas: int, strategy: Obj, spec: Obj) 
     return workload("Deployment", name, spec, labels=labels, replicas=replicas, strategy=strategy)
 
 
-def selector_fault(given: Obj | None, wanted: Obj) -> str:
-    """Describe a pod on which the two selectors disagree, or return "" if there is none."""
-    if given is None:
-        return "it has no selector"
-    cases = list(islice(selector_cases(wanted, given), 1000))
-    for labels in cases:
-        if selects(given, labels) != selects(wanted, labels):
-            verb = "also count" if selects(given, labels) else "miss"
-            text = ",".join(f"{key}={value}" for key, value in labels.items())
-            return f"it would {verb} a pod with " + (f"only {text}" if labels else "no labels")
-    return "" if len(cases) < 1000 else "its selector is too long to check"
-
-
 def expect_constraint(expect: Expect, app: str, wanted: Obj, *, is_shared: bool = False) -> None:
     """Expect the app to have this constraint, however its selector and defaults are written."""
     subject, key = expect.deployment(app), wanted["topologyKey"]
@@ -77,7 +64,7 @@ def expect_constraint(expect: Expect, app: str, wanted: Obj, *, is_shared: bool 
     ]
     expect.that(not faults, f"{name} should work as the task says", " and ".join(faults))
     if is_shared:
-        fault = selector_fault(has.get("labelSelector"), wanted["labelSelector"])
+        fault = selector_fault(has.get("labelSelector"), wanted["labelSelector"], "count")
         expect.that(not fault, f"{name} should count exactly the pods in the task", fault)
     else:
         subject.selected_by(has.get("labelSelector"), of=name)

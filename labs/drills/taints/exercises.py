@@ -2,10 +2,10 @@ from schedlab import CONTROL_PLANE, Cluster
 from schedlab.rules.layout import HOSTNAME
 from schedlab.rules.objects import Obj
 from schedlab.rules.taints import (
-    AUTOMATIC_PREFIX,
     format_taint,
     seconds_until_eviction,
     taints_of,
+    without_automatic,
 )
 from schedlab_grader import Dice, Expect, Lab
 from schedlab_grader.builders import in_template
@@ -71,10 +71,6 @@ def expect_stay(
             "it would be evicted at once" if stay == 0 else f"it would stay {duration(stay)}",
             "When several tolerations match, the first one counts." if written[1:] else "",
         )
-
-
-def own_taints(node: Obj | None) -> list[Obj]:
-    return [one for one in taints_of(node or {}) if not one["key"].startswith(AUTOMATIC_PREFIX)]
 
 
 @lab.exercise(points=2)
@@ -205,7 +201,7 @@ class TidyTheTaints:
         expect.nodes(CONTROL_PLANE).unchanged()
         expect.nodes(lab.workers).unchanged(apart_from="taints")
         expect.others_unchanged()
-        taints = {node: own_taints(expect.now.node(node)) for node in lab.workers}
+        taints = {n: without_automatic(taints_of(expect.now.node(n) or {})) for n in lab.workers}
         new_keys = [
             f"{node} has {format_taint(taint)}"
             for node in lab.workers

@@ -23,7 +23,7 @@ from schedlab.rules.objects import (
     uid_of,
 )
 from schedlab.rules.snapshot import Snapshot
-from schedlab.rules.taints import AUTOMATIC_PREFIX, format_taint, taints_of
+from schedlab.rules.taints import format_taint, taints_of, without_automatic
 from schedlab_grader.exercises.answers import answers_in, holds_answers
 from schedlab_grader.exercises.intent.as_written import is_generated, manifest_of, stale_claim_uids
 
@@ -178,9 +178,8 @@ def _stamp(obj: Obj) -> Stamp:
 def settings_of(node: Obj) -> Iterator[Setting]:
     """Yield all that the node was given, without the taints that Kubernetes sets by itself."""
     name = name_of(node)
-    for taint in taints_of(node):
-        if not taint["key"].startswith(AUTOMATIC_PREFIX):
-            yield Setting(name, "taint", format_taint(taint))
+    for taint in without_automatic(taints_of(node)):
+        yield Setting(name, "taint", format_taint(taint))
     yield from (Setting(name, "label", f"{k}={v}") for k, v in labels_of(node).items())
     if is_cordoned(node):
         yield Setting(name, "cordon")

@@ -19,7 +19,14 @@ from schedlab.explain.stories.remedies import Remedy, pod_remedy
 from schedlab.explain.verdict import nodes_that_fit
 from schedlab.rules.census import nominated_node
 from schedlab.rules.kubelet import OS_LABEL, os_mismatches
-from schedlab.rules.objects import DEFAULT_SCHEDULER, Obj, condition, dig, is_pinned, name_of
+from schedlab.rules.objects import (
+    DEFAULT_SCHEDULER,
+    Obj,
+    condition,
+    gates_of,
+    is_pinned,
+    name_of,
+)
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.volumes import selected_node
 from schedlab.wording import did_you_mean, listed_nodes, quoted
@@ -46,7 +53,7 @@ def explain_pending(pod: Obj, evidence: Evidence) -> Explanation:
 
 def held_back(pod: Obj, snapshot: Snapshot) -> str:
     """Say why the scheduler does not look at the pod at all, or return ""."""
-    if gates := [gate["name"] for gate in dig(pod, "spec", "schedulingGates", default=[])]:
+    if gates := gates_of(pod):
         gate = f"{'gate' if len(gates) == 1 else 'gates'} {quoted(gates, 'and')}"
         return f"the scheduler ignores it until someone removes the scheduling {gate}."
     if scheduler := absent_scheduler(pod, snapshot):
