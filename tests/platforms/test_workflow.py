@@ -2,10 +2,14 @@
 
 import subprocess
 
+import pytest
+
 from schedlab.backends.programs.platforms import this_platform
 from schedlab.backends.programs.progress import download
 from schedlab.backends.programs.sources import CondaPackage
 from tests.commands import ROOT
+
+pytestmark = pytest.mark.install
 
 
 def test_actionlint_accepts_the_workflows(tmp_path):
