@@ -2,13 +2,13 @@
 
 import pytest
 
-from schedlab.api import paths
 from schedlab.backends import lifecycle
 from schedlab.backends.baseline import unready
 from schedlab.backends.ledger import Ledger
 from schedlab.backends.spec import ClusterSpec
 from schedlab.kube.reset.admission import pod_obstacle
 from schedlab.polling import poll
+from schedlab.rules.kinds import KINDS
 from schedlab.rules.layout import HOSTNAME
 from schedlab.rules.objects import is_ready, name_of, node_of, status_of
 from tests.commands import kubectl, schedlab
@@ -107,9 +107,9 @@ def test_a_cluster_that_refuses_nodes_is_replaced_and_a_crashed_one_keeps_its_si
         "validations": [{"expression": "false"}],
     }
     binding = {"policyName": "no", "validationActions": ["Deny"]}
-    for plural, spec in (("policies", policy), ("policybindings", binding)):
+    for ending, spec in (("Policy", policy), ("PolicyBinding", binding)):
         body = {"metadata": {"name": "no"}, "spec": spec}
-        api.post(f"{paths.ADMISSION}/validatingadmission{plural}", body)
+        api.post(KINDS[f"ValidatingAdmission{ending}"].path, body)
     assert poll(lambda: pod_obstacle(api), 30)
     news = []
     assert lifecycle.up(home, ClusterSpec(workers=5), say=news.append)
