@@ -3,10 +3,12 @@
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 from schedlab import InputError
+from schedlab_grader import open_lab
 from schedlab_grader.classroom.assignment import LabAssignment
 from schedlab_grader.classroom.course import open_course
 from schedlab_grader.notebooks.handout import build_handout, carried_files, unpack
@@ -69,6 +71,16 @@ def test_an_edit_to_an_imported_file_is_read(tmp_path):
     write(lab.folder, helpers="X = 2")
     assert lab.module("exercises").X == 2
     assert lab.folder / "helpers.py" in lab.student_paths
+
+
+def test_an_open_lab_is_opened_anew_once_an_imported_file_is_edited(tmp_path, monkeypatch, cluster):
+    source = write(tmp_path / "labs/tiny", exercises="import helpers", helpers="X = 1")
+    monkeypatch.chdir(tmp_path)
+    first = open_lab("tiny")
+    assert open_lab("tiny") is first
+    write(source.folder, helpers="X = 2")
+    with closing(open_lab("tiny")) as second:
+        assert second is not first
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,8 @@ class Edit:
     gives_up: str = ""
     # kubectl's arguments, where the edit changes a node.
     command: tuple[str, ...] = ()
+    # The resource whose request the edit lowers.
+    lowers: str = ""
 
 
 def node_edit(cost: float, node: Obj, *command: str, gives_up: str = "") -> Edit:

@@ -83,7 +83,8 @@ def requests(attempt: SchedulingAttempt, node: Obj, *, sharing: int = 1) -> Iter
                 f"{quantity(resource, requested)}. It may need more."
             )
             other_way = ", or correct the LimitRange" if defaulted_containers(resource, pod) else ""
-            yield Edit(cost, f"Ask for less {resource}{other_way}.", spec, gives_up=gives_up)
+            summary = f"Ask for less {resource}{other_way}."
+            yield Edit(cost, summary, spec, gives_up=gives_up, lowers=resource)
 
 
 def _capped(pod: Obj, resource: str, free: int) -> Obj:

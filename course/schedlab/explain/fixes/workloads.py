@@ -145,8 +145,8 @@ class _Search:
             if verdict.reasons and name not in self.closed and name not in self.reserved
         }
         # A request is lowered once, and not step by step.
-        done = {edit.summary for edit in fix.edits}
-        tried = set()
+        lowered = {edit.lowers for edit in fix.edits if edit.lowers}
+        tried = set(map(_name, fix.edits))
         for name in closest_nodes(by_node, _MOST_NODES):
             node, reasons = attempt.snapshot.nodes_by_name[name], by_node[name].reasons
             edits = edits_for(reasons[0].plugin, attempt, node)
@@ -155,7 +155,8 @@ class _Search:
             if reasons[0].plugin == "NodeResourcesFit":
                 edits += _shared_room(stuck, fix.workload, by_node)
             for edit in edits:
-                if edit.cost < self.limit and edit.summary not in done and _name(edit) not in tried:
+                is_new = edit.lowers not in lowered and _name(edit) not in tried
+                if is_new and edit.cost < self.limit:
                     self.budget.left -= cost
                     if _helps(edit, stuck, name, reasons):
                         tried.add(_name(edit))
@@ -163,6 +164,7 @@ class _Search:
 
 
 def _name(edit: Edit) -> tuple[str, str]:
+    """Two edits that a reader could not tell apart count as one."""
     return edit.summary, edit.gives_up
 
 
