@@ -28,7 +28,9 @@ def test_a_corrected_cell_is_told_what_its_first_run_left(lab, server, cluster):
     lab.run_cell(cell["zones-and-hosts-answer"], solution)
     verdict = lab.run_cell(cell["zones-and-hosts"])
     expect(verdict).to_contain_text("Not right")
-    expect(verdict.get_by_text("Run the set-up cell again")).to_contain_text("hostName")
+    expect(verdict).to_contain_text("have no label kubernetes.io/hostName")
+    warning = verdict.get_by_text("Run the set-up cell again")
+    expect(warning).to_contain_text("Before you edited it, a cell changed the Deployment shop.")
     screenshot(verdict, "lab-leftover")
 
     for name in ("zones-and-hosts-setup", "zones-and-hosts-answer", "zones-and-hosts"):
