@@ -79,8 +79,8 @@ def time_teaching(root):
         print(f"teach {words}: median {statistics.median(found):.2f}")
     name = f"exam-{os.getpid()}"
     print(f"teach exam, {ENROLLED} papers: {seconds(course.teach, 'exam', name):.1f}")
-    size = next((root / "source" / name).rglob("*.xz")).stat().st_size
-    print(f"its papers: {size / 1024:.0f} KiB")
+    size = next((root / "source" / name).glob("*.ipynb")).stat().st_size
+    print(f"its notebook, with the papers: {size / 1024:.0f} KiB")
 
 
 if __name__ == "__main__":
