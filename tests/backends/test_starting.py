@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from schedlab.backends.home import Home
@@ -25,7 +26,12 @@ os.execv(sys.argv[1], sys.argv[1:])
 
 
 def test_two_ups_at_once_make_one_cluster(own_home):
-    starts = [subprocess.Popen([BIN / "schedlab", "up"], **PIPES) for _ in range(2)]
+    def waits_for_the_lock(start):
+        return any(file.path.endswith(".lock") for file in psutil.Process(start.pid).open_files())
+
+    with own_home.locked():  # So that both have seen an empty home.
+        starts = [subprocess.Popen([BIN / "schedlab", "up"], **PIPES) for _ in range(2)]
+        assert poll(lambda: all(map(waits_for_the_lock, starts)), 60)
     said = sorted(start.communicate()[0].split(",")[0] for start in starts)
     assert said == ["The embedded cluster is already running", "The embedded cluster is ready"]
     assert sum("--secure-port" in text and "apiserver" in text for text in leftovers(own_home)) == 1

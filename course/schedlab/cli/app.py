@@ -84,11 +84,11 @@ def up(
     from schedlab.backends import lifecycle
 
     home = Home.default()
-    earlier = home.spec()
+    is_resized = workers not in (None, home.spec().workers)
     wanted = None if workers is None else ClusterSpec(workers=workers)
     is_new = lifecycle.up(home, wanted, backend=backend, say=say, step=lambda s: say(f"{s} ..."))
     spec = home.spec()
-    state = "ready" if is_new or spec != earlier else "already running"
+    state = "ready" if is_new or is_resized else "already running"
     print(
         f"The {spec.backend} cluster is {state}, with {counted(spec.workers, 'worker')}. "
         "Try: schedlab kubectl get nodes"
