@@ -3,8 +3,10 @@
 import pytest
 
 from schedlab import NODES, WORKERS
+from schedlab.api import paths
 from schedlab.errors import InputError
 from schedlab.kube.settle import settle
+from schedlab.kube.settle.wakeups import touch
 from schedlab.polling import poll
 from schedlab.rules.layout import GPU, HOSTNAME
 from schedlab.rules.objects import (
@@ -19,6 +21,7 @@ from schedlab.rules.objects import (
     status_of,
     uid_of,
 )
+from schedlab.rules.snapshot import find
 from schedlab.rules.volumes import SELECTED_NODE
 from tests.commands import kubectl
 from tests.contract.objects import (
@@ -253,6 +256,34 @@ def test_a_controller_that_was_refused_many_times_is_not_left_to_its_back_off(cl
     assert pods(cluster) == []
     cluster.apply(quota(pods="1"))
     assert [is_ready(pod) for pod in pods(cluster)] == [True]
+
+
+def bring_back(cluster, node):
+    metadata = {"name": name_of(node), "labels": labels_of(node)}
+    cluster.connection.api.post(paths.NODES, node | {"metadata": metadata})
+
+
+@pytest.mark.parametrize("then", ["reset", "wait", "bring back and reset"])
+def test_a_daemon_set_counts_a_node_that_came_back_to_its_pod(cluster, then):
+    """The controller sees that the node has its pod, and so leaves its old count standing."""
+    node = cluster.snapshot().node("node03")
+    kubectl(cluster, "delete", "node", "node03")
+
+    def proxy():
+        return find(cluster.snapshot().daemonsets, "kube-proxy", "kube-system")
+
+    def has_missed_the_node():
+        touch(cluster.connection.api, paths.of(proxy()))
+        return proxy()["status"]["desiredNumberScheduled"] == len(NODES) - 1
+
+    assert poll(has_missed_the_node, 30)
+    if then != "reset":
+        bring_back(cluster, node)
+    if then == "wait":
+        cluster.wait()
+    else:
+        cluster.reset()
+    assert proxy()["status"]["desiredNumberScheduled"] == len(NODES)
 
 
 def test_a_controller_rests_until_a_limit_range_has_gone(cluster):

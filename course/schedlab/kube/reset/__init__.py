@@ -10,6 +10,7 @@ from schedlab.errors import ClusterError
 from schedlab.files import read_json
 from schedlab.kube.connection import Connection
 from schedlab.kube.reset import admission, drift
+from schedlab.kube.settle.wakeups import Wakeups
 from schedlab.kube.snapshots import SNAPSHOT_PATHS, custom_paths
 from schedlab.polling import poll
 from schedlab.rules.kinds import KINDS, kind_of
@@ -25,6 +26,7 @@ from schedlab.rules.objects import (
     namespace_of,
     node_of,
 )
+from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.workloads import daemon_target
 
 _TIMEOUT_SECONDS = 180
@@ -87,6 +89,7 @@ class _Reset:
         # A real kubelet counts a pod's ports and GPUs until it has really stopped the pod.
         self._grace = 1 if spec.runs_containers else 0
         self._nodes = spec.node_names
+        self._wakeups = Wakeups(self._api)
         self._dirty: list[str] = []
         self._system_owners = {
             _key(obj) for path in SNAPSHOT_PATHS for obj in baseline.get(path, [])
@@ -113,6 +116,9 @@ class _Reset:
             admission.await_policies(self._api)
             self._had_policies = False
         self.obstacle = unready(self._api, self._nodes, self._items)
+        if self.obstacle:
+            nodes, daemon_sets = self._items(paths.NODES), self._items(KINDS["DaemonSet"].path)
+            self._wakeups.wake_daemon_sets(Snapshot(nodes=nodes, daemonsets=daemon_sets))
         self.obstacle = self.obstacle or admission.pod_obstacle(self._api)
         return not self.obstacle
 

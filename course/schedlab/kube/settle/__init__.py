@@ -85,6 +85,7 @@ def _wait(connection: Connection, timeout: float, timed: set[str]) -> Settled:
         if any(_steps_of_controllers(snapshot, dry_runs)):
             for workload in dry_runs.admitted:
                 wakeups.wake_controller(workload)
+            wakeups.wake_daemon_sets(snapshot)
             return None
         if pod := _unplaced(snapshot):
             wakeups.wake_scheduler(pod)

@@ -6,14 +6,18 @@ the volume or claim wakes it.
 
 A controller whose pod was refused waits twice as long after each refusal, up to 16 minutes. It
 does not notice a raised quota, but it does notice a change to its workload.
+
+The DaemonSet controller does not count its nodes again when one returns that still has its pod.
 """
 
 import time
 from contextlib import suppress
 
 from schedlab.api import Api, Refused, paths
+from schedlab.explain import daemon_nodes
 from schedlab.rules.kinds import KINDS
-from schedlab.rules.objects import Obj, condition, namespace_of
+from schedlab.rules.objects import Obj, condition, dig, namespace_of
+from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.volumes import claim_names
 
 _KEY = "schedlab/look-again"
@@ -44,6 +48,13 @@ class Wakeups:
     def wake_controller(self, workload: Obj) -> None:
         """Wake the controller of a workload that lacks a pod which would now be admitted."""
         self._touch_if_due(paths.of(workload))
+
+    def wake_daemon_sets(self, snapshot: Snapshot) -> None:
+        """Wake the controller of each DaemonSet whose count of nodes is out of date."""
+        for daemon_set in snapshot.daemonsets:
+            counted = dig(daemon_set, "status", "desiredNumberScheduled")
+            if counted != len(daemon_nodes(daemon_set, snapshot)):
+                self._touch_if_due(paths.of(daemon_set))
 
     def _touch_if_due(self, path: str) -> None:
         if time.monotonic() >= self._due:
