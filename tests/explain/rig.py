@@ -4,9 +4,7 @@ Two spare nodes join the usual four. No kubelet serves them, so their capacity i
 and a Terminating pod stays there for as long as a case needs it.
 """
 
-import threading
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from itertools import count
 
 from schedlab.api import Refused, paths
@@ -31,7 +29,6 @@ SPARES = ("spare1", "spare2")
 NODES = (*SPARES, *WORKERS, CONTROL_PLANE)
 _ANYWHERE = [{"operator": "Exists"}]
 _OWN_NAMESPACE = "rig"
-_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 _PATIENCE = 60
 
 
@@ -179,14 +176,6 @@ def rigged(cluster):
 
 @contextmanager
 def _spare_nodes(api):
-    def renewal():
-        return {"spec": {"renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")}}
-
-    def renew_leases():
-        while not stopped.wait(1):
-            for name in SPARES:
-                api.patch(f"{_LEASES}/{name}", renewal())
-
     def daemons(name):
         return api.items(paths.PODS, fieldSelector=f"spec.nodeName={name}")
 
@@ -195,20 +184,13 @@ def _spare_nodes(api):
         status = {"conditions": [{"type": "Ready", "status": "True"}], "capacity": room}
         labels = {HOSTNAME: name, "kubernetes.io/os": "linux"}
         api.post(paths.NODES, {"metadata": {"name": name, "labels": labels}, "status": status})
-        api.post(_LEASES, {"metadata": {"name": name}} | renewal())
-    stopped = threading.Event()
-    heart = threading.Thread(target=renew_leases)
-    heart.start()
     try:
         for name in SPARES:
             until(lambda name=name: daemons(name))
             until(lambda name=name: not api.get(paths.node(name))["spec"].get("taints"))
         yield
     finally:
-        stopped.set()
-        heart.join()
         for name in SPARES:
             api.delete(paths.node(name))
-            api.delete(f"{_LEASES}/{name}")
             for daemon in daemons(name):
                 api.delete(paths.of(daemon), {"gracePeriodSeconds": 0})

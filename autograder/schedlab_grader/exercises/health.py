@@ -26,7 +26,7 @@ _API_RULES = tuple(
 
 def responds_to_a_pod(connection: Connection, seconds: float) -> bool:
     """Whether a test pod runs, or is kept from running by something that a user has done."""
-    api, kubelets = connection.api, connection.spec.node_names
+    api, spec = connection.api, connection.spec
     canary = manifest_to_run("canary", PAUSE_IMAGE, tolerations=[{"operator": "Exists"}])
     canary["metadata"] = {"generateName": "schedlab-canary-"}
     try:
@@ -41,7 +41,7 @@ def responds_to_a_pod(connection: Connection, seconds: float) -> bool:
         if not node_of(pod):
             return condition(pod, "PodScheduled").get("reason") == "Unschedulable"
         node = api.find(paths.node(node_of(pod)))
-        return node is None or name_of(node) not in kubelets or SILENT in annotations_of(node)
+        return node is None or not spec.has_kubelet(name_of(node)) or SILENT in annotations_of(node)
 
     try:
         return poll(has_an_outcome, seconds)

@@ -47,7 +47,7 @@ class Api:
         """Send a request and return its unread response, or raise if it failed."""
         target = f"{path}?{urlencode(query)}" if query else path
         headers = {"Content-Type": content_type, "Accept": accept}
-        data = None if body is None else json.dumps(body)
+        data = None if body is None else json.dumps(body, separators=(",", ":"))
         response = self._send_when_ready(Request(method, target, headers, data, timeout))
         if response.status < 300:
             return response

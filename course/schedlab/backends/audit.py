@@ -45,14 +45,14 @@ def policy() -> Obj:
     }
 
 
-def start_here(home: Home) -> None:
-    """Mark the log's present end, since what it holds so far is part of the baseline."""
-    with suppress(FileNotFoundError):
-        _save_position(home, home.log("audit").stat().st_size)
+def start_here(home: Home, unlogged: Iterable[str]) -> None:
+    """Mark the log's present end, and note the resources that were put straight into etcd."""
+    _save(home, read_to=home.log("audit").stat().st_size, unlogged=sorted(unlogged))
 
 
-def _save_position(home: Home, position: int) -> None:
-    write_atomic(home.audit_position_file, json.dumps({"read_to": position}))
+def _save(home: Home, **entries: object) -> None:
+    path = home.audit_position_file
+    write_atomic(path, json.dumps(read_json(path) | entries))
 
 
 def _lines_from(home: Home, position: int) -> bytes | None:
@@ -75,9 +75,10 @@ class UnusedKinds:
 
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._is_reliable = "read_to" in read_json(home.audit_position_file)
+        start = read_json(home.audit_position_file)
+        self._is_reliable = "unlogged" in start
         self._position = 0
-        self._written: set[bytes] = set()
+        self._written = {resource.encode() for resource in start.get("unlogged", [])}
         self._reading = threading.Lock()
 
     def among(self, collections: Iterable[str]) -> set[str]:
@@ -90,7 +91,7 @@ class UnusedKinds:
             self._written.update(_RESOURCE.findall(lines))
             self._position += len(lines)
         # Every cluster makes these as it starts, so without them we have misread the log.
-        if b"priorityclasses" not in self._written:
+        if b"apiservices" not in self._written:
             return set()
         logged = (path for path in collections if path not in UNLOGGED)
         return {path for path in logged if path.rpartition("/")[2].encode() not in self._written}
@@ -125,7 +126,7 @@ class AuditLog:
         """Remember how far the log has been read, so that the next reset starts there."""
         if self._saved is not None and self._position != self._saved:
             with suppress(OSError):  # A sandbox sees this folder read-only.
-                _save_position(self._home, self._position)
+                _save(self._home, read_to=self._position)
 
     def _new_entries(self) -> list[Obj] | None:
         lines = None if self._saved is None else _lines_from(self._home, self._position)

@@ -1,27 +1,60 @@
-"""What a new cluster holds, recorded so that a reset can return to it."""
+"""What a new cluster holds, by collection, so that a reset can return to it.
 
+On the embedded backend that is its starting list, and what the API server makes for itself.
+"""
+
+import json
 from collections.abc import Callable, Sequence
 
 from schedlab.api import Api, paths
-from schedlab.api.discovery import discover
-from schedlab.rules.kinds import KINDS
-from schedlab.rules.objects import Obj, dig, is_ready, is_terminating, name_of, node_of
+from schedlab.backends.home import Home
+from schedlab.files import read_json, write_atomic
+from schedlab.polling import poll
+from schedlab.rules.kinds import KINDS, kind_of
+from schedlab.rules.objects import Obj, dig, is_ready, is_terminating, managers_of, name_of, node_of
 from schedlab.rules.taints import AUTOMATIC_PREFIX, taints_of
 
 Items = Callable[[str], list[Obj]]
 
 _PROXY = paths.within(KINDS["DaemonSet"].path, "kube-system") + "/kube-proxy"
-# A reset clears these without looking at how they began.
-_SHORT_LIVED = ("Pod", "Event")
+# A reset clears pods without looking at how they began.
+_COLLECTIONS = [kind.path for kind in KINDS.values() if kind.lasting and kind.name != "Pod"]
+_SERVERS_KINDS = (
+    *("APIService", "ConfigMap", "FlowSchema", "PriorityLevelConfiguration"),
+    *("Service", "ServiceCIDR"),
+)
+_SERVERS_MANAGERS = ("kube-apiserver", "api-priority-and-fairness-", "kubernetes-service-cidr-")
+LAST_OF_THE_SERVERS = paths.within(KINDS["Service"].path, "default") + "/kubernetes"
+_WRITE_SECONDS = 30
 
 
 def capture(api: Api) -> Obj:
-    """Each collection that a student can add to, with the objects that it starts with."""
-    return {
-        resource.collection: api.items(resource.collection)
-        for resource in discover(api)
-        if resource.kind not in _SHORT_LIVED and {"list", "create", "delete"} <= set(resource.verbs)
-    }
+    """Return the baseline of a cluster that did not start from a list, as kind's does not."""
+    return {path: api.items(path) for path in _COLLECTIONS}
+
+
+def of_list(api: Api, objects: list[Obj]) -> Obj:
+    found: Obj = {path: [] for path in _COLLECTIONS}
+    for obj in objects:
+        found.get(kind_of(obj).path, []).append(obj)
+    for path in (KINDS[kind].path for kind in _SERVERS_KINDS):
+        # A user may be at work already.
+        found[path] += [
+            obj
+            for obj in api.items(path)
+            if all(manager.startswith(_SERVERS_MANAGERS) for manager in managers_of(obj))
+        ]
+    return found
+
+
+def write(home: Home, baseline: Obj) -> None:
+    write_atomic(home.baseline_file, json.dumps(baseline))
+
+
+def read(home: Home) -> dict[str, list[Obj]]:
+    """Return the baseline, which may come a second after `up` has returned. {} if it is lost."""
+    poll(lambda: home.baseline_file.exists() or not home.is_running(), _WRITE_SECONDS, 0.02)
+    return read_json(home.baseline_file)
 
 
 def unready_node(present: list[Obj], names: Sequence[str]) -> str:

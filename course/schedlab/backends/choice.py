@@ -2,6 +2,7 @@
 
 import os
 
+from schedlab.backends.limits import free_memory
 from schedlab.backends.programs import tools
 from schedlab.backends.programs.platforms import choose_platform, this_platform
 from schedlab.backends.programs.sources import source_of
@@ -44,9 +45,24 @@ def require_built(backend: str, platform: str | None = None) -> None:
         )
 
 
+def _require_simulated(spec: ClusterSpec) -> None:
+    if spec.runs_containers:
+        raise InputError(
+            f"This needs simulated nodes, to have {spec.size}, and kind's nodes are real. "
+            "Run `schedlab down`, and use `--backend embedded` or SCHEDLAB_BACKEND=embedded."
+        )
+    if spec.memory_mib > (free := free_memory() >> 20):
+        raise InputError(
+            f"A cluster with {spec.size} and all their pods needs about {spec.memory_mib} MiB of "
+            f"memory, and {free} MiB is free. Close other programs, or use a larger machine."
+        )
+
+
 def prepare(spec: ClusterSpec) -> None:
     """Refuse a cluster that this machine cannot run, and install the programs for one it can."""
     require_built(spec.backend)
+    if spec.blueprint:
+        _require_simulated(spec)
     if spec.backend == "kind":
         from schedlab.backends.kind.engine import require_room, working_engine
 

@@ -64,7 +64,7 @@ class Home:
 
     @property
     def state_file(self) -> Path:
-        """The `id`, `backend`, `workers`, `server` and `token`, written once a pod can run."""
+        """The spec, with `id`, `server` and `token`. It is written once a pod can run."""
         return self.run / "state.json"
 
     @property
@@ -116,6 +116,11 @@ class Home:
         return self.root / "schedlab-incident.json"
 
     @property
+    def blueprint_file(self) -> Path:
+        """The objects of a copy or of node pools. It outlasts a crash, so that they come back."""
+        return self.root / "schedlab-blueprint.jsonl"
+
+    @property
     def kind_failure_file(self) -> Path:
         """The output of a failed `kind create`, until the next `up` or `down`."""
         return self.root / "schedlab-kind-failure.log"
@@ -126,10 +131,18 @@ class Home:
     def state(self) -> dict[str, Any]:
         return read_json(self.state_file)
 
-    def spec(self) -> ClusterSpec:
-        """Return the spec of the running, starting or crashed cluster, or else the default."""
+    def spec(self, *, with_objects: bool = False) -> ClusterSpec:
+        """Return the spec of the running, starting or crashed cluster, or else the default.
+
+        It takes `with_objects` to start another such cluster.
+        """
         stored = self.state() or read_json(self.incident_file) or read_json(self.ledger_file)
-        return ClusterSpec(**{key: stored[key] for key in ("backend", "workers") if key in stored})
+        if not (with_objects and stored.get("blueprint")):
+            return ClusterSpec.from_state(stored)
+        try:
+            return ClusterSpec.from_state(stored, self.blueprint_file.read_text())
+        except FileNotFoundError:
+            return ClusterSpec(stored["backend"])
 
     def is_supervised(self) -> bool:
         """Whether a supervisor lives. Its lock dies with it, whereas a process id is reused."""

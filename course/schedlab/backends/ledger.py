@@ -65,6 +65,11 @@ class Ledger:
         self.note_process(name, child.pid)
         return child
 
+    def end(self, name: str) -> None:
+        """End a program that `spawn` started."""
+        self._children[name].kill()
+        self._children[name].wait()
+
     def log_tail(self, name: str) -> str:
         lines = self.home.log(name).read_bytes()[-20_000:].decode(errors="replace").splitlines()
         shown = "\n".join(f"  {line[:300]}" for line in lines[-_LOG_LINES:])
@@ -97,9 +102,8 @@ class Ledger:
             with suppress(psutil.Error):
                 process.kill()
         poll(lambda: all(map(has_ended, doomed)), timeout=10)
-        for child in self._children.values():
-            child.kill()
-            child.wait()
+        for name in self._children:
+            self.end(name)
         if "kind" in self.entries:
             from schedlab.backends.kind.engine import remove_containers
 

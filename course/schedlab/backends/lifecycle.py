@@ -21,8 +21,8 @@ from schedlab.backends.limits import Limits
 from schedlab.backends.programs import tools
 from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import ClusterError, InputError, SchedlabError
+from schedlab.files import write_atomic
 from schedlab.polling import poll
-from schedlab.wording import counted
 
 Say = Callable[[str], None]
 # What the supervisor is told through the ledger, besides the cluster's shape.
@@ -69,15 +69,18 @@ def up(
             if home.is_running() and _answers(home):
                 if spec == earlier or _resize(home, spec):
                     return False
-                lost = f"The cluster has {counted(earlier.workers, 'worker')}, not {spec.workers}."
+                lost = _difference(earlier, spec)
                 temporary = temporary or bool(home.state().get("temporary"))
             else:
                 lost = (
                     "The cluster stopped answering." if home.is_running() else home.crash_report()
                 )
+            if not wanted:
+                spec = home.spec(with_objects=True).on(spec.backend)
             prepare(spec)
             if lost:
-                say(f"{lost}\nStarting a new, empty one. In a lab, run the set-up cell again.")
+                new = "Starting a new one" if spec.is_copy else "Starting a new, empty one"
+                say(f"{lost}\n{new}. In a lab, run the set-up cell again.")
             _stop(home)
             home.kind_failure_file.unlink(missing_ok=True)
             terms = {"temporary": temporary, "limits": limits and asdict(limits)}
@@ -110,6 +113,12 @@ def private_folder() -> Iterator[Path]:
         yield Path(folder).resolve()
 
 
+def _difference(running: ClusterSpec, wanted: ClusterSpec) -> str:
+    if running.blueprint or wanted.blueprint:
+        return f"The running cluster, with {running.size}, gives way to one with {wanted.size}."
+    return f"The cluster has {running.size}, not {wanted.workers}."
+
+
 def _answers(home: Home) -> bool:
     api = home.api()
     poll(lambda: api.is_ready() or not home.is_running(), _ANSWER_SECONDS)
@@ -120,13 +129,13 @@ def _answers(home: Home) -> bool:
 
 def _resize(home: Home, spec: ClusterSpec) -> bool:
     """Resize the running cluster, or return False if only a new one can have this shape."""
-    running = home.spec().backend
-    if spec.backend != running:
+    running = home.spec()
+    if spec.backend != running.backend:
         raise InputError(
-            f"The running cluster uses the {running} backend. "
+            f"The running cluster uses the {running.backend} backend. "
             f"Run `schedlab down` first to change to {spec.backend}."
         )
-    if running == "kind":  # kind cannot add a node.
+    if running.runs_containers or running.blueprint or spec.blueprint:  # kind cannot add a node.
         return False
     from schedlab.backends.embedded.resize import resize
 
@@ -150,6 +159,7 @@ def _stop(home: Home) -> None:
     # A supervisor that ended well has left nothing for this to do.
     Ledger(home).clear()
     home.incident_file.unlink(missing_ok=True)
+    home.blueprint_file.unlink(missing_ok=True)
 
 
 def _start_or_repair(home: Home, spec: ClusterSpec, step: Say, owner: str, terms: _Terms) -> None:
@@ -185,7 +195,9 @@ def _launch(home: Home, spec: ClusterSpec, owner: str, terms: _Terms) -> "subpro
 
     home.run.mkdir(mode=0o700)
     cluster_id = secrets.token_hex(6)
-    Ledger(home).note(id=cluster_id, **terms, **asdict(spec))
+    Ledger(home).note(id=cluster_id, **terms, **spec.as_state())
+    if spec.blueprint:
+        write_atomic(home.blueprint_file, spec.blueprint.lines)
     variables = {name: value for name, value in os.environ.items() if name != "KUBECONFIG"}
     with home.alive_file.open("wb") as alive, home.log("supervisor").open("wb") as log:
         # The supervisor inherits this lock, so there is no moment when it seems dead.

@@ -37,6 +37,13 @@ class Limits:
             raise Overloaded(f"It used over {self.disk_mib} MiB of disk.")
 
 
+def free_memory() -> int:
+    free = psutil.virtual_memory().available
+    with suppress(OSError, ValueError):  # In a container, the host's figure is not ours.
+        return min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return free
+
+
 def holds_over(folders: Iterable[Path], most_bytes: int) -> bool:
     """Say whether the folders' files take more room than this. No link is followed."""
     waiting = [str(folder) for folder in folders]

@@ -8,22 +8,23 @@ conflict.
 
 import threading
 import time
-from collections import Counter
 from contextlib import suppress
 
-from schedlab.api import Api, Mirror, paths
+from schedlab.api import Api, paths
+from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import SchedlabError
 from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import Obj, controller_of, dig, phase_of, uid_of
 
 MAX_PODS = 400
+# Real workloads are larger, and people come to a copy to see how many more would fit.
+MAX_PODS_IN_A_COPY = 5000
 MAX_REJECTED = 20
 PAUSE_SECONDS = 30
 PAUSED = "schedlab has paused this controller"
 _KEPT_REJECTED = 3
 _POLICIES = KINDS["ValidatingAdmissionPolicy"].path
 _BINDINGS = KINDS["ValidatingAdmissionPolicyBinding"].path
-_TOO_MANY = f"it has reached {MAX_PODS} pods, which is all that this practice cluster allows"
 _REJECTED = f"the kubelet has rejected {MAX_REJECTED} of its pods. Explain one of those to see why"
 
 
@@ -32,20 +33,32 @@ def _owner(pod: Obj) -> str:
 
 
 class PodLimiter:
-    def __init__(self, api: Api) -> None:
-        self._api = api
-        self._pods = Mirror(api, paths.PODS, self._pod_changed)
-        self._changed = threading.Event()
+    """Its owner watches the pods, and calls `pod_changed`."""
+
+    def __init__(self, api: Api, spec: ClusterSpec) -> None:
+        self._api, self._most = api, MAX_PODS_IN_A_COPY if spec.is_copy else MAX_PODS
+        # By their owner's uid, and then by their own.
+        self._pods: dict[str, dict[str, Obj]] = {}
+        self._changed, self._stopped = threading.Event(), threading.Event()
         self._rejected: dict[str, set[str]] = {}
         self._paused_at: dict[str, float] = {}
 
     def start(self) -> None:
-        self._pods.start()
         threading.Thread(target=self._run, daemon=True).start()
 
-    def _pod_changed(self, change: str, pod: Obj) -> None:
+    def stop(self) -> None:
+        self._stopped.set()
+        self._changed.set()
+
+    def pod_changed(self, change: str, pod: Obj) -> None:
         if not _owner(pod):
             return
+        owned = self._pods.setdefault(_owner(pod), {})
+        owned[uid_of(pod)] = pod
+        if change == "DELETED":
+            del owned[uid_of(pod)]
+        if not owned:
+            del self._pods[_owner(pod)]
         # On a NoExecute node the pod may be deleted before the kubelet has reported it.
         conditions = dig(pod, "status", "conditions", default=[])
         ejected = any(found.get("reason") == "DeletionByTaintManager" for found in conditions)
@@ -55,7 +68,7 @@ class PodLimiter:
         self._changed.set()
 
     def _run(self) -> None:
-        while True:
+        while not self._stopped.is_set():
             if not self._changed.wait(timeout=1 if self._paused_at else PAUSE_SECONDS):
                 # A runaway is never this quiet.
                 self._rejected.clear()
@@ -65,11 +78,13 @@ class PodLimiter:
             time.sleep(0.05)
 
     def _review(self) -> None:
-        counts = Counter(map(_owner, self._pods.objects()))
-        crowded = {owner for owner, count in counts.items() if owner and count >= MAX_PODS}
+        crowded = {owner for owner, pods in [*self._pods.items()] if len(pods) >= self._most}
+        too_many = (
+            f"it has reached {self._most} pods, which is all that this practice cluster allows"
+        )
         failing = {owner for owner, pods in [*self._rejected.items()] if len(pods) >= MAX_REJECTED}
         for owner in (crowded | failing) - self._paused_at.keys():
-            self._apply(owner, _REJECTED if owner in failing else _TOO_MANY)
+            self._apply(owner, _REJECTED if owner in failing else too_many)
         for owner, since in list(self._paused_at.items()):
             if time.monotonic() - since > PAUSE_SECONDS:
                 self._clear_rejected(owner)
@@ -97,7 +112,7 @@ class PodLimiter:
         self._api.post(_BINDINGS, {"metadata": {"name": name}, "spec": binding})
 
     def _clear_rejected(self, owner: str) -> None:
-        failed = [p for p in self._pods.objects() if _owner(p) == owner and phase_of(p) == "Failed"]
+        failed = [pod for pod in [*self._pods.get(owner, {}).values()] if phase_of(pod) == "Failed"]
         for pod in failed[:-_KEPT_REJECTED]:
             self._api.delete(paths.of(pod), {"gracePeriodSeconds": 0})
 

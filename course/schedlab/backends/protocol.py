@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from schedlab.api import Api
 from schedlab.backends.home import Home
 from schedlab.backends.ledger import Ledger
+from schedlab.rules.layout import SILENCE_SECONDS
 
 # Both backends tune the control plane alike.
 SCHEDULER_FLAGS = {
@@ -20,7 +20,7 @@ CONTROLLER_FLAGS = {
     "kube-api-burst": "600",
     # A silent node is noticed in about 10 s, not 50, and tainted without a queue.
     "node-monitor-period": "1s",
-    "node-monitor-grace-period": "9s",
+    "node-monitor-grace-period": f"{SILENCE_SECONDS}s",
     "node-eviction-rate": "10",
     "secondary-node-eviction-rate": "10",
     "large-cluster-size-threshold": "0",
@@ -35,8 +35,11 @@ class Backend(Protocol):
 
     def __init__(self, home: Home, ledger: Ledger) -> None: ...
 
-    def start(self, step: Callable[[str], None]) -> Api:
-        """Start the cluster, naming each step. Note in the ledger whatever must be cleared."""
+    def start(self, step: Callable[[str], None]) -> None:
+        """Return when a pod can run, naming each step. Note in the ledger what must be cleared."""
+
+    def finish(self) -> None:
+        """Do the rest of the start, which a first pod need not wait for. Write the baseline."""
 
     def check(self) -> None:
         """Raise ClusterError if a part of the cluster has stopped."""

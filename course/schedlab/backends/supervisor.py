@@ -12,25 +12,21 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from types import FrameType
 
 import psutil
 
-from schedlab.backends import access, audit, baseline
+from schedlab.backends import access
 from schedlab.backends.home import Home
 from schedlab.backends.ledger import Ledger, has_ended
 from schedlab.backends.limits import Limits, Overloaded
-from schedlab.backends.pod_limit import PodLimiter
 from schedlab.backends.programs import tools
 from schedlab.backends.protocol import Backend
-from schedlab.errors import ClusterError, SchedlabError
+from schedlab.errors import SchedlabError
 from schedlab.files import write_atomic
-from schedlab.polling import poll
 
 _TICK_SECONDS = 0.2
-_READY_SECONDS = 180
 _KEPT_LOG_BYTES = 10 * 2**20  # As far back as the explainer reads.
 _LOW_DISK_BYTES = 100 * 2**20
 
@@ -52,22 +48,14 @@ def _make_backend(home: Home, ledger: Ledger) -> Backend:
 
 def _start(home: Home, ledger: Ledger) -> Backend:
     backend = _make_backend(home, ledger)
-    api = backend.start(lambda step: _tell(step=step))
-    _tell(step="Waiting for the nodes")
-    nodes = home.spec().node_names
-
-    def can_run_pods() -> bool:
-        backend.check()
-        return not baseline.unready(api, nodes)
-
-    if not poll(can_run_pods, _READY_SECONDS, slowest=0.015):
-        raise ClusterError(f"After {_READY_SECONDS} s, {baseline.unready(api, nodes)}.")
-    audit.start_here(home)
-    write_atomic(home.baseline_file, json.dumps(baseline.capture(api)))
+    backend.start(lambda step: _tell(step=step))
+    spec = home.spec()
+    # A grader hands the baseline to its sandbox at once, and a copy is not whole until then.
+    if ledger.entries["temporary"] or spec.is_copy or spec.runs_containers:
+        backend.finish()
     write_atomic(home.kubeconfig, access.kubeconfig_text(home, backend.server, backend.token))
     access.write_kubectl(home, tools.program("kubectl"))
-    PodLimiter(api).start()
-    state = {key: ledger.entries[key] for key in ("id", "backend", "workers", "temporary")}
+    state = {key: ledger.entries[key] for key in ("id", "temporary")} | spec.as_state()
     login = {"server": backend.server, "token": backend.token}
     write_atomic(home.state_file, json.dumps(state | login))
     return backend
@@ -115,6 +103,8 @@ def supervise(home: Home, owner: psutil.Process | None) -> None:
         backend = _start(home, ledger)
         started = True
         _tell(ready=home.state()["backend"])
+        if not home.baseline_file.exists():
+            backend.finish()
         _watch(home, ledger, backend, owner)
     except Exception as error:
         failure, is_overloaded = _describe(home, error), isinstance(error, Overloaded)
@@ -123,10 +113,12 @@ def supervise(home: Home, owner: psutil.Process | None) -> None:
         spec = home.spec()
         home.state_file.unlink(missing_ok=True)
         if failure and started:
-            incident = asdict(spec) | {"message": failure, "is_overloaded": is_overloaded}
+            incident = spec.as_state() | {"message": failure, "is_overloaded": is_overloaded}
             with suppress(OSError):
                 write_atomic(home.incident_file, json.dumps(incident))
-        elif failure:
+        else:
+            home.blueprint_file.unlink(missing_ok=True)
+        if failure and not started:
             _tell(error=failure)
         ledger.clear()
         if ledger.entries.get("temporary") and owner and has_ended(owner):

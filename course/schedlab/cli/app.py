@@ -117,7 +117,7 @@ def reset(backend: BackendOption = None) -> None:
             reset(Connection(home))
         except ClusterError as error:
             say(f"This cluster is past repair, so a new one replaces it. {error}")
-            spec = home.spec()
+            spec = home.spec(with_objects=True)
             lifecycle.down(home)
             lifecycle.up(home, spec)
     print("The cluster is as new.")

@@ -70,9 +70,9 @@ def _engine(backend: str) -> Diagnosis:
 
 
 def _memory(backend: str) -> Diagnosis:
-    import psutil
+    from schedlab.backends.limits import free_memory
 
-    free = psutil.virtual_memory().available >> 20
+    free = free_memory() >> 20
     needed = ClusterSpec(backend).memory_mib + _JUPYTER_MIB
     is_short = free < needed and not Home.default().is_running()
     fix = f"Close other programs. The cluster and JupyterLab need about {needed} MiB."
@@ -121,6 +121,8 @@ def _cluster(backend: str) -> Diagnosis:
         return Diagnosis("not running; `schedlab up` starts it")
     if not home.api().is_ready():
         return Diagnosis("it does not answer", "Run `schedlab down`, then `schedlab up`.")
+    if home.spec().is_copy:
+        return Diagnosis(f"running, with {home.spec().size}")
     if obstacle := unready(home.api(), home.spec().node_names):
         fix = "An exercise may have done this on purpose. If not, run `schedlab reset`."
         return Diagnosis(obstacle, fix, is_serious=False)

@@ -9,7 +9,7 @@ from schedlab.api.client import STRATEGIC
 from schedlab.kubelet import reports
 from schedlab.kubelet.admission import mount_failure, mounted_claims, rejection
 from schedlab.rules.kinds import KINDS
-from schedlab.rules.kubelet import REJECTED, preemption
+from schedlab.rules.kubelet import REJECTED, preemption, stays_as_dumped
 from schedlab.rules.layout import SILENT
 from schedlab.rules.objects import (
     Obj,
@@ -17,11 +17,11 @@ from schedlab.rules.objects import (
     dig,
     is_finished,
     is_terminating,
+    name_of,
     node_of,
+    phase_of,
     uid_of,
-    version_of,
 )
-from schedlab.rules.snapshot import find
 
 
 @dataclass
@@ -32,6 +32,10 @@ class _Admitted:
     mount_failure: str = ""
 
 
+def _has_run(pod: Obj) -> bool:
+    return phase_of(pod) == "Running" or stays_as_dumped(pod)
+
+
 class PodKeeper:
     """Brings one pod at a time to the state that a kubelet would. Used from one thread."""
 
@@ -40,17 +44,20 @@ class PodKeeper:
         self._admitted: dict[str, _Admitted] = {}
         # Reported as ended, though the watch may still show them as they were before.
         self._ended: set[str] = set()
-        self._nodes: list[Obj] = []
-        self._nodes_version = 0
 
     def sync(self, uid: str) -> None:
         pod = self._pods.get(uid)
         if pod is None or is_finished(pod):
             self._admitted.pop(uid, None)
             self._ended.discard(uid)
+        elif uid not in self._admitted and uid not in self._ended and _has_run(pod):
+            # It was in the cluster's starting list. No kubelet would judge it a second time.
+            status = {"podIP": dig(pod, "status", "podIP"), "conditions": []}
+            self._admitted[uid] = _Admitted(node_of(pod), status, is_started=True)
         if pod is None or not self._needs_work(pod):
             return
-        node = self._node_for(pod)
+        # Read now, since a watch on the nodes could be behind the one on the pods.
+        node = self._api.find(paths.node(node_of(pod)))
         if node is None or SILENT in annotations_of(node):
             return
         if is_terminating(pod):
@@ -66,24 +73,19 @@ class PodKeeper:
         for uid in [uid for uid, known in self._admitted.items() if not known.is_started]:
             self.sync(uid)
 
-    def forget_nodes(self) -> None:
-        self._nodes_version = 0
-
-    def _node_for(self, pod: Obj) -> Obj | None:
-        """Return the pod's node, read no earlier than the pod was. A watch could be behind."""
-        if version_of(pod) > self._nodes_version:
-            self._nodes, self._nodes_version = self._api.listing(paths.NODES)
-        return find(self._nodes, node_of(pod))
-
     def _needs_work(self, pod: Obj) -> bool:
         if is_terminating(pod):
             return not is_finished(pod) or bool(pod["metadata"].get("deletionGracePeriodSeconds"))
         if is_finished(pod) or uid_of(pod) in self._ended:
             return False
-        return uid_of(pod) not in self._admitted or not reports.is_up_to_date(pod)
+        known = self._admitted.get(uid_of(pod))
+        if known and known.is_started and stays_as_dumped(pod):
+            return False
+        return not known or not reports.is_up_to_date(pod)
 
     def _admit(self, pod: Obj, node: Obj) -> None:
-        here = {uid: known for uid, known in self._admitted.items() if known.node == node_of(pod)}
+        name = name_of(node)
+        here = {uid: known for uid, known in self._admitted.items() if known.node == name}
         neighbours = [p for uid in here if (p := self._pods.get(uid)) and not is_finished(p)]
         if refusal := rejection(pod, node, neighbours):
             message = f"{REJECTED}{refusal.message}"
@@ -94,9 +96,7 @@ class PodKeeper:
             return
         for victim in preemption(pod, node, neighbours).victims:
             self._preempt(victim)
-        taken = {known.status["podIP"] for known in here.values()}
-        addresses = (f"{reports.subnet(node_of(pod))}.{host}" for host in range(2, 255))
-        free = next((address for address in addresses if address not in taken), reports.ADDRESS)
+        free = reports.free_address(node, {known.status["podIP"] for known in here.values()})
         address = reports.ADDRESS if dig(pod, "spec", "hostNetwork") else free
         self._admitted[uid_of(pod)] = _Admitted(node_of(pod), reports.running_status(pod, address))
         self._start(pod, node)
@@ -137,6 +137,8 @@ class PodKeeper:
 
     def _report_running(self, pod: Obj) -> None:
         status = self._admitted[uid_of(pod)].status
+        if not status["conditions"] and phase_of(pod) != "Running":
+            status = reports.running_status(pod, reports.ADDRESS)
         self._report(pod, status | {"conditions": [*status["conditions"], reports.readiness(pod)]})
 
     def _report(self, pod: Obj, status: Obj) -> None:

@@ -1,7 +1,8 @@
-"""The objects that a kubelet writes: its node, its lease, pod statuses and events."""
+"""The objects that a kubelet writes: its node, pod statuses and events."""
 
 import platform
 import secrets
+from collections.abc import Collection
 from datetime import UTC, datetime
 
 from schedlab.rules import layout
@@ -35,22 +36,18 @@ def now(precision: str = "seconds") -> str:
     return datetime.now(UTC).isoformat(timespec=precision).replace("+00:00", "Z")
 
 
-def subnet(node: str) -> str:
-    number = 0 if node == layout.CONTROL_PLANE else int(node.removeprefix("node"))
-    return f"10.244.{number}"
-
-
-def new_node(name: str, port: int) -> Obj:
+def new_node(name: str, number: int) -> Obj:
+    """Return a node of the default kind. `number` gives it a range of pod addresses."""
     labels = {layout.HOSTNAME: name}
     for prefix in ("kubernetes.io", "beta.kubernetes.io"):
         labels |= {f"{prefix}/os": "linux", f"{prefix}/arch": _ARCHITECTURE}
-    spec: Obj = {"podCIDR": f"{subnet(name)}.0/24"}
+    spec: Obj = {"podCIDR": f"10.244.{number}.0/24"}
     if name == layout.CONTROL_PLANE:
         labels[layout.CONTROL_PLANE_KEY] = ""
         labels["node.kubernetes.io/exclude-from-external-load-balancers"] = ""
         spec["taints"] = [{"key": layout.CONTROL_PLANE_KEY, "effect": "NoSchedule"}]
     metadata = {"name": name, "labels": labels}
-    status = node_status(name, port)
+    status = {"capacity": _CAPACITY, "allocatable": _CAPACITY}
     return {
         "apiVersion": "v1",
         "kind": "Node",
@@ -60,34 +57,44 @@ def new_node(name: str, port: int) -> Obj:
     }
 
 
-def node_status(name: str, port: int) -> Obj:
-    times = {"lastHeartbeatTime": now(), "lastTransitionTime": now()}
-    return {
-        "capacity": _CAPACITY,
-        "allocatable": _CAPACITY,
-        "conditions": [
-            {"type": kind, "status": status, "reason": reason, "message": f"kubelet {text}"} | times
-            for kind, status, reason, text in _HEALTHY
-        ],
+def with_kubelet(node: Obj, port: int) -> Obj:
+    """Return the node with the agent's address, and whatever else its status lacks."""
+    described = {
+        "kubeletVersion": f"v{layout.KUBERNETES_VERSION}",
+        "containerRuntimeVersion": f"{RUNTIME}://no-containers",
+        "osImage": "schedlab node agent",
+        "kernelVersion": platform.release(),
+        "operatingSystem": "linux",
+        "architecture": _ARCHITECTURE,
+    }
+    reached = {
         "addresses": [
             {"type": "InternalIP", "address": ADDRESS},
-            {"type": "Hostname", "address": name},
+            {"type": "Hostname", "address": name_of(node)},
         ],
         "daemonEndpoints": {"kubeletEndpoint": {"Port": port}},
-        "nodeInfo": {
-            "kubeletVersion": f"v{layout.KUBERNETES_VERSION}",
-            "containerRuntimeVersion": f"{RUNTIME}://no-containers",
-            "osImage": "schedlab node agent",
-            "kernelVersion": platform.release(),
-            "operatingSystem": "linux",
-            "architecture": _ARCHITECTURE,
-        },
+        "nodeInfo": described | dig(node, "status", "nodeInfo", default={}),
     }
+    return node | {"status": {"conditions": healthy_conditions()} | node["status"] | reached}
 
 
-def lease(node: str) -> Obj:
-    spec = {"holderIdentity": node, "leaseDurationSeconds": 40, "renewTime": now("microseconds")}
-    return {"metadata": {"name": node}, "spec": spec}
+def healthy_conditions() -> list[Obj]:
+    return [
+        _condition(kind, status, reason, f"kubelet {text}") | {"lastHeartbeatTime": now()}
+        for kind, status, reason, text in _HEALTHY
+    ]
+
+
+def unknown_conditions() -> list[Obj]:
+    text = "Kubelet stopped posting node status."
+    return [_condition(kind, "Unknown", "NodeStatusUnknown", text) for kind, *_ in _HEALTHY]
+
+
+def free_address(node: Obj, taken: Collection[str]) -> str:
+    """Return an address for a pod. A copy's nodes have no range, so their pods share loopback."""
+    subnet = dig(node, "spec", "podCIDR", default="").rpartition(".")[0]
+    addresses = (f"{subnet}.{host}" for host in range(2, 255) if subnet)
+    return next((address for address in addresses if address not in taken), ADDRESS)
 
 
 def _container_status(container: Obj, *, finished: bool) -> Obj:
@@ -122,6 +129,10 @@ def readiness(pod: Obj) -> Obj:
     if unmet:
         return _condition("Ready", "False", "ReadinessGatesNotReady", unmet)
     return _condition("Ready", "True")
+
+
+def unreadiness() -> Obj:
+    return _condition("Ready", "False")
 
 
 def is_up_to_date(pod: Obj) -> bool:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from schedlab.rules.layout import WAS_UNREADY
 from schedlab.rules.objects import Obj, condition, dig, is_mirror, labels_of
 from schedlab.rules.requests import kubelet_shortages, requests_of
 
@@ -14,8 +15,11 @@ PREEMPTING = "Preempting"
 STOPPED_BY_KUBELET = "TerminationByKubelet"
 # How the message of a pod that a kubelet rejected begins.
 REJECTED = "Pod was rejected: "
-# The priority of system-cluster-critical. No class that a user makes can reach it.
-_CRITICAL = 2_000_000_000
+# No class that a user makes can reach these.
+SYSTEM_PRIORITIES = {
+    "system-cluster-critical": 2_000_000_000,
+    "system-node-critical": 2_000_001_000,
+}
 # A kubelet works these out after the gates, so a gate that names one never finds it.
 _AFTER_GATES = ("Ready", "ContainersReady", "PodScheduled")
 
@@ -40,12 +44,17 @@ def unmet_gates(pod: Obj) -> list[tuple[str, str | None]]:
     return [(gate, status) for gate, status in states if status != "True"]
 
 
+def stays_as_dumped(pod: Obj) -> bool:
+    """Whether a copy's pod has come as far as it will, since it was not Ready in the dump."""
+    return bool(dig(pod, "status", "startTime")) and WAS_UNREADY in dict(unmet_gates(pod))
+
+
 def _priority(pod: Obj) -> int:
     return int(dig(pod, "spec", "priority", default=0))
 
 
 def is_critical(pod: Obj) -> bool:
-    return is_mirror(pod) or _priority(pod) >= _CRITICAL
+    return is_mirror(pod) or _priority(pod) >= min(SYSTEM_PRIORITIES.values())
 
 
 def preemption(pod: Obj, node: Obj, neighbours: Sequence[Obj]) -> Preemption:

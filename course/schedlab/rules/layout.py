@@ -18,3 +18,9 @@ PAUSE_IMAGE = "registry.k8s.io/pause:3.10.1"
 # A node with this annotation is made to go silent. Asking through the API lets a sandboxed
 # kernel do it too.
 SILENT = "schedlab/silent"
+# How long a silent node takes to be marked. Kubernetes' default is 50.
+SILENCE_SECONDS = 9
+# On a copy's kube-system namespace: "ready" from the supervisor, or "reset" to ask it for one.
+COPY_STATE = "schedlab/copy"
+# A readiness gate that nobody opens. It holds a copy's pods that were not Ready in the dump.
+WAS_UNREADY = "schedlab/unready-in-the-dump"

@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from schedlab.rules.layout import CONTROL_PLANE_KEY
+
 Obj = dict[str, Any]
 
 DEFAULT_SCHEDULER = "default-scheduler"
@@ -72,6 +74,30 @@ def controller_of(obj: Obj) -> Obj:
     """The owner reference of the object's controller, or an empty one."""
     owners = dig(obj, "metadata", "ownerReferences", default=[])
     return next((owner for owner in owners if owner.get("controller")), {})
+
+
+def reference_to(owner: Obj) -> Obj:
+    """Return the owner reference that makes this object another's controller."""
+    named = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name_of(owner)}
+    return named | {"uid": uid_of(owner), "controller": True, "blockOwnerDeletion": True}
+
+
+def managers_of(obj: Obj) -> set[str]:
+    entries = dig(obj, "metadata", "managedFields", default=[])
+    return {entry.get("manager", "") for entry in entries}
+
+
+def managed_by(manager: str, obj: Obj, *spec_fields: str) -> list[Obj]:
+    """Return managedFields for an object put in etcd. With none, later writers go unrecorded."""
+    fields: Obj = {"f:metadata": {"f:generateName": {}}}
+    if spec_fields:
+        fields["f:spec"] = {f"f:{field}": {} for field in spec_fields}
+    entry = {"manager": manager, "operation": "Update", "apiVersion": obj["apiVersion"]}
+    return [entry | {"fieldsType": "FieldsV1", "fieldsV1": fields}]
+
+
+def is_worker(node: Obj) -> bool:
+    return CONTROL_PLANE_KEY not in labels_of(node)
 
 
 def is_cordoned(node: Obj) -> bool:

@@ -8,6 +8,9 @@ from schedlab.rules.selectors import required_terms
 
 HASH_LABEL = "pod-template-hash"
 REVISION_LABEL = "controller-revision-hash"
+# A DaemonSet's annotation, and the label that is equal to it on a pod which is up to date.
+GENERATION = "deprecated.daemonset.template.generation"
+GENERATION_LABEL = "pod-template-generation"
 
 
 class RollingLimits(NamedTuple):

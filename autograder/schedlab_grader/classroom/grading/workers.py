@@ -4,12 +4,11 @@ import multiprocessing
 import os
 import time
 from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import suppress
-from pathlib import Path
 from typing import Protocol
 
 import psutil
 
+from schedlab.backends.limits import free_memory
 from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import ClusterError, InputError
 from schedlab_grader.marking.mark import mark
@@ -33,16 +32,9 @@ class Workers(Protocol):
         """Abandon whatever is under way."""
 
 
-def _free_memory() -> int:
-    free = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):  # In a container, the host's figure is not ours.
-        return min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return free
-
-
 def _jobs(jobs_a_core: float, settings: Settings, spec: ClusterSpec) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    by_memory = _free_memory() // ((spec.memory_mib + settings.memory_mib) * MIB)
+    by_memory = free_memory() // ((spec.memory_mib + settings.memory_mib) * MIB)
     return max(1, min(int((cores or 1) * jobs_a_core), by_memory))
 
 

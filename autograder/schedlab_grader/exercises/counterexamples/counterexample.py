@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from schedlab.explain import reason_lines, verdicts
-from schedlab.rules.layout import CONTROL_PLANE_KEY
-from schedlab.rules.objects import Obj, labels_of, name_of
+from schedlab.rules.objects import Obj, is_worker, labels_of, name_of
 from schedlab.rules.snapshot import Snapshot
 
 
@@ -33,10 +32,6 @@ def refusal(found: str, pod: Obj, cluster: Snapshot, node: str) -> Counterexampl
     reasons = reason_lines({node: verdicts(pod, cluster)[node]})
     why = "\n".join(["In that imagined cluster:", *reasons])
     return Counterexample(found, pod, cluster, node, fits=False, why=why)
-
-
-def is_worker(node: Obj) -> bool:
-    return CONTROL_PLANE_KEY not in labels_of(node)
 
 
 def workers_of(cluster: Snapshot) -> list[Obj]:

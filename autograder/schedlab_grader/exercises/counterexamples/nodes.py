@@ -7,13 +7,12 @@ from itertools import count
 
 from schedlab.explain import fitting_nodes
 from schedlab.rules.layout import CONTROL_PLANE_KEY, HOSTNAME
-from schedlab.rules.objects import Obj, dig, labels_of, name_of
+from schedlab.rules.objects import Obj, dig, is_worker, labels_of, name_of
 from schedlab.rules.selectors import PREFERRED, node_is_selected, required_terms, term_holds
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import untolerated
 from schedlab_grader.exercises.counterexamples.counterexample import (
     Counterexample,
-    is_worker,
     refusal,
     relabelled,
     with_nodes,

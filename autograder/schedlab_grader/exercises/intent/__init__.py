@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from schedlab.kube.reset.drift import has_users_writes, is_automatic, managers_of
+from schedlab.kube.reset.drift import has_users_writes, is_automatic
 from schedlab.rules.layout import GPU, SILENT
 from schedlab.rules.objects import (
     LAST_APPLIED,
@@ -18,6 +18,7 @@ from schedlab.rules.objects import (
     is_cordoned,
     is_terminating,
     labels_of,
+    managers_of,
     name_of,
     namespace_of,
     uid_of,

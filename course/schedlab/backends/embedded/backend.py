@@ -2,54 +2,42 @@
 
 import json
 import os
+import re
 import socket
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from schedlab.api import Api, Refused, Transport, paths
-from schedlab.backends import access, audit
-from schedlab.backends.embedded import flags
+from schedlab.api import Api, Mirror, Transport, paths
+from schedlab.backends import access, audit, baseline
+from schedlab.backends.embedded import etcd, flags
 from schedlab.backends.embedded.credentials import write_credentials
+from schedlab.backends.embedded.objects import starting_objects
+from schedlab.backends.embedded.revisions import write_revisions
 from schedlab.backends.home import Home
 from schedlab.backends.ledger import Ledger
+from schedlab.backends.pod_limit import PodLimiter
 from schedlab.backends.programs import tools
-from schedlab.errors import ClusterError
+from schedlab.errors import ClusterError, SchedlabError
 from schedlab.files import write_atomic
 from schedlab.kubelet import endpoint
 from schedlab.kubelet.agent import Agent
 from schedlab.polling import poll
-from schedlab.rules.kinds import KINDS
-from schedlab.rules.layout import PAUSE_IMAGE
-from schedlab.rules.objects import Obj
+from schedlab.rules.kinds import KINDS, kind_of
+from schedlab.rules.layout import COPY_STATE
+from schedlab.rules.objects import Obj, annotations_of, name_of
 
-_START_SECONDS = 120
+_START_SECONDS = 300
 _PORT_ATTEMPTS = 5
-# It sleeps for a second before it begins. We use that second to start the scheduler and nodes.
+# It sleeps for a second before it begins. Only the controller manager has to wait for that.
 _SLOW_HOOK = "poststarthook/scheduling/bootstrap-system-priority-classes"
-
-# Stands in for the DaemonSets of a real cluster, so that a drain meets one on every node.
-_DAEMON_SET: Obj = {
-    "metadata": {"name": "kube-proxy", "labels": {"k8s-app": "kube-proxy"}},
-    "spec": {
-        "selector": {"matchLabels": {"k8s-app": "kube-proxy"}},
-        "template": {
-            "metadata": {"labels": {"k8s-app": "kube-proxy"}},
-            "spec": {
-                "hostNetwork": True,
-                "priorityClassName": "system-node-critical",
-                "tolerations": [{"operator": "Exists"}],
-                "containers": [
-                    {
-                        "name": "kube-proxy",
-                        "image": PAUSE_IMAGE,
-                        "resources": {"requests": {"cpu": "100m", "memory": "50Mi"}},
-                    }
-                ],
-            },
-        },
-    },
-}
+# The API server logs this once it listens. Requests then wait there until it serves, so the
+# scheduler can start beside it.
+_HAS_ITS_PORT = "Using reconciler"
+_UNDECODABLE = re.compile(
+    r"unexpected ListAndWatch error: failed to list \S+ (.*(?:json|parsing|quantit).*?); rei"
+)
 
 
 def _free_port() -> int:
@@ -60,83 +48,155 @@ def _free_port() -> int:
 
 class EmbeddedBackend:
     def __init__(self, home: Home, ledger: Ledger) -> None:
-        self._home, self._ledger = home, ledger
+        self._home, self._ledger, self._spec = home, ledger, home.spec(with_objects=True)
         self._started: set[str] = set()
+        self._reset_is_asked = threading.Event()
+        self._written: list[Obj] = []
+        self._kinds: set[str] = set()
         self.server = self.token = ""
 
-    def start(self, step: Callable[[str], None]) -> Api:
+    def start(self, step: Callable[[str], None]) -> None:
         folder = self._home.run
         step("Starting etcd and the API server")
         self._run("etcd", flags.ETCD)
         self.token = write_credentials(folder)
-        self._await("etcd", (folder / flags.ETCD_SOCKET).exists)
-        api = self._start_api_server()
-
-        step("Starting the scheduler and the controllers")
-        kubeconfig = access.kubeconfig_text(self._home, self.server, self.token)
-        write_atomic(folder / flags.KUBECONFIG, kubeconfig)
+        write_atomic(folder / flags.AUDIT_POLICY_FILE, json.dumps(audit.policy()))
+        write_atomic(folder / flags.NO_EGRESS_FILE, json.dumps(flags.NO_EGRESS))
         write_atomic(folder / flags.SCHEDULER_CONFIG_FILE, json.dumps(flags.SCHEDULER_CONFIG))
-        self._run("kube-scheduler", flags.SCHEDULER)
-        self._await("kube-apiserver", lambda: api.find(f"{paths.NAMESPACES}/kube-node-lease"))
-        port = endpoint.serve(folder / "ca.crt", folder / "server.key")
-        Agent(api, port, lambda: self._home.spec().node_names).start()
-        # Made here, or the DaemonSet's first pods would be refused and wait out a back-off.
-        self._await("kube-apiserver", lambda: _add_account(api, "kube-system"))
-        api.post(paths.within(KINDS["DaemonSet"].path, "kube-system"), _DAEMON_SET)
-        # Last: it would ask whether the API server is ready only once a second.
-        self._await("kube-apiserver", api.is_ready)
-        self._run("kube-controller-manager", flags.CONTROLLER_MANAGER)
-        return api
-
-    def check(self) -> None:
-        for name in sorted(self._started):
-            self._ledger.check(name)
-
-    def _start_api_server(self) -> Api:
-        options = dict(flags.API_SERVER)
-        write_atomic(self._home.run / flags.AUDIT_POLICY_FILE, json.dumps(audit.policy()))
-        if self._ledger.entries.get("temporary"):  # It may serve a sandboxed submission.
-            write_atomic(self._home.run / flags.NO_EGRESS_FILE, json.dumps(flags.NO_EGRESS))
-            options["egress-selector-config-file"] = flags.NO_EGRESS_FILE
+        self._kubelet_port = endpoint.serve(folder / "ca.crt", folder / "server.key")
+        self._await("etcd", (folder / flags.ETCD_SOCKET).exists)
         for attempts_left in reversed(range(_PORT_ATTEMPTS)):
-            port = _free_port()
-            self.server = f"https://127.0.0.1:{port}"
-            api = Api(Transport(self.server, self.token, self._home.tls_files()).send)
-            self._run("kube-apiserver", options | {"secure-port": str(port)})
             try:
-                self._await("kube-apiserver", partial(api.is_ready, apart_from=_SLOW_HOOK))
+                self._start_api_server(_free_port())
                 break
             except ClusterError as error:
                 # Another program can take the port between our choosing it and its use.
                 if not attempts_left or "address already in use" not in str(error):
                     raise
-                self._home.log("kube-apiserver").unlink()
-        return api
+        step("Starting the scheduler and the nodes")
+        self._start_nodes()
+        audit.start_here(self._home, self._kinds)
+
+    def finish(self) -> None:
+        # Any sooner, and the controller manager would sleep for a second between its tries.
+        self._await("kube-apiserver", self._api.is_ready)
+        if self._spec.is_copy:
+            write_revisions(self._api)
+        self._run("kube-controller-manager", flags.CONTROLLER_MANAGER)
+        self._await("kube-apiserver", partial(self._api.find, baseline.LAST_OF_THE_SERVERS))
+        baseline.write(self._home, baseline.of_list(self._api, self._written))
+        if self._spec.is_copy:
+            ready = {"metadata": {"annotations": {COPY_STATE: "ready"}}}
+            self._api.patch(f"{paths.NAMESPACES}/kube-system", ready)
+
+    def check(self) -> None:
+        self._check_programs()
+        if self._reset_is_asked.is_set():
+            self._start_over()
+
+    def _start_over(self) -> None:
+        """Reset a copy. Through the API, its controllers would fight each pod's return."""
+        for follower in self._followers:
+            follower.stop()
+        self._reset_is_asked.clear()
+        for name in self._started - {"etcd"}:
+            self._ledger.end(name)
+        self._started = {"etcd"}
+        etcd.erase()
+        self._start_api_server(int(self.server.rpartition(":")[2]))
+        self._start_nodes()
+        self.finish()
+
+    def _write_objects(self) -> None:
+        def note(obj: Obj) -> Obj:
+            self._kinds.add(kind_of(obj).plural)
+            # A copy's workloads are for its exercises to change, as a scene's are.
+            if (
+                not (kind_of(obj).namespaced and self._spec.is_copy)
+                or obj["kind"] == "ServiceAccount"
+            ):
+                self._written.append(obj)
+            return obj
+
+        self._written = []
+        etcd.write(map(note, starting_objects(self._spec, self._kubelet_port)))
+
+    def _start_api_server(self, port: int) -> None:
+        options = flags.API_SERVER | {"secure-port": str(port)}
+        # A temporary cluster may serve a sandboxed submission.
+        if self._ledger.entries.get("temporary") or self._spec.is_copy:
+            options["egress-selector-config-file"] = flags.NO_EGRESS_FILE
+        self._home.log("kube-apiserver").unlink(missing_ok=True)
+        # The server reads many objects faster in one listing, but a few need not hold it up.
+        if self._spec.is_copy:
+            self._write_objects()
+        self._run("kube-apiserver", options)
+        if not self._written:
+            self._write_objects()
+        self.server = f"https://127.0.0.1:{port}"
+        self._api = Api(Transport(self.server, self.token, self._home.tls_files()).send)
+        kubeconfig = access.kubeconfig_text(self._home, self.server, self.token)
+        write_atomic(self._home.run / flags.KUBECONFIG, kubeconfig)
+        self._await("kube-apiserver", lambda: _HAS_ITS_PORT in self._server_log())
+
+    def _server_log(self) -> str:
+        return self._home.log("kube-apiserver").read_text(errors="replace")
+
+    def _start_nodes(self) -> None:
+        self._run("kube-scheduler", flags.SCHEDULER)
+        self._await("kube-apiserver", self._serves)
+        spec = self._spec
+        limiter = PodLimiter(self._api, spec)
+        # A resize changes the nodes, but a copy is never resized.
+        has_kubelet = spec.has_kubelet if spec.is_copy else self._has_kubelet
+        agent = Agent(self._api, has_kubelet, limiter.pod_changed)
+        namespaces = Mirror(self._api, paths.NAMESPACES, self._namespace_changed)
+        self._followers: list[PodLimiter | Agent | Mirror] = [limiter, agent, namespaces]
+        for follower in self._followers:
+            follower.start()
+        self._await("the node agent", agent.is_following)
+
+    def _has_kubelet(self, node: str) -> bool:
+        return self._home.spec().has_kubelet(node)
+
+    def _serves(self) -> bool:
+        if self._spec.blueprint and (found := _UNDECODABLE.search(self._server_log())):
+            raise ClusterError(
+                f"Kubernetes cannot read one of the objects: {found[1][:300]}. "
+                "If the dump was edited, make it again with kubectl get."
+            )
+        return self._api.is_ready(apart_from=_SLOW_HOOK)
+
+    def _namespace_changed(self, change: str, namespace: Obj) -> None:
+        if self._spec.is_copy and annotations_of(namespace).get(COPY_STATE) == "reset":
+            self._reset_is_asked.set()
+        # Pods need this account, and its controller starts a moment after `up` has returned.
+        if change == "ADDED" and name_of(namespace) not in map(name_of, self._written):
+            accounts = paths.within(KINDS["ServiceAccount"].path, name_of(namespace))
+            with suppress(SchedlabError):
+                self._api.post(accounts, {"metadata": {"name": "default"}})
 
     def _run(self, name: str, options: dict[str, str]) -> None:
         # Few inherited variables: ETCD_* would clash with flags, and a proxy has no business here.
         variables = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(self._home.run)}
         if os.uname().machine != "x86_64":  # For an etcd 3.4 in SCHEDLAB_BIN.
             variables["ETCD_UNSUPPORTED_ARCH"] = "arm64"
-        if self._ledger.entries.get("temporary"):
+        if self._ledger.entries.get("temporary") and not self._spec.is_copy:
             variables |= flags.FRUGAL
         variables |= {name: os.environ[name] for name in flags.FRUGAL if name in os.environ}
         arguments = [f"--{flag}={value}" for flag, value in options.items()]
         self._ledger.spawn(name, [tools.program(name), *arguments], variables)
         self._started.add(name)
 
+    def _check_programs(self) -> None:
+        for name in sorted(self._started):
+            self._ledger.check(name)
+
     def _await(self, name: str, is_ready: Callable[[], object]) -> None:
         def ready() -> object:
-            self.check()
+            self._check_programs()
             return is_ready()
 
-        if not poll(ready, _START_SECONDS, slowest=0.025):
-            tail = self._ledger.log_tail(name)
-            raise ClusterError(f"{name} was not ready after {_START_SECONDS} s. {tail}")
-
-
-def _add_account(api: Api, namespace: str) -> bool:
-    accounts = f"{paths.NAMESPACES}/{namespace}/serviceaccounts"
-    with suppress(Refused):
-        api.post(accounts, {"metadata": {"name": "default"}})
-    return api.find(f"{accounts}/default") is not None
+        if not poll(ready, _START_SECONDS, slowest=0.02):
+            tail = self._ledger.log_tail(name if name in self._started else "supervisor")
+            raise ClusterError(f"After {_START_SECONDS} s, {name} was not ready. {tail}")

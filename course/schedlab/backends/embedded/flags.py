@@ -6,6 +6,7 @@ from schedlab.backends.protocol import CONTROLLER_FLAGS, SCHEDULER_CLIENT, SCHED
 # etcd reads a socket's name as host:port. On a TCP port, any user could own the cluster.
 ETCD_SOCKET = "etcd.sock:1"
 _PEER = "unix://etcd-peer.sock:1"
+ETCD_BATCH = 500
 # The programs' own kubeconfig: students may edit theirs.
 KUBECONFIG = "control-plane.conf"
 SCHEDULER_CONFIG_FILE = "scheduler.json"
@@ -27,7 +28,8 @@ ETCD = {
     "election-timeout": "200",  # Its one election ends before the API server connects.
     "unsafe-no-fsync": "true",  # The data is thrown away, so it need not survive a crash.
     "snapshot-count": "2000",  # Bounds the log that etcd keeps in memory.
-    "enable-grpc-gateway": "false",
+    "enable-grpc-gateway": "true",  # The starting objects are written as JSON.
+    "max-txn-ops": str(ETCD_BATCH),
     "logger": "zap",
     "log-level": "warn",
 }
@@ -66,7 +68,10 @@ API_SERVER = {
 # With webhooks and proxies, a client can make the API server call any address. This sends all
 # such calls to a socket that does not exist.
 NO_EGRESS_FILE = "no-egress.json"
-_NOWHERE = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": "no-egress"}}}
+_NOWHERE = {
+    "proxyProtocol": "HTTPConnect",
+    "transport": {"uds": {"udsName": "this-cluster-makes-no-calls"}},
+}
 NO_EGRESS = {
     "apiVersion": "apiserver.k8s.io/v1beta1",
     "kind": "EgressSelectorConfiguration",
@@ -108,6 +113,8 @@ _CONTROLLERS = (
 CONTROLLER_MANAGER = CONTROLLER_FLAGS | {
     "kubeconfig": KUBECONFIG,
     "secure-port": "0",
+    # The node agent sends no heartbeats, and says itself when a node is lost.
+    "node-monitor-grace-period": "87600h",
     "controllers": ",".join(f"{name}-controller" for name in _CONTROLLERS),
     # etcd 3.4 cannot stream a list, so each would be asked for twice.
     "feature-gates": "WatchListClient=false",

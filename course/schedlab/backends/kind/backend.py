@@ -12,9 +12,11 @@ from collections.abc import Callable
 import yaml
 
 from schedlab.api import Api, Mirror, Transport, paths
+from schedlab.backends import baseline
 from schedlab.backends.home import Home
 from schedlab.backends.kind import config, engine
 from schedlab.backends.ledger import Ledger
+from schedlab.backends.pod_limit import PodLimiter
 from schedlab.errors import ClusterError
 from schedlab.files import write_atomic
 from schedlab.polling import poll
@@ -24,6 +26,7 @@ from schedlab.rules.objects import Obj, annotations_of, name_of
 
 # The first start also pulls the node image, of about 1 GB.
 _CREATE_SECONDS = 900
+_READY_SECONDS = 180
 _CHECK_EVERY_SECONDS = 3
 _CONFIG, _KUBECONFIG = "kind.json", "kind.conf"
 
@@ -41,19 +44,32 @@ class KindBackend:
         self._checked_at = 0.0
         self.server = self.token = ""
 
-    def start(self, step: Callable[[str], None]) -> Api:
+    def start(self, step: Callable[[str], None]) -> None:
         # pytest-kind would adopt a cluster of the same name, and we would then delete it.
         if engine.containers(self._engine, self._name, stopped_too=True):
             raise ClusterError(f"A kind cluster called {self._name} exists already. Try again.")
         self._ledger.note(kind={"engine": self._engine, "name": self._name})
         self._create(step)
-        api = self._read_kubeconfig()
+        api = self._api = self._read_kubeconfig()
         # Add-ons stay off the workers, where they would sway scores and be drained.
         home_node = {"spec": {"template": {"spec": {"nodeSelector": {HOSTNAME: CONTROL_PLANE}}}}}
         for deployment in api.items(KINDS["Deployment"].path):
             api.patch(paths.of(deployment), home_node)
         Mirror(api, paths.NODES, self._node_changed).start()
-        return api
+        step("Waiting for the nodes")
+
+        def obstacle() -> str:
+            self.check()
+            return baseline.unready(api, self._spec.node_names)
+
+        if not poll(lambda: not obstacle(), _READY_SECONDS):
+            raise ClusterError(f"After {_READY_SECONDS} s, {obstacle()}.")
+
+    def finish(self) -> None:
+        baseline.write(self._home, baseline.capture(self._api))
+        limiter = PodLimiter(self._api, self._spec)
+        limiter.start()
+        Mirror(self._api, paths.PODS, limiter.pod_changed).start()
 
     def check(self) -> None:
         if time.monotonic() - self._checked_at < _CHECK_EVERY_SECONDS:

@@ -3,20 +3,20 @@
 from contextlib import suppress
 
 from schedlab.api import Refused, Unreachable, paths
+from schedlab.backends import baseline
 from schedlab.backends.access import restore_kubeconfig
 from schedlab.backends.audit import AuditLog
-from schedlab.backends.baseline import unready
-from schedlab.errors import ClusterError
-from schedlab.files import read_json
+from schedlab.errors import ClusterError, SchedlabError
 from schedlab.kube.connection import Connection
 from schedlab.kube.reset import admission, drift
 from schedlab.kube.settle.wakeups import Wakeups
 from schedlab.kube.snapshots import SNAPSHOT_PATHS, custom_paths
 from schedlab.polling import poll
 from schedlab.rules.kinds import KINDS, kind_of
-from schedlab.rules.layout import SYSTEM_NAMESPACES
+from schedlab.rules.layout import COPY_STATE, SYSTEM_NAMESPACES
 from schedlab.rules.objects import (
     Obj,
+    annotations_of,
     controller_of,
     dig,
     is_mirror,
@@ -61,8 +61,11 @@ def reset(connection: Connection) -> None:
         home.forget_scene()
     with suppress(OSError):
         restore_kubeconfig(home)
+    if connection.spec.is_copy:
+        _start_copy_over(connection)
+        return
     log = AuditLog(home)
-    work = _Reset(connection, read_json(home.baseline_file), log)
+    work = _Reset(connection, baseline.read(home), log)
     # The first pass nearly always has work, and the second need not wait to see it done.
     if not (work.is_done() or poll(work.is_done, _TIMEOUT_SECONDS)):
         raise ClusterError(f"The reset did not finish: {work.obstacle}.", _START_ANEW)
@@ -75,15 +78,31 @@ def reset(connection: Connection) -> None:
         api.delete(paths.within(paths.EVENTS, namespace))
 
 
+def _start_copy_over(connection: Connection) -> None:
+    """Ask the supervisor to write the copy's objects again. Through the API, a sandbox can too."""
+    path, api = f"{paths.NAMESPACES}/kube-system", connection.passive_api
+
+    def state() -> str | None:
+        with suppress(SchedlabError):
+            return annotations_of(api.get(path)).get(COPY_STATE)
+        return None
+
+    try:
+        api.patch(path, {"metadata": {"annotations": {COPY_STATE: "reset"}}})
+    except Refused as error:
+        raise ClusterError(f"The reset was refused: {error}", _START_ANEW) from error
+    poll(lambda: state() == "ready" or not connection.home.is_running(), _TIMEOUT_SECONDS)
+    if state() != "ready":
+        raise ClusterError("The copy did not come back.", _START_ANEW)
+
+
 class _Reset:
     """Makes passes over the cluster until one finds nothing to undo."""
 
-    def __init__(
-        self, connection: Connection, baseline: dict[str, list[Obj]], log: AuditLog
-    ) -> None:
-        if not baseline:
+    def __init__(self, connection: Connection, began: dict[str, list[Obj]], log: AuditLog) -> None:
+        if not began:
             raise ClusterError("The cluster's files are damaged.", _START_ANEW)
-        self._api, self._baseline, self._log = connection.api, baseline, log
+        self._api, self._baseline, self._log = connection.api, began, log
         self._unused, spec = connection.unused, connection.spec
         self._listings: dict[str, list[Obj]] = {}
         # A real kubelet counts a pod's ports and GPUs until it has really stopped the pod.
@@ -91,9 +110,7 @@ class _Reset:
         self._nodes = spec.node_names
         self._wakeups = Wakeups(self._api)
         self._dirty: list[str] = []
-        self._system_owners = {
-            _key(obj) for path in SNAPSHOT_PATHS for obj in baseline.get(path, [])
-        }
+        self._system_owners = {_key(obj) for path in SNAPSHOT_PATHS for obj in began.get(path, [])}
         # Once each: Kubernetes may rightly rewrite one, as it does kind's cluster-info.
         self._put_back: set[str] = set()
         self._occupied_namespaces: set[str] = set()
@@ -115,7 +132,7 @@ class _Reset:
         if self._had_policies:
             admission.await_policies(self._api)
             self._had_policies = False
-        self.obstacle = unready(self._api, self._nodes, self._items)
+        self.obstacle = baseline.unready(self._api, self._nodes, self._items)
         if self.obstacle:
             nodes, daemon_sets = self._items(paths.NODES), self._items(KINDS["DaemonSet"].path)
             self._wakeups.wake_daemon_sets(Snapshot(nodes=nodes, daemonsets=daemon_sets))
@@ -166,7 +183,9 @@ class _Reset:
             return True
         # The history of an edit to a system workload.
         if obj["kind"] == "ControllerRevision":
-            return any(obj.get("data") == known.get("data") for known in self._baseline[path])
+            template = dig(obj, "data", "spec", "template")
+            originals = (one["spec"]["template"] for one in self._baseline[KINDS["DaemonSet"].path])
+            return any(template == one | {"$patch": "replace"} for one in originals)
         if obj["kind"] == "ReplicaSet" and not obj["spec"].get("replicas"):
             return False
         if obj["kind"] == "Pod" and daemon_target(obj) not in ("", *self._nodes):

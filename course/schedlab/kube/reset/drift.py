@@ -8,9 +8,11 @@ from schedlab.rules.objects import (
     is_cordoned,
     is_ready,
     labels_of,
+    managers_of,
     name_of,
 )
 from schedlab.rules.taints import taints_of
+from schedlab.rules.workloads import GENERATION
 
 # The field managers of Kubernetes' programs, and of ours.
 _OWN_MANAGERS = {
@@ -26,16 +28,11 @@ _OWN_ANNOTATIONS = {
     "alpha.kubernetes.io/provided-node-ip",
     "csi.volume.kubernetes.io/nodeid",
     "deployment.kubernetes.io/revision",
-    "deprecated.daemonset.template.generation",
+    GENERATION,
     "kubeadm.alpha.kubernetes.io/cri-socket",
     "node.alpha.kubernetes.io/ttl",
     "volumes.kubernetes.io/controller-managed-attach-detach",
 }
-
-
-def managers_of(obj: Obj) -> set[str]:
-    entries = dig(obj, "metadata", "managedFields", default=[])
-    return {entry.get("manager", "") for entry in entries}
 
 
 def has_users_writes(obj: Obj) -> bool:

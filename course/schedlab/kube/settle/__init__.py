@@ -5,8 +5,9 @@ is taken to stay Pending only when the real scheduler has said so and no node fi
 scheduler's own verdict may be from before the latest change.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ from schedlab.kube.settle.workloads import is_at_work
 from schedlab.kube.snapshots import completed, nodes_and_pods, take_snapshot
 from schedlab.kubelet.admission import mount_failure, mounted_claims
 from schedlab.polling import poll
-from schedlab.rules.kubelet import unmet_gates
+from schedlab.rules.kubelet import stays_as_dumped, unmet_gates
 from schedlab.rules.layout import SILENT
 from schedlab.rules.objects import (
     Obj,
@@ -70,13 +71,13 @@ def settle(connection: Connection, timeout: float, timers: float = 0) -> Settled
 
 
 def _wait(connection: Connection, timeout: float, timed: set[str]) -> Settled:
-    api, kubelets = connection.api, set(connection.spec.node_names)
+    api, has_kubelet = connection.api, cache(connection.spec.has_kubelet)
     wakeups, recounts = Wakeups(api), Recounts(api)
 
     def settled() -> Snapshot | None:
         # Most looks end here, after two requests in place of one for each kind.
         partial = nodes_and_pods(connection)
-        if any(_steps_of_nodes_and_pods(partial, kubelets, timed)):
+        if any(_steps_of_nodes_and_pods(partial, has_kubelet, timed)):
             return None
         snapshot = completed(connection, partial)
         if recounts.are_due(snapshot):
@@ -96,7 +97,7 @@ def _wait(connection: Connection, timeout: float, timed: set[str]) -> Settled:
         return Settled(snapshot, "")
     last = take_snapshot(connection)
     steps = chain(
-        _steps_of_nodes_and_pods(last, kubelets, timed),
+        _steps_of_nodes_and_pods(last, has_kubelet, timed),
         _steps_of_controllers(last, DryRuns(api, last)),
     )
     if step := next(steps, ""):
@@ -106,16 +107,16 @@ def _wait(connection: Connection, timeout: float, timed: set[str]) -> Settled:
 
 
 def _steps_of_nodes_and_pods(
-    snapshot: Snapshot, kubelets: set[str], timed: set[str]
+    snapshot: Snapshot, has_kubelet: Callable[[str], bool], timed: set[str]
 ) -> Iterator[str]:
     for node in snapshot.nodes:
-        if name_of(node) in kubelets and _node_is_changing(node):
+        if has_kubelet(name_of(node)) and _node_is_changing(node):
             yield f"Kubernetes has not caught up with the state of {name_of(node)}"
     for pod in snapshot.pods:
         if _is_half_deleted(pod) or waits_to_be_counted(pod):
             yield f"the pod {name_of(pod)} is being deleted"
         elif node_of(pod):
-            if step := _next_step_on_node(pod, snapshot, kubelets, uid_of(pod) in timed):
+            if step := _next_step_on_node(pod, snapshot, has_kubelet, uid_of(pod) in timed):
                 yield f"the pod {name_of(pod)} {step}"
         elif _awaits_a_scheduler(pod, snapshot) and _is_unseen(pod) and not claim_names(pod):
             yield f"the scheduler has not looked at the pod {name_of(pod)}"
@@ -146,7 +147,7 @@ def _steps_of_garbage_collector(snapshot: Snapshot) -> Iterator[str]:
 def _steps_of_mounts(snapshot: Snapshot) -> Iterator[str]:
     storage = snapshot.persistentvolumeclaims, snapshot.persistentvolumes
     for pod in snapshot.pods:
-        if phase_of(pod) == "Pending" and status_of(pod) in _CREATING:
+        if phase_of(pod) == "Pending" and status_of(pod) in _CREATING and not stays_as_dumped(pod):
             node = snapshot.node(node_of(pod))
             if (
                 node
@@ -214,17 +215,19 @@ def _timer(pod: Obj, snapshot: Snapshot) -> int | None:
     return None if node is None or is_terminating(pod) else seconds_until_eviction(pod, node)
 
 
-def _next_step_on_node(pod: Obj, snapshot: Snapshot, kubelets: set[str], is_timed: bool) -> str:
+def _next_step_on_node(
+    pod: Obj, snapshot: Snapshot, has_kubelet: Callable[[str], bool], is_timed: bool
+) -> str:
     node = snapshot.node(node_of(pod))
     seconds = _timer(pod, snapshot)
     if seconds == 0 or (is_timed and seconds):
         return "is about to be evicted"
-    if node is None or node_of(pod) not in kubelets or SILENT in annotations_of(node):
+    if node is None or not has_kubelet(node_of(pod)) or SILENT in annotations_of(node):
         return ""  # No kubelet is listening.
     if is_terminating(pod):
         # With no grace left, only a finalizer can be holding it.
         return "is Terminating" if dig(pod, "metadata", "deletionGracePeriodSeconds") else ""
-    if is_finished(pod):
+    if is_finished(pod) or stays_as_dumped(pod):
         return ""
     if is_ready(pod):
         return "is about to lose its readiness" if unmet_gates(pod) else ""

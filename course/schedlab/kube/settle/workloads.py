@@ -19,7 +19,13 @@ from schedlab.rules.objects import (
 )
 from schedlab.rules.selectors import node_is_selected, selects
 from schedlab.rules.snapshot import Snapshot
-from schedlab.rules.workloads import current_replica_set, daemon_target, rolling_limits
+from schedlab.rules.workloads import (
+    GENERATION,
+    GENERATION_LABEL,
+    current_replica_set,
+    daemon_target,
+    rolling_limits,
+)
 
 _COLLECTOR_FINALIZERS = {"orphan", "foregroundDeletion"}
 
@@ -90,8 +96,8 @@ def _daemon_set_is_at_work(
     if dig(rolling, "maxSurge") not in (None, 0, "0%"):
         return not unready and not dry_runs.refuses_pod(daemon_set)
     # An old pod that is not Ready is replaced at once. A new one holds the update up.
-    generation = annotations_of(daemon_set).get("deprecated.daemonset.template.generation")
-    made_from = {labels_of(pod).get("pod-template-generation") for pod in unready}
+    generation = annotations_of(daemon_set).get(GENERATION)
+    made_from = {labels_of(pod).get(GENERATION_LABEL) for pod in unready}
     return made_from != {generation}
 
 
