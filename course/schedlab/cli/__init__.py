@@ -17,6 +17,11 @@ def main() -> None:
 
             show_status(as_json=len(sys.argv) == 3)
             return
+        if sys.argv[1:] == ["up"]:
+            from schedlab.cli.up import start
+
+            start()
+            return
         from schedlab.cli.app import app
 
         app(prog_name="schedlab")

@@ -9,13 +9,13 @@ from typer.core import TyperGroup
 
 from schedlab.backends.home import Home
 from schedlab.backends.recovery import require_running
-from schedlab.backends.spec import ClusterSpec
+from schedlab.cli.dumps import DumpOption, with_expanded
 from schedlab.cli.kubectl import run_kubectl
 from schedlab.cli.output import say
 from schedlab.cli.status import show_status
-from schedlab.wording import counted
+from schedlab.errors import InputError
 
-_OWN = {name: f"schedlab.cli.{name}:app" for name in ("explain", "doctor", "install")}
+_OWN = {name: f"schedlab.cli.{name}:app" for name in ("explain", "rehearse", "doctor", "install")}
 
 BackendOption = Annotated[
     str | None,
@@ -79,20 +79,16 @@ def up(
     workers: Annotated[
         int | None, typer.Option(help="1 to 200. Default: as many as it has now, else 3.")
     ] = None,
+    dumps: DumpOption = None,
+    more: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,
 ) -> None:
     """Start the cluster, or change its size. Returns when a pod can run."""
-    from schedlab.backends import lifecycle
+    from schedlab.cli.up import start
 
-    home = Home.default()
-    is_resized = workers not in (None, home.spec().workers)
-    wanted = None if workers is None else ClusterSpec(workers=workers)
-    is_new = lifecycle.up(home, wanted, backend=backend, say=say, step=lambda s: say(f"{s} ..."))
-    spec = home.spec()
-    state = "ready" if is_new or is_resized else "already running"
-    print(
-        f"The {spec.backend} cluster is {state}, with {counted(spec.workers, 'worker')}. "
-        "Try: schedlab kubectl get nodes"
-    )
+    files, words = with_expanded(dumps, more)
+    if words or (files and workers is not None):
+        raise InputError("Give either --workers N or --from DUMP, and nothing else.")
+    start(backend, workers, files)
 
 
 @app.command()

@@ -9,6 +9,7 @@ import typer
 
 from schedlab.backends.home import Home
 from schedlab.backends.recovery import require_running
+from schedlab.cli.dumps import DumpOption, with_expanded
 from schedlab.cli.output import say
 from schedlab.errors import InputError
 
@@ -29,33 +30,20 @@ def explain(
         Path | None,
         typer.Option("--filename", "-f", help="A manifest, not yet applied. - is standard input."),
     ] = None,
-    dumps: Annotated[
-        list[Path] | None,
-        typer.Option(
-            "--from",
-            metavar="DUMP",
-            help="Any cluster's kubectl get -o yaml or json, in place of the practice cluster. "
-            "Give it again for more files. - is standard input.",
-        ),
-    ] = None,
+    dumps: DumpOption = None,
     namespace: Annotated[
         str | None, typer.Option("--namespace", "-n", help="Where to look.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Say why a pod is Pending, or why it is on its node."""
-    from schedlab.manifests.reader import SUFFIXES
-
-    targets = targets or []
-    if dumps:  # A shell makes several words of --from *.json.
-        dumps += [Path(word) for word in targets if word.lower().endswith(SUFFIXES)]
-        targets = [word for word in targets if not word.lower().endswith(SUFFIXES)]
+    dumps, targets = with_expanded(dumps, targets)
     if len(targets) + bool(file) > 1 or not (targets or file or dumps):
         raise InputError(
             "Give either one name or -f FILE, as in: schedlab explain mosquito. "
             "For another cluster, add --from DUMP."
         )
-    if [file, *(dumps or [])].count(Path("-")) > 1:
+    if [file, *dumps].count(Path("-")) > 1:
         raise InputError("Only one file can come from standard input.")
     target, documents = next(iter(targets), None), _documents(file) if file else None
     if dumps:

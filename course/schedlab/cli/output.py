@@ -5,3 +5,7 @@ import sys
 
 def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def step(text: str) -> None:
+    say(f"{text} ...")

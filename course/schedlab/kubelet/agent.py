@@ -18,7 +18,16 @@ from schedlab.errors import ClusterError
 from schedlab.kubelet import reports
 from schedlab.kubelet.pods import PodKeeper
 from schedlab.rules.layout import SILENCE_SECONDS, SILENT
-from schedlab.rules.objects import Obj, annotations_of, dig, is_ready, name_of, node_of, uid_of
+from schedlab.rules.objects import (
+    Obj,
+    annotations_of,
+    dig,
+    is_ready,
+    is_terminating,
+    name_of,
+    node_of,
+    uid_of,
+)
 from schedlab.rules.requests import is_extended
 
 _TICK_SECONDS = 1
@@ -38,11 +47,13 @@ class Agent:
         self._work: queue.SimpleQueue[Task] = queue.SimpleQueue()
         # Events have their own thread, so that they never hold a pod back.
         self._events: queue.SimpleQueue[Task] = queue.SimpleQueue()
-        self._pods = Mirror(api, paths.PODS, self._pod_changed)
+        self._pods = Mirror(api, paths.PODS, self._pod_changed, self._linked)
         self._nodes = Mirror(api, paths.NODES, self._node_changed)
         self._keeper = PodKeeper(api, self._pods, self._record)
         self._silent_since: dict[str, float] = {}
         self._stopped = threading.Event()
+        # Until then nobody else can reach the cluster, so a pod's status cannot be forged.
+        self.is_following = False
 
     def start(self) -> None:
         self._nodes.start()
@@ -54,8 +65,8 @@ class Agent:
         ):
             threading.Thread(target=loop, daemon=True).start()
 
-    def is_following(self) -> bool:
-        return self._pods.connected
+    def _linked(self, is_connected: bool) -> None:
+        self.is_following |= is_connected
 
     def stop(self) -> None:
         self._stopped.set()
@@ -66,6 +77,10 @@ class Agent:
 
     def _pod_changed(self, change: str, pod: Obj) -> None:
         self._on_pod(change, pod)
+        if not self.is_following:
+            self._work.put(partial(self._keeper.adopt, pod))
+            if is_ready(pod) and not is_terminating(pod):
+                return
         if change == "DELETED" or (node_of(pod) and self._has_kubelet(node_of(pod))):
             self._work.put(partial(self._keeper.sync, uid_of(pod)))
 

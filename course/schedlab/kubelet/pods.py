@@ -32,10 +32,6 @@ class _Admitted:
     mount_failure: str = ""
 
 
-def _has_run(pod: Obj) -> bool:
-    return phase_of(pod) == "Running" or stays_as_dumped(pod)
-
-
 class PodKeeper:
     """Brings one pod at a time to the state that a kubelet would. Used from one thread."""
 
@@ -45,15 +41,17 @@ class PodKeeper:
         # Reported as ended, though the watch may still show them as they were before.
         self._ended: set[str] = set()
 
+    def adopt(self, pod: Obj) -> None:
+        """Take on a pod of the cluster's starting list. No kubelet would judge it a second time."""
+        if phase_of(pod) == "Running" or stays_as_dumped(pod):
+            status = {"podIP": dig(pod, "status", "podIP"), "conditions": []}
+            self._admitted[uid_of(pod)] = _Admitted(node_of(pod), status, is_started=True)
+
     def sync(self, uid: str) -> None:
         pod = self._pods.get(uid)
         if pod is None or is_finished(pod):
             self._admitted.pop(uid, None)
             self._ended.discard(uid)
-        elif uid not in self._admitted and uid not in self._ended and _has_run(pod):
-            # It was in the cluster's starting list. No kubelet would judge it a second time.
-            status = {"podIP": dig(pod, "status", "podIP"), "conditions": []}
-            self._admitted[uid] = _Admitted(node_of(pod), status, is_started=True)
         if pod is None or not self._needs_work(pod):
             return
         # Read now, since a watch on the nodes could be behind the one on the pods.

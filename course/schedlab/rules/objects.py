@@ -11,6 +11,7 @@ Obj = dict[str, Any]
 DEFAULT_SCHEDULER = "default-scheduler"
 # Shared with kubectl, so that either can update what the other applied.
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+MIRROR = "kubernetes.io/config.mirror"
 
 
 def dig(obj: Any, *path: str, default: Any = None) -> Any:
@@ -97,7 +98,8 @@ def managed_by(manager: str, obj: Obj, *spec_fields: str) -> list[Obj]:
 
 
 def is_worker(node: Obj) -> bool:
-    return CONTROL_PLANE_KEY not in labels_of(node)
+    # Before 1.20, the second key alone marked a control plane.
+    return labels_of(node).keys().isdisjoint((CONTROL_PLANE_KEY, "node-role.kubernetes.io/master"))
 
 
 def is_cordoned(node: Obj) -> bool:
@@ -137,7 +139,7 @@ def workload_name(pod: Obj) -> str:
 
 
 def is_mirror(pod: Obj) -> bool:
-    return "kubernetes.io/config.mirror" in annotations_of(pod)
+    return MIRROR in annotations_of(pod)
 
 
 def is_pinned(pod: Obj) -> bool:

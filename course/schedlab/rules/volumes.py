@@ -20,7 +20,7 @@ DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 # The scheduler puts this on a claim to ask the provisioner for a volume on that node.
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
-_OLD_CLASS_KEY = "volume.beta.kubernetes.io/storage-class"
+OLD_CLASS_KEY = "volume.beta.kubernetes.io/storage-class"
 
 
 def named_claims(pod: Obj) -> list[str]:
@@ -37,7 +37,7 @@ def claim_names(pod: Obj) -> list[str]:
 
 def class_name(claim_or_volume: Obj) -> str:
     named = dig(claim_or_volume, "spec", "storageClassName", default="")
-    return str(annotations_of(claim_or_volume).get(_OLD_CLASS_KEY, named))
+    return str(annotations_of(claim_or_volume).get(OLD_CLASS_KEY, named))
 
 
 def volume_name(claim: Obj) -> str:

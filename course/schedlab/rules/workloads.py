@@ -7,6 +7,7 @@ from schedlab.rules.objects import Obj, condition, dig, labels_of, node_of
 from schedlab.rules.selectors import required_terms
 
 HASH_LABEL = "pod-template-hash"
+REVISION = "deployment.kubernetes.io/revision"
 REVISION_LABEL = "controller-revision-hash"
 # A DaemonSet's annotation, and the label that is equal to it on a pod which is up to date.
 GENERATION = "deprecated.daemonset.template.generation"

@@ -154,7 +154,7 @@ class EmbeddedBackend:
         self._followers: list[PodLimiter | Agent | Mirror] = [limiter, agent, namespaces]
         for follower in self._followers:
             follower.start()
-        self._await("the node agent", agent.is_following)
+        self._await("the node agent", lambda: agent.is_following)
 
     def _has_kubelet(self, node: str) -> bool:
         return self._home.spec().has_kubelet(node)

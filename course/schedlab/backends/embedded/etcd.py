@@ -41,16 +41,18 @@ def _post(path: str, body: Obj) -> None:
 
 
 def write(objects: Iterable[Obj]) -> None:
-    batch: list[Obj] = []
+    """Write the objects. Of two with one name the later stays."""
+    batch: dict[str, Obj] = {}
     size = 0
     for obj in objects:
         value = json.dumps(obj)
         if batch and (len(batch) == ETCD_BATCH or size + len(value) > _BATCH_BYTES):
-            _post("txn", {"success": batch})
-            batch, size = [], 0
-        batch.append({"request_put": {"key": _encoded(_key(obj)), "value": _encoded(value)}})
+            _post("txn", {"success": list(batch.values())})
+            batch, size = {}, 0
+        key = _encoded(_key(obj))
+        batch[key] = {"request_put": {"key": key, "value": _encoded(value)}}
         size += len(value)
-    _post("txn", {"success": batch})
+    _post("txn", {"success": list(batch.values())})
 
 
 def erase() -> None:

@@ -12,7 +12,7 @@ from schedlab.rules.objects import (
     name_of,
 )
 from schedlab.rules.taints import taints_of
-from schedlab.rules.workloads import GENERATION
+from schedlab.rules.workloads import GENERATION, REVISION
 
 # The field managers of Kubernetes' programs, and of ours.
 _OWN_MANAGERS = {
@@ -27,7 +27,7 @@ _IN_EVERY_NAMESPACE = {("ServiceAccount", "default"), ("ConfigMap", "kube-root-c
 _OWN_ANNOTATIONS = {
     "alpha.kubernetes.io/provided-node-ip",
     "csi.volume.kubernetes.io/nodeid",
-    "deployment.kubernetes.io/revision",
+    REVISION,
     GENERATION,
     "kubeadm.alpha.kubernetes.io/cri-socket",
     "node.alpha.kubernetes.io/ttl",
