@@ -10,6 +10,7 @@ from schedlab.errors import ClusterError, InputError, SchedlabError
 from schedlab.rules.layout import CONTROL_PLANE, NODES, WORKERS
 
 if TYPE_CHECKING:
+    from schedlab import rehearse
     from schedlab.kube.cluster import Cluster
     from schedlab.ui.board import board
     from schedlab.ui.dumps import explain_dump
@@ -26,6 +27,7 @@ __all__ = [
     "board",
     "connect",
     "explain_dump",
+    "rehearse",
 ]
 
 _LAZY = {
@@ -38,6 +40,8 @@ _LAZY = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
+        if name == "rehearse":
+            return import_module("schedlab.rehearse")
         if name not in _LAZY:
             raise AttributeError(f"module 'schedlab' has no attribute {name!r}")
         return getattr(import_module(f"schedlab.{_LAZY[name]}"), name)

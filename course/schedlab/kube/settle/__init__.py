@@ -109,8 +109,10 @@ def _wait(connection: Connection, timeout: float, timed: set[str]) -> Settled:
 def _steps_of_nodes_and_pods(
     snapshot: Snapshot, has_kubelet: Callable[[str], bool], timed: set[str]
 ) -> Iterator[str]:
+    # With every node down, the node controller takes the fault to be its own, and evicts nothing.
+    down_taints = 2 if any(map(is_ready, snapshot.nodes)) else 1
     for node in snapshot.nodes:
-        if has_kubelet(name_of(node)) and _node_is_changing(node):
+        if has_kubelet(name_of(node)) and _node_is_changing(node, down_taints):
             yield f"Kubernetes has not caught up with the state of {name_of(node)}"
     for pod in snapshot.pods:
         if _is_half_deleted(pod) or waits_to_be_counted(pod):
@@ -200,13 +202,13 @@ def _awaits_a_scheduler(pod: Obj, snapshot: Snapshot) -> bool:
     return is_open and is_active(pod) and snapshot.runs_scheduler_of(pod)
 
 
-def _node_is_changing(node: Obj) -> bool:
+def _node_is_changing(node: Obj, down_taints: int) -> bool:
     taints = {(taint["key"], taint["effect"]) for taint in taints_of(node)}
     if is_cordoned(node) != ((CORDON_TAINT["key"], "NoSchedule") in taints):
         return True
     down = {taint for taint in taints if taint[0] in _DOWN_KEYS}
     if SILENT in annotations_of(node):
-        return len(down) < 2
+        return len(down) < down_taints
     return bool(down) or not is_ready(node)
 
 

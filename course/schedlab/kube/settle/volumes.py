@@ -104,7 +104,9 @@ def _will_get_a_volume(claim: Obj, snapshot: Snapshot) -> bool:
     storage_class = find(snapshot.storageclasses, volumes.class_name(claim))
     if volumes.selected_node(claim) and dig(storage_class, "provisioner") == _LOCAL_PATH:
         provisioner = find(snapshot.deployments, "local-path-provisioner", "local-path-storage")
-        if dig(provisioner, "status", "readyReplicas"):
+        # In a copy of a kind cluster it has no command, and nothing runs.
+        containers = dig(provisioner, "spec", "template", "spec", "containers", default=[{}])
+        if dig(provisioner, "status", "readyReplicas") and containers[0].get("command"):
             return True
     modes = set(volumes.access_modes(claim))
     usable = [v for v in snapshot.persistentvolumes if modes <= set(volumes.access_modes(v))]

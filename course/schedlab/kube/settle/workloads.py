@@ -5,6 +5,7 @@ from schedlab.explain import daemon_nodes
 from schedlab.kube.settle.dry_runs import DryRuns
 from schedlab.kube.settle.jobs import job_is_at_work
 from schedlab.kube.settle.stateful_sets import stateful_set_is_at_work
+from schedlab.rules.eviction import budgets_of, cannot_count, covered_pods
 from schedlab.rules.objects import (
     Obj,
     annotations_of,
@@ -14,10 +15,9 @@ from schedlab.rules.objects import (
     is_ready,
     is_terminating,
     labels_of,
-    namespace_of,
     node_of,
 )
-from schedlab.rules.selectors import node_is_selected, selects
+from schedlab.rules.selectors import node_is_selected
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.workloads import (
     GENERATION,
@@ -47,6 +47,8 @@ def is_at_work(workload: Obj, snapshot: Snapshot, dry_runs: DryRuns) -> bool:
         return False  # It acts only by the clock. Its Jobs speak for themselves.
     if kind == "Job":
         return job_is_at_work(workload, snapshot, dry_runs)
+    if cannot_count(workload):
+        return False
     if _count(workload, "observedGeneration") < workload["metadata"]["generation"]:
         return True
     if kind == "Deployment":
@@ -106,19 +108,11 @@ def _is_up(name: str, snapshot: Snapshot) -> bool:
 
 
 def _budget_is_stale(budget: Obj, snapshot: Snapshot) -> bool:
-    if condition(budget, "DisruptionAllowed").get("reason") == "SyncFailed":
+    covered = covered_pods(budget, snapshot)
+    if _count(budget, "currentHealthy") == sum(is_ready(p) and is_active(p) for p in covered):
         return False
-    covered = [pod for pod in snapshot.pods if _covers(budget, pod)]
-    others = [other for other in snapshot.poddisruptionbudgets if other is not budget]
-    if any(_covers(other, pod) for other in others for pod in covered):
-        return False  # When a pod with two budgets changes, the controller updates only one.
-    healthy = sum(is_ready(pod) and not is_terminating(pod) for pod in covered)
-    return _count(budget, "currentHealthy") != healthy
-
-
-def _covers(budget: Obj, pod: Obj) -> bool:
-    is_near = namespace_of(pod) == namespace_of(budget)
-    return is_near and selects(budget["spec"].get("selector"), labels_of(pod))
+    # When a pod with two budgets changes, the controller updates only one.
+    return all(len(budgets_of(pod, snapshot)) == 1 for pod in covered)
 
 
 def _deployment_is_at_work(deployment: Obj, replica_sets: list[Obj]) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from schedlab.api import Api, Refused, paths
 from schedlab.errors import ClusterError, InputError
 from schedlab.polling import poll
+from schedlab.rules.eviction import empty_dirs, is_daemon
 from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import (
     Obj,
@@ -41,12 +42,6 @@ def _names(pods: list[Obj]) -> str:
     return ", ".join(f"{namespace_of(pod)}/{name_of(pod)}" for pod in pods)
 
 
-def _is_daemon(pod: Obj) -> bool:
-    owner = controller_of(pod)
-    is_daemon_set = (owner.get("apiVersion"), owner.get("kind")) == ("apps/v1", "DaemonSet")
-    return is_daemon_set and not is_finished(pod)
-
-
 def _has_daemon_set(api: Api, pod: Obj) -> bool:
     daemon_sets = paths.within(KINDS["DaemonSet"].path, namespace_of(pod))
     return api.find(f"{daemon_sets}/{controller_of(pod)['name']}") is not None
@@ -58,10 +53,9 @@ def _objection(pod: Obj, daemons: list[Obj], options: DrainOptions) -> str | Non
         return None
     if pod in daemons:
         return None if options.ignore_daemonsets else _DAEMON
-    if _is_daemon(pod) and not options.force:
+    if is_daemon(pod) and not options.force:
         return _ORPHAN
-    volumes = dig(pod, "spec", "volumes", default=[])
-    if not options.delete_emptydir_data and any("emptyDir" in volume for volume in volumes):
+    if not options.delete_emptydir_data and empty_dirs(pod):
         return _EMPTY_DIR
     return None if options.force or controller_of(pod) else _BARE
 
@@ -70,7 +64,7 @@ def drain(api: Api, node: str, options: DrainOptions) -> list[str]:
     """Empty a node that the caller has cordoned."""
     query = {"fieldSelector": f"spec.nodeName={node}", "labelSelector": options.pod_selector}
     pods = [pod for pod in api.items(paths.PODS, **query) if not is_mirror(pod)]
-    daemons = [pod for pod in pods if _is_daemon(pod) and _has_daemon_set(api, pod)]
+    daemons = [pod for pod in pods if is_daemon(pod) and _has_daemon_set(api, pod)]
     refused = defaultdict(list)
     for pod in pods:
         if objection := _objection(pod, daemons, options):
@@ -96,7 +90,9 @@ def _remove_all(api: Api, node: str, pods: list[Obj], options: DrainOptions) -> 
     def all_gone() -> bool:
         for pod in remaining:
             if uid_of(pod) in blocked:
-                blocked[uid_of(pod)] = _remove(api, pod, options)
+                blocked[uid_of(pod)] = remove(
+                    api, pod, options.grace_period, options.disable_eviction
+                )
                 if not blocked[uid_of(pod)]:
                     del blocked[uid_of(pod)]
         present = set(map(uid_of, api.items(paths.PODS, fieldSelector=f"spec.nodeName={node}")))
@@ -114,12 +110,12 @@ def _remove_all(api: Api, node: str, pods: list[Obj], options: DrainOptions) -> 
         )
 
 
-def _remove(api: Api, pod: Obj, options: DrainOptions) -> str:
+def remove(api: Api, pod: Obj, grace_period: int | None = None, by_deletion: bool = False) -> str:
     """Ask for the pod to go. Return why not yet, or nothing."""
     deletion: Obj = {"preconditions": {"uid": uid_of(pod)}}
-    if options.grace_period is not None and options.grace_period >= 0:
-        deletion["gracePeriodSeconds"] = options.grace_period
-    if options.disable_eviction:
+    if grace_period is not None and grace_period >= 0:
+        deletion["gracePeriodSeconds"] = grace_period
+    if by_deletion:
         api.delete(paths.of(pod), deletion)
         return ""
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name_of(pod)}}
