@@ -1,7 +1,8 @@
 """Exercises, checks and marking for schedlab.
 
 A notebook needs `open_lab` or `open_drills`. A lab's `exercises.py` needs `Lab`, `Expect` and, for
-variants, `Dice`. Its `experiment.py` needs `Experiment`. Scenes may use the module `builders`.
+variants, `Dice`, or for nodes of its own, `Pool`. Its `experiment.py` needs `Experiment`.
+Scenes may use the module `builders`.
 """
 
 from importlib import import_module
@@ -13,15 +14,17 @@ if TYPE_CHECKING:
     from schedlab_grader.exercises.expect import Expect
     from schedlab_grader.exercises.experiment import Experiment
     from schedlab_grader.exercises.lab import Lab
+    from schedlab_grader.exercises.pools import Pool
     from schedlab_grader.practice import open_lab
 
-__all__ = ["Dice", "Expect", "Experiment", "Lab", "open_drills", "open_lab"]
+__all__ = ["Dice", "Expect", "Experiment", "Lab", "Pool", "open_drills", "open_lab"]
 
 _LAZY = {
     "Dice": "exercises.dice",
     "Expect": "exercises.expect",
     "Experiment": "exercises.experiment",
     "Lab": "exercises.lab",
+    "Pool": "exercises.pools",
     "open_drills": "drills.notebook",
     "open_lab": "practice",
 }

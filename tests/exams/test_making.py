@@ -136,10 +136,10 @@ def test_an_exam_is_never_drawn_again(course):
 def test_files_from_a_newer_release_are_refused(course):
     make(course, "--topic", "own-node")
     stored, papers = course.root / "exams/midterm/exam.json", course.root / "papers.xz"
-    stored.write_text(stored.read_text().replace('"format": 1', '"format": 2'))
-    papers.write_bytes(lzma.compress(b'{"format": 2}'))
+    stored.write_text(stored.read_text().replace('"format": 1', '"format": 9'))
+    papers.write_bytes(lzma.compress(b'{"format": 9}'))
     for read in (lambda: Exam(course.root, "midterm"), lambda: read_papers(papers)):
-        with pytest.raises(InputError, match="format 2, from a newer schedlab"):
+        with pytest.raises(InputError, match="format 9, from a newer schedlab"):
             read()
 
 

@@ -118,6 +118,11 @@ class LabAssignment:
         return self.exam.files if self.exam else files_of_lab(self.lab)
 
     @cached_property
+    def _job_files(self) -> dict[str, bytes]:
+        """A dump may be too large to send, and would be read again for each submission."""
+        return self.lab_files if self.exam else self.lab.with_copy_for_dump(self.lab_files)
+
+    @cached_property
     def given_files(self) -> dict[str, bytes]:
         """The instructor's side files, which replace the student's copies, as in nbgrader."""
         given = read_side_files(self.path("source").parent, self.settings.submission_mib)[0]
@@ -177,7 +182,7 @@ class LabAssignment:
 
     def read_ahead(self) -> None:
         """Read all that marking needs, so that the assignment's files may change meanwhile."""
-        _ = self.basis, self.own_digest
+        _ = self.basis, self.own_digest, self._job_files
 
     def submission(self, student: str) -> Submission:
         expected = self.path("submitted", student)
@@ -202,7 +207,7 @@ class LabAssignment:
         handed = self.submission(student)
         handed = replace(handed, files=handed.files | self.given_files)
         hidden = self.course.private_paths()
-        job = Job(handed, self.master.node, self.lab_files, self.settings, hidden)
+        job = Job(handed, self.master.node, self._job_files, self.settings, hidden)
         return self._with_paper(job, self.exam, student) if self.exam else job
 
     def _with_paper(self, job: Job, exam: Exam, student: str) -> Job:

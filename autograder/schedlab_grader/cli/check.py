@@ -153,7 +153,8 @@ def check(
     require_safety(settings)
     if not as_json:
         say(f"Marking {notebook.name} on a fresh cluster ...")
-    job = Job(submission, master, files_of_lab(lab), settings, (lab.folder,))
+    files = lab.with_copy_for_dump(files_of_lab(lab))
+    job = Job(submission, master, files, settings, (lab.folder,))
     marks = mark(job, advice="Run `schedlab check` again.")
     if marks.sandbox_problem:
         say(f"WARNING: the notebook ran with NO SANDBOX, because {marks.sandbox_problem}.")

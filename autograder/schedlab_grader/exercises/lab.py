@@ -2,15 +2,19 @@
 
 import inspect
 import re
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 from schedlab.backends.spec import DEFAULT_WORKERS, ClusterSpec
 from schedlab.errors import InputError
 from schedlab.kube.cluster import Cluster
 from schedlab_grader.exercises.dice import Dice
+from schedlab_grader.exercises.dumps import read_copy
 from schedlab_grader.exercises.expect import Expect
+from schedlab_grader.exercises.pools import Pool, blueprint_of
 
 T = TypeVar("T")
 _BETWEEN_WORDS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
@@ -93,10 +97,27 @@ def _exercise(declared: type, key: str, points: float, spec: ClusterSpec, dice: 
 
 
 class Lab:
-    """A lab's exercises. Give the number of `workers`; the attribute lists their names."""
+    """A lab's exercises, and its nodes. The attribute `workers` lists the workers' names.
 
-    def __init__(self, *, workers: int = DEFAULT_WORKERS) -> None:
-        self.spec = ClusterSpec(workers=workers)
+    Give a number of `workers`, or node `pools`, or the name of a `dump` in the lab's folder.
+    """
+
+    def __init__(
+        self,
+        *,
+        workers: int = DEFAULT_WORKERS,
+        pools: Sequence[Pool] | None = None,
+        dump: str | None = None,
+    ) -> None:
+        if (workers != DEFAULT_WORKERS) + (pools is not None) + (dump is not None) > 1:
+            raise InputError("Give Lab only one of workers, pools and dump.")
+        blueprint = None if pools is None else blueprint_of(pools)
+        # The notes say what the copy of the dump lacks.
+        self.dump, self.notes = dump, list[str]()
+        if dump is not None:
+            caller = sys._getframe(1).f_globals.get("__file__", "")  # noqa: SLF001
+            blueprint, self.notes = read_copy(Path(caller).parent, dump)
+        self.spec = ClusterSpec(workers=workers, blueprint=blueprint)
         self.workers = self.spec.worker_names
         self.exercises: dict[str, Exercise] = {}
 

@@ -39,14 +39,14 @@ def student_files(lab: LabSource) -> dict[str, bytes]:
     code = "".join(path.read_text("utf-8", "replace") for path in paths if path.suffix == ".py")
     own = [Path(path.name) for path in paths]
     found = (path.relative_to(lab.folder) for path in sorted(lab.folder.rglob("*")))
-    chosen = [
-        name for name in found if _goes_out(name, own, code) and (lab.folder / name).is_file()
-    ]
+    named = (name for name in found if _goes_out(name, own, code) and not lab.is_dump(name))
+    chosen = [name for name in named if (lab.folder / name).is_file()]
     try:
         _require_small(sum((lab.folder / name).stat().st_size for name in chosen), lab.name)
-        return {name.as_posix(): (lab.folder / name).read_bytes() for name in chosen}
+        files = {name.as_posix(): (lab.folder / name).read_bytes() for name in chosen}
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
+    return lab.with_copy_for_dump(files)
 
 
 def _goes_out(name: Path, own: list[Path], code: str) -> bool:

@@ -5,17 +5,20 @@ import json
 import lzma
 import unicodedata
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict, cast
 
 from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import InputError
 from schedlab.files import Format
+from schedlab_grader.exercises.dumps import stored_blueprint
 from schedlab_grader.exercises.recording import Step
 from schedlab_grader.notebooks.handout import carried_files, student_files
 from schedlab_grader.notebooks.source import LabSource
 
-FORMAT = Format(1, "Keep your notebook, and fetch the exam again into another folder.")
+# Format 2 adds `blueprint`. Papers without one are still written in format 1.
+FORMAT = Format(2, "Keep your notebook, and fetch the exam again into another folder.")
 _FILE = "papers.json.xz"
 
 
@@ -44,6 +47,8 @@ class Papers(TypedDict):
     # A digest of the exercises that these were made from.
     edition: str
     workers: int
+    # The objects that the cluster starts from, if the labs have pools or a dump.
+    blueprint: NotRequired[dict[str, Any]]
     live_checks: bool
     questions: list[Question]
     # By `paper_key`.
@@ -51,6 +56,8 @@ class Papers(TypedDict):
 
 
 def spec_of(papers: Papers) -> ClusterSpec:
+    if "blueprint" in papers:
+        return ClusterSpec(blueprint=stored_blueprint(papers["blueprint"]))
     return ClusterSpec(workers=papers["workers"])
 
 
@@ -76,8 +83,9 @@ def exam_files(papers: Papers, topics: Iterable[LabSource]) -> dict[str, bytes]:
         for name, data in student_files(lab).items()
         if name != "lab.md"
     }
+    oldest = FORMAT if "blueprint" in papers else replace(FORMAT, version=1)
     # Every student hands this back in, so it is worth compressing.
-    return checks | {_FILE: lzma.compress(FORMAT.dumps(papers).encode())}
+    return checks | {_FILE: lzma.compress(oldest.dumps(papers).encode())}
 
 
 def carried_papers(notebook: Mapping[str, Any]) -> Papers | None:
@@ -103,4 +111,6 @@ def _unpack(packed: bytes) -> Papers:
 def _parse(stored: dict[str, Any]) -> Papers:
     if lacking := {"workers", "live_checks", "questions", "papers"} - stored.keys():
         raise KeyError(lacking)
+    if "blueprint" in stored:
+        stored_blueprint(stored["blueprint"])  # So that damage is noticed here.
     return cast(Papers, stored)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal
 from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import InputError
 from schedlab.wording import did_you_mean
+from schedlab_grader.exercises.dumps import COPY_FILE, packed_copy
 from schedlab_grader.exercises.lab import Exercise, Lab
 from schedlab_grader.notebooks.lab_imports import LabImporter, code_files
 
@@ -152,6 +153,21 @@ class LabSource:
     def student_paths(self) -> list[Path]:
         """The lesson, and the code that a student needs to work the lab."""
         return [self.folder / "lab.md", *code_files(self.folder)]
+
+    def is_dump(self, name: str | Path) -> bool:
+        """Whether this file, named from the lab's folder, is its dump or a part of that."""
+        if not self.declared.dump:
+            return False
+        # By what the path leads to, since a link or another letter case is the dump too.
+        dump, path = self.folder / self.declared.dump, (self.folder / name).resolve()
+        return dump.exists() and any(map(dump.samefile, filter(Path.exists, (path, *path.parents))))
+
+    def with_copy_for_dump(self, files: dict[str, bytes]) -> dict[str, bytes]:
+        """Return these files of the lab, with the copy that has no secrets in its dump's place."""
+        if not (self.declared.dump and self.spec.blueprint):
+            return files
+        kept = {name: data for name, data in files.items() if not self.is_dump(name)}
+        return kept | {COPY_FILE: packed_copy(self.spec.blueprint)}
 
 
 @dataclass(frozen=True)

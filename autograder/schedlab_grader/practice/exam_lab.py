@@ -1,6 +1,7 @@
 """`lab` in an exam's notebook. Its tasks and scenes come from the student's paper."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from textwrap import fill, shorten
@@ -82,7 +83,9 @@ class HomeworkLab(LiveLab):
 
     def _load(self) -> dict[str, Exercise]:
         topics = {question["id"]: question["topic"] for question in self._papers["questions"]}
-        return Questions(self._folder, topics).exercises(self._identity.paper["seed"])
+        exercises = Questions(self._folder, topics).exercises(self._identity.paper["seed"])
+        # Another release may make other nodes of the same pools. The papers' nodes count.
+        return {key: replace(exercise, spec=self._spec) for key, exercise in exercises.items()}
 
     def identify(self, student: object = "") -> Done:
         self._identity.name(str(student).strip())

@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from schedlab.api import Refused
+from schedlab.api import Refused, paths
 from schedlab.kube.cluster import Cluster
 from schedlab.rules.kinds import creation_order
 from schedlab.rules.objects import Obj, dig, name_of, namespace_of
@@ -46,6 +46,11 @@ def _set(cluster: Cluster, setting: Setting, is_on: bool) -> None:
             (cluster.cordon if is_on else cluster.uncordon)(node)
         case "gpus":
             cluster.set_gpus(node, int(text) if is_on else 0)
+        case "resource":
+            count, resource = text.split()
+            amounts = {resource: count if is_on else None}
+            status = {"status": {"capacity": amounts, "allocatable": amounts}}
+            cluster.connection.api.patch(f"{paths.node(node)}/status", status)
         case "silence":
             (cluster.silence if is_on else cluster.unsilence)(node)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from schedlab.errors import InputError
-from schedlab.wording import counted, did_you_mean, listed
+from schedlab.wording import did_you_mean, listed
 from schedlab_grader.drills.bank import Drill, spread_over_topics
 from schedlab_grader.notebooks.source import LabSource, all_labs, all_topics, shipped_folder
 
@@ -57,9 +57,10 @@ def _find(key: str, options: list[Drill]) -> Drill:
 def _require_compatible(chosen: list[Drill]) -> None:
     specs = {one.topic.name: one.topic.spec for one in chosen}
     if len(set(specs.values())) > 1:
-        wants = listed(f"{name} has {counted(s.workers, 'worker')}" for name, s in specs.items())
+        wants = listed(f"{name} has {spec.size}" for name, spec in specs.items())
         raise InputError(
-            f"An exam runs on one cluster, but {wants}. Give each the same Lab(workers=)."
+            f"An exam runs on one cluster, but these labs' nodes differ: {wants}. Give each the "
+            "same workers, pools or dump in its Lab(), or make an exam of each."
         )
     ids = [one.exercise.id for one in chosen]
     for one in chosen:

@@ -11,6 +11,7 @@ from schedlab_grader.classroom.course import Course
 from schedlab_grader.classroom.exams.definition import Exam, exam_names, save_exam
 from schedlab_grader.classroom.writing import Writer
 from schedlab_grader.drills.bank import Drill
+from schedlab_grader.exercises.dumps import as_stored
 from schedlab_grader.exercises.recording import record_scene
 from schedlab_grader.marking.submission import read_side_files
 from schedlab_grader.notebooks.build import require_plain_name
@@ -41,7 +42,7 @@ def create_exam(
     with writer.staging(writer.course.root / layout.EXAMS / name) as folder:
         for lab in {one.topic.name: one.topic for one in chosen}.values():
             files = read_side_files(lab.folder, Settings.submission_mib)[0]
-            write_files(folder / "labs" / lab.name, files)
+            write_files(folder / "labs" / lab.name, lab.with_copy_for_dump(files))
     stored = {
         "secret": secrets.token_hex(32),
         "questions": {one.exercise.id: one.topic.name for one in chosen},
@@ -81,6 +82,8 @@ def write_papers(writer: Writer, exam: Exam, track: Track) -> None:
         questions=questions,
         papers=dict(sorted(made.items())),
     )
+    if blueprint := exam.questions.spec.blueprint:
+        papers["blueprint"] = as_stored(blueprint)
     source, release = (
         course.folder(step, exam.name) / f"{exam.name}.ipynb" for step in ("source", "release")
     )

@@ -104,6 +104,9 @@ def verify(
         if key not in known:
             raise InputError(f'There is no exercise "{key}".{did_you_mean(key, known)}')
     labs = [source for source in labs if not exercise or set(exercise) & set(source.exercises)]
+    for source in [] if as_json else labs:
+        for note in source.declared.notes:
+            print(f"{source.name}: {note}", flush=True)
     proofs = []
     for proof in prove_all(labs, scope, backend, jobs or os.cpu_count() or 1):
         proofs.append(proof)

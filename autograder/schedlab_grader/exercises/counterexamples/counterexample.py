@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from schedlab.explain import reason_lines, verdicts
 from schedlab.rules.objects import Obj, is_worker, labels_of, name_of
+from schedlab.rules.requests import shortages
 from schedlab.rules.snapshot import Snapshot
 
 
@@ -44,6 +45,16 @@ def relabelled(node: Obj, labels: Mapping[str, str | None]) -> Obj:
         key: value for key, value in {**labels_of(node), **labels}.items() if value is not None
     }
     return node | {"metadata": node["metadata"] | {"labels": merged}}
+
+
+def with_room(node: Obj, pod: Obj, cluster: Snapshot) -> Obj:
+    """The node with enough of each resource for the pod, beside the pods that it has."""
+    lacking = {
+        one.resource: f"{one.used + one.requested}{'m' if one.resource == 'cpu' else ''}"
+        for one in shortages(pod, node, cluster.pods_on(name_of(node)))
+    }
+    status = node.get("status", {})
+    return node | {"status": status | {"allocatable": status.get("allocatable", {}) | lacking}}
 
 
 def with_nodes(cluster: Snapshot, nodes: Iterable[Obj]) -> Snapshot:

@@ -8,9 +8,19 @@ from schedlab.explain import fitting_nodes
 from schedlab.explain.phrases import who
 from schedlab.explain.plugins.inter_pod_affinity import KINDS, preference_sums
 from schedlab.rules.layout import PAUSE_IMAGE
-from schedlab.rules.objects import Obj, dig, labels_of, name_of, namespace_of, template_pod, uid_of
+from schedlab.rules.objects import (
+    Obj,
+    dig,
+    labels_of,
+    name_of,
+    namespace_of,
+    node_of,
+    template_pod,
+    uid_of,
+)
 from schedlab.rules.selectors import PREFERRED, REQUIRED, selects
 from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.taints import taints_of
 from schedlab_grader.exercises.counterexamples.counterexample import (
     Counterexample,
     placed,
@@ -18,6 +28,7 @@ from schedlab_grader.exercises.counterexamples.counterexample import (
     relabelled,
     with_nodes,
     with_pods,
+    with_room,
     workers_of,
 )
 from schedlab_grader.exercises.counterexamples.labels import (
@@ -123,6 +134,7 @@ def not_beside(pod: Obj, cluster: Snapshot, partner: Obj, key: str) -> Counterex
     for supposing, stage in _topologies(pod, rest):
         for host in domain:
             imagined = with_pods(stage, [placed(partner, name_of(partner), host)])
+            imagined = _like_the_partners_node(pod, imagined, partner)
             able = fitting_nodes(pod, imagined)
             start = f"{supposing}with {who(partner)} on {host},"
             for node in sorted(map(name_of, cluster.nodes), key=lambda name: name != host):
@@ -140,6 +152,18 @@ def not_beside(pod: Obj, cluster: Snapshot, partner: Obj, key: str) -> Counterex
                         found = f"{start} any pod that has {labels} would let it onto {node} too"
                         return Counterexample(found, pod, lured, node, True)
     return None
+
+
+def _like_the_partners_node(pod: Obj, cluster: Snapshot, partner: Obj) -> Snapshot:
+    """Make the other workers as usable as that one. Another pool's taint or size is no fault."""
+    if (home := cluster.node(node_of(partner))) is None:
+        return cluster
+    others = []
+    for worker in workers_of(cluster):
+        if worker is not home:
+            shared = [taint for taint in taints_of(worker) if taint in taints_of(home)]
+            others.append(with_room(worker, pod, cluster) | {"spec": {"taints": shared}})
+    return with_nodes(cluster, others)
 
 
 def _terms(pod: Obj, *kinds: str) -> list[Obj]:

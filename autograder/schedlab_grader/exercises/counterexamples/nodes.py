@@ -8,6 +8,7 @@ from itertools import count
 from schedlab.explain import fitting_nodes
 from schedlab.rules.layout import CONTROL_PLANE_KEY, HOSTNAME
 from schedlab.rules.objects import Obj, dig, is_worker, labels_of, name_of
+from schedlab.rules.requests import shortages
 from schedlab.rules.selectors import PREFERRED, node_is_selected, required_terms, term_holds
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import untolerated
@@ -16,6 +17,7 @@ from schedlab_grader.exercises.counterexamples.counterexample import (
     refusal,
     relabelled,
     with_nodes,
+    with_room,
     workers_of,
 )
 from schedlab_grader.exercises.counterexamples.labels import (
@@ -61,14 +63,20 @@ def wrong_fit(pod: Obj, cluster: Snapshot, rules: list[list[Obj]]) -> Counterexa
             wanted = case.labels
         if node_is_selected(pod, case.node) == is_wanted(case.node):
             continue
-        imagined = with_nodes(cluster, [case.node])
+        # A request is no rule: any pool may get such nodes later.
+        imagined = with_nodes(cluster, [with_room(case.node, pod, cluster)])
         if is_wanted(case.node):
             return refusal(f"it would not fit {case}", pod, imagined, name)
         if name in fitting_nodes(pod, imagined):
             return Counterexample(f"it would also fit {case}", pod, imagined, name, fits=True)
     # Something other than labels may keep it off, such as a request or a neighbour.
-    for worker in workers_of(cluster):
-        case = _Case(_opened(relabelled(worker, wanted)), wanted, name_of(worker))
+    workers = workers_of(cluster)
+    # Only the workers that the rule picks must have room. If it picks none yet, the large ones.
+    large = [worker for worker in workers if not shortages(pod, worker, [])]
+    must_have_room = set(map(name_of, list(filter(is_wanted, workers)) or large or workers))
+    for worker in workers:
+        node = worker if name_of(worker) in must_have_room else with_room(worker, pod, cluster)
+        case = _Case(_opened(relabelled(node, wanted)), wanted, name_of(worker))
         imagined = with_nodes(cluster, [case.node])
         if is_wanted(case.node) and name_of(worker) not in fitting_nodes(pod, imagined):
             return refusal(f"it would not fit {case}", pod, imagined, name_of(worker))

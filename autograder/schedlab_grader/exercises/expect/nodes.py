@@ -12,7 +12,8 @@ from schedlab_grader.exercises.intent import settings_of
 from schedlab_grader.exercises.scoring import Scorecard, as_list
 
 # What `apart_from` calls each kind of setting.
-_ASPECTS = {"taints": "taint", "labels": "label"} | {k: k for k in ("cordon", "gpus", "silence")}
+_ASPECTS = {"taints": "taint", "labels": "label", "resources": "resource"}
+_ASPECTS |= {kind: kind for kind in ("cordon", "gpus", "silence")}
 
 
 class NodesExpectation:

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from schedlab.errors import ClusterError
 from schedlab.explain import Verdict, fitting_nodes, reason_lines, verdicts
 from schedlab.explain.daemons import daemon_verdicts
-from schedlab.rules.layout import CONTROL_PLANE, PAUSE_IMAGE
+from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import (
     Obj,
     condition,
@@ -14,6 +14,7 @@ from schedlab.rules.objects import (
     is_active,
     is_pinned,
     is_ready,
+    is_worker,
     labels_of,
     name_of,
     namespace_of,
@@ -86,7 +87,7 @@ class PodsExpectation(RulesExpectation):
     ) -> Self:
         """The scheduler found no node. `because` names the plugin that rules out each of `on`."""
         if on is None:
-            on = [name for name in map(name_of, self._before.nodes) if name != CONTROL_PLANE]
+            on = [name_of(node) for node in self._before.nodes if is_worker(node)]
         waiting = [pod for pod in self.pods if not node_of(pod)]
         is_right = self._are_enough(waiting, count)
         self._card.require("pending", is_right, self._should("Pending", count), self._state())

@@ -23,6 +23,7 @@ from schedlab.rules.objects import (
     namespace_of,
     uid_of,
 )
+from schedlab.rules.requests import is_extended
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import format_taint, taints_of, without_automatic
 from schedlab_grader.exercises.answers import answers_in, holds_answers
@@ -80,6 +81,7 @@ _PHRASES = {
     "label": "the label {}",
     "cordon": "a cordon",
     "gpus": f"{{}} {GPU}",
+    "resource": "{}",
     "silence": "a silenced kubelet",
 }
 
@@ -186,5 +188,8 @@ def settings_of(node: Obj) -> Iterator[Setting]:
         yield Setting(name, "cordon")
     if gpus := dig(node, "status", "capacity", GPU):
         yield Setting(name, "gpus", gpus)
+    for resource, count in dig(node, "status", "capacity", default={}).items():
+        if is_extended(resource) and resource != GPU:
+            yield Setting(name, "resource", f"{count} {resource}")
     if SILENT in annotations_of(node):
         yield Setting(name, "silence")
