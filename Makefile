@@ -29,7 +29,8 @@ test-full: dev
 test-quick: dev
 	$(PYTEST) -n 2 $(SPREAD) -m "not cluster"
 
-# Every mutant of every lab, 20 seeds of every drill, and more cases for the tests against the scheduler.
+# Every mutant of every lab, 20 seeds of every drill, and more cases for the tests against the scheduler
+# and against kubectl.
 test-long: dev
 	.venv/bin/schedlab teach verify --mutants $(ARGS)
 	.venv/bin/schedlab teach verify drills --seeds 20 --sample 20 $(ARGS)
@@ -37,6 +38,7 @@ test-long: dev
 	SCHEDLAB_PROPERTY_CASES=1000 SCHEDLAB_WORKLOAD_CASES=150 $(PYTEST) -n 2 \
 	  tests/explain/test_against_*.py tests/explain/test_fixes_for_real.py \
 	  tests/exercises/test_counterexamples_for_real.py
+	SCHEDLAB_REHEARSAL_CASES=200 $(PYTEST) -n 2 -m "not kind" tests/rehearse/test_against_kubectl.py
 
 lint: dev
 	.venv/bin/ruff check
