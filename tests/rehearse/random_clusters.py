@@ -332,7 +332,10 @@ class Case:
         if app.rule in _VOLUMES:
             self._add_volumes(app)
         if app.rule == "quota":
-            pods = len(app.homes) + (-1 if app.full else self._dice.randint(0, 1))
+            # While pods come and go, a quota can let one too many in. So a full one is used up by
+            # the pods that stay, and never has room at all.
+            staying = sum(not home.leaves for home in app.homes)
+            pods = staying if app.full else len(app.homes) + self._dice.randint(0, 1)
             quota = thing("ResourceQuota", app.name, spec={"hard": {"pods": str(pods)}})
             self.limits.append(_within(app.namespace, quota))
         sorts = {"": [], "two": ["lenient", "any"]}.get(app.budget, [app.budget])

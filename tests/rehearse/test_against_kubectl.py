@@ -73,7 +73,8 @@ def compare(cluster, case, dump):
     getattr(original, case.verb)()
 
     met = {cause for _, _, cause in original.blockers}
-    assert met >= case.planted if case.planted else not met, "the case is not as it was planned"
+    is_as_planned = met >= case.planted if case.planted else not met
+    assert is_as_planned, f"{case.planted} were planted, and kubectl met {original.blockers}"
     foreseen = {(one.namespace, one.target, one.cause) for one in rehearsed.blockers}
     blockers = set() if case.is_open_ended else original.blockers
     assert foreseen == blockers, f"{dump}\n{rehearsed}"
