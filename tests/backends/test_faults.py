@@ -19,6 +19,7 @@ from schedlab import WORKERS
 from schedlab.backends.home import Home
 from schedlab.backends.ledger import has_ended
 from schedlab.polling import poll
+from schedlab.rules.layout import SILENCE_SECONDS
 from schedlab.rules.objects import is_ready, uid_of
 from tests.commands import schedlab
 from tests.machine import leftovers, processes
@@ -37,6 +38,7 @@ def kill(home, name):
 )
 def test_the_next_command_names_the_killed_process_and_recovers(own_home, victim):
     schedlab("up")
+    assert poll(own_home.baseline_file.exists, 60)  # The controllers start after `up`.
     old = processes(own_home).values()
     kill(own_home, victim)
 
@@ -82,7 +84,7 @@ def test_a_stale_process_id_harms_nobody(own_home):
     assert leftovers(own_home) == []
 
 
-def test_the_cluster_wakes_from_a_long_pause_with_its_pods(own_home):
+def test_no_node_goes_down_however_long_its_agent_is_held_up(own_home):
     cluster = library.connect()
     cluster.run("sleeper", replicas=3)
     cluster.wait("deployment/sleeper")
@@ -91,11 +93,11 @@ def test_the_cluster_wakes_from_a_long_pause_with_its_pods(own_home):
     for process in frozen.values():
         process.suspend()
     time.sleep(PAUSE_SECONDS)  # The pause is the fault under test.
-    # The worst order: Kubernetes gives the nodes up before their agent has woken.
+    # The worst order: Kubernetes is at work long before the nodes' agent has woken.
     agent = frozen.pop("supervisor")
     for process in frozen.values():
         process.resume()
-    assert poll(lambda: not any(map(is_ready, cluster.snapshot().nodes)), 60)
+    assert not poll(lambda: not all(map(is_ready, cluster.snapshot().nodes)), SILENCE_SECONDS + 2)
     agent.resume()
 
     cluster.wait("deployment/sleeper")

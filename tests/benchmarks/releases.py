@@ -18,6 +18,7 @@ from pathlib import Path
 
 import nbformat
 
+from schedlab.rules.layout import PAUSE_IMAGE
 from tests.benchmarks.first_cell import first_cell
 from tests.commands import BIN
 
@@ -86,12 +87,16 @@ class Release:
         self.run("schedlab", "labs", "solved", "--solutions")
         return sorted(path.name for path in (self.folder / "solved").iterdir())
 
-    def first_pod(self):
+    def to_first_pod(self, *options):
         start = time.perf_counter()
-        self.run("schedlab", "up")
-        self.run("schedlab", "kubectl", "run", "first", "--image=nginx")
-        self.run("schedlab", "kubectl", "wait", "--for=condition=Ready", "pod/first")
-        seconds = time.perf_counter() - start
+        self.run("schedlab", "up", *options)
+        self.run("schedlab", "kubectl", "run", "first", f"--image={PAUSE_IMAGE}")
+        ready = "--for=condition=Ready", "--timeout=5m"
+        self.run("schedlab", "kubectl", "wait", *ready, "pod/first")
+        return time.perf_counter() - start
+
+    def first_pod(self, *options):
+        seconds = self.to_first_pod(*options)
         self.run("schedlab", "down")
         return seconds
 

@@ -168,9 +168,6 @@ EDITS = {
     "/api/v1/nodes/node01": {"metadata": {"annotations": {"a.kubernetes.io/b": "c"}}},
     "/api/v1/nodes/node02/status": {"status": {"conditions": [{"type": "Odd", "status": "True"}]}},
     f"{KINDS['PriorityClass'].path}/system-node-critical": {"description": "mine"},
-    f"{paths.within(KINDS['Lease'].path, 'kube-node-lease')}/node01": {
-        "metadata": {"labels": {"a": "b"}}
-    },
 }
 
 

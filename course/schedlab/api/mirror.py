@@ -33,6 +33,8 @@ class Mirror:
         self._stopped = threading.Event()
         self._thread: threading.Thread | None = None
         self.connected = False
+        # Of the latest change that has arrived.
+        self.version = 0
 
     def start(self, objects: list[Obj] | None = None, version: int | None = None) -> "Mirror":
         """Follow the collection, from a listing at `version` if the caller has one."""
@@ -74,6 +76,7 @@ class Mirror:
     def _relist(self) -> int:
         objects, version = self._api.listing(self._path)
         known, self._objects = self._objects, {uid_of(obj): obj for obj in objects}
+        self.version = version
         for uid in known.keys() - self._objects.keys():
             self._on_change("DELETED", known[uid])
         for obj in objects:
@@ -107,5 +110,6 @@ class Mirror:
             self._objects.pop(uid_of(obj), None)
         else:
             self._objects[uid_of(obj)] = obj
+        self.version = version_of(obj)
         self._on_change(change, obj)
-        return version_of(obj)
+        return self.version

@@ -36,7 +36,7 @@ class Transport:
         files: dict[str, Any] = {option: str(path) for option, path in tls.items()}
         self._server, self._pool = server, urllib3.PoolManager(maxsize=16, retries=False, **files)
         # A watch ends by closing its connection, which would cost the next request a handshake.
-        self._watch_pool = urllib3.PoolManager(maxsize=16, retries=False, **files)
+        self._watch_pool = urllib3.PoolManager(maxsize=32, retries=False, **files)
         self._login = {"Authorization": f"Bearer {token}"} if token else {}
 
     def send(self, request: Request) -> Response:

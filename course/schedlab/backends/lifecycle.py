@@ -47,6 +47,7 @@ def up(
     owner: int | None = None,
     temporary: bool = False,
     limits: Limits | None = None,
+    unwatched: bool = False,
 ) -> bool:
     """Return when a pod can run. True if that took a new cluster.
 
@@ -55,6 +56,7 @@ def up(
     `say` gets news of a lost cluster, and `step` the progress of a start. A new cluster ends
     with the process `owner`. A temporary one ends with this process, and takes its home with it.
     A new cluster stops once it goes past `limits`, and `Home.overload` then says so.
+    An `unwatched` one keeps no scores and no kubelet's events, which nobody would read.
     """
     backend = backend or (wanted.backend if wanted else "")
     backend = backend and choose_backend(backend)
@@ -83,7 +85,11 @@ def up(
                 say(f"{lost}\n{new}. In a lab, run the set-up cell again.")
             _stop(home)
             home.kind_failure_file.unlink(missing_ok=True)
-            terms = {"temporary": temporary, "limits": limits and asdict(limits)}
+            terms = {
+                "temporary": temporary,
+                "unwatched": unwatched,
+                "limits": limits and asdict(limits),
+            }
             _start_or_repair(home, spec, step, _owner(owner, temporary), terms)
             return True
     except OSError as error:

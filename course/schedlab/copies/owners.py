@@ -21,7 +21,7 @@ from schedlab.rules.objects import (
 from schedlab.rules.requests import requests_of
 from schedlab.rules.snapshot import FIELDS, Snapshot
 from schedlab.rules.volumes import named_claims
-from schedlab.rules.workloads import HASH_LABEL
+from schedlab.rules.workloads import HASH_LABEL, wanted_pods
 
 # On a ReplicaSet: the `kind/name` of what really looks after its pods, such as an operator's.
 OWNER = "schedlab/owner"
@@ -82,6 +82,13 @@ def with_owners(dumped: Snapshot, stays_a_job: Callable[[Obj], bool]) -> Snapsho
 
     lists = {field: list(map(owned, getattr(dumped, field))) for field in FIELDS.values()}
     snapshot = dumped.changed(**lists)
+    # A Deployment's history is often most of the ReplicaSets, and cannot be rolled back to here.
+    idle = (
+        one for one in snapshot.replicasets if not wanted_pods(one) and not snapshot.pods_of(one)
+    )
+    history = {uid_of(one) for one in idle if controller_of(one) or uid_of(one) in titles}
+    used = [one for one in snapshot.replicasets if uid_of(one) not in history]
+    snapshot = snapshot.changed(replicasets=used)
     # These Jobs' pods now belong to stand-ins, so each Job would make others.
     for job in snapshot.jobs:
         if key_of(job) in replaced:

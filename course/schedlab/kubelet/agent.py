@@ -41,7 +41,12 @@ class Agent:
     """Acts for each node that `has_kubelet`. It passes every change of a pod to `on_pod` too."""
 
     def __init__(
-        self, api: Api, has_kubelet: Callable[[str], bool], on_pod: Callable[[str, Obj], None]
+        self,
+        api: Api,
+        has_kubelet: Callable[[str], bool],
+        on_pod: Callable[[str, Obj], None],
+        *,
+        has_events: bool = True,
     ) -> None:
         self._api, self._has_kubelet, self._on_pod = api, has_kubelet, on_pod
         self._work: queue.SimpleQueue[Task] = queue.SimpleQueue()
@@ -49,7 +54,9 @@ class Agent:
         self._events: queue.SimpleQueue[Task] = queue.SimpleQueue()
         self._pods = Mirror(api, paths.PODS, self._pod_changed, self._linked)
         self._nodes = Mirror(api, paths.NODES, self._node_changed)
-        self._keeper = PodKeeper(api, self._pods, self._record)
+        self._keeper = PodKeeper(
+            api, self._pods, self._record if has_events else lambda events: None
+        )
         self._silent_since: dict[str, float] = {}
         self._stopped = threading.Event()
         # Until then nobody else can reach the cluster, so a pod's status cannot be forged.

@@ -129,7 +129,8 @@ class PodKeeper:
             self._record(reports.stop_events(pod))
         if dig(pod, "metadata", "finalizers"):
             not_ready = {"type": "Ready", "status": "False", "reason": "PodCompleted"}
-            self._report(pod, {"phase": "Succeeded", "conditions": [not_ready]})
+            with suppress(Refused):  # It must go all the same.
+                self._report(pod, {"phase": "Succeeded", "conditions": [not_ready]})
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": uid_of(pod)}}
         self._api.delete(paths.of(pod), options)
 

@@ -76,7 +76,8 @@ def _expanded(source: object) -> list[Path | str | bytes | Obj]:
     if isinstance(source, os.PathLike):
         path = Path(source).expanduser()
         if path.is_dir():
-            return [one for one in sorted(path.rglob("*")) if one.suffix.lower() in SUFFIXES]
+            files = filter(Path.is_file, sorted(path.rglob("*")))
+            return [one for one in files if one.suffix.lower() in SUFFIXES]
         return [path]
     if isinstance(source, str | bytes | dict):
         return [source]

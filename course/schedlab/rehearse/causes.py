@@ -50,14 +50,14 @@ def unplaced(pod: Obj, snapshot: Snapshot) -> Finding:
     names = {daemon_target(pod)} if is_daemon(pod) else set(map(name_of, staying))
     by_node = {name: found for name, found in verdicts(pod, snapshot).items() if name in names}
     nodes, reasons = closest_group(by_node)
-    if not any(map(is_worker, staying)) and not any(map(_is_about_volumes, reasons)):
-        return Finding(Cause.NO_ROOM, "No worker is left to take its pods.", _MORE_ROOM)
-    if not reasons:
-        return Finding(Cause.RULE, f"The scheduler says: {scheduler_message(pod)}", _ANY_RULE)
     # A node that is merely full says more than one that could never do.
     full = {n: found for n, found in by_node.items() if found.plugins == {"NodeResourcesFit"}}
     if full:
         return Finding(Cause.NO_ROOM, f"No node has room. {closest_sentences(full)}", _MORE_ROOM)
+    if not any(map(is_worker, staying)) and not any(map(_is_about_volumes, reasons)):
+        return Finding(Cause.NO_ROOM, "No worker is left to take its pods.", _MORE_ROOM)
+    if not reasons:
+        return Finding(Cause.RULE, f"The scheduler says: {scheduler_message(pod)}", _ANY_RULE)
     reason = min(reasons, key=lambda r: (not _is_about_volumes(r), r.plugin == "NodeResourcesFit"))
     detail = " ".join(["No node can take it.", listed_nodes(nodes), *reason.sentences(len(nodes))])
     if _is_about_volumes(reason):

@@ -91,6 +91,7 @@ class Record:
 
     def compare(self) -> None:
         """Add a blocker for each app that runs fewer pods than it did."""
+        self.stage.settle()
         now = self.apps()
         for app, count in self.ran.items():
             if (

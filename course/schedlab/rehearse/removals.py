@@ -81,7 +81,6 @@ def outage(record: Record, nodes: list[Obj]) -> None:
         report_lost(stage.api, node, stage.now.census.by_node.get(name_of(node), []))
     stage.settle()
     stage.destroy([pod for pod in _residents(stage, nodes) if not _stays_for_ever(pod)])
-    stage.settle()
     record.notes.append(
         "The wait is skipped here. A cluster gives up on a node's pods after about six minutes, "
         "and holds back if most of a zone's nodes, but not all, are lost."
@@ -94,7 +93,10 @@ def _stays_for_ever(pod: Obj) -> bool:
 
 def _residents(stage: Stage, nodes: list[Obj]) -> list[Obj]:
     """Return the pods that a drain of the nodes must move."""
-    pods = (pod for node in nodes for pod in stage.now.census.by_node.get(name_of(node), []))
+    names = set(map(name_of, nodes))
+    pods = (
+        p for p in stage.now.pods if node_of(p) in names and (is_active(p) or is_terminating(p))
+    )
     return [pod for pod in pods if not is_mirror(pod) and not is_daemon(pod)]
 
 
@@ -118,8 +120,8 @@ def _empty(record: Record, nodes: list[Obj], *, is_quiet: bool = False) -> None:
                 _note_hold(record, pod)
             record.lose(waiting, is_at_once=False)
             stage.destroy(waiting)
-        is_recounted = not evicted
-        stage.settle()
+        is_recounted = not evicted and not is_recounted
+        stage.settle(is_final=is_recounted)
         uids = set(map(uid_of, leaving))
         leaving = [pod for pod in _residents(stage, nodes) if uid_of(pod) in uids]
     for pod in leaving:
@@ -157,7 +159,7 @@ def _note_refusals(record: Record, pod: Obj) -> None:
     if not controller_of(pod):
         record.block(record.app_of(pod), NO_CONTROLLER)
     if names := empty_dirs(pod):
-        detail = f"It keeps local data in the emptyDir {listed(names)}, so a drain refuses it."
+        detail = f"It keeps local data in emptyDir ({', '.join(names)}), so a drain refuses it."
         fix = "If the data can be lost, pass --delete-emptydir-data. If not, give it a claim."
         record.block(record.app_of(pod), Finding(Cause.LOCAL_DATA, detail, fix))
 
@@ -191,11 +193,11 @@ def _add_replacements(stage: Stage, nodes: list[Obj]) -> None:
     """Add a node like each of these, and settle. DaemonSets get there first, as they really do."""
     is_contested = any(not is_daemon(pod) for pod in stage.now.census.unplaced)
     new = [stage.api.post(paths.NODES, _replacement(one, stage, is_contested)) for one in nodes]
-    stage.settle()
+    stage.settle(is_final=False)
     if is_contested and new:
         for node in new:
             stage.api.patch(paths.of(node), {"spec": {"unschedulable": None}})
-        stage.settle()
+        stage.settle(is_final=False)
 
 
 def _replacement(node: Obj, stage: Stage, is_cordoned: bool) -> Obj:

@@ -1,9 +1,9 @@
 """The temporary copy on which a rehearsal runs."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
-from schedlab.api import Refused, paths
+from schedlab.api import Mirror, Refused, paths
 from schedlab.backends import lifecycle
 from schedlab.backends.home import Home
 from schedlab.backends.spec import Blueprint, ClusterSpec
@@ -11,7 +11,8 @@ from schedlab.copies.referents import bound_volume
 from schedlab.copies.states import copied
 from schedlab.errors import ClusterError
 from schedlab.kube.connection import Connection
-from schedlab.kube.settle import settle
+from schedlab.kube.settle import Settled, settle, settle_as_watched
+from schedlab.polling import poll
 from schedlab.rules import volumes
 from schedlab.rules.kinds import KINDS
 from schedlab.rules.layout import ZONE
@@ -23,12 +24,13 @@ from schedlab.rules.objects import (
     node_of,
     phase_of,
     uid_of,
+    version_of,
 )
-from schedlab.rules.snapshot import Snapshot, find
+from schedlab.rules.snapshot import FIELDS, Snapshot, find
 
 Progress = Callable[[str], None]
-# No verdict rests on this. It only ends a rehearsal whose cluster never comes to rest.
-_SETTLE_SECONDS = 900
+# No verdict rests on this. A copy that is twice found at the same step is given up.
+_PATIENCE_SECONDS = 120
 
 
 @contextmanager
@@ -37,8 +39,10 @@ def staged(blueprint: Blueprint, progress: Progress) -> Iterator["Stage"]:
         home = Home(folder / "home")
         try:
             progress("Starting a temporary copy")
-            lifecycle.up(home, ClusterSpec("embedded", blueprint=blueprint), temporary=True)
-            yield Stage(Connection(home), progress)
+            spec = ClusterSpec("embedded", blueprint=blueprint)
+            lifecycle.up(home, spec, temporary=True, unwatched=True)
+            with closing(Stage(Connection(home), progress)) as stage:
+                yield stage
         finally:
             lifecycle.down(home)
 
@@ -48,16 +52,30 @@ class Stage:
 
     def __init__(self, connection: Connection, progress: Progress) -> None:
         self._connection, self.api, self.progress = connection, connection.api, progress
-        self.now = self._settled()
+        self.now = self._at_rest(self._list)
+        self._mirrors = {
+            field: Mirror(connection.passive_api, KINDS[kind].path)
+            for kind, field in FIELDS.items()
+        }
+        for field, mirror in self._mirrors.items():
+            mirror.start(getattr(self.now, field), self.now.version)
         # A claim that was waiting in the cluster has a reason of its own.
         self._seen = set(
             map(uid_of, filter(self._awaits_a_volume, self.now.persistentvolumeclaims))
         )
 
-    def settle(self) -> None:
-        """Wait for rest, and do meanwhile what a provisioner and the collector of pods would."""
+    def close(self) -> None:
+        for mirror in self._mirrors.values():
+            mirror.stop()
+
+    def settle(self, *, is_final: bool = True) -> None:
+        """Wait for rest, and do meanwhile what a provisioner and the collector of pods would.
+
+        A verdict needs a `final` look, at one instant. Between two steps the watches will do.
+        """
         while True:
-            self.now = self._settled()
+            self.now = self._at_rest(self._list if is_final else self._watch)
+            is_final = True
             strays = [pod for pod in self.now.pods if self._has_lost_its_node(pod)]
             claims = filter(self._awaits_a_volume, self.now.persistentvolumeclaims)
             new = [claim for claim in claims if uid_of(claim) not in self._seen]
@@ -76,11 +94,35 @@ class Stage:
                     self.api.patch(paths.of(pod), {"metadata": uid | {"finalizers": None}})
             self.api.delete(paths.of(pod), {"gracePeriodSeconds": 0, "preconditions": uid})
 
-    def _settled(self) -> Snapshot:
-        snapshot, unfinished = settle(self._connection, _SETTLE_SECONDS)
-        if unfinished:
-            raise ClusterError(f"There is no result, as the copy never came to rest: {unfinished}.")
-        return snapshot
+    def _watch(self) -> Settled:
+        # Once a watch has brought this write, it has brought the earlier ones of its kind.
+        for mirror in (self._mirrors["pods"], self._mirrors["nodes"]):
+            mark = {"metadata": {"annotations": {"schedlab/mark": str(mirror.version)}}}
+            for obj in mirror.objects():
+                with suppress(Refused):
+                    version = version_of(self._connection.passive_api.patch(paths.of(obj), mark))
+                    poll(lambda: mirror.version >= version, _PATIENCE_SECONDS)  # noqa: B023
+                    break
+            else:
+                return self._list()
+        return settle_as_watched(self._connection, _PATIENCE_SECONDS, self._look)
+
+    def _look(self) -> Snapshot:
+        return self.now.changed(**{field: one.objects() for field, one in self._mirrors.items()})
+
+    def _at_rest(self, wait: Callable[[], Settled]) -> Snapshot:
+        earlier = ""
+        while (outcome := wait()).unfinished:
+            if outcome.unfinished == earlier:
+                raise ClusterError(
+                    f"There is no result. The copy does not come to rest: {earlier}."
+                )
+            earlier = outcome.unfinished
+            self.progress(f"Waiting, as {earlier}")
+        return outcome.snapshot
+
+    def _list(self) -> Settled:
+        return settle(self._connection, _PATIENCE_SECONDS)
 
     def _has_lost_its_node(self, pod: Obj) -> bool:
         is_waiting_there = is_pinned(pod) and phase_of(pod) == "Pending"

@@ -143,13 +143,14 @@ class EmbeddedBackend:
         return self._home.log("kube-apiserver").read_text(errors="replace")
 
     def _start_nodes(self) -> None:
-        self._run("kube-scheduler", flags.SCHEDULER)
+        is_watched = not self._ledger.entries.get("unwatched")
+        self._run("kube-scheduler", flags.SCHEDULER | ({} if is_watched else flags.NO_SCORES))
         self._await("kube-apiserver", self._serves)
         spec = self._spec
         limiter = PodLimiter(self._api, spec)
         # A resize changes the nodes, but a copy is never resized.
         has_kubelet = spec.has_kubelet if spec.is_copy else self._has_kubelet
-        agent = Agent(self._api, has_kubelet, limiter.pod_changed)
+        agent = Agent(self._api, has_kubelet, limiter.pod_changed, has_events=is_watched)
         namespaces = Mirror(self._api, paths.NAMESPACES, self._namespace_changed)
         self._followers: list[PodLimiter | Agent | Mirror] = [limiter, agent, namespaces]
         for follower in self._followers:
@@ -181,7 +182,9 @@ class EmbeddedBackend:
         variables = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(self._home.run)}
         if os.uname().machine != "x86_64":  # For an etcd 3.4 in SCHEDLAB_BIN.
             variables["ETCD_UNSUPPORTED_ARCH"] = "arm64"
-        if self._ledger.entries.get("temporary") and not self._spec.is_copy:
+        if self._spec.is_copy:
+            variables |= flags.collector_of_copy(self._spec.memory_mib)
+        elif self._ledger.entries.get("temporary"):
             variables |= flags.FRUGAL
         variables |= {name: os.environ[name] for name in flags.FRUGAL if name in os.environ}
         arguments = [f"--{flag}={value}" for flag, value in options.items()]

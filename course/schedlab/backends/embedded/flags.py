@@ -16,6 +16,12 @@ AUDIT_POLICY_FILE = "audit-policy.json"
 # of it on handing work between threads and on collecting garbage.
 FRUGAL = {"GOMAXPROCS": "1", "GOGC": "200"}
 
+
+def collector_of_copy(memory_mib: int) -> dict[str, str]:
+    """A small copy spends memory to save time, and a large one does the opposite."""
+    return {"GOGC": "300" if memory_mib < 1200 else "60"}
+
+
 # These suit both etcd 3.4 and 3.5.
 ETCD = {
     "data-dir": "etcd",
@@ -81,6 +87,7 @@ NO_EGRESS = {
 }
 
 SCHEDULER = SCHEDULER_FLAGS | {"config": SCHEDULER_CONFIG_FILE, "secure-port": "0"}
+NO_SCORES = {"vmodule": SCHEDULER_FLAGS["vmodule"].partition(",")[2]}
 SCHEDULER_CONFIG = {
     "apiVersion": "kubescheduler.config.k8s.io/v1",
     "kind": "KubeSchedulerConfiguration",

@@ -49,6 +49,8 @@ _DOWN_KEYS = ("node.kubernetes.io/unreachable", "node.kubernetes.io/not-ready")
 _WORKLOAD_APIS = ("apps/v1", "batch/v1")
 _CREATING = ("ContainerCreating", "PodInitializing")
 
+Look = Callable[[], Snapshot]
+
 
 class Settled(NamedTuple):
     snapshot: Snapshot
@@ -70,16 +72,23 @@ def settle(connection: Connection, timeout: float, timers: float = 0) -> Settled
     )
 
 
-def _wait(connection: Connection, timeout: float, timed: set[str]) -> Settled:
+def settle_as_watched(connection: Connection, timeout: float, look: Look) -> Settled:
+    """Settle by what `look` shows. That spares the listings, but its kinds may be out of step."""
+    return _wait(connection, timeout, set(), look)
+
+
+def _wait(
+    connection: Connection, timeout: float, timed: set[str], look: Look | None = None
+) -> Settled:
     api, has_kubelet = connection.api, cache(connection.spec.has_kubelet)
     wakeups, recounts = Wakeups(api), Recounts(api)
 
     def settled() -> Snapshot | None:
         # Most looks end here, after two requests in place of one for each kind.
-        partial = nodes_and_pods(connection)
+        partial = look() if look else nodes_and_pods(connection)
         if any(_steps_of_nodes_and_pods(partial, has_kubelet, timed)):
             return None
-        snapshot = completed(connection, partial)
+        snapshot = partial if look else completed(connection, partial)
         if recounts.are_due(snapshot):
             return None
         dry_runs = DryRuns(api, snapshot)
