@@ -22,6 +22,7 @@ from schedlab.polling import poll
 from schedlab.rules.layout import SILENCE_SECONDS
 from schedlab.rules.objects import is_ready, uid_of
 from tests.commands import schedlab
+from tests.explain.builders import volume
 from tests.machine import leftovers, processes
 
 # Past the 9 s after which Kubernetes gives a node up. Set it to minutes for a longer trial.
@@ -177,3 +178,16 @@ def test_decoy_kubeconfigs_and_proxies_are_never_used(own_home, tmp_path, monkey
             trap.accept()
     assert all(decoy.is_fifo() for decoy in decoys)
     assert sorted(decoys[0].parent.iterdir()) == decoys[:2]
+
+
+def test_a_released_volume_has_no_folder_of_this_machine_deleted(cluster, tmp_path):
+    folder = tmp_path / "tmp/precious"  # The controller deletes only below a folder called tmp.
+    folder.mkdir(parents=True)
+    gone = {"name": "gone", "namespace": "default", "uid": "gone"}
+    released = volume("old", persistentVolumeReclaimPolicy="Delete", claimRef=gone)
+    released["spec"]["hostPath"] = {"path": str(folder)}
+    cluster.apply(released)
+    log = cluster.connection.home.log("kube-apiserver")
+    assert poll(lambda: not folder.exists() or "webhook authorizer" in log.read_text(), 60)
+    assert folder.exists()
+    cluster.wait()

@@ -61,6 +61,8 @@ class EmbeddedBackend:
         self._run("etcd", flags.ETCD)
         self.token = write_credentials(folder)
         write_atomic(folder / flags.AUDIT_POLICY_FILE, json.dumps(audit.policy()))
+        nobody = self._write_kubeconfig("nobody.conf", "https://127.0.0.1:0", "none")
+        write_atomic(folder / flags.AUTHORIZATION_FILE, json.dumps(flags.authorization(nobody)))
         write_atomic(folder / flags.NO_EGRESS_FILE, json.dumps(flags.NO_EGRESS))
         write_atomic(folder / flags.SCHEDULER_CONFIG_FILE, json.dumps(flags.SCHEDULER_CONFIG))
         self._kubelet_port = endpoint.serve(folder / "ca.crt", folder / "server.key")
@@ -135,9 +137,14 @@ class EmbeddedBackend:
             self._write_objects()
         self.server = f"https://127.0.0.1:{port}"
         self._api = Api(Transport(self.server, self.token, self._home.tls_files()).send)
-        kubeconfig = access.kubeconfig_text(self._home, self.server, self.token)
-        write_atomic(self._home.run / flags.KUBECONFIG, kubeconfig)
+        self._write_kubeconfig(flags.KUBECONFIG, self.server, self.token)
+        token = self.token + flags.CONTROLLERS
+        self._write_kubeconfig(flags.CONTROLLERS_KUBECONFIG, self.server, token)
         self._await("kube-apiserver", lambda: _HAS_ITS_PORT in self._server_log())
+
+    def _write_kubeconfig(self, name: str, server: str, token: str) -> str:
+        write_atomic(self._home.run / name, access.kubeconfig_text(self._home, server, token))
+        return str(self._home.run / name)
 
     def _server_log(self) -> str:
         return self._home.log("kube-apiserver").read_text(errors="replace")

@@ -9,6 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from schedlab.backends.embedded.flags import CONTROLLERS
 from schedlab.files import write_atomic
 
 
@@ -39,5 +40,6 @@ def write_credentials(folder: Path) -> str:
     write_atomic(folder / "ca.crt", certificate.public_bytes(serialization.Encoding.PEM).decode())
     _new_key(folder / "accounts.key")
     token = secrets.token_urlsafe(32)
-    write_atomic(folder / "tokens.csv", f"{token},student,student,system:masters\n")
+    users = f"{token},student,student,system:masters\n{token}{CONTROLLERS},{CONTROLLERS},1\n"
+    write_atomic(folder / "tokens.csv", users)
     return token

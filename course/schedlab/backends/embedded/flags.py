@@ -10,6 +10,10 @@ ETCD_BATCH = 500
 # The programs' own kubeconfig: students may edit theirs.
 KUBECONFIG = "control-plane.conf"
 SCHEDULER_CONFIG_FILE = "scheduler.json"
+AUTHORIZATION_FILE = "authorization.json"
+# The controller manager's user. Its token is the student's, followed by this.
+CONTROLLERS = "controllers"
+CONTROLLERS_KUBECONFIG = "controllers.conf"
 AUDIT_POLICY_FILE = "audit-policy.json"
 
 # Temporary clusters run several at a time, so CPU time is what limits them. Go spends a quarter
@@ -52,7 +56,7 @@ API_SERVER = {
     "tls-private-key-file": "server.key",
     "token-auth-file": "tokens.csv",
     "anonymous-auth": "false",
-    "authorization-mode": "AlwaysAllow",
+    "authorization-config": AUTHORIZATION_FILE,
     "service-account-key-file": "accounts.key",
     "service-account-signing-key-file": "accounts.key",
     "service-account-issuer": "https://kubernetes.default.svc.cluster.local",
@@ -70,6 +74,36 @@ API_SERVER = {
     "audit-log-maxsize": str(2 * audit.MAX_MIB),
     "audit-log-maxbackup": "1",
 }
+
+
+def authorization(nobody: str) -> dict[str, object]:
+    """Allow everything, except that the controller manager reads a single PersistentVolume.
+
+    It does so before it reclaims one, and would then delete a hostPath volume's folder from this
+    machine. Only a webhook can refuse, so `nobody` is the kubeconfig of one that is not there.
+    """
+    asks = "request.resourceAttributes"
+    refused = (
+        f"request.user == '{CONTROLLERS}' && has({asks}) && {asks}.verb == 'get' "
+        f"&& {asks}.resource == 'persistentvolumes'"
+    )
+    webhook = {
+        "timeout": "1ms",
+        "failurePolicy": "Deny",
+        "subjectAccessReviewVersion": "v1",
+        "matchConditionSubjectAccessReviewVersion": "v1",
+        "connectionInfo": {"type": "KubeConfigFile", "kubeConfigFile": nobody},
+        "matchConditions": [{"expression": refused}],
+    }
+    return {
+        "apiVersion": "apiserver.config.k8s.io/v1",
+        "kind": "AuthorizationConfiguration",
+        "authorizers": [
+            {"type": "Webhook", "name": "keep-folders", "webhook": webhook},
+            {"type": "AlwaysAllow", "name": "alwaysallow"},
+        ],
+    }
+
 
 # With webhooks and proxies, a client can make the API server call any address. This sends all
 # such calls to a socket that does not exist.
@@ -118,7 +152,7 @@ _CONTROLLERS = (
     "pod-garbage-collector",
 )
 CONTROLLER_MANAGER = CONTROLLER_FLAGS | {
-    "kubeconfig": KUBECONFIG,
+    "kubeconfig": CONTROLLERS_KUBECONFIG,
     "secure-port": "0",
     # The node agent sends no heartbeats, and says itself when a node is lost.
     "node-monitor-grace-period": "87600h",
