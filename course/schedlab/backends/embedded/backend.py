@@ -152,7 +152,6 @@ class EmbeddedBackend:
     def _start_nodes(self) -> None:
         is_watched = not self._ledger.entries.get("unwatched")
         self._run("kube-scheduler", flags.SCHEDULER | ({} if is_watched else flags.NO_SCORES))
-        self._await("kube-apiserver", self._serves)
         spec = self._spec
         limiter = PodLimiter(self._api, spec)
         # A resize changes the nodes, but a copy is never resized.
@@ -162,6 +161,7 @@ class EmbeddedBackend:
         self._followers: list[PodLimiter | Agent | Mirror] = [limiter, agent, namespaces]
         for follower in self._followers:
             follower.start()
+        self._await("kube-apiserver", self._serves)
         self._await("the node agent", lambda: agent.is_following)
 
     def _has_kubelet(self, node: str) -> bool:
@@ -193,6 +193,8 @@ class EmbeddedBackend:
             variables |= flags.collector_of_copy(self._spec.memory_mib)
         elif self._ledger.entries.get("temporary"):
             variables |= flags.FRUGAL
+        elif name == "kube-apiserver":
+            variables |= flags.QUICK_START
         variables |= {name: os.environ[name] for name in flags.FRUGAL if name in os.environ}
         arguments = [f"--{flag}={value}" for flag, value in options.items()]
         self._ledger.spawn(name, [tools.program(name), *arguments], variables)
@@ -207,6 +209,6 @@ class EmbeddedBackend:
             self._check_programs()
             return is_ready()
 
-        if not poll(ready, _START_SECONDS, slowest=0.02):
+        if not poll(ready, _START_SECONDS, slowest=0.01):
             tail = self._ledger.log_tail(name if name in self._started else "supervisor")
             raise ClusterError(f"After {_START_SECONDS} s, {name} was not ready. {tail}")

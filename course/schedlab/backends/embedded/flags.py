@@ -19,6 +19,8 @@ AUDIT_POLICY_FILE = "audit-policy.json"
 # Temporary clusters run several at a time, so CPU time is what limits them. Go spends a quarter
 # of it on handing work between threads and on collecting garbage.
 FRUGAL = {"GOMAXPROCS": "1", "GOGC": "200"}
+# For the API server, this spends some 40 MiB to start a twentieth sooner.
+QUICK_START = {"GOGC": "175"}
 
 
 def collector_of_copy(memory_mib: int) -> dict[str, str]:
