@@ -4,10 +4,13 @@ from contextlib import closing
 
 import pytest
 
-from schedlab import rehearse
+from schedlab import ClusterError, rehearse
+from schedlab.backends import lifecycle
+from schedlab.backends.spec import Blueprint, ClusterSpec
 from schedlab.kube.cluster import Cluster
+from schedlab.kubelet.reports import new_node
 from schedlab.polling import poll
-from schedlab.rules.objects import is_ready, name_of, node_of, uid_of
+from schedlab.rules.objects import is_ready, labels_of, name_of, node_of, uid_of
 from schedlab_grader import open_lab
 from tests.commands import schedlab
 from tests.copies.fleet import SECRET, healthy, plant, pod_spec
@@ -29,6 +32,15 @@ def varied():
     fleet.pod("broker", fleet.nodes[2], pod_spec(), owner=kafka | {"metadata": job["metadata"]})
     fleet.daemon_set("some", fleet.nodes[:1], nodeSelector={"gpu": "yes"})
     fleet.find("Node", fleet.nodes[0])["metadata"]["labels"]["gpu"] = "yes"
+    # Real clusters keep evicted pods for weeks, and some tools write the zero time.
+    for number in range(25):
+        owner = fleet.find("ReplicaSet", "app0-5d9c")
+        pod = fleet.pod(f"evicted{number}", fleet.nodes[0], pod_spec(), labels_of(owner), owner)
+        pod["status"] = {
+            "phase": "Failed",
+            "reason": "Evicted",
+            "startTime": "0001-01-01T00:00:00Z",
+        }
     return fleet
 
 
@@ -103,3 +115,9 @@ def test_a_copy_that_is_left_alone_moves_no_pod(own_home, tmp_path):
     schedlab("up", "--from", fleet.saved(tmp_path / "a.json"))
     cluster, dumped = Cluster(own_home), places(fleet.dump("Pod")["items"])
     assert not poll(lambda: places(cluster.snapshot().pods) ^ dumped, IDLE_SECONDS, slowest=5)
+
+
+def test_an_object_that_kubernetes_cannot_read_stops_the_start_at_once(own_home):
+    odd = new_node("odd", 1) | {"spec": {"unschedulable": "perhaps"}}
+    with pytest.raises(ClusterError, match=r"cannot read one of the objects.*unschedulable"):
+        lifecycle.up(own_home, ClusterSpec(blueprint=Blueprint.of([odd], is_copy=True)))

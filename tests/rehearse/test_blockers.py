@@ -99,7 +99,7 @@ def test_a_drain_names_pods_that_do_not_go_and_hides_other_namespaces_on_request
     fleet.namespace = "default"
     fleet.pod("bare", first, pod_spec())
     fleet.pod("bystander", third, pod_spec())
-    result = rehearse.drain(first, second, dump=fleet.dump(), namespace="shop")
+    result = rehearse.drain([first, second], dump=fleet.dump(), namespace="shop")
     assert causes(result) == {(f"deployment/{n}", "does-not-go") for n in ("held", "stranded")}
     assert "1 blocker in other namespaces" in result.notes[0]
     assert "example.com/&lt;b&gt; holds it" in result._repr_html_()
@@ -150,7 +150,7 @@ def test_ctrl_c_leaves_nothing_behind(tmp_path_factory):
         assert "Traceback" not in command.stderr.read()
     assert command.returncode == 130
     assert leftovers(home) == []
-    assert not home.root.parent.exists()
+    assert not home.root.exists()
 
 
 def homes_of(owner):

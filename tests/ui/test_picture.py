@@ -142,3 +142,12 @@ def test_a_volume_is_drawn_on_each_node_that_reaches_it():
         [("used", "claim db")],
         [("old", "Released"), ("spare", "free")],
     ]
+
+
+def test_a_cloud_nodes_card_sums_up_its_many_labels_and_apps():
+    labels = {f"cloud.example.com/l{number}": "x" for number in range(9)} | {"pool": "gpu"}
+    nodes = [node(f"n{number}", labels=labels) for number in range(9)]
+    pods = [pod(f"app{number}-abc-x", "n0", owner=f"app{number}") for number in range(7)]
+    first = lines(nodes, pods)[0]
+    assert "pool=gpu +9 labels" in first
+    assert "pods × 7" in first

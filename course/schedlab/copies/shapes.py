@@ -79,7 +79,7 @@ def _share(value: Any) -> int | str:
 
 @lru_cache(maxsize=4096)
 def _time(value: Any) -> str:
-    return datetime.fromisoformat(value).astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return datetime.fromisoformat(value).astimezone(UTC).isoformat(timespec="seconds")
 
 
 def _quantity(value: Any) -> str:

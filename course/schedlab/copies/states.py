@@ -3,6 +3,7 @@
 from schedlab.copies.shapes import kept
 from schedlab.explain.attempt import scheduler_message
 from schedlab.explain.stories.missing_pods import quote
+from schedlab.kubelet import reports
 from schedlab.rules.kubelet import OS_LABEL, REJECTED
 from schedlab.rules.layout import SILENT, WAS_UNREADY
 from schedlab.rules.objects import (
@@ -79,6 +80,8 @@ def _hold_pod(pod: Obj, dumped: Obj, dump: Snapshot) -> None:
     status["phase"] = phase_of(pod)
     # Not the present, so that one dump always gives the same copy.
     long_ago = metadata.get("creationTimestamp", "2000-01-01T00:00:00Z")
+    if phase_of(pod) != "Pending":  # Without one, a failed pod counts as a runaway's.
+        status["podIP"] = reports.ADDRESS
     if is_mirror(pod):
         metadata["annotations"][MIRROR] = "copied"
     if is_terminating(dumped):

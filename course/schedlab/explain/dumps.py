@@ -29,6 +29,7 @@ _ONE_NAMESPACE = (
     "The dump has the pods of only one namespace. Others take room too, so there may be less "
     "than this shows, also for a fix."
 )
+_MALFORMED = (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError)
 _EVENTS = "events"
 _KEPT = FIELDS | {"Event": _EVENTS}
 
@@ -65,7 +66,7 @@ def reading() -> Iterator[None]:
     gc.disable()
     try:
         yield
-    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+    except _MALFORMED as error:
         field = f" The field {error} is missing." if isinstance(error, KeyError) else ""
         raise InputError(
             f"An object is not as Kubernetes writes it.{field} The dump may have been edited or "

@@ -15,7 +15,7 @@ from schedlab.copies import copy_of, read_cluster
 from schedlab.errors import InputError
 from schedlab.kube.connection import Connection, tell
 from schedlab.kube.snapshots import take_snapshot
-from schedlab.kube.verbs.node_changes import resolve
+from schedlab.kube.verbs.node_changes import Nodes, resolve
 from schedlab.rehearse import removals, scaling
 from schedlab.rehearse.record import Record
 from schedlab.rehearse.result import Blocker, Rehearsal
@@ -42,7 +42,7 @@ def _show(step: str) -> None:
 
 
 def drain(
-    *nodes: str,
+    *nodes: Nodes,
     selector: str = "",
     dump: object = None,
     namespace: str | None = None,
@@ -81,7 +81,7 @@ def upgrade(
 
 
 def outage(
-    *nodes: str,
+    *nodes: Nodes,
     selector: str = "",
     dump: object = None,
     namespace: str | None = None,
@@ -119,7 +119,7 @@ def scale(
     return _rehearse(play, dump, None, progress)
 
 
-def _require_some(nodes: Sequence[str], selector: str, verb: str) -> None:
+def _require_some(nodes: Sequence[Nodes], selector: str, verb: str) -> None:
     if not nodes and not selector:
         raise InputError(f"Name nodes, or give a selector, as in: schedlab rehearse {verb} node01")
 
@@ -129,8 +129,8 @@ def _require_count(count: int, what: str) -> None:
         raise InputError(f"The {what} must be a whole number from 0 to {MAX_PODS_IN_A_COPY}.")
 
 
-def _chosen(stage: Stage, names: Sequence[str], selector: str) -> list[Obj]:
-    nodes = resolve(stage.api, names) if names else []
+def _chosen(stage: Stage, names: Sequence[Nodes], selector: str) -> list[Obj]:
+    nodes = [node for given in names for node in resolve(stage.api, given)]
     picked = stage.api.items(paths.NODES, labelSelector=selector) if selector else []
     if selector and not picked:
         labels = {f"{k}={v}" for n in stage.now.nodes for k, v in labels_of(n).items()}

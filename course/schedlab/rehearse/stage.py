@@ -36,7 +36,7 @@ _PATIENCE_SECONDS = 120
 @contextmanager
 def staged(blueprint: Blueprint, progress: Progress) -> Iterator["Stage"]:
     with lifecycle.private_folder() as folder:
-        home = Home(folder / "home")
+        home = Home(folder)
         try:
             progress("Starting a temporary copy")
             spec = ClusterSpec("embedded", blueprint=blueprint)

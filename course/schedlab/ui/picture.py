@@ -50,6 +50,8 @@ _NAMED_SIBLINGS = 6
 _NAMED_BARE_PODS = 12
 # With more nodes than this, cards are small and their pods are mostly squares.
 ROOMY_NODES = 8
+_MOST_DENSE_ROWS = 6
+_MOST_LABELS = 6
 _MOST_STILL_CARDS = 40
 # The most pods that one card shows.
 _PICTURE_PODS = 8
@@ -97,6 +99,7 @@ class NodeCard(NamedTuple):
     volumes: list[VolumeTag]
     pods: list[PodChip]
     system_pods: list[PodChip]
+    more_labels: list[Tag]
 
 
 class Cards(NamedTuple):
@@ -157,6 +160,8 @@ def split_crowds(
         for family, members in sorted(families.items())
         if len(members) > (siblings if family else bare)
     }
+    if is_dense and len(crowds) > _MOST_DENSE_ROWS:  # As on a real cluster's node.
+        return [], {"": chips}
     return [chip for chip in chips if chip.family not in crowds], crowds
 
 
@@ -166,6 +171,12 @@ def _card(node: Obj, pods: list[Obj], volumes: list[Obj]) -> NodeCard:
     labels.pop(CONTROL_PLANE_KEY, None)  # The node's name says as much.
     gpus = allocatable(node)[GPU]
     own, system = _chips(pods, node)
+    tags = [
+        Tag(f"{key}={value}", _brief(key) + (f"={value}" if value else ""))
+        for key, value in sorted(labels.items())
+    ]
+    # A cloud's node has dozens. Those that people set have no prefix.
+    few = [tag for tag in tags if "/" not in tag.text] if tags[_MOST_LABELS:] else tags
     return NodeCard(
         name=name_of(node),
         ready=is_ready(node),
@@ -174,10 +185,8 @@ def _card(node: Obj, pods: list[Obj], volumes: list[Obj]) -> NodeCard:
         gpus=gpus,
         gpus_used=sum(requests_of(pod)[GPU] for pod in pods if gpus and not is_finished(pod)),
         taints=[_taint_tag(taint) for taint in taints_of(node)],
-        labels=[
-            Tag(f"{key}={value}", _brief(key) + (f"={value}" if value else ""))
-            for key, value in sorted(labels.items())
-        ],
+        labels=few,
+        more_labels=[tag for tag in tags if tag not in few],
         volumes=sorted(_volume_tag(volume) for volume in volumes if reaches(node, volume)),
         pods=own,
         system_pods=system,
@@ -196,6 +205,12 @@ def _brief(key: str) -> str:
     """Abbreviate a `kubernetes.io` prefix, which would fill a card."""
     prefix, _, name = key.rpartition("/")
     return f"…/{name}" if prefix.endswith("kubernetes.io") else key
+
+
+def _without_domain(name: str) -> str:
+    """Shorten a node's host name. Some nodes are named by their address, which stays whole."""
+    host = name.partition(".")[0]
+    return name if host.isdecimal() else host
 
 
 def _taint_tag(taint: Obj) -> Tag:
@@ -288,4 +303,5 @@ def picture_css() -> str:
 @cache
 def _template() -> Template:
     cordon = format_taint(CORDON_TAINT)
-    return template("picture.html", symbols=SYMBOLS, split_crowds=split_crowds, cordon_taint=cordon)
+    helpers = {"split_crowds": split_crowds, "without_domain": _without_domain}
+    return template("picture.html", symbols=SYMBOLS, cordon_taint=cordon, **helpers)
