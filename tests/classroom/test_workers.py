@@ -120,7 +120,7 @@ def test_kind_needs_the_same_consent(course, options):
 @pytest.mark.parametrize(("cores", "gib", "jobs"), [(8, 64, 12), (8, 4, 2), (2, 0.5, 1)])
 def test_jobs_are_as_many_as_cores_and_memory_allow(monkeypatch, cores, gib, jobs):
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(cores), raising=False)
-    monkeypatch.setattr(workers, "_free_memory", lambda: int(gib * 2**30))
+    monkeypatch.setattr(workers, "free_memory", lambda: int(gib * 2**30))
     assert workers.default_jobs(Settings(), ClusterSpec()) == jobs
 
 
