@@ -160,7 +160,7 @@ def main():
         compare("the same, after 3 s of reading", both, lambda one: first_cell(one, 3), rounds=7)
         if options.first:
             title = "the first lab, all complete"
-            compare(title, both, lambda one: one.grading(labs[0], options.first, 1))
+            compare(title, both, lambda one: one.grading(labs[0], options.first, 1), rounds=3)
         if options.each:
             times = [
                 compare(lab, both, lambda one, lab=lab: one.grading(lab, options.each, 2))

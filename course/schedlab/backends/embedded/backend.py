@@ -32,6 +32,7 @@ _START_SECONDS = 300
 _PORT_ATTEMPTS = 5
 # It sleeps for a second before it begins. Only the controller manager has to wait for that.
 _SLOW_HOOK = "poststarthook/scheduling/bootstrap-system-priority-classes"
+_SLOW_LOOK_SECONDS = 0.06
 # The API server logs this once it listens. Requests then wait there until it serves, so the
 # scheduler can start beside it.
 _HAS_ITS_PORT = "Using reconciler"
@@ -81,7 +82,7 @@ class EmbeddedBackend:
 
     def finish(self) -> None:
         # Any sooner, and the controller manager would sleep for a second between its tries.
-        self._await("kube-apiserver", self._api.is_ready)
+        self._await("kube-apiserver", self._api.is_ready, _SLOW_LOOK_SECONDS)
         if self._spec.is_copy:
             write_revisions(self._api)
         self._run("kube-controller-manager", flags.CONTROLLER_MANAGER)
@@ -204,11 +205,11 @@ class EmbeddedBackend:
         for name in sorted(self._started):
             self._ledger.check(name)
 
-    def _await(self, name: str, is_ready: Callable[[], object]) -> None:
+    def _await(self, name: str, is_ready: Callable[[], object], pause: float = 0.01) -> None:
         def ready() -> object:
             self._check_programs()
             return is_ready()
 
-        if not poll(ready, _START_SECONDS, slowest=0.01):
+        if not poll(ready, _START_SECONDS, slowest=pause):
             tail = self._ledger.log_tail(name if name in self._started else "supervisor")
             raise ClusterError(f"After {_START_SECONDS} s, {name} was not ready. {tail}")
