@@ -81,7 +81,7 @@ def test_it_says_what_the_dump_lacks_and_how_to_fetch_it():
 def test_a_name_cannot_choose_its_place_in_etcd(name):
     fleet = healthy(3, 6)
     fleet.pod(name, fleet.nodes[0], pod_spec())
-    with pytest.raises(InputError, match="not as Kubernetes writes it"):
+    with pytest.raises(InputError, match=r"The Pod .* is not as Kubernetes writes it"):
         copy_of_dump(fleet.dump())
 
 

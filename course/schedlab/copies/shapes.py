@@ -11,11 +11,13 @@ from functools import lru_cache
 from typing import Any
 
 from schedlab.copies.owners import OWNER
+from schedlab.errors import InputError
 from schedlab.explain.stories.evidence import STAND_IN
+from schedlab.manifests.document import shorten
 from schedlab.rules import volumes
 from schedlab.rules.kinds import KINDS
 from schedlab.rules.layout import SILENT
-from schedlab.rules.objects import MIRROR, Obj
+from schedlab.rules.objects import MIRROR, Obj, name_of
 from schedlab.rules.requests import amount
 from schedlab.rules.selectors import PREFERRED, REQUIRED
 from schedlab.rules.workloads import GENERATION, REVISION
@@ -26,7 +28,13 @@ _NAME = re.compile(r"[a-zA-Z0-9][-\w.:]{0,252}", re.ASCII)
 def kept(obj: Obj) -> Obj:
     """Return a new object with only the fields that a copy holds."""
     kind = KINDS[obj["kind"]]
-    found: Obj = _shaped(obj, _SHAPES[kind.name] | {"metadata": _METADATA})
+    try:
+        found: Obj = _shaped(obj, _SHAPES[kind.name] | {"metadata": _METADATA})
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The {kind.name} {shorten(name_of(obj))!r} is not as Kubernetes writes it: its name, "
+            "or the type of a value, is wrong. Make the dump again with kubectl get."
+        ) from error
     if kind.namespaced:
         found["metadata"].setdefault("namespace", "default")
     else:
