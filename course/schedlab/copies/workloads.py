@@ -34,13 +34,13 @@ from schedlab.rules.workloads import (
     GENERATION,
     GENERATION_LABEL,
     HASH_LABEL,
+    JOB_TRACKING,
     REVISION,
     REVISION_LABEL,
     current_replica_set,
     daemon_target,
 )
 
-_JOB_TRACKING = "batch.kubernetes.io/job-tracking"
 # Labels that a controller gives each pod, besides those of the template.
 _OWN_LABELS = (
     *(REVISION_LABEL, GENERATION_LABEL, "statefulset.kubernetes.io/pod-name"),
@@ -199,7 +199,7 @@ def _count_as_current(workload: Obj, pods: list[Obj]) -> None:
     for pod in pods:
         pod["metadata"]["labels"] = labels_of(pod) | labels
         if workload["kind"] == "Job":
-            pod["metadata"]["finalizers"] = [_JOB_TRACKING]
+            pod["metadata"]["finalizers"] = [JOB_TRACKING]
 
 
 def _follow_replica_set(deployment: Obj, copy: Snapshot, dumped: Obj, dump: Snapshot) -> None:

@@ -7,6 +7,8 @@ from schedlab.rules.objects import Obj, condition, dig, labels_of, node_of
 from schedlab.rules.selectors import required_terms
 
 HASH_LABEL = "pod-template-hash"
+# The finalizer that holds a Job's pod until the controller has counted it.
+JOB_TRACKING = "batch.kubernetes.io/job-tracking"
 REVISION = "deployment.kubernetes.io/revision"
 REVISION_LABEL = "controller-revision-hash"
 # A DaemonSet's annotation, and the label that is equal to it on a pod which is up to date.

@@ -9,7 +9,7 @@ from schedlab.kubelet import reports
 from schedlab.rules.kinds import KINDS
 from schedlab.rules.kubelet import SYSTEM_PRIORITIES
 from schedlab.rules.layout import PAUSE_IMAGE
-from schedlab.rules.objects import Obj, managed_by, name_of, reference_to
+from schedlab.rules.objects import DEFAULT_SCHEDULER, Obj, managed_by, name_of, reference_to
 from schedlab.rules.selectors import REQUIRED
 from schedlab.rules.workloads import GENERATION, GENERATION_LABEL
 
@@ -33,7 +33,7 @@ _PROXY_POD: Obj = {
     ],
     "dnsPolicy": "ClusterFirst",
     "restartPolicy": "Always",
-    "schedulerName": "default-scheduler",
+    "schedulerName": DEFAULT_SCHEDULER,
     "securityContext": {},
     "terminationGracePeriodSeconds": 30,
 }

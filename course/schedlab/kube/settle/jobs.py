@@ -3,10 +3,9 @@
 from schedlab.kube.settle.dry_runs import DryRuns
 from schedlab.rules.objects import Obj, condition, dig, is_active, is_finished
 from schedlab.rules.snapshot import Snapshot
-from schedlab.rules.workloads import completions_left, wanted_pods
+from schedlab.rules.workloads import JOB_TRACKING, completions_left, wanted_pods
 
 _CONTROLLER = "kubernetes.io/job-controller"
-_TRACKING = "batch.kubernetes.io/job-tracking"
 
 
 def job_is_at_work(job: Obj, snapshot: Snapshot, dry_runs: DryRuns) -> bool:
@@ -35,7 +34,7 @@ def job_is_at_work(job: Obj, snapshot: Snapshot, dry_runs: DryRuns) -> bool:
 
 def waits_to_be_counted(pod: Obj) -> bool:
     """Whether a Job's pod has ended, and is held until the controller has seen it."""
-    return not is_active(pod) and _TRACKING in dig(pod, "metadata", "finalizers", default=[])
+    return not is_active(pod) and JOB_TRACKING in dig(pod, "metadata", "finalizers", default=[])
 
 
 def _is(job: Obj, *states: str) -> bool:
