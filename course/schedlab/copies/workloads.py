@@ -26,7 +26,7 @@ from schedlab.rules.objects import (
     template_pod,
     uid_of,
 )
-from schedlab.rules.requests import container_requests, containers_of
+from schedlab.rules.requests import as_counted, container_requests, containers_of
 from schedlab.rules.selectors import REQUIRED
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import tolerations_of, without_automatic
@@ -150,7 +150,8 @@ def _is_current(pod: Obj, dumped: Obj) -> bool:
 
 def _resemble(workload: Obj, placed: list[Obj]) -> list[str]:
     """Put in the template what the rest of the real cluster did to its pods. Return the notes."""
-    newest, notes = max(placed, key=created), []
+    # A resize that the kubelet has not granted says nothing about the next pod.
+    newest, notes = as_counted(max(placed, key=created), by_kubelet=True), []
     spec = workload["spec"]["template"]["spec"]
     written = template_pod(workload)
     added = [t for t in without_automatic(tolerations_of(newest)) if not _has(written, t)]

@@ -15,6 +15,7 @@ from schedlab.rules.objects import (
     uid_of,
     workload_name,
 )
+from schedlab.rules.requests import as_counted
 from schedlab.rules.snapshot import FIELDS, Snapshot
 from schedlab.rules.workloads import HASH_LABEL
 
@@ -63,7 +64,8 @@ def created(pod: Obj) -> str:
 
 def _stand_in(kind: str, name: str, uid: str, pod: Obj, count: int) -> Obj:
     metadata = {"name": name, "namespace": namespace_of(pod), "uid": uid}
-    spec = {field: value for field, value in pod["spec"].items() if field != "nodeName"}
+    granted = as_counted(pod, by_kubelet=True)["spec"]
+    spec = {field: value for field, value in granted.items() if field != "nodeName"}
     template = {"metadata": {"labels": labels_of(pod)}, "spec": spec}
     return {
         "kind": kind,

@@ -127,7 +127,7 @@ class Agent:
 
     def _tick(self) -> None:
         while not self._stopped.wait(_TICK_SECONDS):
-            self._work.put(self._keeper.retry_mounts)
+            self._work.put(self._keeper.retry)
             for node in self._nodes.objects():
                 # It is due to be lost, or a policy has refused the report that it is back.
                 if is_ready(node) == (SILENT in annotations_of(node)):

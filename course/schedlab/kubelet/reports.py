@@ -17,7 +17,7 @@ from schedlab.rules.objects import (
     phase_of,
     uid_of,
 )
-from schedlab.rules.requests import is_sidecar
+from schedlab.rules.requests import RESIZE_PENDING, STATUS_LISTS, is_sidecar
 
 # Loopback, so that the API server's calls to a kubelet never leave this machine.
 ADDRESS = "127.0.0.1"
@@ -78,6 +78,11 @@ def with_kubelet(node: Obj, port: int) -> Obj:
     return node | {"status": {"conditions": healthy_conditions()} | node["status"] | reached}
 
 
+def is_simulated(node: Obj) -> bool:
+    runtime: str = dig(node, "status", "nodeInfo", "containerRuntimeVersion", default="")
+    return runtime.startswith(RUNTIME)
+
+
 def healthy_conditions() -> list[Obj]:
     return [
         _condition(kind, status, reason, f"kubelet {text}") | {"lastHeartbeatTime": now()}
@@ -109,7 +114,30 @@ def _container_status(container: Obj, *, finished: bool) -> Obj:
         "started": not finished,
         "restartCount": 0,
         "state": state,
+        **_granted(container),
     }
+
+
+def _granted(container: Obj) -> Obj:
+    resources = container.get("resources", {})
+    return {"resources": resources, "allocatedResources": resources.get("requests")}
+
+
+def resized_status(pod: Obj) -> Obj:
+    """Return the containers' statuses, with the resources that the spec now asks for."""
+    status = {}
+    for field, reports in STATUS_LISTS.items():
+        granted = {one["name"]: _granted(one) for one in pod["spec"].get(field, [])}
+        status[reports] = [one | granted[one["name"]] for one in pod["status"].get(reports) or []]
+    return status
+
+
+def resize_pending(pod: Obj, refusal: tuple[str, str] | None) -> Obj:
+    """Return the condition for a refused resize, or the patch that removes it."""
+    if refusal is None:
+        return {"type": RESIZE_PENDING, "$patch": "delete"}
+    generation = dig(pod, "metadata", "generation")
+    return _condition(RESIZE_PENDING, "True", *refusal) | {"observedGeneration": generation}
 
 
 def _condition(kind: str, status: str, reason: str | None = None, text: str | None = None) -> Obj:
@@ -146,6 +174,7 @@ def running_status(pod: Obj, address: str) -> Obj:
     kinds = ("PodReadyToStartContainers", "Initialized", "ContainersReady", "PodScheduled")
     return {
         "phase": "Running",
+        "observedGeneration": dig(pod, "metadata", "generation"),
         "startTime": now(),
         "hostIP": ADDRESS,
         "hostIPs": [{"ip": ADDRESS}],
@@ -179,23 +208,27 @@ def creating_status(pod: Obj) -> Obj:
     }
 
 
-def preempted_status(pod: Obj) -> Obj:
-    """Return a preempted pod's status, as if its containers exit with 0, like nginx and pause."""
+def succeeded_status(pod: Obj, *more_conditions: Obj) -> Obj:
     conditions = [
         _condition(kind, "False", "PodCompleted") for kind in ("Ready", "ContainersReady")
     ]
-    why = "Pod was preempted by Kubelet to accommodate a critical pod."
     return {
         "phase": "Succeeded",
-        "conditions": [
-            *conditions,
-            _condition("DisruptionTarget", "True", STOPPED_BY_KUBELET, why),
-        ],
-        "containerStatuses": [
-            _container_status(container, finished=True) | {"ready": False}
-            for container in pod["spec"]["containers"]
-        ],
+        "conditions": [*conditions, *more_conditions],
+        **{
+            reports: [
+                _container_status(container, finished=True) | {"ready": False}
+                for container in pod["spec"].get(field, [])
+            ]
+            for field, reports in STATUS_LISTS.items()
+        },
     }
+
+
+def preempted_status(pod: Obj) -> Obj:
+    """Return a preempted pod's status, as if its containers exit with 0, like nginx and pause."""
+    why = "Pod was preempted by Kubelet to accommodate a critical pod."
+    return succeeded_status(pod, _condition("DisruptionTarget", "True", STOPPED_BY_KUBELET, why))
 
 
 def pod_event(pod: Obj, reason: str, message: str, kind: str = "Normal") -> Obj:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from schedlab.rules.layout import WAS_UNREADY
 from schedlab.rules.objects import Obj, condition, dig, is_mirror, labels_of
-from schedlab.rules.requests import kubelet_shortages, requests_of
+from schedlab.rules.requests import as_counted, kubelet_shortages, requests_of
 
 OS_LABEL = "kubernetes.io/os"
 OS_FIELD = "os.name"
@@ -49,12 +49,12 @@ def stays_as_dumped(pod: Obj) -> bool:
     return bool(dig(pod, "status", "startTime")) and WAS_UNREADY in dict(unmet_gates(pod))
 
 
-def _priority(pod: Obj) -> int:
+def stored_priority(pod: Obj) -> int:
     return int(dig(pod, "spec", "priority", default=0))
 
 
 def is_critical(pod: Obj) -> bool:
-    return is_mirror(pod) or _priority(pod) >= min(SYSTEM_PRIORITIES.values())
+    return is_mirror(pod) or stored_priority(pod) >= min(SYSTEM_PRIORITIES.values())
 
 
 def preemption(pod: Obj, node: Obj, neighbours: Sequence[Obj]) -> Preemption:
@@ -67,7 +67,8 @@ def preemption(pod: Obj, node: Obj, neighbours: Sequence[Obj]) -> Preemption:
     needed = Counter({s.resource: s.requested + s.used - s.capacity for s in shortages})
     if not needed or not is_critical(pod):
         return Preemption([], needed)
-    weaker = [p for p in neighbours if not is_critical(p) or _priority(p) < _priority(pod)]
+    granted = [as_counted(neighbour, by_kubelet=True) for neighbour in neighbours]
+    weaker = [p for p in granted if not is_critical(p) or stored_priority(p) < stored_priority(pod)]
     if lacking := needed - _total(weaker):
         return Preemption([], lacking)
     victims: list[Obj] = []

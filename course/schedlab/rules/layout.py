@@ -18,6 +18,8 @@ PAUSE_IMAGE = "registry.k8s.io/pause:3.10.1"
 # A node with this annotation is made to go silent. Asking through the API lets a sandboxed
 # kernel do it too.
 SILENT = "schedlab/silent"
+# A pod with this annotation, set to "true", ends with success if its restartPolicy lets it.
+FINISH = "schedlab/finish"
 # How long a silent node takes to be marked. Kubernetes' default is 50.
 SILENCE_SECONDS = 9
 # On a copy's kube-system namespace: "ready" from the supervisor, or "reset" to ask it for one.
