@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from schedlab import InputError, explain_dump
 from schedlab.manifests.document import walk
-from schedlab.manifests.dumps import MAX_DUMP_MIB
+from schedlab.manifests.dump_files import MAX_DUMP_MIB
 from schedlab.ui.explanation import explanation_html
 from tests.commands import schedlab
 from tests.explain.builders import mounts, node, placed, pod, thing
@@ -39,7 +39,7 @@ def test_a_pod_is_explained_without_a_process_or_a_socket(monkeypatch):
     monkeypatch.delattr(socket, "socket")
     monkeypatch.delattr(subprocess, "Popen")
     story = explain_dump(FILE, "trainer-0")
-    assert story.headline == "trainer-0 is Pending: no node can take it."
+    assert story.headline == "trainer-0 is Pending: it fits on no node."
     [reason] = story.verdicts[GPU_NODE].reasons
     assert reason.message == "Has the taint nvidia.com/gpu=true:NoSchedule."
     assert "Tolerate nvidia.com/gpu=true:NoSchedule" in story.fix
@@ -81,7 +81,7 @@ FORMS = {
     "another version": json.dumps(
         listing(
             *NODES,
-            TRAINER | {"spec": TRAINER["spec"] | {"fieldOfTheFuture": {"a": 1}}},
+            TRAINER | {"status": TRAINER["status"] | {"fieldOfTheFuture": {"a": 1}}},
             {"apiVersion": "policy/v1beta1", "kind": "PodSecurityPolicy", "metadata": {}},
             {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "metadata": {"name": "j"}},
         )
@@ -137,7 +137,7 @@ BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(
         (listing(*NODES), None, "kubectl get pods,"),
         (listing(*NODES, {"kind": "Pod"}), None, "The field 'metadata' is missing"),
         (DUMP, "traner-0", 'in the dump. Did you mean "trainer-0"?'),
-        (DUMP, "node/a", "Cannot explain a Node"),
+        (DUMP, "node/a", 'There is no node "a"'),
         (DUMP, "deploymnet/a", 'Did you mean "deployment"?'),
         (listing(*NODES, pod(namespace="a"), pod(namespace="b")), "p", "Give the namespace"),
     ],

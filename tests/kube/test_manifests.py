@@ -97,7 +97,7 @@ def test_files(tmp_path):
     assert 'Did you mean "bee.yaml"?' in message(str(tmp_path / "be.yml"))
     assert "not a file" in message(tmp_path)
     path.write_text(POD.replace("hive", "7"))
-    assert message(path, first_line=2).startswith("bee.yaml, line 6:")
+    assert message(path, first_line=2).startswith(f"{path}, line 6:")
 
 
 def test_utf_16_needs_its_byte_order_mark():

@@ -51,7 +51,7 @@ def test_a_bad_pool_is_refused(given, says):
         ({"pools": [Pool("a", 1)], "dump": "a.json"}, "only one of"),
         ({"dump": "../a.json"}, "by its name alone"),
         ({"dump": "a.json"}, "a.json is missing"),
-        ({"dump": "test_pools.py"}, "cannot be read as a dump"),
+        ({"dump": "test_pools.py"}, "Make it again with kubectl get"),
     ],
 )
 def test_a_bad_lab_is_refused(given, says):

@@ -11,7 +11,7 @@ DumpOption = Annotated[
         "--from",
         metavar="DUMP",
         help="Any cluster's kubectl get -o yaml or json, in place of the practice cluster. "
-        "Give it again for more files. - is standard input.",
+        "It takes a file, a folder or a support bundle, and can be repeated. - is standard input.",
     ),
 ]
 
@@ -22,7 +22,7 @@ def with_expanded(
     """Return the dumps and the other arguments. A shell makes several words of --from *.json."""
     if not dumps:
         return [], words or []
-    from schedlab.manifests.reader import SUFFIXES
+    from schedlab.manifests.dump_files import is_json_or_yaml
 
-    files = [word for word in words or [] if word.lower().endswith(SUFFIXES)]
+    files = [word for word in words or [] if is_json_or_yaml(word)]
     return [*dumps, *map(Path, files)], [word for word in words or [] if word not in files]

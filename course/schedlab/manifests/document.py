@@ -6,6 +6,7 @@ from typing import Any
 
 from schedlab.errors import InputError
 from schedlab.rules.objects import Obj, dig
+from schedlab.wording import counted, some
 
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 64
@@ -98,8 +99,14 @@ def report(problems: Iterable[Problem], file: str = "", heading: str = "") -> In
     return InputError("\n  ".join([heading, *lines] if heading else lines))
 
 
-def too_large(what: str = "The manifest is") -> InputError:
-    return InputError(f"{what} larger than 1 MiB. Apply only the objects that you need.")
+def too_large(what: str, limit: int) -> InputError:
+    return InputError(f"{what} larger than {limit >> 20} MiB. Give only the objects that you need.")
+
+
+def skipped_note(names: list[str]) -> list[str]:
+    """Return the note about these skipped files, if there are any."""
+    files = f"{counted(len(names), 'file')} that cannot be read as Kubernetes objects"
+    return [f"Skipped {files}: {some(names, 3)}."] if names else []
 
 
 def _located(problem: Problem, file: str) -> str:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from schedlab.manifests import syntax
-from schedlab.manifests.document import MAX_BYTES, MAX_DEPTH, Place, Problem, shorten, too_large
+from schedlab.manifests.document import MAX_DEPTH, Place, Problem, shorten, too_large
 from schedlab.manifests.scalars import read_unquoted
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -34,7 +34,7 @@ class _Unreadable(Exception):
     """Reading cannot go on. The reason is among the problems."""
 
 
-def parse(lines: list[str], first_line: int) -> tuple[list[Parsed], list[Problem]]:
+def parse(lines: list[str], first_line: int, limit: int) -> tuple[list[Parsed], list[Problem]]:
     """Return the documents that are not empty, and the problems in how they are written."""
     text = "\n".join(lines)
     if text.lstrip().startswith(("{", "[")):
@@ -42,7 +42,7 @@ def parse(lines: list[str], first_line: int) -> tuple[list[Parsed], list[Problem
         text = _SURROGATE_PAIR.sub(lambda m: json.loads(f'"{m[1]}"') if m[1] else m[0], text)
     if unprintable := syntax.unprintable(lines, first_line):
         return [], unprintable
-    builder = _Builder(yaml.parse(text, _LOADER), first_line)
+    builder = _Builder(yaml.parse(text, _LOADER), first_line, limit)
     try:
         return list(builder.documents()), builder.problems
     except yaml.MarkedYAMLError as error:
@@ -52,12 +52,12 @@ def parse(lines: list[str], first_line: int) -> tuple[list[Parsed], list[Problem
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any], first_line: int) -> None:
+    def __init__(self, events: Iterator[Any], first_line: int, limit: int) -> None:
         self.problems: list[Problem] = []
         self._events = events
         self._first_line = first_line
         self._anchors: dict[str, Parsed] = {}
-        self._size = 0
+        self._size, self._limit = 0, limit
 
     def documents(self) -> Iterator[Parsed]:
         for event in self._events:
@@ -156,8 +156,8 @@ class _Builder:
 
     def _grow(self, size: int) -> None:
         self._size += size
-        if self._size > MAX_BYTES:
-            raise too_large("With its aliases written out, the manifest is")
+        if self._size > self._limit:
+            raise too_large("With its aliases written out, the manifest is", self._limit)
 
     def _limit_depth(self, depth: int, line: int) -> None:
         if depth > MAX_DEPTH:

@@ -50,7 +50,7 @@ class _Copier:
     def copy(self, value: Any, path: FieldPath) -> Any:
         self._size += 1 + (len(value) if isinstance(value, str) else 0)
         if self._size > MAX_BYTES:
-            raise too_large()
+            raise too_large("The manifest is", MAX_BYTES)
         if len(path) > MAX_DEPTH:
             raise InputError(
                 f"The manifest is nested more than {MAX_DEPTH} levels deep. "

@@ -25,28 +25,25 @@ from schedlab.wording import did_you_mean
 SUFFIXES = (".yaml", ".yml", ".json")
 
 
-def read_manifest(source: object, *, first_line: int = 1) -> list[Document]:
+def read_manifest(source: object, *, first_line: int = 1, limit: int = MAX_BYTES) -> list[Document]:
     """Return the objects in YAML or JSON text, a file, a dict, a client model, or a list.
 
     `first_line` is the number that the student sees beside the first line of text.
     """
     sources = source if isinstance(source, list | tuple) else [source]
-    return [document for one in sources for document in _read(one, first_line)]
+    return [document for one in sources for document in _read(one, first_line, limit)]
 
 
-def _read(source: object, first_line: int) -> list[Document]:
+def _read(source: object, first_line: int, limit: int) -> list[Document]:
     if isinstance(source, str) and _names_a_file(source):
         source = Path(source.strip())
     if isinstance(source, Path):
-        return _read_text(decode(_read_file(source)).text, 1, source.name)
+        return _read_text(decode(read_file(source, limit)).text, 1, limit, str(source))
     if isinstance(source, str | bytes):
-        if len(source) > MAX_BYTES:
-            raise too_large()
-        if isinstance(source, bytes):
-            return _read_text(decode(source).text, first_line)
-        if len(source.encode(errors="replace")) > MAX_BYTES:
-            raise too_large()
-        return _read_text(source, first_line)
+        if len(source if isinstance(source, bytes) else source.encode(errors="replace")) > limit:
+            raise too_large("The manifest is", limit)
+        text = decode(source).text if isinstance(source, bytes) else source
+        return _read_text(text, first_line, limit)
     if isinstance(source, Mapping) or is_model(source):
         return _checked([(to_body(source), Place())], [])
     raise InputError(
@@ -60,7 +57,7 @@ def _names_a_file(text: str) -> bool:
     return name.lower().endswith(SUFFIXES) and not any(s in name for s in ("\n", ": ", "# "))
 
 
-def _read_file(path: Path) -> bytes:
+def read_file(path: Path, limit: int) -> bytes:
     if path.parts[:1] in (("http:",), ("https:",)):
         raise InputError("A manifest cannot be a web address. Paste its text, or save it first.")
     try:
@@ -72,21 +69,21 @@ def _read_file(path: Path) -> bytes:
         if not path.is_file():
             raise InputError(f'"{path}" is not a file. Name a .yaml or .json file.')
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(limit + 1)
     except (OSError, ValueError, RuntimeError) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f'Cannot read "{shorten(str(path))}": {reason}.') from None
-    if len(data) > MAX_BYTES:
-        raise too_large(f"{path.name} is")
+    if len(data) > limit:
+        raise too_large(f'"{path}" is', limit)
     return data
 
 
-def _read_text(text: str, first_line: int, file: str = "") -> list[Document]:
+def _read_text(text: str, first_line: int, limit: int, file: str = "") -> list[Document]:
     lines = pasted.tidy(text)
     # Lost indentation causes a dozen other faults, none of them worth reading.
     if lost := syntax.lost_indentation(lines, first_line):
         raise report(lost, file)
-    parsed, problems = parse(lines, first_line)
+    parsed, problems = parse(lines, first_line, limit)
     return _checked([(found.value, found.place) for found in parsed], problems, file)
 
 

@@ -15,8 +15,8 @@ def explain_dump(
 ) -> Explanation:
     """Explain any cluster from the output of `kubectl get … -o yaml` or `-o json`.
 
-    `dump` is a file, its text, or a list of those. With no `target`, it lists what is stuck.
-    It needs no cluster, and opens no connection.
+    `dump` is a file, a folder, an archive, text, or a list of those. With no `target`, it
+    lists what is stuck. It needs no cluster, and opens no connection.
     """
     from schedlab.explain.dumps import explain_dump as explain
 
