@@ -52,6 +52,7 @@ class Rig:
             return found if condition(found, "PodScheduled") else None
 
         found = until(answered)
+        meanwhile()  # While the pod is still there.
         if not node_of(found):
             self._api.delete(paths.of(found), {"gracePeriodSeconds": 0})
         return found

@@ -16,14 +16,27 @@ from schedlab.backends.scheduler_log import read_log
 from schedlab.explain import fitting_nodes, reason_lines, verdicts
 from schedlab.explain.filtering import attempt_for
 from schedlab.explain.fixes import fix_yaml, smallest_fix
+from schedlab.explain.plugins.dynamic_resources import doubts
 from schedlab.explain.plugins.volume_binding import with_volumes_bound
 from schedlab.explain.scores import read_scores
+from schedlab.rules.devices import claim_entries
 from schedlab.rules.objects import condition, is_ready, name_of, node_of
 from schedlab.rules.volumes import is_bound, volume_name
 from tests.explain.builders import REQUIRED, named, with_fix
+from tests.explain.devices import CLASSES, RESOURCE_CLAIMS, DeviceDice, restock_devices
 from tests.explain.dice import Dice
 from tests.explain.rig import NODES, rigged
-from tests.explain.storage import CLAIMS, FIXTURES, VOLUMES, StorageDice, provision, restock
+from tests.explain.storage import (
+    CLAIMS,
+    CSI_FIXTURES,
+    FIXTURES,
+    VOLUMES,
+    CsiDice,
+    StorageDice,
+    provision,
+    restock,
+    restock_csi,
+)
 
 CASES = int(os.environ.get("SCHEDLAB_PROPERTY_CASES", "300"))
 SEED = os.environ.get("SCHEDLAB_PROPERTY_SEED", "1")
@@ -47,10 +60,19 @@ PHRASES = {
     "node(s) didn't match pod anti-affinity rules",
     "node(s) didn't satisfy existing pods anti-affinity rules",
 }
+NO_VOLUMES = "node(s) didn't find available persistent volumes to bind"
+NO_STORAGE = "node(s) did not have enough free storage"
+CSI_PHRASES = {"node(s) exceed max volume count", NO_STORAGE}
+# The scheduler gives no verdict on a pod whose claim is missing. See test_devices.py.
+DEVICE_PHRASES = {
+    "cannot allocate all claims",
+    "resourceclaim not available on the node",
+    "request NAME: device class lost does not exist",
+}
 VOLUME_PHRASES = {
     "persistentvolumeclaim NAME not found",
     "pod has unbound immediate PersistentVolumeClaims",
-    "node(s) didn't find available persistent volumes to bind",
+    NO_VOLUMES,
     "node(s) didn't match PersistentVolume's node affinity",
     "node(s) had no available volume zone",
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
@@ -75,7 +97,10 @@ def counts_from(by_node):
         first = verdict.reasons[0]
         alike = {r.scheduler_says for r in verdict.reasons if r.plugin == first.plugin}
         if first.plugin == "VolumeBinding" and first.scheduler_says.startswith("node(s)"):
-            counts.update(alike)
+            # It stops at the first claim for which no volume can be made.
+            unmade = [NO_VOLUMES, NO_STORAGE]
+            said = [r.scheduler_says for r in verdict.reasons if r.scheduler_says in unmade]
+            counts.update([*alike.difference(unmade), *said[:1]])
         else:
             counts.update(alike if first.plugin == "NodeResourcesFit" else [first.scheduler_says])
     return counts
@@ -105,9 +130,27 @@ class Comparison:
         expected = verdicts(manifest, self.snapshot)
         fitting = fitting_nodes(manifest, self.snapshot)
         has_claims = bool(manifest["spec"].get("volumes"))
-        live = self._rig.ask(manifest, lambda: has_claims and provision(self._api))
+        before, seen = self.snapshot, {}
+
+        def meanwhile():
+            if has_claims:
+                provision(self._api)
+            if claim_entries(manifest):
+                seen["resourceclaims"] = self._api.items(RESOURCE_CLAIMS)
+
+        live = self._rig.ask(manifest, meanwhile)
         case = "\n".join([self._seed, json.dumps(manifest), *reason_lines(expected)])
-        assert fitting_nodes(live, self.snapshot) == fitting, case
+        if seen:
+            self.snapshot = before.changed(**seen)
+        if doubts(attempt_for(manifest, before)):
+            # Nothing is promised then, except that a node which was ruled out is not chosen.
+            assert node_of(live) in ("", *fitting), case
+            self.snapshot = self.snapshot.changed(pods=[*before.pods, live])
+            failed = condition(live, "PodScheduled").get("reason") == "SchedulerError"
+            self._tally["in doubt, and the scheduler failed" if failed else "in doubt"] += 1
+            return True
+        with_it = self.snapshot.changed(pods=[*before.pods, live]) if seen else before
+        assert fitting_nodes(live, with_it) == fitting, case
         assert bool(node_of(live)) == bool(fitting), f"{case}\n{live['status']}"
         if fitting:
             if has_claims:
@@ -118,7 +161,9 @@ class Comparison:
             counts = counts_in(condition(live, "PodScheduled")["message"])
             assert counts_from(expected) == counts, case
             assert counts_from(verdicts(live, self.snapshot)) == counts, case
-            self._tally.update(re.sub('".*"', "NAME", phrase) for phrase in counts)
+            self._tally.update(
+                re.sub('".*"|(?<=request )[a-z/]+', "NAME", phrase) for phrase in counts
+            )
         self._tally["placed" if fitting else "Pending"] += 1
         return bool(fitting)
 
@@ -185,3 +230,26 @@ def test_it_agrees_about_volumes_and_what_admission_adds(cluster):
         tally = compare_cases(cluster, rig, CASES // 3, StorageDice, lambda d: restock(api, rig, d))
     if CASES >= 300:
         assert tally.keys() >= VOLUME_PHRASES | {"placed", "Pending"}
+
+
+@pytest.mark.any_worker
+def test_it_agrees_about_attach_limits_and_free_storage(cluster):
+    cluster.apply(CSI_FIXTURES)
+    api = cluster.connection.passive_api
+    with rigged(cluster) as rig:
+        tally = compare_cases(cluster, rig, CASES // 6, CsiDice, lambda d: restock_csi(api, rig, d))
+    if CASES >= 300:
+        assert tally.keys() >= CSI_PHRASES | {"placed", "Pending"}
+
+
+@pytest.mark.any_worker
+def test_it_agrees_about_devices(cluster):
+    cluster.apply(CLASSES)
+    api = cluster.connection.passive_api
+    with rigged(cluster) as rig:
+        tally = compare_cases(
+            cluster, rig, CASES // 5, DeviceDice, lambda d: restock_devices(api, rig, d)
+        )
+    if CASES >= 300:
+        assert tally.keys() >= DEVICE_PHRASES | {"placed", "Pending"}
+        assert tally["in doubt"] < (tally["placed"] + tally["Pending"]) / 4

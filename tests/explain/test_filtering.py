@@ -86,7 +86,6 @@ def test_a_daemonset_minds_taints_and_labels_but_not_cordons_or_room():
         ({"volumes": [{"name": "v", "emptyDir": {}}, {"name": "w", "projected": {}}]}, []),
         ({"volumes": [{"name": "v", "persistentVolumeClaim": {}}]}, []),
         ({"volumes": [{"name": "v", "iscsi": {}}]}, ["attached volumes"]),
-        ({"resourceClaims": [{"name": "gpu"}]}, ["resource claims"]),
     ],
 )
 def test_unmodelled(spec, expected):

@@ -10,6 +10,8 @@ from schedlab.rules.objects import uid_of
 from schedlab.rules.snapshot import FIELDS
 from tests.commands import run
 from tests.contract.objects import claim, manifest, quota, storage_class, volume, workload
+from tests.explain.devices import claim_template, device_class, resource_claim, resource_slice
+from tests.explain.storage import BLOCKS, attachment, capacity, csi_driver, csi_node
 
 ALWAYS = {"pods", "nodes", "namespaces", "daemonsets", "priorityclasses"}
 
@@ -40,6 +42,9 @@ def test_each_kind_is_seen_from_its_first_write_by_anyone(own_home, monkeypatch)
         manifest("LimitRange", "none", spec={"limits": []}),
         manifest("RuntimeClass", "plain", handler="runc"),
         *(storage_class(), volume("disk", "node01"), claim("data"), quota(pods="9")),
+        *(csi_node("node01", {}), attachment("disk", BLOCKS, "node01")),
+        *(csi_driver(BLOCKS), capacity("some", BLOCKS, {})),
+        *(device_class(), resource_slice("node01", []), claim_template(), resource_claim("one")),
     ]
     # This creates them with a patch, and a controller then makes the ReplicaSet.
     everything = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})

@@ -17,13 +17,15 @@ from schedlab.explain.dumps import (
 )
 from schedlab.explain.phrases import title_of
 from schedlab.explain.stories.evidence import is_stand_in
-from schedlab.manifests.dumps import read_dump
+from schedlab.manifests.dumps import Dump
 from schedlab.rules.layout import KUBERNETES_VERSION
 from schedlab.rules.objects import Obj, annotations_of, controller_of, dig, node_of
-from schedlab.rules.snapshot import FIELDS, Snapshot
+from schedlab.rules.snapshot import USUAL_FIELDS, Snapshot
 from schedlab.wording import counted, listed, some
 
-FETCH_ALL = fetch_command(FIELDS.values(), "cluster.json")
+# Devices and free storage are left out: only their drivers could publish them for a new node.
+COPIED_FIELDS = [*USUAL_FIELDS, "csinodes"]
+FETCH_ALL = fetch_command(COPIED_FIELDS, "cluster.json")
 _MOST_NAMED = 4
 
 
@@ -34,12 +36,15 @@ class Copy(NamedTuple):
 
 
 def copy_of_dump(dump: object) -> Copy:
-    return copy_of(read_cluster(dump))
+    cluster, skipped = read_cluster(dump)
+    blueprint, notes = copy_of(cluster)
+    return Copy(blueprint, notes + skipped)
 
 
-def read_cluster(dump: object) -> Snapshot:
+def read_cluster(dump: object) -> tuple[Snapshot, list[str]]:
+    """Return the dump's cluster, and notes on what was skipped."""
     with reading():
-        return contents(read_dump(dump))[0]
+        return contents(source := Dump(dump))[0], source.notes
 
 
 def copy_of(cluster: Snapshot, stays_a_job: Callable[[Obj], bool] = lambda pod: True) -> Copy:
@@ -48,7 +53,7 @@ def copy_of(cluster: Snapshot, stays_a_job: Callable[[Obj], bool] = lambda pod: 
         pods = [pod for pod in cluster.pods if not node_of(pod) or cluster.node(node_of(pod))]
         dump = with_referents(with_owners(cluster.changed(pods=pods), stays_a_job))
         lists: dict[str, Any] = {
-            field: [copied(obj, dump) for obj in getattr(dump, field)] for field in FIELDS.values()
+            field: [copied(obj, dump) for obj in getattr(dump, field)] for field in COPIED_FIELDS
         }
         copy = Snapshot(**lists)
         bind_by_name(copy)
@@ -87,6 +92,8 @@ def _gaps(cluster: Snapshot, dump: Snapshot) -> Iterator[str]:
         yield f"The copy leaves out {counted(lost, 'pod')} on nodes that the dump lacks."
     if claiming := [pod for pod in dump.pods if dig(pod, "spec", "resourceClaims")]:
         yield f"The resource claims of {counted(len(claiming), 'pod')} are left out of the copy."
+    if any(dig(driver, "spec", "storageCapacity") for driver in dump.csidrivers):
+        yield "The copy leaves out how much storage is free, so a new volume always has room."
     versions = {
         dig(node, "status", "nodeInfo", "kubeletVersion", default="") for node in dump.nodes
     }

@@ -193,12 +193,15 @@ _WHY = {"reason": _text}
 _CONTAINER_STATUS = _texts("name", "image") | {
     "ready": _flag,
     "restartCount": _whole,
+    "resources": _RESOURCES,
+    "allocatedResources": _QUANTITIES,
     "state": {"running": {}, "waiting": _WHY, "terminated": _WHY | {"exitCode": _whole}},
 }
 _POD_STATUS = _texts("phase", "reason", "qosClass", "nominatedNodeName") | {
     "startTime": _time,
     "conditions": _CONDITIONS,
     "containerStatuses": [_CONTAINER_STATUS],
+    "initContainerStatuses": [_CONTAINER_STATUS],
 }
 _TEMPLATE = {"metadata": {"labels": _LABELS}, "spec": _pod_spec}
 _PODS = {"selector": _SELECTOR, "template": _TEMPLATE}
@@ -260,6 +263,9 @@ _SHAPES: dict[str, Obj] = {
     },
     "StorageClass": _texts("provisioner", "volumeBindingMode")
     | {"allowedTopologies": [{"matchLabelExpressions": [{"key": _text, "values": [_text]}]}]},
+    "CSINode": {
+        "spec": {"drivers": [_texts("name", "nodeID") | {"allocatable": _counts("count")}]}
+    },
     "LimitRange": {"spec": {"limits": [_LIMIT]}},
     "ResourceQuota": {
         "spec": {"hard": _QUANTITIES, "scopes": [_text]}

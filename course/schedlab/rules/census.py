@@ -10,6 +10,7 @@ from schedlab.rules.objects import (
     dig,
     is_finished,
     is_terminating,
+    name_of,
     namespace_of,
     node_of,
     scheduler_of,
@@ -89,6 +90,10 @@ class Census:
         return list(groups.values())
 
     @cached_property
+    def namespaces(self) -> set[str]:
+        return set(map(namespace_of, self._pods))
+
+    @cached_property
     def placing_schedulers(self) -> set[str]:
         return {scheduler_of(pod) for pod, _ in self.placed}
 
@@ -100,6 +105,10 @@ class Census:
     @cached_property
     def terminating(self) -> dict[str, list[Obj]]:
         return {node: list(filter(is_terminating, pods)) for node, pods in self.by_node.items()}
+
+    @cached_property
+    def by_name(self) -> dict[tuple[str, str], Obj]:
+        return {(namespace_of(pod), name_of(pod)): pod for pod in self._pods}
 
     @cached_property
     def by_claim(self) -> dict[tuple[str, str], list[Placed]]:

@@ -100,5 +100,10 @@ def node_is_selected(pod: Obj, node: Obj) -> bool:
     """Whether the node passes both the pod's `nodeSelector` and its required node affinity."""
     if not has_labels(labels_of(node), dig(pod, "spec", "nodeSelector", default={})):
         return False
-    terms = required_terms(pod)
-    return terms is None or any(term_holds(term, node) for term in terms)
+    return node_passes(dig(pod, "spec", "affinity", "nodeAffinity", REQUIRED), node)
+
+
+def node_passes(selector: Obj | None, node: Obj) -> bool:
+    """Whether the node passes some term of a node selector. Every node passes a missing one."""
+    terms = dig(selector, "nodeSelectorTerms", default=[])
+    return selector is None or any(term_holds(term, node) for term in terms)

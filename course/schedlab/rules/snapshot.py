@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from schedlab.rules.census import Census
+from schedlab.rules.devices import Inventory, released
 from schedlab.rules.kinds import BY_WORD, KINDS
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
@@ -42,6 +43,14 @@ class Snapshot:
     limitranges: list[Obj] = field(default_factory=list)
     resourcequotas: list[Obj] = field(default_factory=list)
     runtimeclasses: list[Obj] = field(default_factory=list)
+    csinodes: list[Obj] = field(default_factory=list)
+    volumeattachments: list[Obj] = field(default_factory=list)
+    csidrivers: list[Obj] = field(default_factory=list)
+    csistoragecapacities: list[Obj] = field(default_factory=list)
+    deviceclasses: list[Obj] = field(default_factory=list)
+    resourceslices: list[Obj] = field(default_factory=list)
+    resourceclaimtemplates: list[Obj] = field(default_factory=list)
+    resourceclaims: list[Obj] = field(default_factory=list)
     # Objects of the kinds that have no field here. Only a check's snapshots hold them.
     others: list[Obj] = field(default_factory=list)
     version: int = 0
@@ -64,6 +73,10 @@ class Snapshot:
         return Census(self.pods)
 
     @cached_property
+    def inventory(self) -> Inventory:
+        return Inventory(self.resourceslices)
+
+    @cached_property
     def nodes_by_name(self) -> dict[str, Obj]:
         return {name_of(node): node for node in self.nodes}
 
@@ -72,11 +85,19 @@ class Snapshot:
         return [n for n in self.nodes if any(t["effect"] == "NoExecute" for t in taints_of(n))]
 
     def changed(self, **values: Any) -> "Snapshot":
-        """A copy with other values for these fields. The same pods are not indexed again."""
+        """A copy with other values for these fields. What is the same is not indexed again."""
         copy = replace(self, **values)
         if "pods" not in values:
             vars(copy)["census"] = self.census
+        if "resourceslices" not in values:
+            vars(copy)["inventory"] = self.inventory
         return copy
+
+    def without(self, pods: list[Obj]) -> "Snapshot":
+        """The cluster once these pods have gone, and have freed their devices."""
+        gone = set(map(id, pods))
+        left = [pod for pod in self.pods if id(pod) not in gone]
+        return self.changed(pods=left, resourceclaims=released(self.resourceclaims, pods))
 
     def runs_scheduler_of(self, pod: Obj) -> bool:
         return scheduler_of(pod) in self.schedulers
@@ -114,6 +135,14 @@ class Snapshot:
 
 # Each kind that scheduling reads, with its field, which is named as kubectl's plural.
 FIELDS = {BY_WORD[one.name].name: one.name for one in fields(Snapshot) if one.name in BY_WORD}
+# Few pods need these kinds, so a dump is asked for them only when one does. A cluster before 1.34
+# may not serve the devices, and kubectl fetches nothing if it does not know one of the kinds.
+ATTACH_FIELDS = ("csinodes", "volumeattachments")
+CAPACITY_FIELDS = ("csidrivers", "csistoragecapacities")
+DEVICE_FIELDS = ("deviceclasses", "resourceslices", "resourceclaimtemplates", "resourceclaims")
+USUAL_FIELDS = [
+    name for name in FIELDS.values() if name not in ATTACH_FIELDS + CAPACITY_FIELDS + DEVICE_FIELDS
+]
 PODS_AND_WORKLOADS = tuple(kind for kind in FIELDS if KINDS[kind].pod_spec)
 
 

@@ -20,6 +20,7 @@ DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 # The scheduler puts this on a claim to ask the provisioner for a volume on that node.
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
+MIGRATED = "pv.kubernetes.io/migrated-to"
 OLD_CLASS_KEY = "volume.beta.kubernetes.io/storage-class"
 
 

@@ -147,6 +147,7 @@ _CONTROLLERS = (
     "persistentvolumeclaim-protection",
     "replicaset",
     "replicationcontroller",
+    "resourceclaim",
     "resourcequota",
     "serviceaccount",
     "statefulset",

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 
-from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
+from schedlab.explain.attempt import NodeFilter, SchedulingAttempt, scheduler_message
 from schedlab.explain.claims import NO_VOLUMES, UNBOUND, Claim, claims_of, no_match, where_is
+from schedlab.explain.phrases import quantity
 from schedlab.explain.verdict import Reason
-from schedlab.rules.objects import Obj, labels_of, name_of, namespace_of
-from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.objects import Obj, dig, labels_of, name_of, namespace_of
+from schedlab.rules.requests import amount
+from schedlab.rules.selectors import selects
+from schedlab.rules.snapshot import Snapshot, find
 from schedlab.rules.volumes import (
     BIND_COMPLETED,
     can_provision,
+    class_name,
     is_bound,
     matching_volumes,
     named_claims,
@@ -21,6 +25,7 @@ from schedlab.wording import listed
 
 PLUGIN = "VolumeBinding"
 _OUT_OF_REACH = "node(s) didn't match PersistentVolume's node affinity"
+NO_STORAGE = "node(s) did not have enough free storage"
 
 
 def stuck_claims(attempt: SchedulingAttempt) -> list[Claim]:
@@ -54,6 +59,9 @@ def prepare(attempt: SchedulingAttempt) -> NodeFilter:
             if volume is None and (obstacle := _cannot_provision(claim, node, attempt)):
                 message = f"Has no volume for the claim {claim.name}. {obstacle}"
                 yield Reason(PLUGIN, message, NO_VOLUMES)
+            elif volume is None and (lack := _lack_of_storage(claim, node, attempt)):
+                message = f"Has too little free storage for the claim {claim.name}. {lack}"
+                yield Reason(PLUGIN, message, NO_STORAGE)
 
     return judge
 
@@ -117,6 +125,41 @@ def _cannot_provision(claim: Claim, node: Obj, attempt: SchedulingAttempt) -> st
     if any(reaches(node, volume) for volume in matching):
         return "The pod's other claims take those that match."
     return _where(claim, matching, attempt)
+
+
+def reports_capacity(claim: Claim, snapshot: Snapshot) -> bool:
+    """Whether the claim's CSI driver has the scheduler check for free storage."""
+    driver = find(snapshot.csidrivers, dig(claim.storage_class, "provisioner", default=""))
+    return claim.waits and bool(dig(driver, "spec", "storageCapacity"))
+
+
+def lacks_capacities(attempt: SchedulingAttempt) -> bool:
+    """Whether a dump may have left out the CSIStorageCapacities."""
+    snapshot, is_refused = attempt.snapshot, NO_STORAGE in scheduler_message(attempt.pod)
+    return snapshot.is_partial and not snapshot.csistoragecapacities and not is_refused
+
+
+def _lack_of_storage(claim: Claim, node: Obj, attempt: SchedulingAttempt) -> str:
+    """Say why the driver could not make the claim's volume on the node, or return ""."""
+    if not reports_capacity(claim, attempt.snapshot) or lacks_capacities(attempt):
+        return ""
+    name, size = class_name(claim.object), size_of(claim.object)
+    offers = [
+        # Each claim is held to the figure alone. The scheduler does not add them up.
+        amount("storage", one.get("maximumVolumeSize") or one.get("capacity") or 0)
+        for one in attempt.snapshot.csistoragecapacities
+        if one["storageClassName"] == name and selects(one.get("nodeTopology"), labels_of(node))
+    ]
+    if max(offers, default=0) >= size:
+        return ""
+    asks = f"It asks for {quantity('storage', size)} of the class {name}"
+    driver = dig(claim.storage_class, "provisioner")
+    if offers:
+        return f"{asks}, and {driver} can make at most {quantity('storage', max(offers))} there."
+    return (
+        f"{asks}. The CSIDriver {driver} has storageCapacity: true, but has published no "
+        "CSIStorageCapacity for that class there."
+    )
 
 
 def _outside_topology(storage_class: Obj, node: Obj) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from schedlab.explain.admission import admitted, with_spec
 from schedlab.explain.admission.defaults import CONTAINER_FIELDS
 from schedlab.explain.claims import new_claim
+from schedlab.rules.devices import claim_entries
 from schedlab.rules.objects import (
     Obj,
     controller_of,
@@ -18,8 +19,9 @@ from schedlab.rules.objects import (
     template_pod,
     uid_of,
 )
+from schedlab.rules.requests import requests_of
 from schedlab.rules.snapshot import Snapshot, find
-from schedlab.rules.taints import seconds_until_eviction
+from schedlab.rules.taints import seconds_until_eviction, tolerations_of
 from schedlab.rules.volumes import claim_names
 from schedlab.rules.workloads import (
     HASH_LABEL,
@@ -93,7 +95,7 @@ def _next_pod(workload: Obj, labels: dict[str, str], pods: list[Obj], snapshot: 
 
 
 def _with_injected_containers(pod: Obj, pods: list[Obj], snapshot: Snapshot) -> Obj:
-    """Add the containers that a webhook added to the newest pod, as it would to the next."""
+    """Add the containers and GPU tolerations that admission added to the newest pod."""
     newest = max(
         pods, key=lambda p: dig(p, "metadata", "creationTimestamp", default=""), default={}
     )
@@ -104,6 +106,9 @@ def _with_injected_containers(pod: Obj, pods: list[Obj], snapshot: Snapshot) -> 
         known = {c["name"] for spec in (written, pod["spec"]) for c in spec.get(kind) or []}
         if added := [c for c in dig(newest, "spec", kind, default=[]) if c["name"] not in known]:
             pod = with_spec(pod, **{kind: [*(pod["spec"].get(kind) or []), *added]})
+    own, wanted = tolerations_of(pod) + tolerations_of({"spec": written}), requests_of(pod)
+    if added := [t for t in tolerations_of(newest) if t.get("key") in wanted and t not in own]:
+        pod = with_spec(pod, tolerations=tolerations_of(pod) + added)
     return pod
 
 
@@ -113,7 +118,8 @@ def _filling(wanted: int, current: list[Obj], next_pod: Obj, snapshot: Snapshot)
     surplus = [pod for pod in current if node_of(pod)][wanted:]
     staying = len(current) - len(pending) - len(surplus)
     # Only their claims can tell replicas apart.
-    alike = pending if claim_names(next_pod) else pending[:1] * len(pending)
+    has_claims = claim_names(next_pod) or claim_entries(next_pod)
+    alike = pending if has_claims else pending[:1] * len(pending)
     new = alike + [next_pod] * (wanted - len(current))
     return Plan(snapshot, new[: max(0, wanted - staying)], staying, gone=pending + surplus)
 

@@ -9,6 +9,7 @@ from itertools import chain
 from schedlab.explain.admission import refusal, selector_of, with_spec
 from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.filtering import fitting_among
+from schedlab.explain.plugins.dynamic_resources import with_devices_held
 from schedlab.explain.plugins.volume_binding import with_volumes_bound
 from schedlab.explain.rollout.plan import Plan
 from schedlab.rules.census import Placed, repelling_terms
@@ -50,10 +51,10 @@ class Moment:
     def result(self) -> Snapshot:
         """Return the cluster at this moment. Once all new pods run, the last old ones go."""
         left = set() if self.has_ended else {id(pod) for pod, _ in self.old}
-        gone = {id(pod) for pod in (*self.plan.gone, *self.plan.old)} - left
-        pods = [pod for pod in self.snapshot.pods if id(pod) not in gone]
+        gone = [pod for pod in (*self.plan.gone, *self.plan.old) if id(pod) not in left]
+        rest = self.snapshot.without(gone)
         placed = [with_spec(pod, nodeName=node) for pod, node in self.placed]
-        return replace(self.snapshot, pods=pods + placed)
+        return rest.changed(pods=rest.pods + placed)
 
     @property
     def has_ended(self) -> bool:
@@ -118,7 +119,9 @@ class Moment:
             nodes = sorted(allowed, key=lambda node: load[name_of(node)])
             for node in fitting_among(nodes, self.attempt):
                 placed = (*self.placed, (self.attempt.pod, name_of(node)))
-                yield replace(self, snapshot=with_volumes_bound(self.attempt, node), placed=placed)
+                bound = with_volumes_bound(self.attempt, node)
+                after = with_devices_held(self.attempt, node, bound)
+                yield replace(self, snapshot=after, placed=placed)
         # An old pod that was Pending may take the room first.
         for entry in {_likeness(entry): entry for entry in pending}.values():
             for node in fitting_among(self.snapshot.nodes, self._attempt(entry[0])):

@@ -32,7 +32,9 @@ from schedlab.rules.workloads import daemon_target
 _TIMEOUT_SECONDS = 180
 _START_ANEW = "Run `schedlab down`, then `schedlab up`."
 # Controllers make these, and may still do so just after their owners have gone.
-_MADE_LATE = [KINDS[kind].path for kind in ("ReplicaSet", "Job", "PersistentVolumeClaim")]
+_MADE_LATE = [
+    KINDS[kind].path for kind in ("ReplicaSet", "Job", "PersistentVolumeClaim", "ResourceClaim")
+]
 # These could block the other deletions, and owners would replace what they own.
 _FIRST = (
     "/admissionregistration",

@@ -12,7 +12,10 @@ from itertools import chain
 from typing import NamedTuple
 
 from schedlab.explain import could_preempt, fitting_nodes, unmodelled
+from schedlab.explain.filtering import attempt_for
+from schedlab.explain.plugins.dynamic_resources import doubts
 from schedlab.kube.connection import Connection
+from schedlab.kube.settle.devices import lacks_a_claim, steps_of_devices
 from schedlab.kube.settle.dry_runs import DryRuns
 from schedlab.kube.settle.jobs import waits_to_be_counted
 from schedlab.kube.settle.quotas import Recounts, quota_is_stale
@@ -21,7 +24,11 @@ from schedlab.kube.settle.wakeups import Wakeups
 from schedlab.kube.settle.workloads import is_at_work
 from schedlab.kube.snapshots import completed, nodes_and_pods, take_snapshot
 from schedlab.kubelet.admission import mount_failure, mounted_claims
+from schedlab.kubelet.finishing import asks_to_finish
+from schedlab.kubelet.reports import is_simulated
+from schedlab.kubelet.resizing import is_being_resized
 from schedlab.polling import poll
+from schedlab.rules.devices import claim_entries
 from schedlab.rules.kubelet import stays_as_dumped, unmet_gates
 from schedlab.rules.layout import SILENT
 from schedlab.rules.objects import (
@@ -129,7 +136,7 @@ def _steps_of_nodes_and_pods(
         elif node_of(pod):
             if step := _next_step_on_node(pod, snapshot, has_kubelet, uid_of(pod) in timed):
                 yield f"the pod {name_of(pod)} {step}"
-        elif _awaits_a_scheduler(pod, snapshot) and _is_unseen(pod) and not claim_names(pod):
+        elif _awaits_a_scheduler(pod, snapshot) and _is_unseen(pod) and not _has_claims(pod):
             yield f"the scheduler has not looked at the pod {name_of(pod)}"
 
 
@@ -138,6 +145,7 @@ def _steps_of_controllers(snapshot: Snapshot, dry_runs: DryRuns) -> Iterator[str
         if quota_is_stale(quota, snapshot):
             yield f"the ResourceQuota {name_of(quota)} has not been counted again"
     yield from steps_of_volumes(snapshot, dry_runs)
+    yield from steps_of_devices(snapshot, dry_runs)
     for workload in (*snapshot.workloads, *snapshot.poddisruptionbudgets):
         if is_at_work(workload, snapshot, dry_runs):
             yield f"the {workload['kind']} {name_of(workload)} is still at work"
@@ -183,11 +191,24 @@ def _unplaced(snapshot: Snapshot) -> Obj | None:
     snapshot = _with_held_pods_placed(snapshot)
     waiting = [pod for pod in snapshot.pods if _awaits_a_scheduler(pod, snapshot)]
     for pod in filter(_is_unseen, waiting):
-        return pod
+        if not lacks_a_claim(pod, snapshot):
+            return pod
     for pod in {_likeness(pod): pod for pod in waiting}.values():
-        if not unmodelled(pod) and (fitting_nodes(pod, snapshot) or could_preempt(pod, snapshot)):
+        if _is_modelled(pod, snapshot) and (
+            fitting_nodes(pod, snapshot) or could_preempt(pod, snapshot)
+        ):
             return pod
     return None
+
+
+def _is_modelled(pod: Obj, snapshot: Snapshot) -> bool:
+    if claim_entries(pod) and (_is_unseen(pod) or doubts(attempt_for(pod, snapshot))):
+        return False
+    return not unmodelled(pod)
+
+
+def _has_claims(pod: Obj) -> bool:
+    return bool(claim_names(pod) or claim_entries(pod))
 
 
 def _likeness(pod: Obj) -> tuple[str, ...]:
@@ -238,6 +259,10 @@ def _next_step_on_node(
     if is_terminating(pod):
         # With no grace left, only a finalizer can be holding it.
         return "is Terminating" if dig(pod, "metadata", "deletionGracePeriodSeconds") else ""
+    if phase_of(pod) == "Running" and is_being_resized(pod, node, snapshot):
+        return "is being resized"
+    if phase_of(pod) == "Running" and asks_to_finish(pod) and is_simulated(node):
+        return "is about to finish"
     if is_finished(pod) or stays_as_dumped(pod):
         return ""
     if is_ready(pod):

@@ -26,6 +26,9 @@ class DryRuns:
     def refuses_claim(self, owner: Obj, template: Obj) -> bool:
         return self._refuses(_CLAIMS, owner, template)
 
+    def refuses_resource_claim(self, owner: Obj, template: Obj) -> bool:
+        return self._refuses(KINDS["ResourceClaim"].path, owner, template)
+
     def _refuses(self, collection: str, owner: Obj, template: Obj) -> bool:
         reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"]}
         reference |= {"name": name_of(owner), "uid": uid_of(owner)}

@@ -15,6 +15,7 @@ from contextlib import suppress
 
 from schedlab.api import Api, Refused, paths
 from schedlab.explain import daemon_nodes
+from schedlab.rules.devices import claim_entries
 from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import Obj, condition, dig, namespace_of
 from schedlab.rules.snapshot import Snapshot
@@ -44,6 +45,8 @@ class Wakeups:
         if names and condition(pod, "PodScheduled"):
             claims = paths.within(_CLAIMS, namespace_of(pod))
             self._touch_if_due(f"{claims}/{paths.segment(names[0])}")
+        elif claim_entries(pod):  # News of devices can be late in the same way.
+            self._touch_if_due(paths.of(pod))
 
     def wake_controller(self, workload: Obj) -> None:
         """Wake the controller of a workload that lacks a pod which would now be admitted."""
