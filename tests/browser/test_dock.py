@@ -88,7 +88,7 @@ def test_the_nodes_the_tray_and_why_are_in_view_beside_a_failed_check(opened, do
     expect(dock.pod("mosquito Pending")).not_to_have_attribute("data-marked", "")
 
     dock.pod("bee Pending").click()
-    why = dock.root.get_by_text("bee is Pending: no node can take it")
+    why = dock.root.get_by_text("bee is Pending: it fits on no node")
     for part in (dock.banner, *map(dock.card, ("controlplane", "node03", "Pending")), why):
         expect(part).to_be_in_viewport(ratio=0.99)
     lesson = opened.notebook.bounding_box()

@@ -11,7 +11,7 @@ from tests.commands import kubectl
 
 EVERYTHING = ",".join([*FIELDS.values(), "events"])
 # How a pod came to its node is in the scheduler's log, which no dump has.
-_PLACED = re.compile(r"(\S+ is Running on \S+\.) .*")
+_PLACED = re.compile(r"(\S+ is Running on \S+(?:, but it is not Ready)?\.) .*")
 
 
 def set_nodes(cluster, nodes):
@@ -31,6 +31,7 @@ def dump_of(cluster, kinds=EVERYTHING, output="json"):
 def comparable(story):
     found = story.to_json() | {"scores": {}}
     found["headline"] = _PLACED.sub(r"\1", found["headline"])
+    found["notes"] = [note.replace(", with the same --from", "") for note in story.notes]
     # kubectl sorts the keys.
     found["fix"] = re.findall("^#.*", story.fix, re.M), yaml.safe_load(story.fix)
     return found

@@ -35,7 +35,7 @@ def test_a_file_or_standard_input(cluster, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ([], "Give either"),
+        (["bee", "wasp"], "Give either"),
         (["kube-proxi", "-n", "kube-system"], 'Did you mean "kube-proxy"?'),
     ],
 )

@@ -89,7 +89,7 @@ def test_a_fault_of_the_node_gets_a_command(subject, only_node, command):
         pytest.param(pod(), [node(), CONTROL], id="it fits"),
         pytest.param(pod(), [node(room={"pods": 0})], id="no room"),
         pytest.param(pod(), [node(taints=["node.kubernetes.io/not-ready:NoSchedule"])], id="down"),
-        pytest.param(pod(resourceClaims=[{"name": "x"}]), [SPRAYED], id="cannot be verified"),
+        pytest.param(pod(volumes=[{"name": "x", "iscsi": {}}]), [SPRAYED], id="cannot be verified"),
     ],
 )
 def test_no_fix(subject, objects):

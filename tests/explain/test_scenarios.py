@@ -1,6 +1,9 @@
 """Scenarios rebuilt from public reports. Each file gives its source and the true cause."""
 
+import json
+import os
 import shlex
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +14,8 @@ from schedlab import explain_dump
 from schedlab.explain.dumps import explain_file_on_dump
 from schedlab.explain.phrases import title_of
 from schedlab.manifests import read_manifest
-from schedlab.rules.objects import namespace_of, uid_of
+from schedlab.rules.objects import last_applied, namespace_of, uid_of
+from schedlab.rules.taints import taints_of
 from tests.commands import kubectl
 from tests.explain.builders import with_fix
 from tests.explain.fixing import apply_fix, commands_in
@@ -45,6 +49,38 @@ CAUSES = {
     "volume-pins-pod": "Cordoned nodes",
 }
 
+UNINITIALIZED = "node.cloudprovider.kubernetes.io/uninitialized"
+# For these: what else must be said, the heading in the list of what is stuck, and what the reader
+# is told to do where that is no change to the workload.
+OUTSIDE = {
+    "cloud-uninitialized": (
+        "check that the cloud controller manager runs",
+        "Taints",
+        f"kubectl taint node node01 {UNINITIALIZED}-",
+    ),
+    "csi-no-capacity": (
+        "blocks",
+        "Volumes",
+        'kubectl patch csidriver blocks.example.com -p \'{"spec": {"storageCapacity": false}}\'',
+    ),
+    "daemonset-node-full": ("Give it a higher PriorityClass", "No room", ""),
+    "disk-pressure": (
+        "It goes once space is freed there.",
+        "Taints",
+        "kubectl patch node node01 --subresource=status "
+        """-p '{"status": {"conditions": [{"type": "DiskPressure", "status": "False"}]}}'""",
+    ),
+    "dra-device-taken": ("card-0", "Devices", "kubectl scale deployment render --replicas=1"),
+    "drain-unready-pods": ("unhealthyPodEvictionPolicy", "Held on a cordoned node by a budget", ""),
+    "gpu-mig-names": ("What is on offer, on node03, is nvidia.com/mig-1g.10gb.", "No room", ""),
+    "pool-scaled-to-zero": (
+        "a pool may be at zero nodes",
+        "Node labels",
+        "kubectl label node node03 eks.amazonaws.com/nodegroup=batch-b --overwrite",
+    ),
+    "spread-skew-after-rollout": ("node02 has 2 pods, and node01 has 0", None, ""),
+}
+
 
 def wait_for_a_successor(cluster, target):
     def pods():
@@ -57,9 +93,17 @@ def wait_for_a_successor(cluster, target):
     until(lambda: len(pods()) == 1)
 
 
-@pytest.mark.parametrize("name", [path.stem for path in sorted(FOLDER.glob("*.yaml"))])
+def load(name):
+    return yaml.safe_load((FOLDER / f"{name}.yaml").read_text())
+
+
+def test_every_scenario_is_played():
+    assert {path.stem for path in FOLDER.glob("*.yaml")} == EXPECTED.keys() | OUTSIDE.keys()
+
+
+@pytest.mark.parametrize("name", EXPECTED)
 def test_the_cause_is_named_and_the_fix_works(cluster, name):
-    case = yaml.safe_load((FOLDER / f"{name}.yaml").read_text())
+    case = load(name)
     documents = read_manifest(case["manifest"])
     set_nodes(cluster, case["nodes"])
     if case["ask"] == "-f MANIFEST":
@@ -96,3 +140,51 @@ def test_the_cause_is_named_and_the_fix_works(cluster, name):
     target, namespace = title_of(subject), namespace_of(subject)
     cluster.wait(target, namespace=namespace)
     assert "evicted" not in str(cluster.explain(target, namespace=namespace))
+
+
+def shell(cluster, command):
+    folder = cluster.connection.home.kubectl.parent
+    path = {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(
+        command, shell=True, env=os.environ | path, capture_output=True, text=True
+    )
+    # One scenario's drain is meant to fail.
+    assert done.returncode == 0 or "drain" in command, done.stderr
+
+
+@pytest.mark.parametrize("name", OUTSIDE)
+def test_a_cause_outside_the_pod_is_named_and_the_advice_works(cluster, name):
+    case, (words, heading, remedy) = load(name), OUTSIDE[name]
+    set_nodes(cluster, case["nodes"])
+    cluster.apply(case["manifest"])
+    for command in case["then"]:
+        if not command.startswith("sleep"):
+            shell(cluster, command)
+        elif name == "disk-pressure":
+            until(lambda: taints_of(cluster.snapshot().node("node01")))
+        cluster.wait()
+
+    dump = assert_the_dump_says_the_same(cluster)
+    for target in reversed([case["ask"], *case.get("also_ask", [])]):
+        story = cluster.explain(target)
+        text = " ".join(str(story).split())
+        assert [said for said in [*case["must_say"], words] if said not in text] == []
+        assert [said for said in case.get("must_not_say", []) if said in text] == []
+        assert comparable(explain_dump(dump, target)) == comparable(story)
+    assert cluster.explain().causes == explain_dump(dump).causes
+    assert [cause for cause, _ in cluster.explain().causes] == [heading] * bool(heading)
+
+    assert bool(story.fix) != bool(remedy), story.fix
+    if remedy:
+        shell(cluster, remedy)
+    else:
+        live = json.loads(kubectl(cluster, "get", case["ask"], "-o", "json").stdout)
+        apply_fix(cluster, last_applied(live), story.fix)
+    if name == "drain-unready-pods":
+        kubectl(cluster, "drain", "node01", "--ignore-daemonsets", "--timeout=60s")
+    elif name == "csi-no-capacity":  # No provisioner runs here.
+        until(lambda: "the scheduler chose" in cluster.explain(case["ask"]).headline)
+    else:
+        cluster.wait(case["ask"])
+        assert not cluster.explain().causes
+        assert "past its maxSkew" not in str(cluster.explain(case["ask"]))

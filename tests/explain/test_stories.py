@@ -58,7 +58,7 @@ def test_a_pending_pod_and_its_fix(cluster):
     cluster.apply(bee)
     cluster.wait("bee", "Pending")
     story = cluster.explain("bee")
-    assert story.headline == "bee is Pending: no node can take it."
+    assert story.headline == "bee is Pending: it fits on no node."
     assert story.scheduler_message.startswith("0/4 nodes are available: 4 node(s) had untolerated")
     assert f"node01, node02, node03  have the taint {SPRAY}." in str(story)
     assert "not-ready" not in story.fix
@@ -73,7 +73,7 @@ def test_a_manifest_is_explained_and_not_applied(cluster, form):
     model = client.V1Pod(metadata=client.V1ObjectMeta(name="bee"), spec=spec)
     source = {"dict": pod("bee"), "text": yaml.safe_dump(pod("bee")), "model": model}[form]
     story = cluster.explain(source)
-    assert story.headline == "bee would stay Pending: no node can take it."
+    assert story.headline == "bee would stay Pending: it fits on no node."
     assert plugins(story, "node01") == ["TaintToleration"]
     assert cluster.snapshot().pod("bee") is None
 
@@ -100,7 +100,7 @@ def test_an_invalid_manifest_is_refused(cluster):
         ("deployment/mosquito", "default", 'Did you mean "pod/mosquito"?'),
         ("kube-proxy", "default", 'daemonset/kube-proxy in the namespace "kube-system"'),
         ("mosquito", "defualt", 'Did you mean "default"?'),
-        ("node/node01", "default", "Cannot explain a Node"),
+        ("service/kubernetes", "default", "Cannot explain a Service"),
         ("", "default", "Give a name"),
         ({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "x"}}, "default", "no pod"),
     ],
@@ -243,7 +243,7 @@ def test_a_rollout_that_its_own_old_pods_block(cluster):
     )
     gateway["spec"]["template"]["metadata"]["annotations"] = {"release": "two"}
     cluster.apply(gateway)
-    story = told(cluster, "deployment/gw", "is Pending: no node can take it.")
+    story = told(cluster, "deployment/gw", "is Pending: it fits on no node.")
     assert "A rollout is waiting for this pod" in story.notes[0]
     gateway["spec"] |= yaml.safe_load(story.fix)["spec"]
     cluster.apply(gateway)

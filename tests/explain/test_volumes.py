@@ -119,7 +119,7 @@ def test_each_replica_takes_a_volume(kind, storage):
     if kind == "StatefulSet":
         subject["spec"]["volumeClaimTemplates"] = [template]
     else:
-        own = {"name": "data", "ephemeral": {"volumeClaimTemplate": template}}
+        own = {"name": "data", "ephemeral": {"volumeClaimTemplate": {"spec": template["spec"]}}}
         subject["spec"]["template"]["spec"]["volumes"] = [own]
     objects = [storage, volume("v", name), volume("w", name), subject]
     story = explain_file(objects, world(node()), "default")

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +17,7 @@ from schedlab.errors import InputError
 if TYPE_CHECKING:
     from schedlab.explain import Explanation
     from schedlab.manifests import Document
+    from schedlab.manifests.unapplied import Unapplied
 
 app = typer.Typer()
 
@@ -24,11 +26,14 @@ app = typer.Typer()
 def explain(
     targets: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[TARGET]", help="A pod's name, or one such as deployment/web."),
+        typer.Argument(
+            metavar="[TARGET]",
+            help="A pod, deployment/web, node/NAME or pdb/NAME. With none, all that is stuck.",
+        ),
     ] = None,
     file: Annotated[
         Path | None,
-        typer.Option("--filename", "-f", help="A manifest, not yet applied. - is standard input."),
+        typer.Option("--filename", "-f", help="A manifest, or a folder. - is standard input."),
     ] = None,
     dumps: DumpOption = None,
     namespace: Annotated[
@@ -38,26 +43,28 @@ def explain(
 ) -> None:
     """Say why a pod is Pending, or why it is on its node."""
     dumps, targets = with_expanded(dumps, targets)
-    if len(targets) + bool(file) > 1 or not (targets or file or dumps):
+    if len(targets) + bool(file) > 1:
         raise InputError(
             "Give either one name or -f FILE, as in: schedlab explain mosquito. "
             "For another cluster, add --from DUMP."
         )
     if [file, *dumps].count(Path("-")) > 1:
         raise InputError("Only one file can come from standard input.")
-    target, documents = next(iter(targets), None), _documents(file) if file else None
+    target = next(iter(targets), None)
+    documents, skipped = _unapplied(file) if file else (None, [])
     if dumps:
         story = _from_dump(dumps, target, documents, namespace)
     else:
-        story = _from_cluster(target, documents, namespace or "default")
+        story = _from_cluster(target, documents, namespace)
+    story = replace(story, notes=story.notes + skipped)
     print(json.dumps(story.to_json(), indent=2) if as_json else story)
 
 
-def _documents(file: Path) -> "list[Document]":
-    from schedlab.manifests.document import MAX_BYTES
-    from schedlab.manifests.dumps import read_unapplied
+def _unapplied(file: Path) -> "Unapplied":
+    from schedlab.manifests.unapplied import MAX_UNAPPLIED_BYTES, read_unapplied
 
-    return read_unapplied(sys.stdin.buffer.read(MAX_BYTES + 1) if file == Path("-") else file)
+    is_piped = file == Path("-")
+    return read_unapplied(sys.stdin.buffer.read(MAX_UNAPPLIED_BYTES + 1) if is_piped else file)
 
 
 def _from_dump(
@@ -71,7 +78,7 @@ def _from_dump(
 
 
 def _from_cluster(
-    target: str | None, documents: "list[Document] | None", namespace: str
+    target: str | None, documents: "list[Document] | None", namespace: str | None
 ) -> "Explanation":
     from schedlab.kube.connection import Connection
     from schedlab.kube.verbs.explain import explain, explain_documents
@@ -80,4 +87,4 @@ def _from_cluster(
     require_running(home, say)
     if documents is None:
         return explain(Connection(home), target, namespace)
-    return explain_documents(Connection(home), documents, namespace)
+    return explain_documents(Connection(home), documents, namespace or "default")

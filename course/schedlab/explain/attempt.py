@@ -10,9 +10,11 @@ from typing import Any, TypeVar
 from schedlab.explain.verdict import Reason
 from schedlab.rules.census import Placed, nominated_node, repelling_terms
 from schedlab.rules.objects import (
+    DEFAULT_SCHEDULER,
     Obj,
     condition,
     dig,
+    gates_of,
     is_finished,
     is_pinned,
     labels_of,
@@ -26,6 +28,8 @@ from schedlab.rules.requests import allocatable, total_requests
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import format_taint, taints_of
 from schedlab.rules.volumes import claim_names
+from schedlab.rules.well_known import is_pool_label
+from schedlab.wording import did_you_mean, quoted
 
 T = TypeVar("T")
 # A plugin looks at the whole attempt once, and returns one of these to be asked about each node.
@@ -76,6 +80,11 @@ class SchedulingAttempt:
             for key, value in labels_of(node).items():
                 values.setdefault(key, set()).add(value)
         return values
+
+    @cached_property
+    def has_pools(self) -> bool:
+        """Whether the nodes come from a provider's or an autoscaler's pools."""
+        return any(map(is_pool_label, self.label_values))
 
     @cached_property
     def resources(self) -> list[str]:
@@ -176,8 +185,7 @@ def _by_node(pods: Iterable[Placed]) -> dict[str, list[Obj]]:
 
 
 def without_pods_of(workload: Obj, snapshot: Snapshot) -> Snapshot:
-    own = set(map(id, snapshot.pods_of(workload)))
-    return replace(snapshot, pods=[pod for pod in snapshot.pods if id(pod) not in own])
+    return snapshot.without(snapshot.pods_of(workload))
 
 
 def priority_class_of(pod: Obj, snapshot: Snapshot) -> Obj:
@@ -207,6 +215,26 @@ def absent_scheduler(pod: Obj, snapshot: Snapshot) -> str:
     # In a practice cluster, a placed pod of that name was bound by hand.
     has_placed = snapshot.is_partial and name in snapshot.census.placing_schedulers
     return "" if has_placed or name in snapshot.census.refusing_schedulers else name
+
+
+def held_back(pod: Obj, snapshot: Snapshot) -> str:
+    """Say why the scheduler does not look at the pod at all, or return ""."""
+    if gates := gates_of(pod):
+        gate = f"{'gate' if len(gates) == 1 else 'gates'} {quoted(gates, 'and')}"
+        return f"the scheduler ignores it until someone removes the scheduling {gate}."
+    if scheduler := absent_scheduler(pod, snapshot):
+        usual = f' That one is called "{DEFAULT_SCHEDULER}".'
+        return (
+            f'its schedulerName is "{scheduler}", so the default scheduler ignores it.'
+            f"{did_you_mean(scheduler, snapshot.schedulers) or usual}"
+        )
+    return ""
+
+
+def is_preempting(pod: Obj, snapshot: Snapshot) -> bool:
+    """Whether weaker pods are leaving the pod's nominated node. A nomination has other uses."""
+    leaving = snapshot.census.terminating.get(nominated_node(pod), [])
+    return any(priority_of(other, snapshot) < priority_of(pod, snapshot) for other in leaving)
 
 
 def scheduler_message(pod: Obj) -> str:

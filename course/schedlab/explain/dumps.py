@@ -8,12 +8,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from schedlab.errors import InputError
+from schedlab.explain.caveats import FIELDS_FOR
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.stand_ins import with_stand_ins
 from schedlab.explain.stories import Evidence, explain_all, explain_file, explain_named
 from schedlab.explain.stories.evidence import is_stand_in
+from schedlab.explain.stories.targets import explainable
 from schedlab.manifests import Document
-from schedlab.manifests.dumps import read_dump
+from schedlab.manifests.dumps import Dump
 from schedlab.rules.kinds import BY_WORD, is_built_in
 from schedlab.rules.objects import (
     Obj,
@@ -21,7 +23,7 @@ from schedlab.rules.objects import (
     name_of,
     namespace_of,
 )
-from schedlab.rules.snapshot import FIELDS, Snapshot
+from schedlab.rules.snapshot import FIELDS, USUAL_FIELDS, Snapshot
 from schedlab.wording import did_you_mean, natural, some
 
 _KINDS = {word: kind.name for word, kind in BY_WORD.items() if kind.name in FIELDS}
@@ -36,26 +38,26 @@ _KEPT = FIELDS | {"Event": _EVENTS}
 
 def explain_dump(dump: object, target: str | None, namespace: str | None) -> Explanation:
     with reading():
-        evidence = _evidence_in(read_dump(dump))
+        evidence = _evidence_in(source := Dump(dump))
         if not evidence.snapshot.pods and not evidence.snapshot.workloads:
             raise InputError(f"The dump has no pods. Add them: {fetch_command(_lacking(evidence))}")
         if target is None:
-            return _with_advice(explain_all(evidence, namespace), evidence)
+            return _with_advice(explain_all(evidence, namespace), evidence, source)
         kind, name = _parsed(target)
         namespace = namespace or namespace_with(name, kind, evidence.snapshot)
-        return _with_advice(explain_named(name, kind, namespace, evidence), evidence)
+        return _with_advice(explain_named(name, kind, namespace, evidence), evidence, source)
 
 
 def explain_file_on_dump(dump: object, documents: list[Document], namespace: str) -> Explanation:
     with reading():
-        evidence = _evidence_in(read_dump(dump))
+        evidence = _evidence_in(source := Dump(dump))
         objects, is_certain = (
             [one.body for one in documents],
             not has_one_namespace(evidence.snapshot),
         )
         story = explain_file(objects, evidence.snapshot, namespace, is_certain=is_certain)
     note = "No API server has validated the file, and that cluster's webhooks are not known."
-    return _with_advice(replace(story, notes=[*story.notes, note]), evidence)
+    return _with_advice(replace(story, notes=[*story.notes, note]), evidence, source)
 
 
 @contextmanager
@@ -90,7 +92,7 @@ def _parsed(target: str) -> tuple[str | None, str]:
 
 def namespace_with(name: str, kind: str | None, snapshot: Snapshot) -> str:
     """Return the namespace that holds this name, since a dump has no current namespace."""
-    everything = snapshot.pods + snapshot.workloads
+    everything = explainable(snapshot)
     found = {
         namespace_of(o) for o in everything if name_of(o) == name and kind in (None, o["kind"])
     }
@@ -100,7 +102,7 @@ def namespace_with(name: str, kind: str | None, snapshot: Snapshot) -> str:
 
 
 def lacking_fields(snapshot: Snapshot) -> list[str]:
-    return [field for field in FIELDS.values() if all(map(is_stand_in, getattr(snapshot, field)))]
+    return [field for field in USUAL_FIELDS if all(map(is_stand_in, getattr(snapshot, field)))]
 
 
 def _lacking(evidence: Evidence) -> list[str]:
@@ -113,14 +115,19 @@ def has_one_namespace(snapshot: Snapshot) -> bool:
     return len(namespaces) == 1 and namespaces != {"kube-system"}
 
 
-def _with_advice(story: Explanation, evidence: Evidence) -> Explanation:
-    """Add a note with the command that fetches what the dump lacks, if that could help."""
+def _with_advice(story: Explanation, evidence: Evidence, source: Dump) -> Explanation:
+    """Say what was skipped, and how to fetch what the dump lacks, if that could help."""
+    story = replace(story, notes=story.notes + source.notes)
     lacking = _lacking(evidence)
     if has_one_namespace(evidence.snapshot):
         story = replace(story, notes=[*story.notes, _ONE_NAMESPACE], has_dump_gap=True)
         lacking.insert(0, "pods")
     # Any cluster has Namespaces, so a dump without them is not the whole of one.
-    if not lacking or not (story.has_dump_gap or "namespaces" in lacking):
+    if not (story.has_dump_gap or "namespaces" in lacking):
+        lacking = []
+    asked = (field for caveat in story.unmodelled for field in FIELDS_FOR.get(caveat, ()))
+    lacking += [field for field in asked if not getattr(evidence.snapshot, field)]
+    if not lacking:
         return story
     note = "The dump lacks some kinds that may say more. Fetch them, and pass both files:"
     note += f"\n  {fetch_command(lacking)}"
@@ -166,5 +173,6 @@ def _time_of(snapshot: Snapshot, events: list[Obj]) -> datetime:
     times = [event.get("lastTimestamp") or event.get("eventTime") for event in events]
     for node in snapshot.nodes:
         times += [c.get("lastHeartbeatTime") for c in dig(node, "status", "conditions", default=[])]
-    latest = max(filter(None, times), default=None)
+    # Rancher's bundles have the word null in place of a missing time.
+    latest = max((time for time in times if time and time != "null"), default=None)
     return datetime.fromisoformat(latest) if latest else datetime.now(UTC)

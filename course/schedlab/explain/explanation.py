@@ -24,7 +24,7 @@ class Stuck(NamedTuple):
         return f"{self.target}{where}" + (f" ({self.pods} pods)" if self.pods > 1 else "")
 
 
-class Cause(NamedTuple):
+class StuckGroup(NamedTuple):
     cause: str
     stuck: list[Stuck]
 
@@ -41,8 +41,8 @@ class Explanation:
         scheduler_message: The scheduler's own words about a Pending pod, or "".
         fix: YAML for the smallest change that makes the pod fit, or "".
         notes: Further facts, one an item.
-        unmodelled: What the pod uses that `verdicts` does not cover, such as resource claims.
-        causes: For a whole dump, each `cause` with what is `stuck` by it.
+        unmodelled: What the pod uses that `verdicts` does not cover, such as a newer field.
+        causes: For a whole cluster or a node, each `cause` with what is `stuck` by it.
         has_dump_gap: Whether a note or caveat is due to something that the dump lacks.
     """
 
@@ -54,7 +54,7 @@ class Explanation:
     fix: str = ""
     notes: list[str] = field(default_factory=list)
     unmodelled: list[str] = field(default_factory=list)
-    causes: list[Cause] = field(default_factory=list)
+    causes: list[StuckGroup] = field(default_factory=list)
     has_dump_gap: bool = False
 
     def to_json(self) -> dict[str, Any]:

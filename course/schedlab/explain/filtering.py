@@ -6,12 +6,14 @@ from itertools import chain, islice
 from schedlab.explain.admission import admitted
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt, may_preempt, priority_of
 from schedlab.explain.plugins import (
+    dynamic_resources,
     inter_pod_affinity,
     node_affinity,
     node_name,
     node_ports,
     node_resources_fit,
     node_unschedulable,
+    node_volume_limits,
     pod_os,
     pod_topology_spread,
     taint_toleration,
@@ -19,15 +21,16 @@ from schedlab.explain.plugins import (
     volume_restrictions,
     volume_zone,
 )
+from schedlab.explain.unknown_fields import unknown_values
 from schedlab.explain.verdict import Reason, Verdict
 from schedlab.rules.objects import Obj, dig, is_pinned, name_of, node_of
 from schedlab.rules.snapshot import Snapshot
-from schedlab.rules.taints import tolerations_of
 
 Plugin = Callable[[SchedulingAttempt], NodeFilter]
 
 _SCHEDULER: tuple[Plugin, ...] = (
     volume_binding.prefilter,
+    dynamic_resources.prefilter,
     node_affinity.prefilter,
     node_unschedulable.prepare,
     node_name.prepare,
@@ -36,10 +39,12 @@ _SCHEDULER: tuple[Plugin, ...] = (
     node_ports.prepare,
     node_resources_fit.prepare,
     volume_restrictions.prepare,
+    node_volume_limits.prepare,
     volume_binding.prepare,
     volume_zone.prepare,
     pod_topology_spread.prepare,
     inter_pod_affinity.prepare,
+    dynamic_resources.prepare,
 )
 # The plugins whose objections may go with a node's pods.
 POD_PLUGINS = {
@@ -100,7 +105,9 @@ def could_preempt(pod: Obj, snapshot: Snapshot) -> bool:
     return may_preempt(pod, snapshot) and any(nodes_freed_by_eviction(pod, snapshot))
 
 
-def nodes_freed_by_eviction(pod: Obj, snapshot: Snapshot) -> Iterator[str]:
+def nodes_freed_by_eviction(
+    pod: Obj, snapshot: Snapshot, among: list[Obj] | None = None
+) -> Iterator[str]:
     """Yield the nodes that would fit the pod once their pods of lower priority were evicted."""
     if is_pinned(pod):
         return
@@ -111,7 +118,7 @@ def nodes_freed_by_eviction(pod: Obj, snapshot: Snapshot) -> Iterator[str]:
         weaker = [one for one in attempt.pods_on(node) if priority_of(one, snapshot) < priority]
         return weaker if weaker and {r.plugin for r in judge(node)} <= POD_PLUGINS else []
 
-    hopeful = ((node, weaker) for node in snapshot.nodes if (weaker := victims(node)))
+    hopeful = ((node, weaker) for node in among or snapshot.nodes if (weaker := victims(node)))
     for node, weaker in islice(hopeful, _MOST_EMPTIED if snapshot.is_partial else None):
         if next(_scheduler_filter(attempt.supposing(gone=weaker))(node), None) is None:
             yield name_of(node)
@@ -122,13 +129,9 @@ def unmodelled(pod: Obj) -> list[str]:
     volumes = dig(pod, "spec", "volumes", default=[])
     in_use = {
         "attached volumes": {kind for volume in volumes for kind in volume} - _MODELLED_VOLUMES,
-        "resource claims": dig(pod, "spec", "resourceClaims"),
-        # These two come from later versions of Kubernetes, and so only in a dump.
-        "gang scheduling": dig(pod, "spec", "workloadRef"),
-        "Gt or Lt tolerations": any(t.get("operator") in ("Gt", "Lt") for t in tolerations_of(pod)),
         "unreadable Gt or Lt preferences": node_affinity.has_unreadable_preference(pod),
     }
-    return [feature for feature, used in in_use.items() if used]
+    return [feature for feature, used in in_use.items() if used] + unknown_values(pod)
 
 
 def node_filter(attempt: SchedulingAttempt) -> NodeFilter:

@@ -236,8 +236,11 @@ class Cluster:
         why = self.explain(str(target), namespace=namespace)
         raise InputError(f"{target} is not {state}.\n{why}")
 
-    def explain(self, pod: Any, *, namespace: str = "default") -> Explanation:
-        """Why a pod is Pending, or why it is where it is. Also takes a workload or a manifest."""
+    def explain(self, pod: Any = None, *, namespace: str | None = None) -> Explanation:
+        """Why a pod is Pending, or why it is where it is. With no name, all that is stuck.
+
+        It also takes a workload, a manifest, `node/NAME` or `pdb/NAME`.
+        """
         from schedlab.kube.verbs.explain import explain
 
         return explain(self.connection, pod, namespace)

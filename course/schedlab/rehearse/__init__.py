@@ -139,18 +139,18 @@ def _chosen(stage: Stage, names: Sequence[Nodes], selector: str) -> list[Obj]:
     return [by_name[name] for name in sorted(by_name, key=natural)]
 
 
-def _original(dump: object) -> Snapshot:
+def _original(dump: object) -> tuple[Snapshot, list[str]]:
     if dump is not None:
         return read_cluster(dump)
     require_running(home := Home.default(), tell)
-    return take_snapshot(Connection(home))
+    return take_snapshot(Connection(home)), []
 
 
 def _rehearse(
     play: Callable[[Record], str], dump: object, namespace: str | None, progress: Progress
 ) -> Rehearsal:
     progress("Reading the cluster")
-    original = _original(dump)
+    original, skipped = _original(dump)
     spaces = sorted(
         {"default", *map(namespace_of, original.pods), *map(name_of, original.namespaces)}
     )
@@ -164,7 +164,7 @@ def _rehearse(
         record.compare()
     if progress is _show:
         _show("")
-    return _result(record, headline, namespace, copy.notes)
+    return _result(record, headline, namespace, copy.notes + skipped)
 
 
 def _result(record: Record, headline: str, namespace: str | None, gaps: list[str]) -> Rehearsal:

@@ -4,10 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from schedlab.copies.owners import app_title
+from schedlab.explain import blockers
+from schedlab.explain.blockers import NO_CONTROLLER, Cause, Finding
+from schedlab.explain.filtering import attempt_for
 from schedlab.explain.stories.evidence import Evidence
 from schedlab.explain.stories.missing_pods import refusal_notes
-from schedlab.rehearse import causes
-from schedlab.rehearse.result import App, Blocker, Cause, Finding
+from schedlab.rehearse.result import App, Blocker
 from schedlab.rehearse.stage import Stage
 from schedlab.rules.eviction import is_daemon
 from schedlab.rules.objects import (
@@ -24,11 +26,6 @@ from schedlab.rules.objects import (
 )
 from schedlab.rules.snapshot import Snapshot, find
 
-NO_CONTROLLER = Finding(
-    Cause.NO_CONTROLLER,
-    "It has no controller, so nothing would make it again. A drain refuses it without --force.",
-    "Have a Deployment or a StatefulSet run it, or delete it beforehand.",
-)
 _DEFAULT_BACKOFF_LIMIT = 6
 
 
@@ -106,7 +103,7 @@ class Record:
             return NO_CONTROLLER
         for pod in pods:
             if not is_ready(now.node(node_of(pod)) or {}):
-                return causes.unplaced(pod, now)
+                return blockers.unplaced(attempt_for(pod, now))
         for workload in now.workloads:
             if self.app_of(workload) == app and (said := refusal_notes(workload, self._evidence)):
                 fix = "Raise the quota or the limit, or have the pods ask for less."

@@ -1,33 +1,31 @@
 """Takes nodes out of a copy: by a drain, by replacing each in turn, or all at once."""
 
 from collections import Counter
-from contextlib import suppress
 
 from schedlab.api import paths
-from schedlab.errors import InputError
+from schedlab.explain import blockers
+from schedlab.explain.blockers import Cause, Finding
+from schedlab.explain.filtering import attempt_for
 from schedlab.kube.verbs.drain import remove
 from schedlab.kubelet import reports
 from schedlab.kubelet.agent import report_lost
-from schedlab.rehearse import causes
-from schedlab.rehearse.record import NO_CONTROLLER, Record
-from schedlab.rehearse.result import Cause, Finding
+from schedlab.rehearse.record import Record
 from schedlab.rehearse.stage import Stage
-from schedlab.rules.eviction import budgets_of, covered_pods, empty_dirs, is_daemon
+from schedlab.rules.eviction import budgets_of, covered_pods, is_daemon, must_leave
 from schedlab.rules.layout import HOSTNAME, SILENT
 from schedlab.rules.objects import (
     Obj,
     controller_of,
     is_active,
-    is_mirror,
     is_ready,
-    is_terminating,
     labels_of,
     name_of,
     node_of,
     uid_of,
 )
-from schedlab.rules.taints import seconds_until_eviction, taints_of, without_automatic
-from schedlab.wording import counted, listed, some
+from schedlab.rules.taints import seconds_until_eviction, taints_of
+from schedlab.rules.well_known import is_passing
+from schedlab.wording import counted, some
 
 _UNREACHABLE = {"key": "node.kubernetes.io/unreachable", "effect": "NoExecute"}
 _LONGEST_LABEL = 63
@@ -94,10 +92,7 @@ def _stays_for_ever(pod: Obj) -> bool:
 def _residents(stage: Stage, nodes: list[Obj]) -> list[Obj]:
     """Return the pods that a drain of the nodes must move."""
     names = set(map(name_of, nodes))
-    pods = (
-        p for p in stage.now.pods if node_of(p) in names and (is_active(p) or is_terminating(p))
-    )
-    return [pod for pod in pods if not is_mirror(pod) and not is_daemon(pod)]
+    return [pod for pod in stage.now.pods if node_of(pod) in names and must_leave(pod)]
 
 
 def _empty(record: Record, nodes: list[Obj], *, is_quiet: bool = False) -> None:
@@ -107,7 +102,8 @@ def _empty(record: Record, nodes: list[Obj], *, is_quiet: bool = False) -> None:
         stage.api.patch(paths.of(node), {"spec": {"unschedulable": True}})
     leaving, is_recounted = _residents(stage, nodes), False
     for pod in filter(is_active, leaving):
-        _note_refusals(record, pod)
+        for finding in blockers.refusals(pod):
+            record.block(record.app_of(pod), finding)
     while waiting := list(filter(is_active, leaving)):
         if not is_quiet:
             stage.progress(f"Evicting {counted(len(waiting), 'pod')}")
@@ -125,7 +121,7 @@ def _empty(record: Record, nodes: list[Obj], *, is_quiet: bool = False) -> None:
         uids = set(map(uid_of, leaving))
         leaving = [pod for pod in _residents(stage, nodes) if uid_of(pod) in uids]
     for pod in leaving:
-        record.block(record.app_of(pod), _lingering(pod))
+        record.block(record.app_of(pod), blockers.lingering(pod))
     if leaving:
         stage.destroy(leaving)
         stage.settle()
@@ -140,9 +136,8 @@ def _evict(stage: Stage, pods: list[Obj]) -> list[Obj]:
             asked[uid_of(budgets[0])] += 1
             if asked[uid_of(budgets[0])] > max(1, budgets[0]["status"]["disruptionsAllowed"]):
                 continue
-        with suppress(InputError):  # It has two budgets.
-            if not remove(stage.api, pod):
-                evicted.append(pod)
+        if not remove(stage.api, pod):
+            evicted.append(pod)
     return evicted
 
 
@@ -155,38 +150,19 @@ def _recount(stage: Stage, pods: list[Obj]) -> None:
         )
 
 
-def _note_refusals(record: Record, pod: Obj) -> None:
-    if not controller_of(pod):
-        record.block(record.app_of(pod), NO_CONTROLLER)
-    if names := empty_dirs(pod):
-        detail = f"It keeps local data in emptyDir ({', '.join(names)}), so a drain refuses it."
-        fix = "If the data can be lost, pass --delete-emptydir-data. If not, give it a claim."
-        record.block(record.app_of(pod), Finding(Cause.LOCAL_DATA, detail, fix))
-
-
 def _note_hold(record: Record, pod: Obj) -> None:
     now, app = record.stage.now, record.app_of(pod)
     budgets = budgets_of(pod, now)
-    if len(budgets) == 1 and not causes.is_too_strict(budgets[0]):
+    if len(budgets) == 1 and not blockers.is_too_strict(budgets[0]):
         covered = covered_pods(budgets[0], now)
         # Their lack of a node is the cause, and the budget only passes it on.
         homeless = record.apps(one for one in covered if not now.node(node_of(one)))
         for other, (first, *_) in homeless.items():
-            cause, detail, fix = causes.unplaced(first, now)
-            detail += f" Meanwhile the budget {name_of(budgets[0])} holds up the drain."
-            record.block(other, Finding(cause, detail, fix))
+            finding = blockers.unplaced(attempt_for(first, now))
+            record.block(other, blockers.behind(budgets[0], finding))
         if app in homeless and all(is_ready(one) for one in covered if node_of(one)):
             return
-    record.block(app, causes.held(pod, budgets, now))
-
-
-def _lingering(pod: Obj) -> Finding:
-    stays = f"{name_of(pod)} stays Terminating, and a drain waits for it"
-    if is_terminating(pod) and (finalizers := pod["metadata"].get("finalizers")):
-        fix = "Find out why the finalizer's controller does not lift it."
-        return Finding(Cause.DOES_NOT_GO, f"{stays}: {listed(finalizers)} holds it.", fix)
-    fix = "Bring the node back or, if it is off for good, delete the Node."
-    return Finding(Cause.DOES_NOT_GO, f"{stays}: {node_of(pod)} is not Ready.", fix)
+    record.block(app, blockers.held(pod, budgets, now))
 
 
 def _add_replacements(stage: Stage, nodes: list[Obj]) -> None:
@@ -207,9 +183,10 @@ def _replacement(node: Obj, stage: Stage, is_cordoned: bool) -> Obj:
     # Storage drivers, too, label a node with its name.
     old = {name_of(node), labels_of(node).get(HOSTNAME)}
     labels = {key: name if value in old else value for key, value in labels_of(node).items()}
+    taints = [taint for taint in taints_of(node) if not is_passing(taint)]
     status = {key: node["status"].get(key) for key in ("capacity", "allocatable", "nodeInfo")}
     return {
         "metadata": {"name": name, "labels": labels},
-        "spec": {"taints": without_automatic(taints_of(node)), "unschedulable": is_cordoned},
+        "spec": {"taints": taints, "unschedulable": is_cordoned},
         "status": status | {"conditions": reports.healthy_conditions()},
     }

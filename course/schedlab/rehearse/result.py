@@ -2,28 +2,9 @@
 
 import textwrap
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import Any, NamedTuple
 
 _WIDTH = 100
-
-
-class Cause(StrEnum):
-    """Each value is the `cause` in a rehearsal's JSON."""
-
-    BUDGET = "budget-allows-nothing"
-    TWO_BUDGETS = "two-budgets"
-    UNREADY = "unready-under-budget"
-    NO_CONTROLLER = "no-controller"
-    LOCAL_DATA = "local-data"
-    VOLUME = "pinned-by-volume"
-    NO_ROOM = "no-room"
-    RULE = "unmet-rule"
-    REFUSED = "refused"
-    NEVER_EVICTED = "never-evicted"
-    DOES_NOT_GO = "does-not-go"
-    JOB_FAILS = "job-fails"
-    NOT_REPLACED = "not-replaced"
 
 
 class App(NamedTuple):
@@ -34,13 +15,6 @@ class App(NamedTuple):
 
     def __str__(self) -> str:
         return self.target + ("" if self.namespace == "default" else f" -n {self.namespace}")
-
-
-class Finding(NamedTuple):
-    cause: Cause
-    detail: str
-    # A command, if there is one, is on a line of its own.
-    fix: str
 
 
 class Blocker(NamedTuple):

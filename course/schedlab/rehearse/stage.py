@@ -7,6 +7,7 @@ from schedlab.api import Mirror, Refused, paths
 from schedlab.backends import lifecycle
 from schedlab.backends.home import Home
 from schedlab.backends.spec import Blueprint, ClusterSpec
+from schedlab.copies import COPIED_FIELDS
 from schedlab.copies.referents import bound_volume
 from schedlab.copies.states import copied
 from schedlab.errors import ClusterError
@@ -56,6 +57,7 @@ class Stage:
         self._mirrors = {
             field: Mirror(connection.passive_api, KINDS[kind].path)
             for kind, field in FIELDS.items()
+            if field in COPIED_FIELDS
         }
         for field, mirror in self._mirrors.items():
             mirror.start(getattr(self.now, field), self.now.version)

@@ -6,8 +6,12 @@ from schedlab.rules.objects import (
     controller_of,
     dig,
     is_finished,
+    is_mirror,
+    is_ready,
+    is_terminating,
     labels_of,
     namespace_of,
+    phase_of,
 )
 from schedlab.rules.selectors import selects
 from schedlab.rules.snapshot import Snapshot
@@ -17,6 +21,12 @@ def is_daemon(pod: Obj) -> bool:
     owner = controller_of(pod)
     is_daemon_set = (owner.get("apiVersion"), owner.get("kind")) == ("apps/v1", "DaemonSet")
     return is_daemon_set and not is_finished(pod)
+
+
+def must_leave(pod: Obj) -> bool:
+    """Whether a drain of the pod's node has to see it gone."""
+    is_there = not is_finished(pod) or is_terminating(pod)
+    return is_there and not is_mirror(pod) and not is_daemon(pod)
 
 
 def empty_dirs(pod: Obj) -> list[str]:
@@ -37,6 +47,20 @@ def covered_pods(budget: Obj, snapshot: Snapshot) -> list[Obj]:
     census = snapshot.census
     placed = (pod for pod, _ in census.candidates(dig(budget, "spec", "selector")))
     return [pod for pod in (*placed, *census.unplaced) if covers(budget, pod)]
+
+
+def is_held(pod: Obj, budgets: list[Obj]) -> bool:
+    """Whether the eviction API would refuse the pod now, given the budgets that cover it."""
+    if not budgets or phase_of(pod) != "Running" or is_terminating(pod):
+        return False
+    if budgets[1:]:
+        return True
+    status = budgets[0].get("status") or {}
+    if not is_ready(pod):
+        is_healthy = status.get("currentHealthy", 0) >= status.get("desiredHealthy", 0) > 0
+        if is_healthy or dig(budgets[0], "spec", "unhealthyPodEvictionPolicy") == "AlwaysAllow":
+            return False
+    return status.get("disruptionsAllowed") == 0
 
 
 def cannot_count(budget: Obj) -> bool:

@@ -6,7 +6,6 @@ from schedlab.explain.caveats import is_checkable
 from schedlab.explain.daemons import blocked_surges, daemon_pod, daemon_verdicts, is_rolling_out
 from schedlab.explain.filtering import attempt_for, verdicts
 from schedlab.explain.fixes.edit import changes_between, with_changes
-from schedlab.explain.fixes.repairs import is_transient
 from schedlab.explain.fixes.search import (
     Fix,
     closed_control_plane,
@@ -20,6 +19,7 @@ from schedlab.explain.verdict import nodes_that_fit
 from schedlab.rules.objects import Obj, template_pod
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import untolerated
+from schedlab.rules.well_known import owned_taint
 from schedlab.rules.workloads import with_template_spec
 
 _MOST_ROUNDS = 8
@@ -63,6 +63,6 @@ def _nodes(daemonset: Obj, pod: Obj, fix: Fix, closed: set[str]) -> tuple[list[s
         node
         for node, verdict in by_node.items()
         if node not in closed and verdict.plugins == {"TaintToleration"}
-        if not any(map(is_transient, untolerated(fix.pod, fix.snapshot.nodes_by_name[node])))
+        if not any(map(owned_taint, untolerated(fix.pod, fix.snapshot.nodes_by_name[node])))
     ]
     return wanted, skipped + [node for node in wanted if not room[node].fits]

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 
 from schedlab.explain.admission.defaults import runtime_class_of
 from schedlab.explain.attempt import SchedulingAttempt
+from schedlab.explain.awaited_nodes import closed_nodes, empty_pool, wanted_labels
 from schedlab.explain.fixes.edit import Cost, Edit, replaced, without
-from schedlab.explain.fixes.repairs import added_label, corrected_label, is_transient
+from schedlab.explain.fixes.repairs import added_label, corrected_label
 from schedlab.explain.phrases import expression_text
-from schedlab.explain.plugins.node_affinity import likely_values, nearest_key
+from schedlab.explain.plugins.node_affinity import meant_value, nearest_key
 from schedlab.explain.plugins.taint_toleration import blocking_taints, nearest_toleration
 from schedlab.rules.objects import Obj, dig, labels_of, name_of, node_of
 from schedlab.rules.selectors import REQUIRED, as_integer, expression_holds, required_terms
 from schedlab.rules.taints import format_taint, tolerates, tolerations_of
+from schedlab.rules.well_known import owned_taint
 from schedlab.wording import closest, is_slip
 
 
@@ -31,7 +33,7 @@ def tolerations(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     own = tolerations_of(attempt.pod)
     for taint in blocking_taints(attempt.pod, node):
         # Tolerating a broken node would place the pod, and not run it.
-        if is_transient(taint):
+        if owned_taint(taint):
             continue
         match = {"operator": "Equal", "value": taint["value"]} if taint.get("value") else {}
         right = {"key": taint["key"], "operator": "Exists", **match, "effect": taint["effect"]}
@@ -53,7 +55,8 @@ def tolerations(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
 
 
 def node_labels(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
-    if _is_another_platform(attempt.pod, node):
+    # If the nodes that it asks for are unwell or yet to come, its choice of them is not the fault.
+    if _is_another_platform(attempt.pod, node) or closed_nodes(attempt) or empty_pool(attempt):
         return
     yield from _node_selector(attempt, node)
     yield from _node_affinity(attempt, node)
@@ -61,18 +64,11 @@ def node_labels(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
 
 def _is_another_platform(pod: Obj, node: Obj) -> bool:
     """Whether the pod asks for another OS or architecture, so its image would not run here."""
-    labels, selector = labels_of(node), dig(pod, "spec", "nodeSelector", default={})
-    wanted = [(key, [value]) for key, value in selector.items()]
-    wanted += [
-        (expression["key"], expression["values"])
-        for term in (required_terms(pod) or [])[:1]
-        for expression in term.get("matchExpressions") or []
-        if expression["operator"] == "In"
-    ]
+    labels = labels_of(node)
     return any(
         not any(value == labels[key] or is_slip(value, labels[key]) for value in values)
-        for key, values in wanted
-        if key in ("kubernetes.io/os", "kubernetes.io/arch") and key in labels
+        for key, values in wanted_labels(pod)
+        if values and key in ("kubernetes.io/os", "kubernetes.io/arch") and key in labels
     )
 
 
@@ -125,7 +121,7 @@ def _labelling(expression: Obj, node: Obj, attempt: SchedulingAttempt) -> Iterat
     if expression["operator"] not in ("NotIn", "DoesNotExist"):
         values = expression["values"] if expression["operator"] == "In" else []
         yield from corrected_label(expression["key"], values, node, attempt)
-    yield from added_label(expression, node)
+    yield from added_label(expression, node, attempt)
 
 
 def _correcting(old: Obj, new: Obj, spec: Obj) -> Edit:
@@ -152,11 +148,8 @@ def _corrected(expression: Obj, node: Obj, attempt: SchedulingAttempt) -> Obj | 
         return None
     meant, values = expression | {"key": key}, expression.get("values") or []
     if expression["operator"] == "In" and labels[key] not in values:
-        in_use = attempt.label_values[key]
         slips = [
-            value
-            for value in values
-            if not labels[key] or closest(value, likely_values(key, value, in_use)) == labels[key]
+            v for v in values if not labels[key] or meant_value(key, v, attempt) == labels[key]
         ]
         meant["values"] = [labels[key] if value in slips[:1] else value for value in values]
     elif expression["operator"] in ("Gt", "Lt") and values and as_integer(values[0]) is None:

@@ -11,12 +11,12 @@ from schedlab.rules.objects import Obj, labels_of, name_of, namespace_of, worklo
 from schedlab.rules.requests import is_extended, requests_of
 from schedlab.rules.selectors import node_is_selected
 from schedlab.rules.taints import (
-    AUTOMATIC_PREFIX,
     CORDON_TAINT,
     format_taint,
     taints_of,
     tolerations_of,
 )
+from schedlab.rules.well_known import Sort, owned_label, owned_taint
 from schedlab.wording import is_slip
 
 CONTROL_PLANE_KEYS = {
@@ -25,19 +25,6 @@ CONTROL_PLANE_KEYS = {
 }
 # By custom these taint keys mark a node pool, as does a key with a domain in it.
 _POOL_KEYS = {"CriticalAddonsOnly", "dedicated", "sku"}
-# Controllers put these taints on a node that is broken, new, leaving, or made for one pod.
-_TRANSIENT_TAINTS = (
-    AUTOMATIC_PREFIX,
-    "node.cloudprovider.kubernetes.io/",
-    "node.cilium.io/",
-    "karpenter.sh/",
-    "eks.amazonaws.com/compute-type",
-    "ToBeDeletedByClusterAutoscaler",
-)
-
-
-def is_transient(taint: Obj) -> bool:
-    return bool(taint["key"].startswith(_TRANSIENT_TAINTS) or taint["key"].endswith("not-ready"))
 
 
 def uncordon(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
@@ -48,7 +35,7 @@ def uncordon(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
 
 def untaint(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
     for taint in blocking_taints(attempt.pod, node):
-        if not is_transient(taint) and not is_control_plane(node):
+        if not owned_taint(taint) and not is_control_plane(node):
             is_accidental = attempt.once(
                 ("accidental", format_taint(taint)), partial(_is_accidental, taint, attempt)
             )
@@ -93,6 +80,8 @@ def corrected_label(
     key: str, values: list[str], node: Obj, attempt: SchedulingAttempt
 ) -> Iterator[Edit]:
     """Yield an edit that corrects a label that this node misspells and other nodes have."""
+    if (owned := owned_label(key)) and owned.sort is not Sort.PLACE:
+        return
     labels, in_use = labels_of(node), attempt.label_values.get(key, set())
     if key in labels:
         meant = [value for value in values if value in in_use and is_slip(labels[key], value)]
@@ -105,8 +94,11 @@ def corrected_label(
             yield _labelled(Cost.SLIP, unlabelled, key, value, f"{wrong}-")
 
 
-def added_label(expression: Obj, node: Obj) -> Iterator[Edit]:
+def added_label(expression: Obj, node: Obj, attempt: SchedulingAttempt) -> Iterator[Edit]:
     key = expression["key"]
+    # A node of a provider's pool is replaced now and then, and such a label would be lost.
+    if owned_label(key) or attempt.has_pools:
+        return
     if key not in labels_of(node) and expression["operator"] in ("In", "Exists"):
         value = (expression.get("values") or [""])[0]
         edit = _labelled(Cost.COMPROMISE, node, key, value)

@@ -1,5 +1,6 @@
 """Steps that change what a pod needs of a node: host ports, resources and claims."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 
@@ -10,6 +11,7 @@ from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.claims import claims_of
 from schedlab.explain.fixes.edit import Cost, Edit, replaced, without
 from schedlab.explain.phrases import quantity
+from schedlab.explain.plugins.node_resources_fit import maker_of, meant_resource
 from schedlab.rules.objects import Obj, dig, name_of, namespace_of
 from schedlab.rules.ports import port_clashes
 from schedlab.rules.requests import (
@@ -26,6 +28,8 @@ from schedlab.rules.requests import (
 from schedlab.wording import closest
 
 _MEBIBYTE = 1024**2
+# A whole GPU, a share of one, or a slice.
+_GPU = re.compile("/(gpu|mig-)")
 
 
 def host_ports(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
@@ -65,9 +69,8 @@ def requests(attempt: SchedulingAttempt, node: Obj, *, sharing: int = 1) -> Iter
     wanted = Counter({name: size * sharing for name, size in requests_of(pod).items()})
     for resource, _, used, capacity in lacking(wanted, attempt.used_on(node), allocatable(node)):
         requested = requests_of(pod)[resource]
-        offered = [] if capacity else attempt.resources
-        if resource not in offered and (meant := closest(resource, offered)):
-            yield Edit(Cost.SLIP, f"Ask for {meant}.", _renamed(pod, resource, meant))
+        if resource not in attempt.resources:
+            yield from _other_resources(resource, attempt, node)
         if resource == "cpu" and requested >= 50_000 and requested > capacity:
             summary = 'Count cpu in thousandths of a core, with "m".'
             yield Edit(Cost.SLIP, summary, _rewritten(pod, resource, lambda cpu: cpu // 1000))
@@ -85,6 +88,17 @@ def requests(attempt: SchedulingAttempt, node: Obj, *, sharing: int = 1) -> Iter
             other_way = ", or correct the LimitRange" if defaulted_containers(resource, pod) else ""
             summary = f"Ask for less {resource}{other_way}."
             yield Edit(cost, summary, spec, gives_up=gives_up, lowers=resource)
+
+
+def _other_resources(resource: str, attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
+    if meant := meant_resource(resource, attempt):
+        yield Edit(Cost.SLIP, f"Ask for {meant}.", _renamed(attempt.pod, resource, meant))
+    for other in filter(is_extended, +allocatable(node)):
+        is_alike = _GPU.search(resource) and _GPU.search(other)
+        if is_alike and other != meant and maker_of(other) == maker_of(resource):
+            gives_up = f"{other} is not {resource}. Check that it is enough for the pod."
+            spec = _renamed(attempt.pod, resource, other)
+            yield Edit(Cost.SURRENDER, f"Ask for {other}.", spec, gives_up=gives_up)
 
 
 def _capped(pod: Obj, resource: str, free: int) -> Obj:

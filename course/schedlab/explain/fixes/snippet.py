@@ -1,5 +1,6 @@
 """A fix as YAML: its steps and their price as comments, then the new values."""
 
+import re
 from collections.abc import Iterable
 
 from schedlab.explain.filtering import fitting_nodes
@@ -7,6 +8,7 @@ from schedlab.explain.fixes.edit import Edit, as_patch, changes_between
 from schedlab.explain.fixes.search import Fix
 from schedlab.explain.fixes.workloads import WorkloadFix
 from schedlab.explain.phrases import kubectl, title_of
+from schedlab.explain.unknown_fields import unknown_fields
 from schedlab.rules.objects import (
     Obj,
     dig,
@@ -24,7 +26,8 @@ def fix_yaml(pod: Obj, fix: Fix, *, owner: str = "", is_live: bool = False) -> s
     """Return one pod's fix as YAML. `owner` names a controller whose template we cannot read."""
     changes, hints = _patch(pod, fix.pod)
     comments = [edit.summary for edit in fix.edits] + hints
-    comments.append(f"Then the pod fits {listed_nodes(fitting_nodes(fix.pod, fix.snapshot))}.")
+    fits = "may fit" if unknown_fields(pod) else "fits"
+    comments.append(f"Then the pod {fits} {listed_nodes(fitting_nodes(fix.pod, fix.snapshot))}.")
     if changes and owner:
         comments.append(f"Make the change in {owner}, which made the pod.")
     elif is_live and not owner and (is_finished(pod) or changes.keys() - {"schedulingGates"}):
@@ -47,7 +50,8 @@ def daemon_fix_yaml(
         comments.append(f"Make the change in {title_of(daemonset)}.")
     if changes and dig(daemonset, "spec", "updateStrategy", "type") == "OnDelete":
         comments.append("Its strategy is OnDelete, so then delete its Pending pods.")
-    comments.append(f"Then it has a pod on {listed_nodes(nodes)}.")
+    has = "may have" if unknown_fields(pod) else "has"
+    comments.append(f"Then it {has} a pod on {listed_nodes(nodes)}.")
     return _snippet(comments, fix.edits, spec)
 
 
@@ -65,6 +69,8 @@ def workload_fix_yaml(workload: Obj, fix: WorkloadFix) -> str:
     comments += _how_to_apply(workload, plan.to_delete, spec, repairs)
     few = {1: "its pod runs", 2: "both pods run"}
     outcome = few.get(plan.wanted, f"all {plan.wanted} pods run")
+    if unknown_fields(template_pod(workload)):
+        outcome = re.sub("runs?$", "may run", outcome)
     comments.append(f"Then {outcome}.")
     return _snippet(comments, fix.edits, spec)
 

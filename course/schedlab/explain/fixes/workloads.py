@@ -25,6 +25,7 @@ from schedlab.explain.verdict import Reason, Verdict, closest_nodes
 from schedlab.rules.objects import Obj, annotations_of, dig, name_of, template_pod
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import format_taint, taints_of, tolerates, tolerations_of
+from schedlab.rules.well_known import owned_taint
 from schedlab.rules.workloads import rolling_limits, wanted_pods, with_template_spec
 from schedlab.wording import counted
 
@@ -231,7 +232,7 @@ def out_of_trap(pod: Obj, node: Obj) -> Iterator[Edit]:
     own = tolerations_of(pod)
     for taint in (taint for taint in taints_of(node) if taint["effect"] == "NoExecute"):
         timed = next(toleration for toleration in own if tolerates(toleration, taint))
-        if timed.get("tolerationSeconds") is None or repairs.is_transient(taint):
+        if timed.get("tolerationSeconds") is None or owned_taint(taint):
             continue
         text = format_taint(taint)
         yield Edit(

@@ -83,7 +83,9 @@ def _namespaces(term: Obj, owner: Obj, attempt: SchedulingAttempt) -> frozenset[
     named, selector = term.get("namespaces") or [], term.get("namespaceSelector")
     if selector is None:
         return frozenset(named or [namespace_of(owner)])
-    labels: dict[str, dict[str, str]] = {"default": {}, namespace_of(attempt.pod): {}}
+    # A dump may lack the Namespaces. Each has at least its name as a label.
+    names = ("default", namespace_of(attempt.pod), *attempt.snapshot.census.namespaces)
+    labels = {name: {"kubernetes.io/metadata.name": name} for name in names}
     labels |= {name_of(found): labels_of(found) for found in attempt.snapshot.namespaces}
     return frozenset([*named, *(name for name in labels if selects(selector, labels[name]))])
 

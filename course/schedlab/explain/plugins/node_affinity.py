@@ -14,6 +14,7 @@ from schedlab.rules.selectors import (
     required_terms,
     term_holds,
 )
+from schedlab.rules.well_known import Sort, owned_label
 from schedlab.wording import closest, is_slip, listed, quoted
 
 PLUGIN = "NodeAffinity"
@@ -180,20 +181,34 @@ def missing_key_hint(key: str, attempt: SchedulingAttempt) -> Hint:
     if key in attempt.label_values:
         return Hint()
     meant = attempt.once(("key", key), lambda: nearest_key(key, sorted(attempt.label_values)))
-    return typo_hint(" No node has that label.", meant)
+    return _absence_hint(" No node has that label.", key, meant)
+
+
+def _absence_hint(text: str, key: str, meant: str | None) -> Hint:
+    owned = None if meant else owned_label(key)
+    return Hint(f"{text} {owned.story}") if owned else typo_hint(text, meant)
 
 
 def nearest_key(key: str, keys: list[str]) -> str | None:
     """Return the key most like `key`, judged after the slash, since prefixes look alike."""
+    if (owned := owned_label(key)) and owned.sort is not Sort.PLACE:
+        # A real key is absent because its nodes or its probe are, however like another it is.
+        return closest(key, [other for other in keys if is_slip(key, other)])
     short = closest(key.rpartition("/")[2], [other.rpartition("/")[2] for other in keys])
     alike = [other for other in keys if other.rpartition("/")[2] == short]
     return closest(key, alike) or next(iter(alike), None)
 
 
-def likely_values(key: str, wanted: str, in_use: set[str]) -> list[str]:
-    """Return the values that `wanted` could be a typo of. arm64 is no typo of amd64."""
-    is_standard = "kubernetes.io/" in key and key != HOSTNAME
-    return sorted(value for value in in_use if not is_standard or is_slip(wanted, value))
+def meant_value(key: str, wanted: str, attempt: SchedulingAttempt) -> str | None:
+    """Return the value in use that `wanted` is likely a typo of.
+
+    arm64 is no typo of amd64, nor batch-b of batch-a: its nodes may be yet to come.
+    """
+    is_a_name = owned_label(key) or attempt.has_pools or not wanted.isalpha()
+    in_use = sorted(attempt.label_values[key])
+    if is_a_name and key != HOSTNAME:
+        in_use = [value for value in in_use if is_slip(wanted, value)]
+    return closest(wanted, in_use)
 
 
 def _value_hint(key: str, value: str, wanted: list[str], attempt: SchedulingAttempt) -> Hint:
@@ -204,6 +219,6 @@ def _value_hint(key: str, value: str, wanted: list[str], attempt: SchedulingAtte
         return Hint()
     if any(value.lower() == other.lower() for other in wanted):
         return Hint(" Capitals count.")
-    guesses = (closest(other, likely_values(key, other, in_use)) for other in wanted)
+    guesses = (meant_value(key, other, attempt) for other in wanted)
     meant = attempt.once(("value", key, *wanted), lambda: next(filter(None, guesses), ""))
-    return typo_hint(" No node has that value.", meant)
+    return _absence_hint(" No node has that value.", key, meant)

@@ -9,9 +9,16 @@ from schedlab.explain.attempt import NodeFilter, SchedulingAttempt, priority_of
 from schedlab.explain.phrases import quantity, who
 from schedlab.explain.verdict import Hint, Reason, typo_hint
 from schedlab.rules.kubelet import preemption
-from schedlab.rules.objects import Obj, is_terminating, node_of
-from schedlab.rules.requests import Shortage, allocatable, kubelet_shortages, lacking, requests_of
-from schedlab.wording import closest, counted, listed
+from schedlab.rules.objects import Obj, is_terminating, name_of, node_of
+from schedlab.rules.requests import (
+    Shortage,
+    allocatable,
+    is_extended,
+    kubelet_shortages,
+    lacking,
+    requests_of,
+)
+from schedlab.wording import closest, counted, is_slip, listed, listed_nodes, some
 
 PLUGIN = "NodeResourcesFit"
 
@@ -68,8 +75,7 @@ def _describe(shortage: Shortage, free: int, attempt: SchedulingAttempt) -> tupl
     if not shortage.capacity:
         message = f"Has no {resource}, and {wants}."
         if resource not in attempt.resources:
-            meant = attempt.once(("absent", resource), lambda: closest(resource, attempt.resources))
-            hint = typo_hint(" No node has any.", meant)
+            hint = attempt.once(("absent", resource), lambda: _absence_hint(resource, attempt))
     elif shortage.requested > shortage.capacity:
         message = f"Has {total} {resource} in all, and {wants}."
         if resource == "cpu" and shortage.requested >= 50_000 and asked.isdigit():
@@ -80,10 +86,33 @@ def _describe(shortage: Shortage, free: int, attempt: SchedulingAttempt) -> tupl
     return " ".join([message + hint.text, *origin.sentences]), hint.suggestion
 
 
+def meant_resource(resource: str, attempt: SchedulingAttempt) -> str | None:
+    """Return the resource that this one is a typo of. mig-1g.5gb is no typo of mig-1g.10gb."""
+    if any(resource in allocatable(node) for node in attempt.nodes):
+        return None
+    return closest(resource, [other for other in attempt.resources if is_slip(resource, other)])
+
+
+def _absence_hint(resource: str, attempt: SchedulingAttempt) -> Hint:
+    meant = meant_resource(resource, attempt)
+    if meant or not is_extended(resource):
+        return typo_hint(" No node has any.", meant)
+    others = list(filter(is_extended, attempt.resources))
+    # Those of the same maker say most. A cloud's nodes also count network interfaces this way.
+    alike = [other for other in others if maker_of(other) == maker_of(resource)] or others
+    hosts = [name_of(n) for n in attempt.nodes if any(allocatable(n)[other] for other in alike)]
+    offer = f" What is on offer, on {listed_nodes(hosts)}, is {some(alike, 4)}." if alike else ""
+    return Hint(f" No node has any.{offer}")
+
+
+def maker_of(resource: str) -> str:
+    return resource.partition("/")[0]
+
+
 def _room_in_transit(resource: str, in_transit: list[Obj]) -> str:
     holders = [pod for pod in in_transit if requests_of(pod)[resource]]
     nominees = dict.fromkeys(who(pod) for pod in holders if not node_of(pod))
-    hint = f" Room is kept for {listed(nominees)}, after a preemption." if nominees else ""
+    hint = f" Room is kept for {listed(nominees)}, nominated to this node." if nominees else ""
     if any(map(is_terminating, holders)):
         hint += " A Terminating pod keeps its share until it is gone."
     return hint

@@ -116,6 +116,13 @@ def _count(constraint: Obj, nodes: list[Obj], attempt: SchedulingAttempt) -> _Sp
     return _Spread(constraint, selector, counts, closed, selects(selector, labels_of(pod)))
 
 
+def open_counts(constraint: Obj, attempt: SchedulingAttempt) -> dict[str, int]:
+    """Return how many pods the constraint counts in each domain that the pod may enter."""
+    labelled = [node for node in attempt.nodes if constraint["topologyKey"] in labels_of(node)]
+    spread = _count(constraint, labelled, attempt)
+    return {name: count for name, count in spread.counts.items() if name not in spread.closed}
+
+
 def _is_nominee(pod: Obj) -> bool:
     return not node_of(pod) and bool(nominated_node(pod))
 

@@ -16,14 +16,10 @@ from schedlab.rules.taints import (
     tolerations_of,
     untolerated,
 )
+from schedlab.rules.well_known import owned_taint
 from schedlab.wording import closest
 
 PLUGIN = "TaintToleration"
-
-_SET_BY_KUBERNETES = {
-    f"{AUTOMATIC_PREFIX}not-ready": "Kubernetes sets it on a node that is not ready.",
-    f"{AUTOMATIC_PREFIX}unreachable": "Kubernetes sets it on a node that has gone silent.",
-}
 
 
 def prepare(attempt: SchedulingAttempt, effects: Iterable[str] = BLOCKING_EFFECTS) -> NodeFilter:
@@ -70,8 +66,8 @@ def nearest_toleration(taint: Obj, attempt: SchedulingAttempt) -> Obj | None:
 
 
 def _hint(taint: Obj, attempt: SchedulingAttempt) -> str:
-    if taint["key"] in _SET_BY_KUBERNETES:
-        return _SET_BY_KUBERNETES[taint["key"]]
+    if owned := owned_taint(taint):
+        return owned.story
     toleration = nearest_toleration(taint, attempt)
     if not toleration:
         return ""

@@ -37,9 +37,9 @@ class Evidence:
             by_subject.setdefault(dig(event, "involvedObject", "uid", default=""), []).append(event)
         return by_subject
 
-    def events_of(self, obj: Obj, reason: str) -> list[Obj]:
+    def events_of(self, obj: Obj, reason: str = "") -> list[Obj]:
         events = self._events_by_subject.get(uid_of(obj), [])
-        return [event for event in events if event.get("reason") == reason]
+        return [event for event in events if reason in ("", event.get("reason"))]
 
 
 def is_stand_in(workload: Obj) -> bool:

@@ -108,7 +108,7 @@ def _forecasts(
 
     for index in sorted(makers, key=turn):
         found[index] = judged(index)
-        fields = ("pods", "persistentvolumes", "persistentvolumeclaims")
+        fields = ("pods", "persistentvolumes", "persistentvolumeclaims", "resourceclaims")
         snapshot = replace(snapshot, **{f: getattr(found[index].after, f) for f in fields})
     return found
 

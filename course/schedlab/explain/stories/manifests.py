@@ -4,23 +4,30 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from schedlab.explain.admission import admitted, refusal, with_spec
-from schedlab.explain.attempt import SchedulingAttempt, without_pods_of
-from schedlab.explain.caveats import caveats
+from schedlab.explain.attempt import SchedulingAttempt, held_back, may_preempt, without_pods_of
+from schedlab.explain.caveats import caveats, unknowns
 from schedlab.explain.daemons import blocked_surges, daemon_pod, daemon_verdicts, is_rolling_out
 from schedlab.explain.explanation import Explanation
-from schedlab.explain.filtering import attempt_for, could_preempt, verdicts, verdicts_in
+from schedlab.explain.filtering import (
+    attempt_for,
+    could_preempt,
+    nodes_freed_by_eviction,
+    verdicts,
+    verdicts_in,
+)
 from schedlab.explain.fixes import daemon_fix, fix_yaml, smallest_fix
 from schedlab.explain.phrases import title_of
 from schedlab.explain.plugins.node_resources_fit import kubelet_victims
 from schedlab.explain.rollout import Budget, Moment, Outcome, Plan, plan_for, try_plan
 from schedlab.explain.stories.missing_pods import eviction_loop
+from schedlab.explain.stories.outside import node_notes
 from schedlab.explain.stories.remedies import Remedy, workload_remedy
 from schedlab.explain.stories.unplaced import (
     caveat_notes,
     claim_fault,
-    held_back,
     os_notes,
     preemption_notes,
+    priority_notes,
     with_caveats,
 )
 from schedlab.explain.verdict import closest_sentences, nodes_that_fit
@@ -42,9 +49,9 @@ def forecast(manifest: Obj, snapshot: Snapshot, *, refused: str, is_certain: boo
     """Predict the fate of a manifest's pods. `refused` is a real API server's objection."""
     pod, notes = template_pod(manifest), []
     if pod is manifest and (namesake := snapshot.pod(name_of(pod), namespace_of(pod))):
-        snapshot = replace(snapshot, pods=[p for p in snapshot.pods if p is not namesake])
+        snapshot = snapshot.without([namesake])
         notes.append(f"A pod named {name_of(pod)} exists. This is about a new one in its place.")
-    verb = "would" if is_certain else "may"
+    verb = "would" if is_certain and not unknowns(attempt_for(pod, snapshot)) else "may"
     kinds = {"Pod": _pod, "DaemonSet": _daemonset}
     story, is_good, after = kinds.get(manifest["kind"], _workload)(manifest, snapshot, verb)
     if manifest["kind"] not in kinds and not plan_for(manifest, snapshot).new:
@@ -69,7 +76,7 @@ def _first_pod(attempt: SchedulingAttempt, headline: str) -> Explanation:
     by_node = verdicts_in(attempt)
     notes = caveat_notes(attempt)
     if not any(verdict.fits for verdict in by_node.values()):
-        notes += preemption_notes(attempt.pod, attempt.snapshot)
+        notes += node_notes(attempt) + preemption_notes(attempt.pod, attempt.snapshot)
     return with_caveats(Explanation(headline=headline, verdicts=by_node, notes=notes), attempt)
 
 
@@ -92,16 +99,21 @@ def _daemonset(daemonset: Obj, snapshot: Snapshot, verb: str) -> Forecast:
     if is_rolling_out(daemonset, snapshot) and blocked_surges(daemonset, pod, wanted, snapshot):
         room = verdicts(pod, snapshot)
     full = [node for node in wanted if not room[node].fits]
+    nodes = [snapshot.nodes_by_name[node] for node in full]
+    can_preempt = full and may_preempt(pod, snapshot)
+    freed = list(nodes_freed_by_eviction(pod, without_own, nodes)) if can_preempt else []
     made = f"{verb} make a pod for {listed_nodes(wanted)}" if wanted else "would make no pods"
     headline = f"{title_of(daemonset)} {made}."
-    if full:
-        headline += f" A pod would stay Pending for {listed_nodes(full)}."
+    if freed:
+        headline += f" It would preempt other pods on {listed_nodes(freed)}."
+    if pending := [node for node in full if node not in freed]:
+        headline += f" A pod would stay Pending for {listed_nodes(pending)}."
     attempt = attempt_for(pod, snapshot)
     story = Explanation(
         headline=headline,
         verdicts=by_node | {node: room[node] for node in full},
         fix=daemon_fix(daemonset, snapshot),
-        notes=caveat_notes(attempt),
+        notes=priority_notes(pod, pending, without_own) + caveat_notes(attempt),
     )
     story = with_caveats(story, attempt)
     placed = [with_spec(pod, nodeName=node) for node in wanted if node not in full]
@@ -160,7 +172,8 @@ def _replicas_outcome(
     if stuck.old:
         return f"would get stuck in its rollout, with {count} updated."
     if not stuck.running:
-        return f"would run no pods. Each {_outcome(first, fitting, verb)}"
+        will = "may" if unknowns(first) else "would"
+        return f"{will} run no pods. Each {_outcome(first, fitting, verb)}"
     nodes = sorted({node for _, node in stuck.placed}, key=natural)
     on = "on" if set(nodes) == set(fitting) else "for example on"
     where = f", {on} {listed_nodes(nodes)}" if nodes else ""
@@ -190,9 +203,11 @@ def _outcome(attempt: SchedulingAttempt, fitting: list[str], verb: str) -> str:
         return f"would be sent to {listed_nodes(fitting, 'or')}, and rejected by the kubelet there."
     if fitting:
         return f"{'may' if caveats(attempt) else verb} fit {listed_nodes(fitting, 'or')}."
+    if unknowns(attempt) and not claim_fault(attempt):
+        return "may stay Pending: by the rules checked here, it fits on no node."
     if could_preempt(pod, snapshot):
-        return "would have to preempt: no node can take it as things are."
-    return f"would stay Pending: {claim_fault(attempt) or 'no node can take it.'}"
+        return "would have to preempt: it fits on no node as things are."
+    return f"would stay Pending: {claim_fault(attempt) or 'it fits on no node.'}"
 
 
 def _pinned_outcome(attempt: SchedulingAttempt, name: str, fits: bool, verb: str) -> str:

@@ -12,10 +12,11 @@ from schedlab.explain.fixes import (
     workload_fix_yaml,
 )
 from schedlab.explain.fixes.search import is_welcome, reserved_nodes
+from schedlab.explain.plugins.dynamic_resources import too_few_devices
 from schedlab.explain.rollout import Budget, plan_for, try_plan
 from schedlab.explain.rollout.trial import Moment
 from schedlab.explain.stories.evidence import Evidence, is_stand_in
-from schedlab.explain.verdict import Reason
+from schedlab.explain.verdict import Reason, closest_sentences
 from schedlab.rules.census import repelling_terms
 from schedlab.rules.layout import HOSTNAME, ZONE
 from schedlab.rules.objects import Obj, controller_of, labels_of, name_of
@@ -25,7 +26,8 @@ from schedlab.rules.volumes import can_provision, claim_names, matching_volumes
 from schedlab.wording import counted, listed
 
 # The plugins that can accept some replicas on a node, and then refuse more.
-_FILLING = POD_PLUGINS | {"VolumeBinding"}
+_FILLING = POD_PLUGINS | {"VolumeBinding", "NodeVolumeLimits", "DynamicResources"}
+_CLOSING = {"NodeUnschedulable", "TaintToleration"}
 _PLACES = {HOSTNAME: "host", ZONE: "zone"}
 
 
@@ -86,13 +88,15 @@ def shortage_note(stuck: Moment) -> str:
     wanted = counted(stuck.plan.wanted, "replica")
     if stuck.refusal:
         return f"{wanted}, quota for {stuck.running}."
-    if note := _too_few_volumes(stuck):
+    if note := _too_few_volumes(stuck) or too_few_devices(stuck.attempt, stuck.plan.wanted):
         return f"{wanted}, {note}"
-    full = {
-        name: verdict.reasons
-        for name, verdict in verdicts_in(stuck.attempt).items()
-        if verdict.reasons and verdict.plugins <= _FILLING
-    }
+    by_node = {name: found for name, found in verdicts_in(stuck.attempt).items() if found.reasons}
+    reserved = reserved_nodes(stuck.attempt.pod, stuck.snapshot)
+    closed = {n: v for n, v in by_node.items() if v.plugins <= _CLOSING and n not in reserved}
+    if closed:
+        room = f"room for {stuck.running} on the nodes that are open to them"
+        return f"{wanted}, {room}. There is more elsewhere, but {closest_sentences(closed)}"
+    full = {name: found.reasons for name, found in by_node.items() if found.plugins <= _FILLING}
     reasons = [reason for found in full.values() for reason in found]
     return f"{wanted}, {_what_is_short(stuck, list(full), reasons)}" if full else ""
 
@@ -137,4 +141,6 @@ def _cause(reason: Reason) -> str:
         "InterPodAffinity": "rules between pods",
         "NodePorts": "host ports",
         "VolumeBinding": "their volumes",
+        "NodeVolumeLimits": "the limit on attached volumes",
+        "DynamicResources": "a lack of free devices",
     }.get(reason.plugin, "")

@@ -14,7 +14,7 @@ from schedlab.explain.stories.evidence import Evidence, is_stand_in
 from schedlab.explain.stories.missing_pods import eviction_loop, refusal_notes, repeated_evictions
 from schedlab.explain.stories.pods import explain_pod
 from schedlab.explain.stories.remedies import Remedy, workload_remedy
-from schedlab.explain.stories.unplaced import caveat_notes, with_caveats
+from schedlab.explain.stories.unplaced import caveat_notes, priority_notes, with_caveats
 from schedlab.explain.verdict import Verdict
 from schedlab.rules.kubelet import unmet_gates
 from schedlab.rules.objects import (
@@ -198,6 +198,7 @@ def explain_daemonset(daemonset: Obj, pods: list[Obj], evidence: Evidence) -> Ex
         by_node[node] = Verdict(reasons_against(pod, snapshot, node))
     if waiting:
         headline += f" A pod is Pending for {listed_nodes(waiting)}."
+        notes += priority_notes(daemon_pod(daemonset), list(waiting), snapshot)
     attempt = attempt_for(daemon_pod(daemonset), snapshot)
     story = Explanation(
         headline=headline,

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from schedlab.api import Api, Refused, paths
 from schedlab.errors import ClusterError, InputError
+from schedlab.explain.blockers import held
 from schedlab.polling import poll
-from schedlab.rules.eviction import empty_dirs, is_daemon
+from schedlab.rules.eviction import budgets_of, empty_dirs, is_daemon, is_held
 from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import (
     Obj,
@@ -19,10 +20,12 @@ from schedlab.rules.objects import (
     namespace_of,
     uid_of,
 )
+from schedlab.rules.snapshot import Snapshot
 
 _DAEMON = "DaemonSet-managed pods (pass ignore_daemonsets=True to leave them where they are)"
 _ORPHAN = "pods whose DaemonSet no longer exists (pass force=True to lose them for ever)"
 _EMPTY_DIR = "pods with emptyDir data (pass delete_emptydir_data=True to lose that data)"
+_TWO_BUDGETS = "It cannot be evicted: more than one PodDisruptionBudget selects it."
 _BARE = "pods that no controller would make again (pass force=True to lose them for ever)"
 
 
@@ -97,17 +100,31 @@ def _remove_all(api: Api, node: str, pods: list[Obj], options: DrainOptions) -> 
                     del blocked[uid_of(pod)]
         present = set(map(uid_of, api.items(paths.PODS, fieldSelector=f"spec.nodeName={node}")))
         remaining[:] = [pod for pod in remaining if uid_of(pod) in present]
+        if _TWO_BUDGETS in blocked.values():  # No wait would help.
+            raise _stopped(api, f"The drain of {node} has stopped.", remaining, blocked)
         return not remaining
 
     if not poll(all_gone, options.timeout, slowest=0.25):
-        stuck = "".join(
-            f"\n  {_names([pod])}: {blocked.get(uid_of(pod), 'It is still Terminating.')}"
-            for pod in remaining
-        )
-        raise InputError(
-            f"The drain of {node} did not finish in {options.timeout:g} s. "
-            f"The node stays cordoned.{stuck}"
-        )
+        headline = f"The drain of {node} did not finish in {options.timeout:g} s."
+        raise _stopped(api, headline, remaining, blocked)
+
+
+def _stopped(api: Api, headline: str, pods: list[Obj], blocked: dict[str, str]) -> InputError:
+    """Return the error that says what holds each pod."""
+    budgets = api.items(KINDS["PodDisruptionBudget"].path)
+    now = Snapshot(pods=api.items(paths.PODS), poddisruptionbudgets=budgets)
+    by_reason = defaultdict(list)
+    for pod in pods:
+        why = blocked.get(uid_of(pod), "It is still Terminating.")
+        live = now.pod(name_of(pod), namespace_of(pod)) or pod
+        if uid_of(pod) in blocked and is_held(live, covering := budgets_of(live, now)):
+            _, detail, fix = held(live, covering, now)
+            # Which change to make is the student's choice, so the command is left out.
+            advice = fix.splitlines()[0].rstrip(":.")
+            why = f"{why}\n    {detail}\n    {advice}. force does not override a budget."
+        by_reason[why].append(pod)
+    stuck = "".join(f"\n  {_names(these)}: {why}" for why, these in by_reason.items())
+    return InputError(f"{headline} The node stays cordoned.{stuck}")
 
 
 def remove(api: Api, pod: Obj, grace_period: int | None = None, by_deletion: bool = False) -> str:
@@ -130,13 +147,9 @@ def remove(api: Api, pod: Obj, grace_period: int | None = None, by_deletion: boo
             return "" if is_terminating(pod) else "Its namespace is being deleted."
         if error.code != 429:
             raise
-        budget = " ".join(f"{cause['message']}." for cause in causes)
-        return f"{error} {budget} Add replicas or relax the budget: force does not override it."
+        return str(error)
     except ClusterError as error:
         if "more than one PodDisruptionBudget" not in str(error):
             raise
-        raise InputError(
-            f"{name_of(pod)} cannot be evicted: more than one PodDisruptionBudget selects it. "
-            "Delete all but one."
-        ) from None
+        return _TWO_BUDGETS
     return ""

@@ -8,14 +8,15 @@ from schedlab.api import paths
 from schedlab.backends.scheduler_log import read_log
 from schedlab.explain import Explanation
 from schedlab.explain.phrases import title_of
-from schedlab.explain.stories import Evidence, explain_file, explain_named
+from schedlab.explain.stories import Evidence, explain_all, explain_file, explain_named
+from schedlab.explain.stories.targets import explainable
 from schedlab.kube.connection import Connection
 from schedlab.kube.settle import settle
 from schedlab.kube.snapshots import take_snapshot
 from schedlab.kube.verbs.explain_file import try_file
 from schedlab.manifests import Document
-from schedlab.manifests.dumps import read_unapplied
 from schedlab.manifests.reader import SUFFIXES
+from schedlab.manifests.unapplied import read_unapplied
 from schedlab.rules.objects import Obj, dig, namespace_of, uid_of
 
 _REFERENCE = re.compile(r"[^\s:{]*")
@@ -23,13 +24,18 @@ _REFERENCE = re.compile(r"[^\s:{]*")
 _SETTLE_SECONDS = 2
 
 
-def explain(connection: Connection, target: object, namespace: str = "default") -> Explanation:
-    """Explain `target`: a name, `kind/name`, or a manifest in any form that `apply` takes."""
+def explain(connection: Connection, target: object, namespace: str | None) -> Explanation:
+    """Explain a name, `kind/name` or any manifest that `apply` takes. None means all."""
+    if target is None:
+        return explain_all(_evidence(connection, namespace), namespace)
+    namespace = namespace or "default"
     if isinstance(target, str) and _is_reference(target.strip()):
         return _explain_reference(connection, target.strip(), namespace)
     if live := _read_from_cluster(connection, target):
         return _explain_reference(connection, title_of(live), namespace_of(live))
-    return explain_documents(connection, read_unapplied(target), namespace)
+    documents, skipped = read_unapplied(target)
+    story = explain_documents(connection, documents, namespace)
+    return replace(story, notes=story.notes + skipped)
 
 
 def _is_reference(text: str) -> bool:
@@ -43,18 +49,23 @@ def _read_from_cluster(connection: Connection, target: object) -> Obj | None:
     if not uid:
         return None
     snapshot = take_snapshot(connection)
-    return next((obj for obj in snapshot.pods + snapshot.workloads if uid_of(obj) == uid), None)
+    return next((obj for obj in explainable(snapshot) if uid_of(obj) == uid), None)
 
 
 def _explain_reference(connection: Connection, reference: str, namespace: str) -> Explanation:
     target = connection.kinds.for_reference(reference, namespace)
-    evidence = Evidence(
+    kind = target.resource.kind if "/" in reference else None
+    evidence = _evidence(connection, None if kind == "Node" else namespace)
+    return _as_allowed(explain_named(target.name, kind, namespace, evidence), connection)
+
+
+def _evidence(connection: Connection, namespace: str | None) -> Evidence:
+    events = paths.within(paths.EVENTS, namespace) if namespace else paths.EVENTS
+    return Evidence(
         settle(connection, _SETTLE_SECONDS).snapshot,
-        events=cache(lambda: connection.api.items(paths.within(paths.EVENTS, namespace))),
+        events=cache(lambda: connection.api.items(events)),
         scheduler_log=cache(lambda: read_log(connection.home, connection.api)),
     )
-    kind = target.resource.kind if "/" in reference else None
-    return _as_allowed(explain_named(target.name, kind, namespace, evidence), connection)
 
 
 def explain_documents(

@@ -1,29 +1,67 @@
-"""Why the eviction API holds a pod, or why a pod has no node, and what to do about it."""
+"""What stops a pod from leaving its node or finding another, and what to do about it.
+
+Rehearsals, `Cluster.drain` and the stories of nodes and budgets all use these words.
+"""
 
 import json
 import shlex
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import NamedTuple
 
-from schedlab.explain import Reason, verdicts
-from schedlab.explain.attempt import scheduler_message
-from schedlab.explain.stories.unplaced import held_back
-from schedlab.explain.verdict import closest_group, closest_sentences
-from schedlab.rehearse.result import Cause, Finding
-from schedlab.rules.eviction import cannot_count, covered_pods, is_daemon
+from schedlab.explain.attempt import SchedulingAttempt, held_back, scheduler_message
+from schedlab.explain.filtering import verdicts_in
+from schedlab.explain.verdict import Reason, closest_group, closest_sentences
+from schedlab.rules.eviction import cannot_count, covered_pods, empty_dirs, is_daemon
 from schedlab.rules.objects import (
     Obj,
     condition,
+    controller_of,
     dig,
     is_cordoned,
     is_ready,
+    is_terminating,
     is_worker,
     name_of,
     namespace_of,
     node_of,
+    status_of,
 )
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.workloads import daemon_target
 from schedlab.wording import counted, listed, listed_nodes, some
 
+
+class Cause(StrEnum):
+    """Each value is the `cause` in a rehearsal's JSON."""
+
+    BUDGET = "budget-allows-nothing"
+    TWO_BUDGETS = "two-budgets"
+    UNREADY = "unready-under-budget"
+    NO_CONTROLLER = "no-controller"
+    LOCAL_DATA = "local-data"
+    VOLUME = "pinned-by-volume"
+    NO_ROOM = "no-room"
+    RULE = "unmet-rule"
+    REFUSED = "refused"
+    NEVER_EVICTED = "never-evicted"
+    DOES_NOT_GO = "does-not-go"
+    JOB_FAILS = "job-fails"
+    NOT_REPLACED = "not-replaced"
+
+
+class Finding(NamedTuple):
+    cause: Cause
+    detail: str
+    # A command, if there is one, is on a line of its own.
+    fix: str
+
+
+NO_CONTROLLER = Finding(
+    Cause.NO_CONTROLLER,
+    "It has no controller, so nothing would make it again. A drain refuses it without --force.",
+    "Have a Deployment or a StatefulSet run it, or delete it beforehand.",
+)
 _MORE_ROOM = "Add a node that it can use first, or lower the requests of its pods or of others."
 _VOLUME = (
     "Add a node that can reach the volume. If the volume is one node's disk, move the data, or "
@@ -39,8 +77,35 @@ _RULES = {
 _ANY_RULE = "Add a node that it may use."
 
 
-def unplaced(pod: Obj, snapshot: Snapshot) -> Finding:
+def refusals(pod: Obj) -> Iterator[Finding]:
+    """Yield what kubectl drain refuses the pod for, unless it is given a flag."""
+    if not controller_of(pod):
+        yield NO_CONTROLLER
+    if names := empty_dirs(pod):
+        detail = f"It keeps local data in emptyDir ({', '.join(names)}), so a drain refuses it."
+        fix = "If the data can be lost, pass --delete-emptydir-data. If not, give it a claim."
+        yield Finding(Cause.LOCAL_DATA, detail, fix)
+
+
+def lingering(pod: Obj) -> Finding:
+    verb = "stays" if is_terminating(pod) else "would stay"
+    stays = f"{name_of(pod)} {verb} Terminating, and a drain waits for it"
+    if is_terminating(pod) and (finalizers := pod["metadata"].get("finalizers")):
+        fix = "Find out why the finalizer's controller does not lift it."
+        return Finding(Cause.DOES_NOT_GO, f"{stays}: {listed(finalizers)} holds it.", fix)
+    fix = "Bring the node back or, if it is off for good, delete the Node."
+    return Finding(Cause.DOES_NOT_GO, f"{stays}: {node_of(pod)} is not Ready.", fix)
+
+
+def behind(budget: Obj, finding: Finding) -> Finding:
+    """Return the finding about a successor with no node, for which this budget waits."""
+    hold = f"Meanwhile the budget {name_of(budget)} holds up the drain."
+    return finding._replace(detail=f"{finding.detail} {hold}")
+
+
+def unplaced(attempt: SchedulingAttempt) -> Finding:
     """Say why the pod has no node among those that stay."""
+    pod, snapshot = attempt.pod, attempt.snapshot
     if node := node_of(pod):
         detail = f"Its template names the node {node}, so no other can take it."
         return Finding(Cause.RULE, detail, "Take nodeName out, and use a nodeSelector if need be.")
@@ -48,7 +113,7 @@ def unplaced(pod: Obj, snapshot: Snapshot) -> Finding:
         return Finding(Cause.RULE, f"{name_of(pod)} waits: {why}", "Clear that first.")
     staying = [node for node in snapshot.nodes if is_ready(node) and not is_cordoned(node)]
     names = {daemon_target(pod)} if is_daemon(pod) else set(map(name_of, staying))
-    by_node = {name: found for name, found in verdicts(pod, snapshot).items() if name in names}
+    by_node = {name: found for name, found in verdicts_in(attempt).items() if name in names}
     nodes, reasons = closest_group(by_node)
     # A node that is merely full says more than one that could never do.
     full = {n: found for n, found in by_node.items() if found.plugins == {"NodeResourcesFit"}}
@@ -59,14 +124,14 @@ def unplaced(pod: Obj, snapshot: Snapshot) -> Finding:
     if not reasons:
         return Finding(Cause.RULE, f"The scheduler says: {scheduler_message(pod)}", _ANY_RULE)
     reason = min(reasons, key=lambda r: (not _is_about_volumes(r), r.plugin == "NodeResourcesFit"))
-    detail = " ".join(["No node can take it.", listed_nodes(nodes), *reason.sentences(len(nodes))])
+    detail = " ".join(["It fits on no node.", listed_nodes(nodes), *reason.sentences(len(nodes))])
     if _is_about_volumes(reason):
         return Finding(Cause.VOLUME, detail, _VOLUME)
     return Finding(Cause.RULE, detail, _RULES.get(reason.plugin, _ANY_RULE))
 
 
 def _is_about_volumes(reason: Reason) -> bool:
-    return reason.is_final or reason.plugin in ("VolumeBinding", "VolumeZone")
+    return reason.plugin in ("VolumeBinding", "VolumeZone")
 
 
 def held(pod: Obj, budgets: list[Obj], snapshot: Snapshot) -> Finding:
@@ -93,15 +158,19 @@ def held(pod: Obj, budgets: list[Obj], snapshot: Snapshot) -> Finding:
     has = f"{needs}, and has {status['currentHealthy']}."
     if not is_ready(pod):
         policy = _patch(budget, unhealthyPodEvictionPolicy="AlwaysAllow")
-        detail = f"{has} So even {name_of(pod)}, which is not Ready, may not be evicted."
-        return Finding(Cause.UNREADY, detail, f"Mend the pods, or let unready ones go:\n{policy}")
+        detail = f"{has} So it keeps even {name_of(pod)}, which is not Ready."
+        advice = "Mend the pods, or let unready ones go with unhealthyPodEvictionPolicy"
+        return Finding(Cause.UNREADY, detail, f"{advice}:\n{policy}")
+    unready = sorted(f"{name_of(one)} ({status_of(one)})" for one in covered if not is_ready(one))
     if is_too_strict(budget):
         detail = f"{needs} out of {status['expectedPods']}, so it never allows an eviction."
         is_number = isinstance(dig(budget, "spec", "minAvailable"), int)
         advice = "Add replicas, or let" if is_number else "Let"
+        if unready:  # More replicas would be no readier than these.
+            detail += f" Not Ready: {some(unready, 3)}."
+            advice = "Get all of its pods Ready, and let"
         one = _patch(budget, minAvailable=None, maxUnavailable=1)
         return Finding(Cause.BUDGET, detail, f"{advice} one pod go at a time:\n{one}")
-    unready = sorted(name_of(one) for one in covered if not is_ready(one))
     which = f"Not Ready: {some(unready, 3)}." if unready else "Some of its pods are missing."
     fix = "Get all of its pods Ready first, or have the budget ask for fewer."
     return Finding(Cause.UNREADY, f"{has} {which}", fix)
