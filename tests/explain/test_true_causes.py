@@ -1,5 +1,6 @@
 """What other people's clusters have, in made-up dumps: never a wrong cause, or harmful advice."""
 
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -76,6 +77,17 @@ def test_no_fix_removes_or_tolerates_a_taint_that_is_anothers(key, row):
         if kind == "Deployment":
             assert row.story in story.verdicts["a"].reasons[0].message
             assert not story.fix or row.sort is Sort.LASTING_TAINT or "unschedulable" in key
+
+
+@pytest.mark.parametrize(
+    "other", [node("b"), node("b", room={"cpu": "8"}, taints=["db:NoSchedule"])]
+)
+@pytest.mark.parametrize("subject", [pod, partial(workload, "Deployment", "web")])
+def test_a_pod_that_waits_for_an_unwell_node_gets_no_detour(subject, other):
+    unwell = node(room={"cpu": "8"}, taints=["node.kubernetes.io/disk-pressure:NoSchedule"])
+    story = forecast(subject(requests={"cpu": "3"}), unwell, other)
+    assert "It would fit a, but for a taint" in story.notes[0] and not story.fix
+    assert forecast(subject(requests={"cpu": "3"}), other).fix
 
 
 @pytest.mark.parametrize(("key", "row"), keys_of(Sort.POOL, Sort.FACT, Sort.PLACE))

@@ -3,7 +3,9 @@
 from functools import partial
 
 from schedlab.explain.attempt import SchedulingAttempt
+from schedlab.explain.filtering import node_filter
 from schedlab.explain.plugins.node_affinity import meant_value, nearest_key
+from schedlab.explain.verdict import Reason
 from schedlab.rules.layout import HOSTNAME
 from schedlab.rules.objects import Obj, dig, name_of
 from schedlab.rules.selectors import node_is_selected, required_terms
@@ -24,6 +26,23 @@ def closed_nodes(attempt: SchedulingAttempt) -> list[str]:
         return any(taint["key"] != CORDON_TAINT["key"] for taint in taints)
 
     return [name_of(node) for node in selected_nodes(attempt) if is_closed(node)]
+
+
+def hopeful_nodes(attempt: SchedulingAttempt) -> list[str]:
+    """Return the nodes that would take the pod once their passing taints had gone."""
+
+    def find() -> list[str]:
+        closed = closed_nodes(attempt)
+        if not closed:
+            return []
+        judge, nodes = node_filter(attempt), attempt.snapshot.nodes_by_name
+        return [name for name in closed if all(map(_is_passing, judge(nodes[name])))]
+
+    return attempt.once("hopeful", find)
+
+
+def _is_passing(reason: Reason) -> bool:
+    return reason.plugin == "TaintToleration" and is_passing({"key": reason.key})
 
 
 def wanted_labels(pod: Obj) -> list[tuple[str, list[str]]]:

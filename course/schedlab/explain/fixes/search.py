@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from schedlab.explain.admission import refusal
 from schedlab.explain.admission.refusals import unknown_classes
 from schedlab.explain.attempt import SchedulingAttempt, absent_scheduler
+from schedlab.explain.awaited_nodes import hopeful_nodes
 from schedlab.explain.caveats import is_checkable
 from schedlab.explain.filtering import attempt_for, fitting_nodes, reasons_against, verdicts
 from schedlab.explain.fixes import neighbours, nodes, repairs, room
@@ -119,6 +120,7 @@ def _one_step(name: str, fix: Fix, reasons: list[Reason]) -> Fix | None:
     plugin = reasons[0].plugin
     attempt = attempt_for(fix.pod, fix.snapshot)
     edits = edits_for(plugin, attempt, fix.snapshot.nodes_by_name[name])
+    edits = without_detours(edits, plugin, attempt)
     tried = map(fix.then, sorted(edits, key=lambda edit: edit.cost))
     before = objections(plugin, reasons)
     return next((t for t in tried if objections(plugin, t.reasons_on(name)) < before), None)
@@ -126,6 +128,13 @@ def _one_step(name: str, fix: Fix, reasons: list[Reason]) -> Fix | None:
 
 def edits_for(plugin: str, attempt: SchedulingAttempt, node: Obj) -> list[Edit]:
     return list(_EDITS_BY_PLUGIN[plugin](attempt, node)) if plugin in _EDITS_BY_PLUGIN else []
+
+
+def without_detours(edits: list[Edit], plugin: str, attempt: SchedulingAttempt) -> list[Edit]:
+    """A pod that waits for an unwell node is not to be squeezed into another's, or starved."""
+    if plugin in ("TaintToleration", "NodeResourcesFit") and hopeful_nodes(attempt):
+        return [edit for edit in edits if edit.cost <= Cost.SLIP]
+    return edits
 
 
 def unblocking_edits(pod: Obj, snapshot: Snapshot) -> Iterator[Edit]:

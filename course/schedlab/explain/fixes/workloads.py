@@ -19,6 +19,7 @@ from schedlab.explain.fixes.search import (
     repaired,
     reserved_nodes,
     unblocking_edits,
+    without_detours,
 )
 from schedlab.explain.rollout import Budget, Moment, Plan, cost_of, plan_for, try_plan
 from schedlab.explain.verdict import Reason, Verdict, closest_nodes
@@ -155,7 +156,7 @@ class _Search:
                 edits += repairs.untaint(attempt, node)
             if reasons[0].plugin == "NodeResourcesFit":
                 edits += _shared_room(stuck, fix.workload, by_node)
-            for edit in edits:
+            for edit in without_detours(edits, reasons[0].plugin, attempt):
                 is_new = edit.lowers not in lowered and _name(edit) not in tried
                 if is_new and edit.cost < self.limit:
                     self.budget.left -= cost

@@ -204,9 +204,9 @@ def meant_value(key: str, wanted: str, attempt: SchedulingAttempt) -> str | None
 
     arm64 is no typo of amd64, nor batch-b of batch-a: its nodes may be yet to come.
     """
-    is_a_name = owned_label(key) or attempt.has_pools or not wanted.isalpha()
+    is_a_name = key != HOSTNAME and (owned_label(key) or not wanted.isalpha())
     in_use = sorted(attempt.label_values[key])
-    if is_a_name and key != HOSTNAME:
+    if is_a_name or attempt.has_pools:
         in_use = [value for value in in_use if is_slip(wanted, value)]
     return closest(wanted, in_use)
 

@@ -3,19 +3,17 @@
 import re
 
 from schedlab.explain.attempt import SchedulingAttempt
-from schedlab.explain.awaited_nodes import closed_nodes, empty_pool, selected_nodes
+from schedlab.explain.awaited_nodes import empty_pool, hopeful_nodes, selected_nodes
 from schedlab.explain.daemons import daemon_verdicts
-from schedlab.explain.filtering import node_filter
 from schedlab.explain.phrases import title_of
 from schedlab.explain.plugins.node_resources_fit import maker_of, meant_resource
 from schedlab.explain.stories.evidence import Evidence, is_stand_in
 from schedlab.explain.stories.missing_pods import quote
-from schedlab.explain.verdict import Reason, Verdict, closest_sentences
+from schedlab.explain.verdict import Verdict, closest_sentences
 from schedlab.rules.objects import Obj, dig, is_ready, labels_of, name_of, namespace_of, node_of
 from schedlab.rules.requests import allocatable, is_extended, requests_of
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import taints_of
-from schedlab.rules.well_known import owned_taint
 from schedlab.wording import listed_nodes
 
 _AUTOSCALER = re.compile("autoscaler|karpenter|eks-auto-mode")
@@ -54,10 +52,8 @@ def is_promise(event: Obj) -> bool:
 
 def node_notes(attempt: SchedulingAttempt) -> list[str]:
     """Say what the nodes lack, for a pod that fits none of them."""
-    judge, nodes = node_filter(attempt), attempt.snapshot.nodes_by_name
-    hopeful = [name for name in closed_nodes(attempt) if all(map(_is_owned, judge(nodes[name])))]
     notes = []
-    if hopeful:
+    if hopeful := hopeful_nodes(attempt):
         notes.append(
             f"It would fit {listed_nodes(hopeful)}, but for a taint that reports the node's state. "
             "Do not remove or tolerate that taint. The list of nodes says what clears it."
@@ -70,10 +66,6 @@ def node_notes(attempt: SchedulingAttempt) -> list[str]:
     for resource in filter(is_extended, requests_of(attempt.pod)):
         notes += _plugin_notes(resource, attempt)
     return notes
-
-
-def _is_owned(reason: Reason) -> bool:
-    return reason.plugin == "TaintToleration" and owned_taint({"key": reason.key}) is not None
 
 
 def _plugin_notes(resource: str, attempt: SchedulingAttempt) -> list[str]:
