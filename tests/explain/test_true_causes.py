@@ -167,6 +167,18 @@ def test_where_we_differ_the_schedulers_word_leads(phrase, heading):
     assert "can take" not in str(story) and not story.fix
 
 
+def test_a_like_reason_on_the_control_plane_does_not_hide_a_difference():
+    message = "0/2 nodes are available: 1 Insufficient cpu, 1 node(s) had untolerated taint(s)."
+    stuck = refused(message, requests={"cpu": "3"})
+    assert 'the scheduler says "1 Insufficient cpu"' in said(node(room={"cpu": "8"}), stuck)
+
+
+def test_a_node_that_has_since_gone_is_no_difference():
+    message = "0/3 nodes are available: 1 node(s) were unschedulable, 2 Insufficient cpu."
+    text = said(node(), refused(message, requests={"cpu": "3"}))
+    assert "it fits on no node" in text and "Ask for less cpu" in text
+
+
 def test_an_older_schedulers_wording_is_no_difference():
     message = "0/2 nodes are available: 2 node(s) didn't match node selector."
     assert "it fits on no node" in said(node(), refused(message, nodeSelector={"disk": "ssd"}))

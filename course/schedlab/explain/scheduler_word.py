@@ -47,6 +47,7 @@ _PATTERNS = {
     Category.TAINTS: "taint",
     Category.CORDONS: "were unschedulable",
 }
+_OF_THE_NODE = (Category.NODE_LABELS, Category.TAINTS, Category.CORDONS)
 _COUNTS = re.compile(r"0/\d+ nodes are available: (.*?)(?:\.\s|\.?$|,? preemption:)", re.S)
 _LONGEST_PHRASE = 200
 
@@ -74,9 +75,20 @@ def phrases_about(pod: Obj) -> list[str]:
 
 def unexplained(pod: Obj, verdicts: Mapping[str, Verdict]) -> list[str]:
     """Return the scheduler's phrases for which the verdicts find no like reason on any node."""
-    ours = {reason.scheduler_says for verdict in verdicts.values() for reason in verdict.reasons}
-    known = {_likeness(phrase) for phrase in ours}
-    return [phrase for phrase in phrases_about(pod) if _likeness(phrase) not in known]
+    fits = any(verdict.fits for verdict in verdicts.values())
+    known = {
+        _likeness(reason.scheduler_says)
+        for verdict in verdicts.values()
+        for reason in verdict.reasons
+        # It gives only a node's first objection. Any other must be to a node that we think fits.
+        if not fits or reason.plugin == verdict.reasons[0].plugin
+    }
+    phrases = phrases_about(pod)
+    unseen = [phrase for phrase in phrases if _likeness(phrase) not in known]
+    if fits or unseen == phrases:
+        return unseen
+    # We agree on the rest, so a node that has since changed or gone is no difference.
+    return [phrase for phrase in unseen if category_of(phrase) not in _OF_THE_NODE]
 
 
 def _likeness(phrase: str) -> object:

@@ -18,7 +18,7 @@ from schedlab.explain.explanation import Explanation
 from schedlab.explain.filtering import attempt_for, nodes_freed_by_eviction, verdicts_in
 from schedlab.explain.plugins.volume_binding import stuck_claims
 from schedlab.explain.resource_claims import needs_of
-from schedlab.explain.scheduler_word import Category, category_of, unexplained
+from schedlab.explain.scheduler_word import Category, category_of, phrases_about, unexplained
 from schedlab.explain.stories.evidence import Evidence
 from schedlab.explain.stories.outside import (
     autoscaler_event,
@@ -64,7 +64,7 @@ def explain_pending(pod: Obj, evidence: Evidence) -> Explanation:
         has_dump_gap=remedy.has_dump_gap or bool(unseen and snapshot.is_partial),
     )
     story = with_caveats(story, attempt)
-    if unseen:
+    if unseen or (fitting and snapshot.is_partial and phrases_about(pod)):
         return replace(story, unmodelled=[*story.unmodelled, "what the scheduler objects to"])
     return story
 
