@@ -236,10 +236,11 @@ class Cluster:
         why = self.explain(str(target), namespace=namespace)
         raise InputError(f"{target} is not {state}.\n{why}")
 
-    def explain(self, pod: Any = None, *, namespace: str | None = None) -> Explanation:
-        """Why a pod is Pending, or why it is where it is. With no name, all that is stuck.
+    def explain(self, pod: Any = None, *, namespace: str | None = "default") -> Explanation:
+        """Why a pod is Pending, or why it is where it is.
 
-        It also takes a workload, a manifest, `node/NAME` or `pdb/NAME`.
+        It also takes a workload, a manifest, `node/NAME` or `pdb/NAME`. With no name it lists what
+        is stuck, and then `namespace=None` means every namespace.
         """
         from schedlab.kube.verbs.explain import explain
 
