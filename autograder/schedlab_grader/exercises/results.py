@@ -70,6 +70,8 @@ class Finding:
     expected: str
     found: str = ""
     why: str = ""
+    # It failed, and nothing that is done from here can make it hold.
+    is_final: bool = False
 
     @property
     def holds(self) -> bool:
@@ -101,6 +103,11 @@ class Result:
     @property
     def mistakes(self) -> list[Finding]:
         return [finding for finding in self.findings if not finding.holds]
+
+    @property
+    def must_start_over(self) -> bool:
+        """Whether this attempt can no longer reach full marks."""
+        return any(finding.is_final for finding in self.findings)
 
     def text(self, *, only_mistakes: bool = False) -> str:
         lines = [self.headline]

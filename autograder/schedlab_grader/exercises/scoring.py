@@ -38,12 +38,21 @@ class Scorecard:
         self._offered = self._earned = 0.0
         self._parts = 0
 
-    def require(self, kind: str, holds: object, expected: str, found: str, why: str = "") -> None:
+    def require(
+        self,
+        kind: str,
+        holds: object,
+        expected: str,
+        found: str,
+        why: str = "",
+        *,
+        final: bool = False,
+    ) -> None:
         """Record an expectation, and raise if it fails. `kind` tells apart those of one line."""
         # The count of parts tells apart the turns of a loop that each have their own points.
         key = "/".join([str(self._parts), *_place_in_check(), kind])
         if not holds:
-            self.findings.append(Finding(key, expected, found or "that is not so", why))
+            self.findings.append(Finding(key, expected, found or "that is not so", why, final))
             raise Unmet
         # A student reads each tick once.
         if not any(other.holds and other.expected == expected for other in self.findings):

@@ -66,9 +66,14 @@ class Expect:
         """A share of the points, earned if all inside it holds. The shares must add up."""
         return self._card.part(points)
 
-    def that(self, holds: object, expected: str, found: str, why: str = "") -> None:
-        """Any other expectation. A failure reads "`expected`, but `found`."."""
-        self._card.require("that", holds, expected, found, why)
+    def that(
+        self, holds: object, expected: str, found: str, why: str = "", *, final: bool = False
+    ) -> None:
+        """Any other expectation. A failure reads "`expected`, but `found`.".
+
+        With `final`, a failure cannot be mended, and the student is told to start over.
+        """
+        self._card.require("that", holds, expected, found, why, final=final)
 
     def pod(self, name: str, *, namespace: str = "default") -> PodsExpectation:
         return self._subject("pod", self.now.pods, name, namespace)
