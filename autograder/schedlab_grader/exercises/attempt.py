@@ -20,6 +20,7 @@ from schedlab_grader.exercises.expect.history import History
 from schedlab_grader.exercises.health import altered_api_rules, responds_to_a_pod
 from schedlab_grader.exercises.intent import Answer, differences, intent_of
 from schedlab_grader.exercises.lab import Exercise
+from schedlab_grader.exercises.namespaces import misplaced
 from schedlab_grader.exercises.results import Effort, Finding, Outcome, Result
 from schedlab_grader.exercises.scoring import Scorecard, Unmet
 
@@ -166,12 +167,19 @@ class Attempt:
             if effort is Effort.LOOKED:
                 return self._result(Outcome.UNANSWERED, notes=[_ONLY_LOOKED])
             notes.append(_NO_CHANGE)
-        return self._result(outcome, score, findings=card.findings, notes=notes, snapshot=now)
+        findings, namespace = card.findings, self.exercise.namespace
+        if outcome is Outcome.FAILED and namespace != "default":
+            drawn = list((self.exercise.values or {}).values())
+            # The other mistakes may only follow from this one.
+            if strays := misplaced(namespace, drawn, self.before, now):
+                findings = [*strays, *(one for one in findings if one.is_final)]
+        return self._result(outcome, score, findings=findings, notes=notes, snapshot=now)
 
     def _run_check(self, card: Scorecard, now: Snapshot, answers: dict[str, Any]) -> bool:
+        namespace = self.exercise.namespace
         try:
             self.exercise.check(
-                Expect(card, self._cluster, self._history, self.before, now, answers)
+                Expect(card, self._cluster, self._history, self.before, now, answers, namespace)
             )
         except Unmet:
             return False

@@ -1,4 +1,4 @@
-"""Seeded draws. A student's paper rests on them, so neither they nor `_NAMES` may ever change.
+"""Seeded draws. A student's paper rests on them, so neither they nor the words may ever change.
 
 Python's `random` keeps only `random()` the same between versions, so these use a hash instead.
 """
@@ -19,6 +19,9 @@ _NAMES = """
     pelican pepper piano puffin quartz quince raven rocket saffron salmon sparrow spruce tango
     thistle tiger topaz toucan tulip tundra velvet violet walnut walrus willow wombat yarrow zebra
 """.split()  # noqa: SIM905
+_DEPARTMENTS = """
+    billing catalog checkout delivery finance legal media orders payroll sales search support
+""".split()  # noqa: SIM905
 
 
 class Dice:
@@ -31,6 +34,7 @@ class Dice:
         self._seed, self._throws = seed, 0
         self._names_seed = f"names {names_seed or seed}"
         self._unused: list[str] | None = None
+        self.drawn_namespace = "default"
 
     def between(self, low: int, high: int) -> int:
         """A whole number, from `low` up to and including `high`."""
@@ -61,3 +65,9 @@ class Dice:
 
     def name(self) -> str:
         return self.names(1)[0]
+
+    def namespace(self) -> str:
+        """Give the exercise a namespace of its own, and return its name. No other draw shifts."""
+        dice = Dice(f"namespace {self._names_seed}")
+        self.drawn_namespace = f"{dice.choice(_DEPARTMENTS)}-{dice.between(10, 99)}"
+        return self.drawn_namespace

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +15,7 @@ from schedlab.kube.cluster import Cluster
 from schedlab_grader.exercises.dice import Dice
 from schedlab_grader.exercises.dumps import read_copy
 from schedlab_grader.exercises.expect import Expect
+from schedlab_grader.exercises.namespaces import run_in
 from schedlab_grader.exercises.pools import Pool, blueprint_of
 
 T = TypeVar("T")
@@ -40,6 +42,8 @@ class Exercise:
     # What was drawn, and from what. None in a fixed exercise.
     values: Mapping[str, Any] | None = None
     declared: type | None = None
+    # Where the scene makes its objects, and where the check looks for them.
+    namespace: str = "default"
 
     @property
     def is_drawn(self) -> bool:
@@ -78,21 +82,27 @@ def _exercise(declared: type, key: str, points: float, spec: ClusterSpec, dice: 
         except Exception as error:
             raise InputError(f"{declared.__name__}.draw failed: {error!r}. Fix it.") from error
         values = vars(instance)
+    scene: Callable[[Cluster], None] = getattr(instance, "scene", lambda cluster: None)
+    trial = getattr(instance, "trial", None)
+    if (namespace := dice.drawn_namespace) != "default":
+        scene = partial(run_in, namespace, scene)
+        trial = trial and partial(run_in, namespace, trial)
     return Exercise(
         id=key,
         title=(declared.__doc__ or declared.__name__).strip().splitlines()[0].rstrip("."),
         points=points,
         hints=[_filled(key, hint, values) for hint in getattr(instance, "hints", [])],
         explanation=_filled(key, inspect.cleandoc(getattr(instance, "explanation", "")), values),
-        scene=getattr(instance, "scene", lambda cluster: None),
+        scene=scene,
         check=instance.check,
-        trial=getattr(instance, "trial", None),
+        trial=trial,
         spec=spec,
         # From the class, since a draw may use these names for values of its own.
         level=getattr(declared, "level", 0),
         lesson=getattr(declared, "lesson", ""),
         values=values,
         declared=None if values is None else declared,
+        namespace=namespace,
     )
 
 

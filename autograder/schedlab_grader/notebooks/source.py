@@ -180,7 +180,8 @@ class Variant:
 
     @property
     def task(self) -> str:
-        return self._cell("task")
+        task, namespace = self._cell("task"), self.exercise.namespace
+        return task if namespace == "default" else f"Work in the namespace `{namespace}`.\n\n{task}"
 
     @property
     def starter(self) -> str:

@@ -58,9 +58,12 @@ class Expect:
         before: Snapshot,
         now: Snapshot,
         answers: Mapping[str, Any],
+        namespace: str = "default",
     ) -> None:
         self._card, self._cluster, self._history = card, cluster, history
         self.before, self.now, self.answers = before, now, answers
+        # The exercise's own. It is meant wherever no other is given.
+        self.namespace = namespace
 
     def part(self, points: float) -> AbstractContextManager[None]:
         """A share of the points, earned if all inside it holds. The shares must add up."""
@@ -75,40 +78,40 @@ class Expect:
         """
         self._card.require("that", holds, expected, found, why, final=final)
 
-    def pod(self, name: str, *, namespace: str = "default") -> PodsExpectation:
+    def pod(self, name: str, *, namespace: str = "") -> PodsExpectation:
         return self._subject("pod", self.now.pods, name, namespace)
 
     def deployment(
-        self, name: str, *, replicas: int | None = None, namespace: str = "default"
+        self, name: str, *, replicas: int | None = None, namespace: str = ""
     ) -> PodsExpectation:
         subject = self._subject("Deployment", self.now.deployments, name, namespace)
         return self._with_replicas(subject, replicas)
 
     def statefulset(
-        self, name: str, *, replicas: int | None = None, namespace: str = "default"
+        self, name: str, *, replicas: int | None = None, namespace: str = ""
     ) -> PodsExpectation:
         subject = self._subject("StatefulSet", self.now.statefulsets, name, namespace)
         return self._with_replicas(subject, replicas)
 
-    def job(self, name: str, *, namespace: str = "default") -> PodsExpectation:
+    def job(self, name: str, *, namespace: str = "") -> PodsExpectation:
         return self._subject("Job", self.now.jobs, name, namespace)
 
-    def claim(self, name: str, *, namespace: str = "default") -> ClaimExpectation:
+    def claim(self, name: str, *, namespace: str = "") -> ClaimExpectation:
         claims = self.now.persistentvolumeclaims
         claim = self._existing("PersistentVolumeClaim", claims, name, namespace)
         return ClaimExpectation(self._card, claim, self.now)
 
-    def daemonset(self, name: str, *, namespace: str = "default") -> PodsExpectation:
+    def daemonset(self, name: str, *, namespace: str = "") -> PodsExpectation:
         return self._subject("DaemonSet", self.now.daemonsets, name, namespace)
 
     def nodes(self, names: Texts | None = None) -> NodesExpectation:
         names = self._cluster.connection.spec.node_names if names is None else names
         return NodesExpectation(self._card, as_list(names), self.before, self.now)
 
-    def kept(self, *references: str, namespace: str = "default") -> None:
+    def kept(self, *references: str, namespace: str = "") -> None:
         """The scene's `pdb/NAME`, `pv/NAME` or the like was not edited, replaced or deleted."""
         for reference in references:
-            require_kept(self._card, reference, namespace, self.before, self.now)
+            require_kept(self._card, reference, namespace or self.namespace, self.before, self.now)
 
     def others_unchanged(self, *apart_from: str) -> None:
         """Apart from these, such as `deployment/web` or `pv/*`, no object of any kind has changed.
@@ -116,7 +119,7 @@ class Expect:
         It passes over a node's settings, which `nodes` checks; what a controller made, such as a
         workload's pods, which `undisturbed` checks; and Events, statuses and annotations.
         """
-        require_others_unchanged(self._card, apart_from, self.before, self.now)
+        require_others_unchanged(self._card, apart_from, self.namespace, self.before, self.now)
 
     def always_ready(self, labels: Mapping[str, str], at_least: int) -> None:
         """At no moment were fewer pods with these labels Ready, not counting those told to go."""
@@ -125,6 +128,7 @@ class Expect:
                 is_ready(pod) and not is_terminating(pod)
                 for pod in moment.pods
                 if labels.items() <= labels_of(pod).items()
+                and self.namespace in ("default", namespace_of(pod))
             )
             for moment in self.moments()
         )
@@ -136,7 +140,7 @@ class Expect:
     def gone(self, name: str, *, by: Cause | None = None) -> None:
         """The pod existed and has left; with `by`, in that way."""
         expected = f"{name} should be {_FATES[by] if by else 'gone'}"
-        pod = self.now.pod(name)
+        pod = self.now.pod(name, self.namespace)
         if pod and not is_terminating(pod):
             self._card.require("gone", False, expected, "it is still there")
         causes = [cause for left, cause in self.departures() if name_of(left) == name]
@@ -159,7 +163,7 @@ class Expect:
 
     def explain(self, pod: Any) -> Explanation:
         """As `Cluster.explain`: the real scheduler's scores, or verdicts for a manifest."""
-        return self._cluster.explain(pod)
+        return self._cluster.explain(pod, namespace=self.namespace)
 
     def what_if(
         self,
@@ -200,7 +204,7 @@ class Expect:
         return PodsExpectation(self._card, subject, self.before, self.now)
 
     def _existing(self, noun: str, objects: list[Obj], name: str, namespace: str) -> Obj:
-        found = find(objects, name, namespace)
+        found = find(objects, name, namespace or self.namespace)
         if found is None:
             expected = f"There should be a {noun} called {name}"
             self._card.require("exists", False, expected, *self._absence(name, objects))
@@ -222,5 +226,5 @@ class Expect:
         for pod, cause in reversed(self.departures()):
             if name_of(pod) == name:
                 return f"it was {_FATES[cause]}", ""
-        present = [name_of(obj) for obj in objects if namespace_of(obj) == "default"]
+        present = [name_of(obj) for obj in objects if namespace_of(obj) == self.namespace]
         return "there is none", f"Found: {listed(present[:8])}." if present else ""

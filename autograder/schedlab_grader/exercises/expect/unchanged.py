@@ -27,7 +27,7 @@ def require_kept(
 
 
 def require_others_unchanged(
-    card: Scorecard, patterns: Sequence[str], before: Snapshot, now: Snapshot
+    card: Scorecard, patterns: Sequence[str], namespace: str, before: Snapshot, now: Snapshot
 ) -> None:
     had, has = intent_of(before), intent_of(now)
     objects = {**had.objects, **has.objects}
@@ -38,7 +38,7 @@ def require_others_unchanged(
         if not any(fnmatchcase(one, pattern) for one in references for pattern in patterns):
             return False
         namesakes = [other for other in objects if (other.kind, other.name) == (key.kind, key.name)]
-        meant = min(namesakes, key=lambda k: (k not in had.objects, k.namespace != "default"))
+        meant = min(namesakes, key=lambda k: (k not in had.objects, k.namespace != namespace))
         return key in had.objects or key == meant
 
     changes = {
