@@ -1,11 +1,14 @@
 """The board beside a lab, through what students do to their tabs, kernels and pages."""
 
+from itertools import pairwise
+
 import pytest
 from playwright.sync_api import expect
 
 from schedlab_grader.notebooks.build import OPENING_ID, build_notebook
 from schedlab_grader.notebooks.handout import write_lab
 from schedlab_grader.notebooks.source import find_lab
+from schedlab_grader.practice.progress.start_page import START_PAGE, write_start_page
 from tests.browser.jupyter import Lab, laptop_page, screenshot
 
 pytestmark = pytest.mark.browser
@@ -201,10 +204,29 @@ def test_notebook_7_has_no_dock_and_shows_the_board_in_its_cell(page, server, cl
 def test_on_a_slow_small_laptop_the_first_draw_has_its_nodes_and_room(lab, server, cluster):
     lab.page.add_init_script(SLOW_SCRIPTS)
     lab.page.set_viewport_size({"width": 1024, "height": 700})
-    lab.open(write_lab(FIRST, server.folder / "slow")[0].relative_to(server.folder))
+    path = write_lab(FIRST, server.folder / "slow")[0].relative_to(server.folder)
+    lab.open(path)
     lab.page.evaluate("() => jupyterapp.shell.activateById('filebrowser')")
     devtools = lab.page.context.new_cdp_session(lab.page)
     devtools.send("Emulation.setCPUThrottlingRate", {"rate": 4})
     lab.run_cell(CELL[OPENING_ID])
-    Dock(lab.page).follows(cluster, "slow")
+    dock = Dock(lab.page)
+    dock.follows(cluster, "slow")
     expect(lab.page.locator("#filebrowser")).to_be_hidden()
+    why = dock.root.get_by_text("Click a pod to see why")
+    expect(why).to_be_attached()
+    screenshot(lab.page, "dock-slow")
+    parts = [dock.banner, dock.card("node03"), dock.card("Pending"), why, dock.pod("Events")]
+    boxes = [part.bounding_box() for part in parts]
+    for upper, lower in pairwise(boxes):
+        assert 0 < upper["height"] <= lower["y"] - upper["y"]
+    expect(why).to_be_in_viewport(ratio=0.99)
+    expect(dock.root.get_by_label("Timeline")).to_be_hidden()
+
+    devtools.send("Emulation.setCPUThrottlingRate", {"rate": 1})
+    write_start_page(server.folder / "slow")
+    lab.switch_to(f"slow/{START_PAGE}")
+    lab.switch_to(path)
+    lab.run_cell(CELL["bee-tolerates-setup"])
+    lab.switch_to(f"slow/{START_PAGE}")
+    expect(lab.notebook).to_contain_text("Continue with Lab 1: Taints, Exercise 5")

@@ -2,6 +2,7 @@
 
 anywidget gives a script two seconds to load. On a busy machine that is too few, and it then drops
 every message from the kernel, for good and in silence. A plain widget has no such limit.
+So an anywidget gets all of its own state, even its classes, in its constructor.
 """
 
 import threading

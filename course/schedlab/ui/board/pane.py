@@ -44,8 +44,8 @@ class Pane(anywidget.AnyWidget):
 
     def __init__(self, name: str, on_click: Callable[[Click], None]) -> None:
         self.feed = TextFeed()
-        super().__init__(feed_id=self.feed.model_id)
-        self.add_class(f"slb-{name}-pane")
+        # Not `add_class`, which is an update: see text_feed.py.
+        super().__init__(feed_id=self.feed.model_id, _dom_classes=[f"slb-{name}-pane"])
         self._on_click = on_click
         self.on_msg(self._receive)
 
