@@ -8,6 +8,8 @@ from itertools import accumulate, groupby
 FEW_NODES = 4
 _MOST_RANGES = 10
 _WIDEST_LIST = 80
+# The starts of words that are spoken with a vowel first: "an upgrade" and "an ssd", but "a user".
+_VOWEL_SOUND = re.compile(r"(?i)\W*(?!u[nst][aeiou]|eu|one\b)([aeiou]|hour|hdd|nvme|ssd)")
 
 
 def listed(words: Iterable[str], joiner: str = "and") -> str:
@@ -60,6 +62,10 @@ def some(items: Iterable[object], most: int) -> str:
 
 def counted(count: float, noun: str) -> str:
     return f"{count:.12g} {noun}{'' if count == 1 else 's'}"
+
+
+def with_article(words: str) -> str:
+    return f"{'an' if _VOWEL_SOUND.match(words) else 'a'} {words}"
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:

@@ -110,9 +110,14 @@ class ReadWhy:
         for name in ("node02", "node03"):
             node = expect.before.node(name) or {}
             (key,) = {taint["key"] for taint in node["spec"]["taints"]} - tolerated
-            why = "Give only the key of a taint: the word before the = sign."
-            if str(expect.answers.get(name)) in tolerated:
+            given = str(expect.answers.get(name)).strip().lower()
+            why = f"Which two taints does {name} have, and which of them does moth not tolerate?"
+            if given in tolerated:
                 why = "moth tolerates that taint. It is the other one that keeps it off."
+            elif any(
+                given == t["value"] or f"{t['key']}=" in given for t in node["spec"]["taints"]
+            ):
+                why = "Give only the key of a taint: the word before the = sign."
             with expect.part(1):
                 expect.answer(name, key, why)
 
@@ -135,8 +140,10 @@ class BeeTolerates:
         strand_mosquito(cluster)
 
     def check(self, expect: Expect) -> None:
+        expect.nodes().unchanged()
+        mosquito = expect.pod("mosquito").undisturbed().pending()
         expect_resistant(expect, "bee")
-        expect.pod("mosquito").undisturbed().pending(because="TaintToleration")
+        mosquito.pending(because="TaintToleration")
 
 
 @lab.exercise(points=2)

@@ -178,7 +178,7 @@ class UnblockPhpApache:
             php.spec.get("tolerations"),
             "The pod template of php-apache should have a toleration",
             "it has none",
-            "New pods are copied from the template, not from the pods that exist.",
+            "New pods are copied from the template, at spec.template.spec of the Deployment.",
         )
         php.would_fit(WORKERS).tolerates_only("app=php-apache-toleration", key="app").running()
 

@@ -157,7 +157,12 @@ class ClearTheHotNode:
         web = expect.deployment("web").unchanged(exactly=True).running(on=["node01", "node03"])
         web.would_not_fit("node02")
         causes = {cause for pod, cause in expect.departures() if name_of(pod).startswith("web-")}
-        expect.that(causes == {"taint"}, "A taint should evict the web pods", "you removed them")
+        expect.that(
+            causes == {"taint"},
+            "A taint should evict the web pods",
+            "something else removed one",
+            final=bool(causes - {"taint"}),
+        )
 
 
 @lab.exercise(points=1)
@@ -224,16 +229,22 @@ class TheWrongTimer:
 
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
-        departed = [pod for pod, _ in expect.departures() if name_of(pod) == "mayfly"]
-        mayfly = expect.now.pod("mayfly") or departed[-1]
+        departed = [(pod, cause) for pod, cause in expect.departures() if name_of(pod) == "mayfly"]
+        mayfly = expect.now.pod("mayfly") or departed[-1][0]
         is_aimed = mayfly["spec"].get("nodeSelector") == {HOSTNAME: "node01"}
         expect.that(is_aimed, "mayfly should keep its node selector", "it has changed")
         if not node_of(mayfly):
             expect.pod("mayfly").running(on="node01")
         seconds = seconds_until_eviction(mayfly, expect.now.node("node01") or {})
-        if seconds is None and not expect.now.pod("mayfly"):
-            expect.gone("mayfly", by="taint")
-        why = "A grace period does not start an eviction." if seconds is None else ""
+        if not expect.now.pod("mayfly") and departed[-1][1] != "taint":
+            # Unlike `gone`, this does not end the try: the pod is meant to be made again.
+            found = "it was deleted directly" if departed[-1][1] == "deletion" else "it was not"
+            expect.that(False, "mayfly should be evicted by the taint", found)
+        why = ""
+        if seconds is None:
+            why = "The first toleration that matches the fog has no tolerationSeconds."
+            if mayfly["spec"]["terminationGracePeriodSeconds"] == 4:
+                why += " A grace period does not start an eviction."
         expect.that(
             seconds == 4, "mayfly should tolerate the fog for 4 seconds", stay(seconds), why
         )
@@ -266,7 +277,9 @@ class PullThePlug:
             SILENT in annotations_of(node),
             "node02 should be silent",
             "it is still reporting in",
-            "Do not add a taint yourself. Silence the node, and see who does.",
+            "Do not add a taint yourself. Silence the node, and see who does."
+            if taints_of(node)
+            else "",
         )
         expect.nodes([CONTROL_PLANE, "node01", "node03"]).unchanged()
         expect.nodes("node02").unchanged(apart_from="silence")
@@ -274,7 +287,7 @@ class PullThePlug:
             expect.deployment(name).unchanged()
         with expect.part(1):
             key = next(taint["key"] for taint in taints_of(node) if taint["effect"] == "NoExecute")
-            why = "Give the whole key, as your cell prints it: everything before the colon."
+            why = "Which taints does node02 have now? A key is everything before the colon."
             expect.answer("key", key, why)
         with expect.part(2):
             writer = next(

@@ -2,8 +2,6 @@ from schedlab import CONTROL_PLANE, NODES, WORKERS, Cluster
 from schedlab.rules.objects import (
     Obj,
     is_cordoned,
-    is_ready,
-    is_terminating,
     labels_of,
     name_of,
     node_of,
@@ -42,20 +40,9 @@ def expect_evictions_only(expect: Expect, app: str) -> None:
         causes <= {"eviction"},
         f"Pods of {app} should leave only through the Eviction API",
         "one was evicted by a taint" if "taint" in causes else "one was deleted directly",
-        "A drain uses this API. A delete or a taint does not. Run the set-up cell, and try again.",
-    )
-
-
-def expect_always_available(expect: Expect, app: str, at_least: int) -> None:
-    fewest = min(
-        sum(is_ready(pod) and not is_terminating(pod) for pod in pods_of_app(moment, app))
-        for moment in expect.moments()
-    )
-    expect.that(
-        fewest >= at_least,
-        f"{app} should have {at_least} or more ready pods at every moment",
-        f"for a moment it had {fewest}",
-        "Run the set-up cell again before your next try.",
+        "A drain uses this API. A taint does not, and nor does a delete, whether it is yours or "
+        "that of a Deployment which rolls out or scales down.",
+        final=True,
     )
 
 
@@ -306,14 +293,18 @@ class TheEndlessDrain:
 
     def check(self, expect: Expect) -> None:
         expect.kept("pdb/login")
-        expect_always_available(expect, "login", 1)
+        expect.always_ready({"app": "login"}, 1)
         expect.nodes().unchanged()
         login = expect.deployment("login")
+        limit = find(expect.now.poddisruptionbudgets, "login") or {}
+        why = "The budget can spare a pod now, but no pod moves by itself."
+        if not limit["status"]["disruptionsAllowed"]:
+            why = "The budget can spare no pod, so a drain evicts none. Force does not change that."
         expect.that(
             "node01" not in map(node_of, login.pods),
             "login should have no pod on node01",
             "one is still there",
-            "A drain evicts a pod only if its budget can spare it. Force does not change that.",
+            why,
         )
         login.running()
 
@@ -339,13 +330,14 @@ class PatchEveryWorker:
     def check(self, expect: Expect) -> None:
         expect.kept("pdb/shop")
         expect_evictions_only(expect, "shop")
-        expect_always_available(expect, "shop", 2)
+        expect.always_ready({"app": "shop"}, 2)
         expect.nodes(CONTROL_PLANE).unchanged()
         expect.nodes(WORKERS).unchanged(apart_from="cordon", apart_from_labels="patched")
         expect.deployment("shop").unchanged(exactly=True)
         moments = list(expect.moments())
         closed = max(sum(map(is_cordoned, moment.nodes)) for moment in moments)
-        expect.that(closed <= 1, "Only one node should be closed at a time", f"{closed} were")
+        expected = "Only one node should be closed at a time"
+        expect.that(closed <= 1, expected, f"{closed} were", final=True)
         added = {
             taint["key"]
             for moment in moments
@@ -354,7 +346,7 @@ class PatchEveryWorker:
             if not taint["key"].startswith(AUTOMATIC_PREFIX)
         }
         found = f"for a while one had {', '.join(sorted(added))}"
-        expect.that(not added, "The workers should get no taint of yours", found)
+        expect.that(not added, "The workers should get no taint of yours", found, final=True)
         for name in WORKERS:
             with expect.part(1):
                 self.expect_patched_while_empty(expect, moments, name)
@@ -373,4 +365,5 @@ class PatchEveryWorker:
             is_cordoned(then.node(name) or {}) and not is_busy,
             f"{name} should be cordoned and empty when it is patched",
             "shop still had a pod there" if is_busy else "it was open to new pods",
+            final=True,
         )

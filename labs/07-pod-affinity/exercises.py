@@ -69,7 +69,7 @@ def expect_apart(expect: Expect, name: str, key: str, *, soft: bool = False) -> 
         "A rule about other pods gives no error, but it does not keep the replicas apart.",
     )
     keys = sorted({term["topologyKey"] for term in own})
-    is_known = any(keys[0] in labels_of(node) for node in expect.now.nodes)
+    is_known = any(one in labels_of(node) for one in keys for node in expect.now.nodes)
     expect.that(
         key in keys,
         f"The rule should keep them apart by {'zone' if key == ZONE else 'host'}",
@@ -334,9 +334,8 @@ class FreeTheRollout:
             for variable in pod["spec"]["containers"][0].get("env", [])
             if variable["name"] == "RELEASE"
         }
-        expect.that(
-            releases == {"two"}, "Every pod should have RELEASE=two", "the new release is missing"
-        )
+        found = "some have another" if "two" in releases else "the new release is missing"
+        expect.that(releases == {"two"}, "Every pod should have RELEASE=two", found)
         rollout.unchanged(apart_from="strategy", exactly=True)
         down = may_be_down(rollout.object)
         expect.that(down, "The next rollout should finish by itself", "it would be stuck again")
@@ -349,5 +348,6 @@ class FreeTheRollout:
             all(map(gateway_is_up, expect.moments())),
             "gateway should stay up while you fix it",
             "for a while none of its pods was Running",
-            "Let the rollout replace the pods. Run the set-up cell to try again.",
+            "All the old pods left at once. A delete can do that, and so can a strategy.",
+            final=True,
         )

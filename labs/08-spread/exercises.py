@@ -2,7 +2,7 @@ from typing import Any
 
 from schedlab import CONTROL_PLANE, WORKERS, Cluster
 from schedlab.rules.layout import HOSTNAME, ZONE
-from schedlab.rules.objects import Obj, name_of, node_of
+from schedlab.rules.objects import Obj, labels_of, name_of, node_of
 from schedlab_grader import Expect, Lab
 from schedlab_grader.builders import container, node_term, spread, workload
 
@@ -251,11 +251,14 @@ class InvisibleZone:
             expect.nodes(WEST).labelled(f"{ZONE}=west")
         with expect.part(1):
             zones = shop.running(on=WORKERS).count_by(ZONE)
+            why = "The rule is checked only when a pod is placed. Running pods do not move."
+            if labels_of(expect.now.node(WEST) or {}).get(ZONE) != "west":
+                why = "The rule sees no node in west."
             expect.that(
                 zones == {"east": 2, "west": 2},
                 "Each zone should hold 2 pods of shop",
                 f"east has {zones['east']} and west has {zones['west']}",
-                "The rule is checked only when a pod is placed. Running pods do not move.",
+                why,
             )
 
 

@@ -45,12 +45,14 @@ def expect_class(expect: Expect, pod: str, name: str, value: int) -> None:
     expect.that(priority == value, f"{pod} should have priority {value}", f"it has {priority}")
 
 
-def expect_one_victim(expect: Expect) -> None:
+def expect_victims(expect: Expect, at_least: int) -> None:
+    """Expect that no batch pod has left but by preemption, and one at most."""
     jobs = {name_of(pod) for pod in expect.before.pods if name_of(pod).startswith("batch-")}
     causes = [cause for pod, cause in expect.departures() if name_of(pod) in jobs]
-    expected = "The scheduler should preempt exactly one batch pod"
-    expect.that(set(causes) <= {"preemption"}, expected, "you removed a pod yourself")
-    expect.that(len(causes) == 1, expected, f"it preempted {len(causes)}")
+    expected = f"The scheduler should preempt {'exactly' if at_least else 'at most'} one batch pod"
+    expect.that(set(causes) <= {"preemption"}, expected, "you removed a pod yourself", final=True)
+    found = f"it preempted {len(causes)}"
+    expect.that(at_least <= len(causes) <= 1, expected, found, final=len(causes) > 1)
 
 
 def cpu_limit(spec: Obj) -> int:
@@ -169,10 +171,11 @@ class UrgentMakesRoom:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         expect.kept("priorityclass/batch")
+        expect_victims(expect, at_least=0)
         expect_gpus(expect, "forecast", 1)
         expect_class(expect, "forecast", "urgent", 1000)
         expect.pod("forecast").running(on="node01")
-        expect_one_victim(expect)
+        expect_victims(expect, at_least=1)
 
 
 @lab.exercise(points=1)
@@ -212,7 +215,7 @@ class PoliteButFirst:
 
     hints = [
         "The policy is a field of the class, next to `value`. The pod only names the class.",
-        "If `long-job` has already been preempted, run the set-up cell again.",
+        "The field is `preemptionPolicy`. Set it before you create the pod, which copies it.",
     ]
     explanation = """
         `report` is ahead of `queued` in the queue, but `long-job` keeps its hours of work. This
@@ -321,6 +324,7 @@ class PriorityIsNoKey:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         expect.kept("priorityclass/bronze", "priorityclass/silver", "priorityclass/gold")
+        expect_victims(expect, at_least=0)
         expect_gpus(expect, "inference", 1)
         inference = expect.pod("inference")
         used = inference.spec.get("priorityClassName", "none")
@@ -332,4 +336,4 @@ class PriorityIsNoKey:
         expect.that(rank > rival, expected, f"its priority of {rank} does not outrank {rival}")
         inference.running(on=POOL)
         inference.tolerates_only(SIGN, key="dedicated")
-        expect_one_victim(expect)
+        expect_victims(expect, at_least=1)

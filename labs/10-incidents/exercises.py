@@ -12,6 +12,7 @@ from schedlab.rules.objects import (
     uid_of,
 )
 from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.taints import format_taint, tolerations_of, untolerated
 from schedlab_grader import Expect, Lab
 from schedlab_grader.builders import budget, manifest, node_term, spread
 
@@ -22,6 +23,10 @@ MAPS = "team=maps:NoSchedule"
 FENCE = "dedicated=gpu:NoSchedule"
 MINE = {"schedulerName": "mine"}
 TRAINERS = ["train-1", "train-2", "train-3"]
+TOO_FEW_GPUS = (
+    "A node got more than it has room for, since each train pod needs 3 GPUs. What counts is the "
+    "GPUs that are free, not the pods, and a pod that has just been bound takes its share too."
+)
 
 
 def prefer_node01() -> Obj:
@@ -55,16 +60,34 @@ def expect_same_pods(expect: Expect) -> None:
             new = expect.now.pod(name_of(old))
             if not new or identity(new) != identity(old):
                 changed.append(name_of(old))
-    expected = "The pods should only be bound, not edited or replaced"
-    expect.that(not changed, expected, f"that happened to {', '.join(changed)}")
+    expected = "The pods should only be bound, not edited, deleted or replaced"
+    expect.that(not changed, expected, f"that happened to {', '.join(changed)}", final=True)
 
 
-def expect_bound(expect: Expect, name: str, node: str, why: str) -> None:
-    pod = expect.pod(name)
-    chosen = node_of(pod.object)
-    if chosen != node:
-        found = f"it was bound to {chosen}" if chosen else "it was not bound"
-        expect.that(False, f"{name} should be bound to a node that fits it", found, why)
+def broken_rule(expect: Expect, pod: Obj) -> str:
+    """Return the rule that the pod's node breaks, apart from the one about GPUs."""
+    node = expect.now.node(node_of(pod))
+    if node is None:
+        return "There is no such node."
+    if not pod["spec"].get("nodeSelector", {}).items() <= labels_of(node).items():
+        return "A pod's node must match its nodeSelector, with every label."
+    for taint in untolerated(pod, node):
+        why = f"{name_of(pod)} does not tolerate {format_taint(taint)} there."
+        for near in (one for one in tolerations_of(pod) if one["key"] == taint["key"]):
+            part = "effect" if near["value"] == taint["value"] else "value"
+            why += f" Its toleration says {near[part]}. The {part} must match too."
+        return why
+    return ""
+
+
+def expect_bound(expect: Expect, name: str, node: str) -> None:
+    pod, expected = expect.pod(name), f"{name} should be bound to a node that fits it"
+    if not (chosen := node_of(pod.object)):
+        why = "One node fits it. Does your code reach this pod, and what does it say of each node?"
+        expect.that(False, expected, "it was not bound", why)
+    elif chosen != node:
+        why = broken_rule(expect, pod.object)
+        expect.that(False, expected, f"it was bound to {chosen}", why, final=True)
     pod.running(on=node, placed_by="binding")
 
 
@@ -162,7 +185,9 @@ class DrainThatHangs:
             all(map(is_up, expect.moments())),
             "solo should have a Ready pod at every moment",
             "for a while it had none",
-            "A delete, or --disable-eviction, skips the budget. Run the set-up cell to try again.",
+            "A budget holds back only evictions. A delete, a scale-down, a NoExecute taint and "
+            "--disable-eviction all skip it.",
+            final=True,
         )
         solo = expect.deployment("solo").unchanged(apart_from="replicas", exactly=True)
         solo.running(on=["node02", "node03"])
@@ -341,26 +366,26 @@ class YourOwnScheduler:
         expect.nodes().unchanged()
         expect_same_pods(expect)
         with expect.part(1):
-            why = "Only one node has no taint that web fails to tolerate. Values must match too."
-            expect_bound(expect, "web", "node03", why)
+            expect_bound(expect, "web", "node03")
         with expect.part(2):
-            why = "Its node must match its nodeSelector, and every taint there must be tolerated."
-            expect_bound(expect, "cache", "node02", why)
-            expect_bound(expect, "archive", "node03", why)
-            node = node_of(expect.pod("db").object)
-            why = (
-                "Every node with disk=ssd has a taint that db does not tolerate. Its toleration "
-                "says NoExecute, and the taint says NoSchedule. The effect must match too."
-            )
-            expect.that(not node, "db should be left Pending", f"it was bound to {node}", why)
+            expect_bound(expect, "cache", "node02")
+            expect_bound(expect, "archive", "node03")
+            db = expect.pod("db").object
+            found, why = f"it was bound to {node_of(db)}", broken_rule(expect, db)
+            expect.that(not node_of(db), "db should be left Pending", found, why, final=True)
         with expect.part(2):
             bound = {name: on for name in TRAINERS if (on := node_of(expect.pod(name).object))}
+            is_misplaced = len(bound) > 2 or bool(set(bound.values()) - {"node02"})
+            why = "One node has room for two. What does your code say of each node?"
+            if is_misplaced:
+                rules = (broken_rule(expect, expect.pod(name).object) for name in bound)
+                why = next(filter(None, rules), TOO_FEW_GPUS)
             expect.that(
                 list(bound.values()) == ["node02"] * 2,
                 "Two train pods should be bound to a node with room, and one should wait",
                 f"{len(bound)} are bound" + "".join(f", {n} to {on}" for n, on in bound.items()),
-                "Each train pod needs 3 GPUs. Count the GPUs that are free, not the pods: add "
-                "up what the pods on the node ask for, including those that you have just bound.",
+                why,
+                final=is_misplaced,
             )
             for name in bound:
                 expect.pod(name).running(placed_by="binding")

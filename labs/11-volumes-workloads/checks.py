@@ -20,7 +20,9 @@ def expect_no_new_volume(expect: Expect, apart_from: str = "") -> None:
     by_hand = [one for one in expect.now.persistentvolumes if not name_of(one).startswith("pvc-")]
     new = sorted(set(map(name_of, by_hand)) - known)
     expected = f"There should be no new volume{f' but {apart_from}' if apart_from else ''}"
-    expect.that(not new, expected, f"you made {' and '.join(new)}")
+    why = f"Delete what you added: kubectl delete pv {' '.join(new)}"
+    is_in_use = any(dig(one, "spec", "claimRef") for one in by_hand if name_of(one) in new)
+    expect.that(not new, expected, f"you made {' and '.join(new)}", "" if is_in_use else why)
 
 
 def nodes_that_reach(disk: Obj, nodes: list[Obj], like: Obj) -> list[str]:

@@ -65,8 +65,15 @@ class TheClaimNeverBinds:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         expect.kept("pv/disk-1", "pv/disk-2", "pv/disk-3", "storageclass/ssd", "storageclass/hdd")
+        album = expect.pod("album").undisturbed()
+        # A claim cannot be deleted while a running pod uses it, and album must stay.
+        with expect.final(node_of(album.object)):
+            self.expect_a_fast_disk(expect)
         expect_no_new_volume(expect)
-        album, photos = expect.pod("album").undisturbed(), expect.claim("photos")
+        album.running()
+
+    def expect_a_fast_disk(self, expect: Expect) -> None:
+        photos = expect.claim("photos")
         spec = photos.object["spec"]
         expect.that(
             size_of(photos.object) >= amount("storage", "10Gi"),
@@ -79,7 +86,7 @@ class TheClaimNeverBinds:
             "photos should be on an SSD",
             f"it has the class {spec['storageClassName']}",
         )
-        album.running()
+        photos.bound(to="disk-3")
 
 
 @lab.exercise(points=2)
@@ -144,12 +151,17 @@ class ADiskForTheTrainer:
         expect.nodes().unchanged()
         expect.kept("pv/disk-1", "pv/disk-2", "pvc/dataset", "storageclass/local")
         trainer = expect.pod("trainer").undisturbed()
+        # The claim must stay, and it never lets go of a volume.
+        taken = dig(expect.claim("dataset").object, "spec", "volumeName")
+        if taken not in (None, "new-disk"):
+            expect.that(False, "dataset should take new-disk", f"it took {taken}", final=True)
         disk = find(expect.now.persistentvolumes, "new-disk") or {}
         expect.that(disk, "There should be a PersistentVolume called new-disk", "there is none")
         expect_no_new_volume(expect, apart_from="new-disk")
         path = dig(disk, "spec", "local", "path", default="")
         found = f"its path is {path}" if path else "it has no field called local"
-        expect.that(path.rstrip("/") == PATH, f"new-disk should be a local volume at {PATH}", found)
+        expected = f"new-disk should be a local volume at {PATH}"
+        expect.that(path.rstrip("/") == PATH, expected, found, final=bool(taken))
         expect.that(
             size_of(disk) == amount("storage", "200Gi"),
             "new-disk should hold 200Gi",
@@ -161,6 +173,7 @@ class ADiskForTheTrainer:
             "Only the worker with the GPU should reach new-disk",
             f"its nodeAffinity allows {', '.join(near) or 'no node'}",
             "A local disk is inside one node. The pod needs its GPU and its disk on the same node.",
+            final=bool(taken),
         )
         expect.claim("dataset").bound(to="new-disk")
         trainer.running(on="node03")
@@ -269,11 +282,12 @@ class TheDataStaysBehind:
         orders = expect.deployment("orders").unchanged(apart_from=["affinity", "nodeSelector"])
         mounted = {m["name"] for c in orders.spec["containers"] for m in c.get("volumeMounts", [])}
         volumes = [one for one in orders.spec.get("volumes", []) if one["name"] in mounted]
+        claims = claim_names({"spec": {"volumes": volumes}})
         expect.that(
-            claim_names({"spec": {"volumes": volumes}}) == ["orders"],
+            claims == ["orders"],
             "orders should still mount the claim orders, and no other",
             "its volumes changed",
-            "Without that claim, it would run without its data.",
+            "" if "orders" in claims else "Without that claim, it would run without its data.",
         )
         orders.running().fits_exactly(f"disk=ssd,{ZONE}=east")
 
@@ -322,7 +336,8 @@ class ThePodThatStaysPending:
             fewest >= 2,
             "At least two pods of queue should be Running at every moment",
             f"for a while there {'was only one' if fewest else 'were none'}",
-            "Only the Pending pod has to go. Run the set-up cell to try again.",
+            "Only the Pending pod had to go.",
+            final=True,
         )
 
 
@@ -362,7 +377,7 @@ class TheJobThatCannotChange:
                 not expect.now.pod(name_of(old)),
                 "No pod of the old Job should be left",
                 f"{name_of(old)} is still there",
-                "It lost its Job, and waits for the GPU. `kubectl delete job` takes the pods too.",
+                "It belongs to no Job now, so it stays until you delete it.",
             )
 
 

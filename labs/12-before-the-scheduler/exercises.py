@@ -109,9 +109,9 @@ class TheQuotaIsFull:
         for name in ("notebook", "render"):
             expect.pod(name).undisturbed()
         expect.deployment("train").unchanged(exactly=True).running()
-        found = "old-demo has gone too"
+        expected = "old-demo should be left alone"
         why = "It requests no GPU, so it used none of the quota."
-        expect.that(expect.now.pod("old-demo"), "Only one pod should be deleted", found, why)
+        expect.that(expect.now.pod("old-demo"), expected, "it has gone", why, final=True)
         expect.pod("old-demo").undisturbed()
 
 
@@ -209,7 +209,7 @@ class IntoTheSandbox:
         plugins = expect.deployment("plugins").unchanged(exactly=True)
         sandbox = find(expect.now.runtimeclasses, "sandbox") or {}
         expect.that(sandbox, "There should be a RuntimeClass called sandbox", "there is none")
-        handler, why = sandbox["handler"], "A node cannot start a pod with a handler that it lacks."
+        handler, why = sandbox["handler"], "A handler cannot be edited, so delete the class first."
         expect.that(handler == "runc", "Its handler should be runc", f"it is {handler}", why)
         overhead = dig(sandbox, "overhead", "podFixed", default={})
         found = ", ".join(f"{resource}: {quantity}" for resource, quantity in overhead.items())
@@ -339,21 +339,35 @@ class LiftYourGate:
         expect.nodes().unchanged()
         for name in ("export", "payroll"):
             with expect.part(1):
-                pod, old = expect.pod(name), expect.before.pod(name) or {}
-                expected, found = f"{name} should be patched", "it was deleted and made again"
-                expect.that(uid_of(pod.object) == uid_of(old), expected, found)
-                pod.unchanged(apart_from=["schedulingGates", "nodeSelector", "affinity"])
-                left = gates_of(pod.object)
-                expected = f"The gate {OUR_GATE} should be removed from {name}"
-                why = "Without --type=merge, a patch adds to this list and removes nothing."
-                expect.that(OUR_GATE not in left, expected, "it is still there", why)
-                lost = [gate for gate in gates_of(old) if gate not in (*left, OUR_GATE)]
-                expected = f"{name} should keep the gates of other teams"
-                why = "A gate cannot be put back. Run the set-up cell to try again."
-                expect.that(not lost, expected, f"{', '.join(lost)} has gone", why)
-                pod.fits_exactly("disk=ssd")
-                if not left:
-                    pod.running()
+                self.expect_lifted(expect, name)
+
+    def expect_lifted(self, expect: Expect, name: str) -> None:
+        old, new = expect.before.pod(name) or {}, expect.now.pod(name)
+        found = "it was deleted and made again" if new else "it was deleted"
+        is_same = new and uid_of(new) == uid_of(old)
+        expect.that(is_same, f"{name} should be patched", found, final=True)
+        pod = expect.pod(name)
+        with expect.final(pod.spec["tolerations"] != old["spec"]["tolerations"]):
+            pod.unchanged(apart_from=["schedulingGates", "nodeSelector", "affinity"])
+        left = gates_of(pod.object)
+        lost = [gate for gate in gates_of(old) if gate not in (*left, OUR_GATE)]
+        expected = f"{name} should keep the gates of other teams"
+        why = "A gate cannot be put back."
+        if OUR_GATE in left:
+            why += " Yours is still there: a merge patch lists the gates that stay."
+        expect.that(not lost, expected, f"{', '.join(lost)} has gone", why, final=True)
+        # A pod's rules can only be narrowed, and only while it has a gate.
+        is_too_narrow = not {"node01", "node03"} <= set(pod.could_run_on())
+        with expect.final(is_too_narrow or not left):
+            pod.fits_exactly("disk=ssd")
+        expected = f"The gate {OUR_GATE} should be removed from {name}"
+        why = (
+            "Does your patch list only the gates that must stay? And is it a merge patch? "
+            "kubectl's default kind of patch removes nothing from this list."
+        )
+        expect.that(OUR_GATE not in left, expected, "it is still there", why)
+        if not left:
+            pod.running()
 
 
 @lab.exercise(points=2)
@@ -424,11 +438,11 @@ class FromADump:
         with expect.part(1):
             home = waiting["embedder"]["metadata"]["namespace"]
             near = [one for one in dump.all("LimitRange") if one["metadata"]["namespace"] == home]
-            why = "Defaults come from the pod's own namespace. Give a name, not a kind."
+            why = "Defaults come from an object in the pod's own namespace. What is it called?"
             expect_names(expect, "memory_from", list(map(name_of, near)), why)
         with expect.part(1):
             wanted = waiting["runner"]["spec"]["nodeSelector"].items()
             cordoned = filter(is_cordoned, dump.all("Node"))
             fitting = [name_of(node) for node in cordoned if wanted <= labels_of(node).items()]
-            why = "Give the node's whole name. A RuntimeClass keeps runner in one pool."
+            why = "A RuntimeClass keeps runner in one pool. What is the whole name of the node?"
             expect_names(expect, "uncordon", fitting, why)

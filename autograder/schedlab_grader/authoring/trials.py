@@ -43,6 +43,8 @@ def try_answers(runner: Runner, variant: Variant, proof: Proof) -> list[tuple[An
         feedback = "\n".join(filter(None, [run.error, run.result.text()]))
         proof.trials.append((label, run.result.score, feedback))
         fault = "raised an error" if run.error and not may_raise else _fault(answer, run)
+        if answer is blank and run.result.must_start_over:
+            fault = "is told to start over. Make `final` depend on what has happened"
         if fault:
             proof.problems.append(f"The {label} {fault}.\n{feedback}")
         else:

@@ -95,6 +95,12 @@ def means(given: object, right: object) -> bool:
     return _word(given) == _word(right)
 
 
+def disputed_words(given: object, right: object) -> set[str]:
+    """The names that only one of the two answers has."""
+    ours, theirs = (set(re.findall(r"[\w.-]+", str(one).casefold())) for one in (given, right))
+    return ours ^ theirs
+
+
 def _word(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)

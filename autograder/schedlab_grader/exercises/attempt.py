@@ -3,6 +3,8 @@
 The live notebook, the grader and the proof all go through here, so they cannot disagree.
 """
 
+from contextlib import suppress
+from dataclasses import replace
 from types import TracebackType
 from typing import Any, Self
 
@@ -22,7 +24,7 @@ from schedlab_grader.exercises.intent import Answer, differences, intent_of
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.namespaces import misplaced
 from schedlab_grader.exercises.results import Effort, Finding, Outcome, Result
-from schedlab_grader.exercises.scoring import Scorecard, Unmet
+from schedlab_grader.exercises.scoring import LookAhead, Scorecard, Unmet
 
 SETTLE_SECONDS = 60
 TEST_POD_SECONDS = 15
@@ -34,7 +36,7 @@ _ONLY_LOOKED = (
     "run it, and then check again. If you have, read what the cell printed."
 )
 _NO_CHANGE = "Nothing has changed since the set-up. Read what your answer cell printed."
-_START_OVER = "Run the set-up cell again, and change only what the task asks for."
+_ONLY_THE_TASK = "Change only what the task asks for."
 # What sound code raises when an object or an answer is missing, or has an odd shape.
 _BAD_DATA = (LookupError, StopIteration, TypeError, ValueError, AttributeError, InputError)
 
@@ -97,9 +99,8 @@ class Attempt:
     def _result(self, outcome: Outcome, score: float = 0, **details: Any) -> Result:
         return Result(self.exercise.id, outcome, score, self.exercise.points, **details)
 
-    def _failure(self, kind: str, expected: str, found: str, why: str = "") -> Result:
-        findings = [Finding(kind, expected, found, why)]
-        return self._result(Outcome.FAILED, findings=findings, notes=[_START_OVER])
+    def _failure(self, finding: Finding) -> Result:
+        return self._result(Outcome.FAILED, findings=[finding], notes=[_ONLY_THE_TASK])
 
     def _set_scene(self) -> None:
         reset(self._connection)
@@ -134,7 +135,8 @@ class Attempt:
                 raise
             found = f"it does not since your answer changed {some(altered, 3)}"
             why = error.cause if isinstance(error, ClusterError) else str(error)
-            return self._failure("cluster-works", "The cluster should still work", found, why)
+            expected = "The cluster should still work"
+            return self._failure(Finding("cluster-works", expected, found, why, is_final=True))
 
     def _settled(self) -> Snapshot:
         now, unfinished = settle(self._connection, SETTLE_SECONDS, TIMER_SECONDS)
@@ -154,12 +156,13 @@ class Attempt:
             if not self._comes_from_the_answer(error):
                 raise
             self.check_error = f"{type(error).__name__}: {error}"[:300]
-            return self._failure(
+            finding = Finding(
                 "readable",
                 "The check should find what the task is about",
                 "something that it reads is missing, or is not of the form that the task asks for",
                 f"It stopped at {self.check_error}",
             )
+            return self._failure(finding)
         score = card.score(points) if ran_to_its_end else 0
         outcome = Outcome.PASSED if score == points else Outcome.FAILED
         notes = misplaced_quotes(self.answers) if outcome is Outcome.FAILED else []
@@ -168,12 +171,26 @@ class Attempt:
                 return self._result(Outcome.UNANSWERED, notes=[_ONLY_LOOKED])
             notes.append(_NO_CHANGE)
         findings, namespace = card.findings, self.exercise.namespace
+        if outcome is Outcome.FAILED:
+            findings = self._with_hidden_final(findings, now)
         if outcome is Outcome.FAILED and namespace != "default":
             drawn = list((self.exercise.values or {}).values())
             # The other mistakes may only follow from this one.
             if strays := misplaced(namespace, drawn, self.before, now):
                 findings = [*strays, *(one for one in findings if one.is_final)]
+        if any(one.is_final for one in findings):
+            # To say how the rest could be mended would invite the student to go on.
+            findings, notes = [f if f.is_final else replace(f, why="") for f in findings], []
         return self._result(outcome, score, findings=findings, notes=notes, snapshot=now)
+
+    def _with_hidden_final(self, findings: list[Finding], now: Snapshot) -> list[Finding]:
+        """A check stops at a failure, which may stand before one that cannot be mended."""
+        if self.exercise.trial or any(one.is_final for one in findings):
+            return findings
+        card = LookAhead()
+        with suppress(Exception):  # The score is settled, whatever the check trips over now.
+            self._run_check(card, now, self.answers)
+        return card.added_to(findings)
 
     def _run_check(self, card: Scorecard, now: Snapshot, answers: dict[str, Any]) -> bool:
         namespace = self.exercise.namespace

@@ -18,7 +18,8 @@ def scene_banner(lab: str, title: str) -> Banner:
 
 
 def result_banner(lab: str, title: str, result: Result) -> Banner:
-    details = [*(mistake.sentence for mistake in result.mistakes), *result.notes]
+    worst_first = sorted(result.mistakes, key=lambda mistake: not mistake.is_final)
+    details = [*(mistake.sentence for mistake in worst_first), *result.notes]
     state, detail = result.state, details[0] if details else ""
     return Banner(lab, title, state.sign, state.colour, result.headline, detail, *named_by(result))
 
@@ -32,10 +33,12 @@ def named_by(result: Result) -> tuple[list[str], list[str]]:
     all_pods = list(dict.fromkeys(map(name_of, own)))
     nodes, pods = [], []
     for mistake in result.mistakes:
-        fault = f"{mistake.found} {mistake.why}"
         # "All three should be tainted, but node02 is not" is about node02.
-        nodes += _named(fault, all_nodes) or _named(mistake.expected, all_nodes)
-        pods += _named(f"{mistake.expected} {fault}", all_pods)
+        texts = [mistake.found, mistake.why, mistake.expected]
+        if mistake.culprits is not None:
+            texts = [mistake.culprits]
+        nodes += next(filter(None, (_named(text, all_nodes) for text in texts)), [])
+        pods += _named(" ".join(texts), all_pods)
     return nodes, pods
 
 

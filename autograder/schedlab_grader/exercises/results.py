@@ -72,6 +72,8 @@ class Finding:
     why: str = ""
     # It failed, and nothing that is done from here can make it hold.
     is_final: bool = False
+    # What the board marks, if not all that the sentences name.
+    culprits: str | None = None
 
     @property
     def holds(self) -> bool:
@@ -79,7 +81,8 @@ class Finding:
 
     @property
     def sentence(self) -> str:
-        return f"{self.expected}." if self.holds else f"{self.expected}, but {self.found}."
+        text = self.expected if self.holds else f"{self.expected}, but {self.found}"
+        return f"{text.removesuffix('.')}."
 
 
 @dataclass(frozen=True)

@@ -148,7 +148,7 @@ class _Run:
 
     def _set_up(self, cell: Cell, exercise: Exercise) -> None:
         scene = self._scenes.begin(exercise).before
-        _show(cell, scene_bundle(exercise, scene, self._tasks.get(exercise.id, "")))
+        _show(cell, scene_bundle(exercise, scene, self._tasks.get(exercise.id, ""), again=""))
 
     def _run(self, cell: Cell, number: int) -> None:
         is_instructors_test = cell.is_graded and not cell.is_answer

@@ -99,12 +99,19 @@ def wrong_rank(
             alike = (n for n in others if weight(pod, n) == high and node_is_selected(pod, n))
             second = next(alike, second)
         found = f"{lowest} earns a weight of {low}, and {highest} earns {high}"
-        why = "A preference that matches no node gives no error. Check its key and its value."
-        imagined = with_nodes(cluster, [first, second])
-        return Counterexample(
-            found, pod, imagined, name_of(second), True, name_of(first), "" if high else why
+        imagined, why = (
+            with_nodes(cluster, [first, second]),
+            "" if high else _no_weight(pod, cluster),
         )
+        return Counterexample(found, pod, imagined, name_of(second), True, name_of(first), why)
     return None
+
+
+def _no_weight(pod: Obj, cluster: Snapshot) -> str:
+    terms = [wish["preference"] for wish in _wishes(pod)]
+    if all(any(term_holds(term, node) for node in cluster.nodes) for term in terms):
+        return "" if terms else "It has no preferred node affinity."
+    return "One of its preferences matches no node. That gives no error: is it spelt right?"
 
 
 def gains(pod: Obj, cluster: Snapshot, better: list[Obj], worse: list[Obj]) -> list[int]:

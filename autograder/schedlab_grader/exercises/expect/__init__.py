@@ -16,10 +16,11 @@ from schedlab.rules.objects import (
     labels_of,
     name_of,
     namespace_of,
+    uid_of,
 )
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab.wording import counted, listed
-from schedlab_grader.exercises.answers import means
+from schedlab_grader.exercises.answers import disputed_words, means
 from schedlab_grader.exercises.expect.claims import ClaimExpectation
 from schedlab_grader.exercises.expect.history import History, replay
 from schedlab_grader.exercises.expect.nodes import NodesExpectation
@@ -78,6 +79,10 @@ class Expect:
         """
         self._card.require("that", holds, expected, found, why, final=final)
 
+    def final(self, when: object = True) -> AbstractContextManager[None]:
+        """If `when` is true, no failure inside this block can be mended."""
+        return self._card.final(when)
+
     def pod(self, name: str, *, namespace: str = "") -> PodsExpectation:
         return self._subject("pod", self.now.pods, name, namespace)
 
@@ -134,8 +139,8 @@ class Expect:
         )
         name = listed(labels.values())
         expected = f"{name} should have {at_least} or more Ready pods at every moment"
-        found, why = f"for a moment it had {fewest}", "Start over before your next try."
-        self._card.require("always-ready", fewest >= at_least, expected, found, why)
+        found = f"for a moment it had {fewest}"
+        self._card.require("always-ready", fewest >= at_least, expected, found, final=True)
 
     def gone(self, name: str, *, by: Cause | None = None) -> None:
         """The pod existed and has left; with `by`, in that way."""
@@ -143,9 +148,16 @@ class Expect:
         pod = self.now.pod(name, self.namespace)
         if pod and not is_terminating(pod):
             self._card.require("gone", False, expected, "it is still there")
-        causes = [cause for left, cause in self.departures() if name_of(left) == name]
-        found = f"it was {_FATES[causes[-1]]}" if causes else "no such pod was ever made"
-        self._card.require("gone", causes and by in (None, causes[-1]), expected, found)
+            return
+        departures = [(left, cause) for left, cause in self.departures() if name_of(left) == name]
+        if not departures:
+            self._card.require("gone", False, expected, "no such pod was ever made")
+            return
+        left, cause = departures[-1]
+        # A pod of the student's own can be made again.
+        is_the_scenes = uid_of(left) in map(uid_of, self.before.pods)
+        found = f"it was {_FATES[cause]}"
+        self._card.require("gone", by in (None, cause), expected, found, final=is_the_scenes)
 
     def answer(self, key: str, right: object, why: str = "") -> None:
         """Expect that the student gave `lab.answer(key=right)`. Work `right` out from the cluster.
@@ -159,7 +171,8 @@ class Expect:
         given = self.answers[key]
         shown = json.dumps(given, ensure_ascii=False)[:200]
         expected = f"Your answer for {key} should match the cluster"
-        self._card.require("answer", means(given, right), expected, f"{shown} does not", why)
+        found, culprits = f"{shown} does not", " ".join([key, *disputed_words(given, right)])
+        self._card.require("answer", means(given, right), expected, found, why, culprits=culprits)
 
     def explain(self, pod: Any) -> Explanation:
         """As `Cluster.explain`: the real scheduler's scores, or verdicts for a manifest."""
@@ -208,6 +221,9 @@ class Expect:
         if found is None:
             expected = f"There should be a {noun} called {name}"
             self._card.require("exists", False, expected, *self._absence(name, objects))
+            # Only a look ahead gets here. It goes on with the scene's, which may have had to stay.
+            scenes = [one for one in self.before.objects if one["kind"].lower() == noun.lower()]
+            found = find(scenes, name, namespace or self.namespace)
         assert found is not None
         return found
 

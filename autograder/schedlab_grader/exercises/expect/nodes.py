@@ -22,9 +22,8 @@ class NodesExpectation:
         self._names = "The nodes" if len(names) == len(before.nodes) else listed_nodes(names)
         self._nodes = [node for node in now.nodes if name_of(node) in names]
         if gone := sorted(set(names) - set(map(name_of, self._nodes))):
-            card.require(
-                "exists", False, f"{listed_nodes(gone)} should exist", "it has been deleted"
-            )
+            expected = f"{listed_nodes(gone)} should exist"
+            card.require("exists", False, expected, "it has been deleted", final=True)
 
     def _each(self, kind: str, expected: str, faults: dict[str, str]) -> Self:
         """Record one expectation about all the nodes. `faults` says what is wrong with each."""

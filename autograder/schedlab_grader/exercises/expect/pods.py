@@ -11,6 +11,7 @@ from schedlab.rules.objects import (
     Obj,
     condition,
     dig,
+    gates_of,
     is_active,
     is_pinned,
     is_ready,
@@ -60,6 +61,8 @@ class PodsExpectation(RulesExpectation):
         self._before = before
         self.spec: Obj = self._pod["spec"]
         self.pods = [pod for pod in self._all if self._is_pod or is_active(pod)]
+        # The nodes of the pods that must stay `undisturbed`. Such a pod can never get another.
+        self._bound_to: set[str] = set()
 
     def count_by(self, node_label: str) -> Counter[str]:
         """How many of the pods are placed under each value of a node label, such as the zone."""
@@ -77,7 +80,9 @@ class PodsExpectation(RulesExpectation):
         expected += f" on {listed_nodes(places, 'or')}" if on else ""
         is_right = self._are_enough(running, count)
         is_right = is_right and (not places or all(node_of(pod) in places for pod in running))
-        self._card.require("running", is_right, expected, self._state(), self._why_not_running())
+        found, why = self._state(), self._why_not_running()
+        is_misplaced = bool(places and self._bound_to - set(places))
+        self._card.require("running", is_right, expected, found, why, final=is_misplaced)
         for pod in running:
             self._require_placed_by(pod, placed_by)
         return self
@@ -90,7 +95,8 @@ class PodsExpectation(RulesExpectation):
             on = [name_of(node) for node in self._before.nodes if is_worker(node)]
         waiting = [pod for pod in self.pods if not node_of(pod)]
         is_right = self._are_enough(waiting, count)
-        self._card.require("pending", is_right, self._should("Pending", count), self._state())
+        expected, is_bound = self._should("Pending", count), count is None and bool(self._bound_to)
+        self._card.require("pending", is_right, expected, self._state(), final=is_bound)
         for pod in waiting[:1]:
             judged = verdicts(pod, self._now)
             is_refused = condition(pod, "PodScheduled").get("reason") == "Unschedulable"
@@ -156,15 +162,22 @@ class PodsExpectation(RulesExpectation):
     def undisturbed(self) -> Self:
         """The pods that the scene made are all still there, and have not been edited."""
         original = self._original()
-        had = [original] if self._is_pod else self._before.pods_of(original)
-        living = set(map(uid_of, filter(is_active, self.pods)))
+        scenes = [original] if self._is_pod else self._before.pods_of(original)
+        had = set(map(uid_of, filter(is_active, scenes)))
+        living = set(map(uid_of, self.pods)) & set(map(uid_of, filter(is_active, self._now.pods)))
         subject = self._name if self._is_pod else f"The pods of {self._name}"
         expected = f"{subject} should be left alone"
-        if not set(map(uid_of, filter(is_active, had))) <= living:
+        if had - living:
             fate = "it was deleted and made again" if self._is_pod else "some were replaced"
-            self._card.require("undisturbed", False, expected, fate)
+            if not living - had:
+                fate = "it has gone" if self._is_pod else "some have gone"
+            self._card.require("undisturbed", False, expected, fate, final=True)
         edited = self._edited_fields(())
-        self._card.require("undisturbed", not edited, expected, f"its {listed(edited)} changed")
+        # The few other edits that a pod allows, such as one more toleration, go only one way.
+        is_final = self._is_pod and bool(set(edited) - {"labels", "resources"})
+        found = f"its {listed(edited)} changed"
+        self._card.require("undisturbed", not edited, expected, found, final=is_final)
+        self._bound_to = {node_of(pod) for pod in self.pods if uid_of(pod) in had} - {""}
         return self
 
     def unchanged(self, *, apart_from: Texts = (), exactly: bool = False) -> Self:
@@ -238,6 +251,8 @@ class PodsExpectation(RulesExpectation):
                 return str(dig(pod, "status", "message", default=""))
             if status_of(pod) in _PULL_FAILURES:
                 return f"Check the name of its image: {listed(sorted(_images(pod)))}."
+            if gates := gates_of(pod):
+                return f"It waits at {listed(gates)}, since it has schedulingGates."
             if not node_of(pod) and not self._now.runs_scheduler_of(pod):
                 return f"It waits for the scheduler {scheduler_of(pod)} to bind it."
             if not node_of(pod):
@@ -260,7 +275,7 @@ class PodsExpectation(RulesExpectation):
             return
         if placed_by == "nodeName":
             expected = f"{self._name} should name its node with nodeName"
-            self._card.require("placed-by", is_pinned(pod), expected, "the scheduler placed it")
+            self._card.require("placed-by", is_pinned(pod), expected, "its spec names none")
             return
         who = "A Binding" if placed_by == "binding" else "The scheduler"
         expected = f"{who} should choose the node for {self._name}"

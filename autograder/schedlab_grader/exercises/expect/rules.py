@@ -19,7 +19,7 @@ from schedlab.rules.objects import (
 from schedlab.rules.selectors import selects
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import format_taint, tolerations_of
-from schedlab.wording import listed
+from schedlab.wording import listed, with_article
 from schedlab_grader.exercises.counterexamples import layouts, neighbours, nodes, taints
 from schedlab_grader.exercises.counterexamples.counterexample import Counterexample, PastTheBound
 from schedlab_grader.exercises.counterexamples.labels import parse_selector, rule_text
@@ -113,7 +113,7 @@ class RulesExpectation:
 
     def prefers_apart(self, *, by: str) -> Self:
         """The pod's affinity rules score a place with no replica above a place that has one."""
-        expected = f"{self._name} should prefer a {_place(by)} that has no replica yet"
+        expected = f"{self._name} should prefer {with_article(_place(by))} that has no replica yet"
         stage = self._stage()
         return self._refute(
             "prefers-apart",
@@ -155,12 +155,13 @@ class RulesExpectation:
     def selected_by(self, selector: Obj | None, *, of: str) -> Self:
         """The label selector picks its pods, after a rollout too, and none of another app's."""
         pod = neighbours.replica_of(self.object)
+        own_labels = listed(f"{key}={value}" for key, value in labels_of(self._pod).items())
         self._card.require(
             "selects-own",
             all(selects(selector, labels_of(own)) for own in (pod, *self._all)),
             f"{of} should select the pods of {self._name}",
             "its selector does not match the labels of their template",
-            "A selector looks at the labels of the pods, not at the name of the Deployment.",
+            f"A selector looks only at the labels of the pods, which are {own_labels}.",
         )
         expected = f"{of} should select no other pod"
         for other in self._stage().pods:
@@ -200,6 +201,8 @@ class RulesExpectation:
     def _refute(
         self, kind: str, expected: str, search: Callable[[], Counterexample | None]
     ) -> Self:
+        if self._card.ignores_failures:
+            return self  # A search can take seconds.
         if example := self._search(kind, expected, search):
             self._card.require(kind, False, expected, example.found, example.why)
         self._card.require(kind, True, expected, "")

@@ -1,13 +1,16 @@
 """Expectations that objects were left alone. What Kubernetes does to them does not count."""
 
+import shlex
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from schedlab.rules.kinds import BY_WORD, kind_of
 from schedlab.rules.snapshot import Snapshot
 from schedlab.wording import did_you_mean, listed
-from schedlab_grader.exercises.intent import Change, Key, differences, intent_of
+from schedlab_grader.exercises.intent import Change, Key, differences, intent_of, is_for_good
 from schedlab_grader.exercises.scoring import Scorecard
+
+_FEW = 4
 
 
 def require_kept(
@@ -23,7 +26,7 @@ def require_kept(
         raise ValueError(f"the scene did not make {reference}")
     change = differences(had, has).get(key)
     expected = f"The {kind.noun or kind.name} {name} should be left alone"
-    card.require("kept", not change, expected, f"it was {change}")
+    card.require("kept", not change, expected, f"it was {change}", final=is_for_good(key, had, has))
 
 
 def require_others_unchanged(
@@ -46,8 +49,16 @@ def require_others_unchanged(
         for item, change in differences(had, has).items()
         if isinstance(item, Key) and not is_free(item)
     }
-    found = listed([f"{key} was {change}" for key, change in changes.items()][:4])
-    has_added = Change.ADDED in changes.values()
-    why = "Delete whatever you made only to try things out." if has_added else ""
+    lasting = [key for key in changes if is_for_good(key, had, has)]
+    found = listed([f"{key} was {changes[key]}" for key in lasting or changes][:_FEW])
     expected = "Nothing else should be added, changed or deleted"
-    card.require("others-unchanged", not changes, expected, found, why)
+    if set(changes.values()) == {Change.ADDED}:
+        why = "\n".join(["Delete what you added:", *map(_deletion, list(changes)[:_FEW])])
+        card.deduct("others-unchanged", expected, found, why)
+    else:
+        card.require("others-unchanged", not changes, expected, found, final=bool(lasting))
+
+
+def _deletion(key: Key) -> str:
+    elsewhere = [] if key.namespace == "default" else ["-n", key.namespace]
+    return shlex.join(["kubectl", "delete", key.kind.lower(), key.name, *elsewhere])

@@ -152,6 +152,16 @@ def differences(before: Intent, after: Intent) -> dict[Item, Change]:
     return found
 
 
+def is_for_good(key: Key, before: Intent, after: Intent) -> bool:
+    """Whether an object will count as changed, whatever is done to it from now on."""
+    had, has = before.stamps.get(key), after.stamps.get(key)
+    if had is None:
+        return False
+    if has is None or has.is_terminating or had.uid != has.uid:
+        return True
+    return had.generation != has.generation
+
+
 def _change(key: Key, before: Intent, after: Intent) -> Change | None:
     had, has = before.stamps.get(key), after.stamps.get(key)
     if has is None or (had and has.is_terminating and not had.is_terminating):
