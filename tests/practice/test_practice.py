@@ -193,3 +193,54 @@ def test_a_mistake_gets_a_few_lines_and_no_traceback(run, code, message):
     assert re.search(message, said)
     assert len(said.splitlines()) <= 8
     assert "Traceback" not in said
+
+
+def test_a_lost_try_says_once_to_start_over(run):
+    run('lab.setup("open-the-control-plane")')
+    run('cluster.taint("node01", "spray-")', "answer")
+    run('cluster.taint("node01", "spray=mortein:NoSchedule")', "answer")
+    said = run('lab.check("open-the-control-plane")')
+    assert "cannot get full marks" in said
+    assert said.count("set-up cell") == 1
+
+
+NEW_POD = 'cluster.core.create_namespaced_pod("default", {"metadata": {"name": "p"}, "spec": spec})'
+CLASS = (
+    "%%apply\napiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nmetadata: {name: c}\nvalue: "
+)
+SELECT = """!kubectl patch pod q -p '{"spec": {"nodeSelector": {"a": "b"}}}'"""
+# A cell, the same cell corrected, and what the first has done. They share one scene.
+REPEATS = [
+    ('cluster.taint("node01", "spray-")', None, "spray=mortein:NoSchedule on node01"),
+    ("!kubectl taint nodes node02 spray:NoSchedule-", None, "NoSchedule on node02"),
+    ("!kubectl taint nodes node03 a=b:NoSchedule", None, "the taint a=b:NoSchedule on node03"),
+    ('cluster.label("node01", "a=b")', 'cluster.label("node01", "a=c")', "a=b on node01"),
+    ("!kubectl label node node02 c=d", "!kubectl label node node02 c=e", "c=d on node02"),
+    ('cluster.label("node01", "kubernetes.io/os-")', None, "os=linux on node01"),
+    (
+        "!kubectl label node node02 kubernetes.io/arch-",
+        None,
+        "removed the label kubernetes.io/arch",
+    ),
+    ('cluster.delete("wasp")', None, "removed the Pod wasp"),
+    (f'spec = {{"containers": [{{"name": "c", "image": "i"}}]}}\n{NEW_POD}', None, "the Pod p"),
+    ("!kubectl run q --image=i", None, "added the Pod q"),
+    ("pass", SELECT, "the Pod q"),
+    ("%%sh\nkubectl create deployment d --image=i\ntrue", None, "the Deployment d"),
+    (f"{CLASS}1", f"{CLASS}2", "the PriorityClass c"),
+]
+
+
+def test_a_step_that_was_already_taken_asks_for_the_set_up(run):
+    run('lab.setup("mend-the-wasp")')
+    for first, second, step in REPEATS:
+        assert "set-up" not in run(first)
+        said = run(second or first)
+        assert re.search(rf"Since the set-up, .*{step}(?s:.*)Run the set-up cell again", said)
+    for unrelated in (
+        'cluster.taint("controlplane", "spray-")',
+        'cluster.taint("node03", "sprya-")',
+        "!kubectl get pod wasp",
+        'cluster.delete("hornet")',
+    ):
+        assert "set-up" not in run(unrelated)

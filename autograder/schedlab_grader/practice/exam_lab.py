@@ -15,7 +15,7 @@ from schedlab.errors import InputError
 from schedlab.kube.tables import Done
 from schedlab.rules.snapshot import Snapshot
 from schedlab.ui.banner import Banner, show_banner
-from schedlab.ui.notebook import current_shell, is_run_by_nbgrader, is_validating
+from schedlab.ui.notebook import is_run_by_nbgrader, is_validating
 from schedlab.wording import listed
 from schedlab_grader.exercises.expect import Expect
 from schedlab_grader.exercises.lab import Exercise
@@ -26,7 +26,6 @@ from schedlab_grader.exercises.views import Shown, notice_bundle, scene_bundle
 from schedlab_grader.notebooks.exam_notebook import Questions, build_exam
 from schedlab_grader.notebooks.papers import Papers, Question, read_papers, spec_of
 from schedlab_grader.notebooks.scheme import GIVEN, scheme_for
-from schedlab_grader.practice.failed_commands import FailedCommands
 from schedlab_grader.practice.identity import Identity
 from schedlab_grader.practice.live import LiveLab, NoMarks
 from schedlab_grader.practice.own_notebook import OwnNotebook
@@ -108,9 +107,6 @@ class ExamLab(HomeworkLab):
     def __init__(self, path: Path, papers: Papers, own: OwnNotebook, home: Home) -> None:
         # By cell, what to say of its last run since the set-up, if that went wrong.
         self._failures: dict[str, tuple[str, str]] = {}
-        self._commands = FailedCommands(home)
-        if shell := current_shell():
-            self._commands.watch(shell)
         super().__init__(path, papers, own, home)
 
     def _load(self) -> dict[str, Exercise]:
@@ -138,7 +134,8 @@ class ExamLab(HomeworkLab):
         if is_validating():
             raise NotJudged(_NOT_JUDGED + "\n".join(map(fill, [headline, *lines])))
         if self._session.is_on(chosen):
-            banner = Banner(self.name, self._heading(chosen), "", "", headline, lines[0])
+            said = headline.removesuffix(".")  # The board adds its own.
+            banner = Banner(self.name, self._heading(chosen), "", "", said, lines[0])
             show_banner(self._home, banner)
         return Shown(notice_bundle(headline, lines, is_warning=is_warning))
 

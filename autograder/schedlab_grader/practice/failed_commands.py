@@ -7,7 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stderr, suppress
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from functools import wraps
 from io import TextIOBase
 from typing import Any
@@ -17,12 +17,14 @@ from schedlab.backends.home import Home
 
 # How a shell reports a command that it could not run: "sh: 2: kubctl: not found".
 _SHELLS_COMPLAINT = re.compile(r"(?m)^\S*sh: (?:line )?\d+: (.+)")
+_KEPT_CHARACTERS = 20_000
 
 
 class FailedCommands:
     def __init__(self, home: Home) -> None:
         self._log = home.run / f"kubectl-failures-{os.getpid()}"
         self._others: list[str] = []
+        self._printed: list[str] = []
 
     def watch(self, shell: Any) -> None:
         os.environ[KUBECTL_FAILURES] = str(self._log)
@@ -39,16 +41,24 @@ class FailedCommands:
             self._log.unlink()
         return failed
 
+    def take_printed(self) -> str:
+        """Return what `!` commands printed since the last call, and the errors of `%%sh`."""
+        printed, self._printed = self._printed, []
+        return "".join(printed)[-_KEPT_CHARACTERS:]
+
     def _noting_status(self, shell: Any, system: Callable[[str], None]) -> Callable[[str], None]:
         @wraps(system)
         def run(command: str) -> None:
             # IPython fills in {names} from its caller's variables, and that would now be us.
             expanded = shell.var_expand(command, depth=1)
             shell.var_expand = lambda text, depth=0: text
+            output = _Copying(sys.stdout)
             try:
-                system(expanded)
+                with redirect_stdout(output):
+                    system(expanded)
             finally:
                 del shell.var_expand
+            self._printed += output.written
             if shell.user_ns.get("_exit_code"):
                 self._others.append(expanded)
 
@@ -64,6 +74,7 @@ class FailedCommands:
                     return magic(line, cell)
             finally:
                 self._others += _SHELLS_COMPLAINT.findall("".join(errors.written))
+                self._printed += errors.written
 
         run.is_watched = True  # type: ignore[attr-defined]
         return run

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from IPython.display import display
 from nbformat import NotebookNode
 
 from schedlab.backends.home import Home
@@ -30,6 +31,7 @@ from schedlab_grader.exercises.results import Outcome, Result
 from schedlab_grader.exercises.session import Session
 from schedlab_grader.exercises.views import Shown, notice_bundle, result_bundle, scene_bundle
 from schedlab_grader.notebooks.scheme import GIVEN, Worth, given_result, scheme_for
+from schedlab_grader.practice.failed_commands import FailedCommands
 from schedlab_grader.practice.graded import GradedLab
 from schedlab_grader.practice.names import provide_names
 from schedlab_grader.practice.own_notebook import OwnNotebook
@@ -38,6 +40,8 @@ from schedlab_grader.practice.watcher import Watcher
 from schedlab_grader.practice.watcher.runs import Runs
 
 _WAS_RESET = "Your cell reset the cluster, which also removed the scene. Start over with lab.setup."
+_SET_UP_AGAIN = "Run the set-up cell again, and then your answer."
+_START_OVER = f"This cannot be undone, so this try cannot get full marks. {_SET_UP_AGAIN}"
 _DROPPED = "Your notebook does not ask this exercise, so its points do not count."
 
 
@@ -57,8 +61,10 @@ class LiveLab(GradedLab, ABC):
         self._held_the_scene = self._was_reset = False
         self._watcher = Watcher(own.path, released, LiveLab._runs, home)
         self._points = Points(own)
+        self._commands = FailedCommands(home)
         dock_boards()
         if shell := current_shell():
+            self._commands.watch(shell)
             on_event(shell, "pre_run_cell", self._cell_starts)
             on_event(shell, "post_run_cell", self._cell_ends)
         if cell := running_cell():
@@ -162,7 +168,9 @@ class LiveLab(GradedLab, ABC):
         result = self._session.judge(exercise.id, effort=self._watcher.effort)
         notes = [*result.notes, *self._watcher.warnings(result)]
         if self._was_reset and result.outcome is Outcome.FAILED and not exercise.trial:
-            notes.append(_WAS_RESET)
+            notes = [_WAS_RESET]
+        elif result.must_start_over:
+            notes = [_START_OVER]
         return replace(result, notes=notes)
 
     def _cell_starts(self, info: Any) -> None:
@@ -172,3 +180,11 @@ class LiveLab(GradedLab, ABC):
     def _cell_ends(self, result: Any) -> None:
         self._catch_up()
         self._watcher.runs.finish()
+        self._point_out_a_repeat(result)
+
+    def _point_out_a_repeat(self, result: Any) -> None:
+        value = result.result if isinstance(result.result, Done) else ""
+        said = f"{self._commands.take_printed()}\n{result.error_in_exec or value}"
+        if self._held_the_scene and (step := self._watcher.repeated_step(said)):
+            headline = f"Since the set-up, you have already {step}."
+            display(Shown(notice_bundle(headline, [_SET_UP_AGAIN], is_warning=True)))

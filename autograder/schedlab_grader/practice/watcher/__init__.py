@@ -22,6 +22,7 @@ from schedlab_grader.notebooks.cells import Notebook
 from schedlab_grader.notebooks.effort import effort_of
 from schedlab_grader.practice.watcher.layout import Layout, read_layout
 from schedlab_grader.practice.watcher.reasons import Differences
+from schedlab_grader.practice.watcher.repeats import repeated_step
 from schedlab_grader.practice.watcher.runs import OUTSIDE, Run, Runs
 
 _OPENINGS = {
@@ -41,7 +42,7 @@ class Watcher:
         # A connection of its own, since to look must never be what starts a new cluster.
         self._connection = Connection(home)
         self._attempt: Attempt | None = None
-        self._now = Snapshot()
+        self._now = self._at_cells_start = Snapshot()
         self.effort = Effort.NONE
         self._cells_effort = Effort.NONE
         # Until a cell is seen to start, this may be a plain script.
@@ -56,7 +57,8 @@ class Watcher:
         return self._cell_effort is not Effort.NONE
 
     def watch(self, attempt: Attempt) -> None:
-        self._attempt, self._now = attempt, attempt.before
+        self._attempt = attempt
+        self._now = self._at_cells_start = attempt.before
         # One cell may hold the set-up and the answer together.
         self.effort = self._cells_effort = self._cell_effort
         self.runs.set_up()
@@ -67,6 +69,7 @@ class Watcher:
     def cell_starts(self, info: Any) -> None:
         if self._attempt:
             self._note_outside_steps(self._attempt)
+        self._at_cells_start = self._now
         self._cell_effort = effort_of(info.raw_cell, self._released)
         self._cells_effort = max(self._cells_effort, self._cell_effort)
         self.effort = max(self.effort, self._cell_effort)
@@ -116,6 +119,12 @@ class Watcher:
             reasons.append(_FROM_THE_TOP)
         opening = _NOT_REPEATED if is_exam else _OPENINGS[result.outcome]
         return [" ".join([opening, *reasons, _AGAIN])] if reasons else []
+
+    def repeated_step(self, said: str) -> str:
+        """Name the earlier change, if any, that made the running cell fail with these words."""
+        if not self._attempt or self._cell_effort is not Effort.TRIED:
+            return ""
+        return repeated_step(said, self._attempt.before, self._at_cells_start)
 
     def unrepeatable(self) -> list[str]:
         """Give an exam's warnings, which must not show whether the answer passes."""
