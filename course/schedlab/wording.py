@@ -64,8 +64,9 @@ def counted(count: float, noun: str) -> str:
     return f"{count:.12g} {noun}{'' if count == 1 else 's'}"
 
 
-def with_article(words: str) -> str:
-    return f"{'an' if _VOWEL_SOUND.match(words) else 'a'} {words}"
+def with_article(words: str, *, capital: bool = False) -> str:
+    article = "an" if _VOWEL_SOUND.match(words) else "a"
+    return f"{article.capitalize() if capital else article} {words}"
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:

@@ -132,7 +132,7 @@ BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(
         (BOMB, None, "aliases"),
         ("- " * 100_000 + "\n", None, "nested"),
         ("nowhere.yaml", None, 'There is no file "nowhere.yaml"'),
-        (7, None, "cannot be a int"),
+        (7, None, "cannot be an int"),
         (listing(TRAINER), None, "kubectl get nodes"),
         (listing(*NODES), None, "kubectl get pods,"),
         (listing(*NODES, {"kind": "Pod"}), None, "The field 'metadata' is missing"),

@@ -100,8 +100,8 @@ def _differences_when_recorded(
     if run.result.score != original.result.score:
         scores = score_text(run.result.score), score_text(original.result.score)
         return [
-            f"A {answer.role} answer scored {scores[0]} on the recorded scene, and {scores[1]} on "
-            f"the original.\n{run.result.text()}"
+            f"The {answer.role} answer scored {scores[0]} on the recorded scene, and {scores[1]} "
+            f"on the original.\n{run.result.text()}"
         ]
     return []
 

@@ -69,8 +69,8 @@ def _filled(key: str, text: str, values: Mapping[str, Any] | None) -> str:
         return fill(text, values)
     except Exception as error:
         raise InputError(
-            f"A text of {key} cannot be filled in: {error}. Fix it, or set that value in draw. "
-            f"It begins: {text[:60]!r}"
+            f"A text of {key} cannot be filled in: {str(error).rstrip('.')}. "
+            f"Fix it, or set that value in draw. It begins: {text[:60]!r}"
         ) from error
 
 

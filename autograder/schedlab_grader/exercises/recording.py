@@ -60,7 +60,8 @@ def record_scene(exercise: Exercise) -> list[Step]:
         exercise.scene(cast(Cluster, recorder))
     except Exception as error:
         raise InputError(
-            f"The scene of {exercise.id} cannot be recorded: {error}. An exam's scene may use "
+            f"The scene of {exercise.id} cannot be recorded: {str(error).rstrip('.')}. "
+            "An exam's scene may use "
             f"cluster.workers and the verbs {listed(VERBS)}, and may not read the cluster."
         ) from error
     return recorder.steps

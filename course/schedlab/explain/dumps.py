@@ -24,7 +24,7 @@ from schedlab.rules.objects import (
     namespace_of,
 )
 from schedlab.rules.snapshot import FIELDS, USUAL_FIELDS, Snapshot
-from schedlab.wording import did_you_mean, natural, some
+from schedlab.wording import did_you_mean, natural, some, with_article
 
 _KINDS = {word: kind.name for word, kind in BY_WORD.items() if kind.name in FIELDS}
 _ONE_NAMESPACE = (
@@ -84,7 +84,8 @@ def _parsed(target: str) -> tuple[str | None, str]:
     word, _, name = str(target).strip().rpartition("/")
     word = word.lower().partition(".")[0]
     if word and word not in _KINDS:
-        raise InputError(f'Cannot explain a "{word}".{did_you_mean(word, _KINDS)}')
+        what = with_article(f'"{word}"')
+        raise InputError(f"Cannot explain {what}.{did_you_mean(word, _KINDS)}")
     if not name:
         raise InputError('Give a name, such as "bee" or "deployment/web".')
     return _KINDS.get(word), name
@@ -97,7 +98,8 @@ def namespace_with(name: str, kind: str | None, snapshot: Snapshot) -> str:
         namespace_of(o) for o in everything if name_of(o) == name and kind in (None, o["kind"])
     }
     if len(found) > 1 and "default" not in found:
-        raise InputError(f'There is a "{name}" in {some(sorted(found), 5)}. Give the namespace.')
+        what = with_article(f'"{name}"')
+        raise InputError(f"There is {what} in {some(sorted(found), 5)}. Give the namespace.")
     return found.pop() if len(found) == 1 else "default"
 
 

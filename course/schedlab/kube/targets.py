@@ -6,7 +6,7 @@ from schedlab.api import Api, paths
 from schedlab.api.discovery import Resource, discover
 from schedlab.errors import InputError
 from schedlab.rules.objects import Obj, name_of
-from schedlab.wording import did_you_mean
+from schedlab.wording import did_you_mean, with_article
 
 
 class Target(NamedTuple):
@@ -50,9 +50,8 @@ class Kinds:
             if resource.api_version == version:
                 namespace = (body.get("metadata") or {}).get("namespace") or namespace
                 return Target(resource, name_of(body), namespace)
-        raise InputError(
-            f'A {kind} needs "apiVersion: {candidates[0].api_version}", not "{version}".'
-        )
+        what, right = with_article(kind, capital=True), candidates[0].api_version
+        raise InputError(f'{what} needs "apiVersion: {right}", not "{version}".')
 
     def for_reference(self, reference: str, namespace: str, default_kind: str = "pod") -> Target:
         """Resolve `name` or `kind/name`, with the kind spelt in any way that kubectl accepts."""

@@ -16,7 +16,7 @@ from schedlab.errors import InputError
 from schedlab.manifests.document import shorten
 from schedlab.manifests.reader import SUFFIXES
 from schedlab.rules.objects import Obj
-from schedlab.wording import did_you_mean
+from schedlab.wording import did_you_mean, with_article
 
 MAX_DUMP_MIB = 512
 STANDARD_INPUT = Path("-")
@@ -72,7 +72,7 @@ def _expanded(source: object) -> list[tuple[Source, PurePath | None]]:
     if isinstance(source, str | bytes | dict):
         return [(source, None)]
     raise InputError(
-        f"A dump cannot be a {type(source).__name__}. Give a file's path, or its text."
+        f"A dump cannot be {with_article(type(source).__name__)}. Give a file's path, or its text."
     )
 
 

@@ -13,6 +13,7 @@ from schedlab.errors import InputError
 from schedlab.manifests.document import MAX_BYTES, MAX_DEPTH, FieldPath, dotted, too_large
 from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import Obj
+from schedlab.wording import with_article
 
 
 def is_model(value: object) -> bool:
@@ -75,7 +76,7 @@ class _Copier:
             if hasattr(value, "model_dump"):
                 return self.copy(value.model_dump(by_alias=True, exclude_none=True), path)
             return self.copy(value.to_dict(), path)
-        what = "still ..." if value is ... else f"a {type(value).__name__}"
+        what = "still ..." if value is ... else with_article(type(value).__name__)
         raise InputError(
             f"{dotted(path)} is {what}, which Kubernetes cannot read. "
             "Use text, a number, a list or a dict."

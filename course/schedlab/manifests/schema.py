@@ -7,7 +7,7 @@ from typing import Any
 from schedlab.manifests.document import Document, FieldPath, Problem, dotted, shorten
 from schedlab.rules.objects import Obj
 from schedlab.rules.requests import QUANTITY
-from schedlab.wording import closest, did_you_mean
+from schedlab.wording import closest, did_you_mean, with_article
 
 _TYPES: dict[str, tuple[type | tuple[type, ...], str]] = {
     "array": (list, "a list"),
@@ -104,7 +104,7 @@ class Schema:
         return f'{name} must be {wanted}, not "{spelling}".'
 
     def _unknown(self, name: str, parent: FieldPath) -> str:
-        owner = dotted(parent) or f"A {self._document.body['kind']}"
+        owner = dotted(parent) or with_article(self._document.body["kind"], capital=True)
         text = f'{owner} has no field "{shorten(name)}".'
         fields = list(self._at(parent)["properties"])
         if (home := self._nearest_home(name, parent)) is not None:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from schedlab.rules.objects import Obj
 from schedlab.rules.requests import exact_amount
+from schedlab.wording import with_article
 
 if TYPE_CHECKING:
     from cel_expr_python import cel
@@ -99,7 +100,7 @@ def _numbers(tagged: list[Any]) -> list[Any]:
 
 def _compare(one: list[Any], other: list[Any]) -> int:
     if one[0] != other[0]:
-        raise ValueError(f"it compares a {one[0]} with a {other[0]}")
+        raise ValueError(f"it compares {with_article(one[0])} with {with_article(other[0])}")
     a, b = _numbers(one), _numbers(other)
     return (a > b) - (a < b)
 

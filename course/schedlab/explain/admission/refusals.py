@@ -22,7 +22,7 @@ from schedlab.rules.requests import (
 )
 from schedlab.rules.selectors import expression_holds
 from schedlab.rules.snapshot import Snapshot
-from schedlab.wording import did_you_mean
+from schedlab.wording import did_you_mean, with_article
 
 _COMPUTE = ("cpu", "memory")
 _SHORT_KEYS = (*_COMPUTE, "ephemeral-storage", "pods", "count/pods")
@@ -84,7 +84,8 @@ def _limit_refusals(pod: Obj, snapshot: Snapshot) -> Iterator[str]:
             subject = f"the container {container['name']}"
             for name in (name for name in limits if requests[name] > limits[name]):
                 yield (
-                    f"{source} gives {subject} a {name} limit of {quantity(name, limits[name])}, "
+                    f"{source} gives {subject} {with_article(name)} limit of "
+                    f"{quantity(name, limits[name])}, "
                     f"below its request of {quantity(name, requests[name])}. Set a limit too."
                 )
             faults = _out_of_bounds(bounds, requests, limits)
@@ -111,7 +112,7 @@ def _out_of_bounds(
         # Counted as cpu, a ratio comes in thousandths.
         if not 0 < 1000 * limits[name] <= amount("cpu", ratio) * requests[name]:
             both = f"{has('request', requests, name)} and {has('limit', limits, name)}"
-            yield f"allows a {name} limit of at most {ratio} times the request", both
+            yield f"allows {with_article(name)} limit of at most {ratio} times the request", both
 
 
 def counts_pods(key: str) -> bool:

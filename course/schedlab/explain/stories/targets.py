@@ -11,7 +11,7 @@ from schedlab.explain.stories.surprises import with_surprises
 from schedlab.explain.stories.workloads import explain_workload
 from schedlab.rules.objects import Obj, controller_of, name_of, namespace_of
 from schedlab.rules.snapshot import PODS_AND_WORKLOADS, Snapshot
-from schedlab.wording import did_you_mean, listed_nodes
+from schedlab.wording import did_you_mean, listed_nodes, with_article
 
 
 def explainable(snapshot: Snapshot) -> list[Obj]:
@@ -23,7 +23,8 @@ def explain_named(name: str, kind: str | None, namespace: str, evidence: Evidenc
     """Explain the pod, workload, budget or node of this name. With no `kind`, it may be any."""
     if kind not in (None, "Node", "PodDisruptionBudget", *PODS_AND_WORKLOADS):
         raise InputError(
-            f'Cannot explain a {kind}. Name a pod, "deployment/web", "node/NAME" or "pdb/NAME".'
+            f"Cannot explain {with_article(kind)}. "
+            'Name a pod, "deployment/web", "node/NAME" or "pdb/NAME".'
         )
     snapshot = evidence.snapshot
     candidates = [obj for obj in explainable(snapshot) if kind in (None, obj["kind"])]

@@ -7,7 +7,7 @@ from schedlab.kube.targets import Target
 from schedlab.rules.objects import Obj, is_active, is_ready, phase_of, status_of
 from schedlab.rules.snapshot import PODS_AND_WORKLOADS, find
 from schedlab.rules.workloads import wanted_pods
-from schedlab.wording import did_you_mean
+from schedlab.wording import did_you_mean, with_article
 
 STATES = ("Running", "Pending", "Failed", "Gone")
 
@@ -18,7 +18,8 @@ def wait_for(connection: Connection, target: Target, state: str, timeout: float)
         guess = did_you_mean(str(state), STATES)
         raise InputError(f'Cannot wait for "{state}".{guess} Use one of: {", ".join(STATES)}.')
     if target.resource.kind not in PODS_AND_WORKLOADS:
-        raise InputError(f"Cannot wait for a {target.resource.kind}. Call wait() with no name.")
+        kind = with_article(target.resource.kind)
+        raise InputError(f"Cannot wait for {kind}. Call wait() with no name.")
     snapshot = settle(connection, timeout, timers=timeout if state == "Gone" else 0).snapshot
     everything = [*snapshot.pods, *snapshot.workloads]
     of_kind = [obj for obj in everything if obj["kind"] == target.resource.kind]
