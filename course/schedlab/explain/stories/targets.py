@@ -21,7 +21,7 @@ def explainable(snapshot: Snapshot) -> list[Obj]:
 
 def explain_named(name: str, kind: str | None, namespace: str, evidence: Evidence) -> Explanation:
     """Explain the pod, workload, budget or node of this name. With no `kind`, it may be any."""
-    if kind not in (None, "Node", "PodDisruptionBudget", *PODS_AND_WORKLOADS):
+    if kind and kind not in ("Node", "PodDisruptionBudget", *PODS_AND_WORKLOADS):
         raise InputError(
             f"Cannot explain {with_article(kind)}. "
             'Name a pod, "deployment/web", "node/NAME" or "pdb/NAME".'
