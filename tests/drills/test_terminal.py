@@ -42,7 +42,7 @@ def own_topic(tmp_path):
 
 def writers(home):
     found = psutil.process_iter(["cmdline"])
-    wanted = {"schedlab_grader.drills.journal", str(home.root)}
+    wanted = {"schedlab_grader.exercises.journal", str(home.root)}
     return [one for one in found if wanted <= set(one.info["cmdline"] or [])]
 
 

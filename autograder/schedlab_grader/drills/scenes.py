@@ -12,10 +12,10 @@ from schedlab.files import write_atomic
 from schedlab.kube.cluster import Cluster
 from schedlab.rules.snapshot import Snapshot
 from schedlab.ui.banner import Banner, show_banner
-from schedlab_grader.drills.journal import Journal
 from schedlab_grader.drills.record import DrillRun, Record
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.expect.history import History
+from schedlab_grader.exercises.journal import Journal
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Outcome, Result
 from schedlab_grader.notebooks.source import LabSource, all_topics
