@@ -60,11 +60,16 @@ def test_a_student_names_themselves_once_and_learns_only_that_it_ran(course, clu
         assert said[0] == said[1]
         assert "Your answer ran." in said[0]
         assert "stopped with an error" in said[2]
+    with run_kernel(cwd=folder) as kernel:
+        assert "stopped with an error" in run_cell(kernel, OPENING + CHECK)
         cluster.cordon("node03")
         assert "The board or a terminal " in run_cell(kernel, CHECK)
         explained = run_cell(kernel, STUCK)
         assert "No fix is offered in an exam" in explained
         assert "Smallest fix" not in explained + schedlab("explain", "stuck").stdout
+        cluster.run("lost", spec={"schedulerName": "default-schedular"})
+        told = schedlab("explain", "lost").stdout + schedlab("explain").stdout
+        assert "default-schedular" in told and "default-scheduler" not in told
         assert "0 of 1 exercises have an answer" in run_cell(kernel, "lab.progress()")
     assert "only its course can mark" in schedlab("check", folder / RENAMED, check=False).stderr
     cluster.reset()

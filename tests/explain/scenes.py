@@ -29,7 +29,10 @@ def dump_of(cluster, kinds=EVERYTHING, output="json"):
 
 
 def comparable(story):
-    found = story.to_json() | {"scores": {}}
+    found = story.to_json() | {
+        "scores": {},
+        "fix_command": bool(story.recipe and story.recipe.command),
+    }
     found["headline"] = _PLACED.sub(r"\1", found["headline"])
     found["notes"] = [note.replace(", with the same --from", "") for note in story.notes]
     # kubectl sorts the keys.

@@ -15,7 +15,7 @@ import pytest
 from schedlab.backends.scheduler_log import read_log
 from schedlab.explain import fitting_nodes, reason_lines, verdicts
 from schedlab.explain.filtering import attempt_for
-from schedlab.explain.fixes import fix_yaml, smallest_fix
+from schedlab.explain.fixes import pod_recipe, smallest_fix
 from schedlab.explain.plugins.dynamic_resources import doubts
 from schedlab.explain.plugins.volume_binding import with_volumes_bound
 from schedlab.explain.scores import read_scores
@@ -205,7 +205,8 @@ def compare_cases(cluster, rig, count, make_dice, prepare=lambda dice: None):
                 continue
             fix = smallest_fix(manifest, comparison.snapshot)
             if fix and not any(edit.node for edit in fix.edits):
-                assert comparison.compare(with_fix(manifest, fix_yaml(manifest, fix)))
+                text = pod_recipe(manifest, manifest, fix).yaml
+                assert comparison.compare(with_fix(manifest, text))
                 tally["fixed"] += 1
         assert all(map(is_ready, cluster.snapshot().nodes)), "the rig lost a node"
         comparison.check_scored_nodes(read_log(cluster.connection.home, cluster.connection.api))

@@ -10,7 +10,7 @@ from schedlab.rules.layout import HOSTNAME
 from schedlab.rules.objects import is_ready, name_of
 from tests.commands import kubectl, schedlab
 from tests.explain.builders import pod, thing, workload
-from tests.explain.fixing import commands_in
+from tests.explain.fixing import apply_fix
 from tests.explain.rig import until
 from tests.explain.scenes import comparable, dump_of
 
@@ -69,8 +69,7 @@ def test_every_story_names_the_budget_and_the_fix_lets_the_drain_end(cluster, bu
         cluster.drain("node01", ignore_daemonsets=True, timeout=0.1)
     assert [one.target for one in cluster.explain().causes[0].stuck] == ["deployment/web"]
 
-    for command in commands_in(story.fix, "Run"):
-        kubectl(cluster, *command)
+    apply_fix(cluster, story)
     assert cluster.explain("node/node01").headline.endswith("Nothing would stop a drain.")
     cluster.drain("node01", ignore_daemonsets=True)
 

@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from schedlab.explain import fitting_nodes
-from schedlab.explain.fixes import fix_yaml, smallest_fix
+from schedlab.explain.fixes import pod_recipe, smallest_fix
 from schedlab.rules.layout import CONTROL_PLANE_KEY, GPU, ZONE
 from tests.explain.builders import (
     WEB,
@@ -65,7 +65,7 @@ CASES = {
 @pytest.mark.parametrize(("subject", "objects", "expected"), CASES.values(), ids=CASES)
 def test_the_yaml_makes_the_pod_fit(subject, objects, expected):
     snapshot = world(*objects)
-    text = fix_yaml(subject, smallest_fix(subject, snapshot))
+    text = pod_recipe(subject, subject, smallest_fix(subject, snapshot)).yaml
     assert expected in text
     assert fitting_nodes(with_fix(subject, text), snapshot)
 
@@ -78,7 +78,7 @@ def test_the_yaml_makes_the_pod_fit(subject, objects, expected):
     ],
 )
 def test_a_fault_of_the_node_gets_a_command(subject, only_node, command):
-    text = fix_yaml(subject, smallest_fix(subject, world(only_node)))
+    text = pod_recipe(subject, subject, smallest_fix(subject, world(only_node))).yaml
     assert text.startswith(f"# Run: {command}\n# Then the pod fits a.\n")
     assert yaml.safe_load(text) is None
 

@@ -140,9 +140,8 @@ def play(cluster, seed):
         return "healthy"
     if not story.fix:
         return "no fix"
-    assert has_rolled_out(cluster, apply_fix(cluster, manifest, story.fix)), (
-        f"{case}\n{story}\n{cluster.explain('web')}"
-    )
+    apply_fix(cluster, story)
+    assert has_rolled_out(cluster, manifest), f"{case}\n{story}\n{cluster.explain('web')}"
     return f"fixed {kind}"
 
 

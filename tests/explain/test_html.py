@@ -3,6 +3,7 @@ from html.parser import HTMLParser
 import pytest
 
 from schedlab.explain import Explanation, Reason, Verdict
+from schedlab.explain.recipe import Recipe
 from schedlab.ui.explanation import explanation_html
 
 
@@ -26,7 +27,7 @@ def filled_with(text):
         verdicts={text: Verdict([Reason(text, f"Has {text}. Your {text}")])},
         scores={text: {text: 1}},
         scheduler_message=text,
-        fix=text,
+        recipe=Recipe([text], first=[f"{text} $"]),
         notes=[text],
     )
 

@@ -1,9 +1,6 @@
 """Scenarios rebuilt from public reports. Each file gives its source and the true cause."""
 
-import json
-import os
 import shlex
-import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,11 +11,10 @@ from schedlab import explain_dump
 from schedlab.explain.dumps import explain_file_on_dump
 from schedlab.explain.phrases import title_of
 from schedlab.manifests import read_manifest
-from schedlab.rules.objects import last_applied, namespace_of, uid_of
+from schedlab.rules.objects import namespace_of, uid_of
 from schedlab.rules.taints import taints_of
 from tests.commands import kubectl
-from tests.explain.builders import with_fix
-from tests.explain.fixing import apply_fix, commands_in
+from tests.explain.fixing import apply_fix, in_shell
 from tests.explain.rig import until
 from tests.explain.scenes import assert_the_dump_says_the_same, comparable, dump_of, set_nodes
 
@@ -131,25 +127,15 @@ def test_the_cause_is_named_and_the_fix_works(cluster, name):
     if case["ask"] == "-f MANIFEST":
         assert "shop" not in [found["metadata"]["name"] for found in cluster.snapshot().namespaces]
         cluster.apply([document.body for document in documents[:-1]])
-    if subject["kind"] == "Pod":
-        cluster.apply(with_fix(subject, story.fix))
-    elif name == "statefulset-stale-pod":  # Its manifest has been overtaken.
-        kubectl(cluster, *commands_in(story.fix, "Run")[0])
-    else:
-        apply_fix(cluster, subject, story.fix)
+    apply_fix(cluster, story)
     target, namespace = title_of(subject), namespace_of(subject)
     cluster.wait(target, namespace=namespace)
     assert "evicted" not in str(cluster.explain(target, namespace=namespace))
 
 
 def shell(cluster, command):
-    folder = cluster.connection.home.kubectl.parent
-    path = {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
-    done = subprocess.run(
-        command, shell=True, env=os.environ | path, capture_output=True, text=True
-    )
     # One scenario's drain is meant to fail.
-    assert done.returncode == 0 or "drain" in command, done.stderr
+    in_shell(cluster, command, check="drain" not in command)
 
 
 @pytest.mark.parametrize("name", OUTSIDE)
@@ -178,8 +164,7 @@ def test_a_cause_outside_the_pod_is_named_and_the_advice_works(cluster, name):
     if remedy:
         shell(cluster, remedy)
     else:
-        live = json.loads(kubectl(cluster, "get", case["ask"], "-o", "json").stdout)
-        apply_fix(cluster, last_applied(live), story.fix)
+        apply_fix(cluster, explain_dump(dump, case["ask"]))
     if name == "drain-unready-pods":
         kubectl(cluster, "drain", "node01", "--ignore-daemonsets", "--timeout=60s")
     elif name == "csi-no-capacity":  # No provisioner runs here.

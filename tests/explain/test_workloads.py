@@ -22,7 +22,7 @@ from tests.explain.builders import (
     thing,
     workload,
 )
-from tests.explain.fixing import apply_fix, commands_in
+from tests.explain.fixing import apply_fix
 from tests.explain.rig import until
 from tests.explain.scenes import assert_the_dump_says_the_same, dump_of
 
@@ -37,15 +37,14 @@ def quota(**hard):
 
 def test_faulty_nodes_are_repaired_and_the_rule_is_kept(cluster):
     with Attempt(find_lab("10-incidents").exercises["morning-after"], cluster) as attempt:
-        fix = cluster.explain("tiles").fix
-        assert yaml.safe_load(fix) is None
-        assert sorted(map(" ".join, commands_in(fix, "Run"))) == [
-            "label node node03 example.com/rack=c example.com/rakc-",
-            "taint node node02 repairs=tonight:NoSchedule-",
-            "uncordon node02",
+        story = cluster.explain("tiles")
+        assert yaml.safe_load(story.fix) is None
+        assert sorted(story.recipe.command.splitlines()) == [
+            "kubectl label node node03 example.com/rack=c example.com/rakc-",
+            "kubectl taint node node02 repairs=tonight:NoSchedule-",
+            "kubectl uncordon node02",
         ]
-        for command in commands_in(fix, "Run"):
-            kubectl(cluster, *command)
+        apply_fix(cluster, story)
         assert attempt.judge().score == 3
 
 
@@ -81,9 +80,9 @@ def test_a_cronjob_is_fixed_in_its_job_template(cluster):
     cluster.wait("job/run-1", "Pending")
     story = cluster.explain("nightly")
     assert "no later run starts until this one ends" in story.notes[0]
-    assert commands_in(story.fix, "Then run") == [["delete", "job", "run-1"]]
+    assert story.recipe.last == ["kubectl delete job run-1 -n default"]
     assert_the_dump_says_the_same(cluster)
-    apply_fix(cluster, cronjob, story.fix)
+    apply_fix(cluster, story)
     kubectl(cluster, "create", "job", "run-2", "--from=cronjob/nightly")
     cluster.wait("job/run-2")
 
@@ -116,7 +115,7 @@ def test_a_misspelt_class_is_corrected(cluster):
     subject = workload("Deployment", "web", runtimeClassName="bxoed")
     cluster.apply([thing("RuntimeClass", "boxed", handler="runc"), subject])
     cluster.wait()
-    apply_fix(cluster, subject, cluster.explain("web").fix)
+    apply_fix(cluster, cluster.explain("web"))
     cluster.wait("deployment/web")
 
 

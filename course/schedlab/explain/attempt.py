@@ -223,7 +223,7 @@ def held_back(pod: Obj, snapshot: Snapshot) -> str:
         gate = f"{'gate' if len(gates) == 1 else 'gates'} {quoted(gates, 'and')}"
         return f"the scheduler ignores it until someone removes the scheduling {gate}."
     if scheduler := absent_scheduler(pod, snapshot):
-        usual = f' That one is called "{DEFAULT_SCHEDULER}".'
+        usual = f' Did you mean that one, "{DEFAULT_SCHEDULER}"?'
         return (
             f'its schedulerName is "{scheduler}", so the default scheduler ignores it.'
             f"{did_you_mean(scheduler, snapshot.schedulers) or usual}"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from schedlab.explain.recipe import Recipe
 from schedlab.explain.scores import Scores, score_columns, scoring_plugins
 from schedlab.explain.verdict import FITS, Verdict, reason_lines
 from schedlab.wording import listed_nodes
@@ -39,7 +40,7 @@ class Explanation:
         verdicts: By node, whether the pod fits as the cluster is now, and every reason if not.
         scores: `{node: {plugin: weighted score}}`, as the scheduler gave them when it chose.
         scheduler_message: The scheduler's own words about a Pending pod, or "".
-        fix: YAML for the smallest change that makes the pod fit, or "".
+        recipe: The smallest fix, with its `diff`, and a `cell` and a `command` that apply it.
         notes: Further facts, one an item.
         unmodelled: What the pod uses that `verdicts` does not cover, such as a newer field.
         causes: For a whole cluster or a node, each `cause` with what is `stuck` by it.
@@ -51,11 +52,16 @@ class Explanation:
     verdicts: dict[str, Verdict] = field(default_factory=dict)
     scores: Scores = field(default_factory=dict)
     scheduler_message: str = ""
-    fix: str = ""
+    recipe: Recipe | None = None
     notes: list[str] = field(default_factory=list)
     unmodelled: list[str] = field(default_factory=list)
     causes: list[StuckGroup] = field(default_factory=list)
     has_dump_gap: bool = False
+
+    @property
+    def fix(self) -> str:
+        """YAML for the smallest change that makes the pod fit, or ""."""
+        return self.recipe.yaml if self.recipe else ""
 
     def to_json(self) -> dict[str, Any]:
         """Return plain data, as `schedlab explain --json` prints it."""
@@ -75,6 +81,7 @@ class Explanation:
             "scores": self.scores,
             "scheduler_message": self.scheduler_message,
             "fix": self.fix,
+            "fix_command": self.recipe.command if self.recipe else "",
             "notes": self.notes,
             "unmodelled": self.unmodelled,
             "causes": [
@@ -90,8 +97,13 @@ class Explanation:
             ("Scores", _score_table(self.scores, self.node)),
             ("Nodes, as they are now", nodes),
             ("The scheduler says", self.scheduler_message.splitlines()),
-            ("Smallest fix", self.fix.splitlines()),
         ]
+        if recipe := self.recipe:
+            sections.append(("Smallest fix", recipe.steps))
+            sections.append((f"The change to {recipe.target}", recipe.diff))
+            # Whoever has the file would rather edit it.
+            if recipe.change and not recipe.is_unapplied:
+                sections.append(("To apply it", recipe.command.splitlines()))
         blocks = ["\n".join([self.headline, *self.notes])]
         for title, lines in sections:
             if lines:

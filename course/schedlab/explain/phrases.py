@@ -62,3 +62,9 @@ def who(pod: Obj) -> str:
 
 def kubectl(*arguments: str) -> str:
     return shlex.join(["kubectl", *arguments])
+
+
+def shell_cell(command: str) -> str:
+    """Return the command as a notebook cell. After `!`, IPython would evaluate `{x}` and `$x`."""
+    is_plain = command.isprintable() and not set(command) & set("{}$")
+    return f"!{command}" if is_plain else f"%%bash\n{command}"

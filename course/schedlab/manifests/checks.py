@@ -6,6 +6,7 @@ from typing import Any
 from unicodedata import normalize
 
 from schedlab.manifests.document import Document, FieldPath, Problem, dotted, shorten, walk
+from schedlab.manifests.syntax import FRAGMENT
 from schedlab.rules.kinds import API_VERSIONS, KINDS, kind_of
 from schedlab.wording import closest
 
@@ -30,6 +31,8 @@ _EXPRESSIONS = ("matchExpressions", "matchFields")
 
 
 def check(document: Document) -> list[Problem]:
+    if document.body and document.body.keys() <= {"spec", "template", *_HOMES}:
+        return [document.problem((next(iter(document.body)),), FRAGMENT)]
     problems = [*_kind_and_version(document), *_metadata(document)]
     if str(document.body.get("kind")) not in KINDS and not problems:
         return []  # A custom resource may use these names in any way.

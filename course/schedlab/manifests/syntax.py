@@ -10,6 +10,11 @@ from schedlab.manifests.pasted import has_content, indent_of
 
 TOO_DEEP = f"The manifest is nested more than {MAX_DEPTH} levels deep. Check its brackets."
 TEMPLATE = "A template's {{ placeholder }} is still here. Put the real value in its place."
+FRAGMENT = (
+    "This is only a part of an object, so it cannot be applied by itself. Put its lines into the "
+    "whole manifest, which starts with apiVersion and kind, under %%apply. If they come from "
+    '"Smallest fix", copy the cell or command that is offered below them.'
+)
 _CURLY_FIX = 'YAML does not read curly quotes as quotes. Retype them as straight ones: "like this".'
 _DASH_FIX = 'This dash or bullet is not a hyphen. Retype it as "-".'
 _CURLY = "“”„‟‘’‚«»"
@@ -63,6 +68,8 @@ def lost_indentation(lines: list[str], first_line: int) -> list[Problem]:
 
 def explain(error: yaml.MarkedYAMLError, lines: list[str], first_line: int) -> list[Problem]:
     """Turn a parser's error into problems. Known causes come first: its mark is often late."""
+    if lines and lines[0].strip() == "spec:" and any(line[:2] in ("+ ", "- ") for line in lines):
+        return [Problem(first_line, FRAGMENT)]  # A fix's change, with its signs.
     is_json = any(line.strip() == "{" or line.startswith('{"') for line in lines[:5])
     found = [
         Problem(index + first_line, fault)

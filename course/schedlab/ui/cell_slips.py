@@ -3,8 +3,12 @@
 import re
 from typing import Any
 
+from schedlab.manifests.syntax import FRAGMENT
+
 _MAGIC = re.compile(r"%%(apply|bash|sh)\b")
 _YAML = re.compile(r"(apiVersion|kind): +[\w/.]+\s*$")
+# No Python starts with a bare name and a colon, apart from `try:`.
+_FRAGMENT = re.compile(r"([-+] +)*(?!try)[a-z]\w*:\s*$|- +(key|name): ")
 _KUBECTL = re.compile(r"(\$ +)?kubectl +-*[a-z]+[ =]")
 
 
@@ -28,7 +32,9 @@ def read_cell(lines: list[str]) -> list[str]:
                 f"{first.split()[0]} must be the cell's first line. Move it to the top."
             )
         return lines
-    if _YAML.match(first):
+    if _FRAGMENT.match(first) and not any(_YAML.match(line) for line in lines):
+        return _refusal(FRAGMENT)
+    if _YAML.match(first) or _FRAGMENT.match(first):
         return _refusal("This cell holds YAML. To send it to the cluster, put %%apply above it.")
     for number in code:
         above = "".join(lines[:number])

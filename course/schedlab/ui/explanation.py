@@ -1,4 +1,4 @@
-"""An explanation as static HTML, for notebooks, the board and graded feedback. It has no script."""
+"""An explanation as static HTML, for notebooks, the board and graded feedback."""
 
 from functools import cache
 from typing import NamedTuple

@@ -6,6 +6,7 @@ from schedlab.explain.caveats import is_checkable
 from schedlab.explain.daemons import blocked_surges, daemon_pod, daemon_verdicts, is_rolling_out
 from schedlab.explain.filtering import attempt_for, verdicts
 from schedlab.explain.fixes.edit import changes_between, with_changes
+from schedlab.explain.fixes.recipes import daemon_recipe
 from schedlab.explain.fixes.search import (
     Fix,
     closed_control_plane,
@@ -14,7 +15,7 @@ from schedlab.explain.fixes.search import (
     smallest_fix,
     unblocked,
 )
-from schedlab.explain.fixes.snippet import daemon_fix_yaml
+from schedlab.explain.recipe import Recipe
 from schedlab.explain.verdict import nodes_that_fit
 from schedlab.rules.objects import Obj, template_pod
 from schedlab.rules.snapshot import Snapshot
@@ -25,18 +26,18 @@ from schedlab.rules.workloads import with_template_spec
 _MOST_ROUNDS = 8
 
 
-def daemon_fix(daemonset: Obj, snapshot: Snapshot) -> str:
-    """Return YAML that fixes the DaemonSet, or "". Its selector is trusted, but a taint is not."""
+def daemon_fix(daemonset: Obj, snapshot: Snapshot) -> Recipe | None:
+    """Return what fixes the DaemonSet, if anything. Its selector is trusted, but a taint is not."""
     # The DaemonSet's own pods make way for their successors.
     before, snapshot = snapshot, without_pods_of(daemonset, snapshot)
     pod = admitted(daemon_pod(daemonset), snapshot)
     if not is_checkable(attempt_for(pod, snapshot)):
-        return ""
+        return None
     closed = closed_control_plane(pod, snapshot)
     fix: Fix | None = unblocked(pod, snapshot)
     for _ in range(_MOST_ROUNDS):
         if fix is None or not is_allowed(fix, closed):
-            return ""
+            return None
         wanted, troubled = _nodes(daemonset, pod, fix, closed)
         if troubled:
             fix = fixed_for(troubled[0], fix)
@@ -45,12 +46,12 @@ def daemon_fix(daemonset: Obj, snapshot: Snapshot) -> str:
             crowded = fix.snapshot.changed(pods=before.pods)
             stops_surge = is_rolling and bool(blocked_surges(daemonset, fix.pod, wanted, crowded))
             if not fix.edits and not stops_surge:
-                return ""
-            return daemon_fix_yaml(daemonset, pod, fix, wanted, stops_surge=stops_surge)
+                return None
+            return daemon_recipe(daemonset, pod, fix, wanted, stops_surge=stops_surge)
         else:
             further = smallest_fix(fix.pod, fix.snapshot)
             fix = further and Fix(further.pod, further.snapshot, fix.edits + further.edits)
-    return ""
+    return None
 
 
 def _nodes(daemonset: Obj, pod: Obj, fix: Fix, closed: set[str]) -> tuple[list[str], list[str]]:

@@ -67,13 +67,13 @@ def with_changes(spec: Obj, changes: Obj) -> Obj:
             item | by_name.get(item["name"], {}) for item in spec.get(part) or []
         ] or None
     if "affinity" in changes:
-        merged["affinity"] = _present((spec.get("affinity") or {}) | changes["affinity"]) or None
+        merged["affinity"] = present((spec.get("affinity") or {}) | changes["affinity"]) or None
     if merged.get("tolerations") == []:
         merged["tolerations"] = None
-    return _present(merged)
+    return present(merged)
 
 
-def _present(obj: Obj) -> Obj:
+def present(obj: Obj) -> Obj:
     return {part: value for part, value in obj.items() if value is not None}
 
 
@@ -86,27 +86,27 @@ def changes_between(old: Obj, new: Obj) -> Obj:
             if before != after
         ]
     if "affinity" in changes:
-        changes["affinity"] = _changed_fields(old["affinity"], new.get("affinity") or {})
+        changes["affinity"] = _changed_fields(old.get("affinity") or {}, new.get("affinity") or {})
     if "tolerations" in changes:
         added = DEFAULT_TOLERATIONS + DAEMON_TOLERATIONS
         changes["tolerations"] = [t for t in changes["tolerations"] or [] if t not in added]
-    return {part: _as_written(value) for part, value in changes.items()}
+    return {part: as_written(value) for part, value in changes.items()}
 
 
 def _changed_fields(old: Obj, new: Obj) -> Obj:
     return {part: new.get(part) for part in old | new if old.get(part) != new.get(part)}
 
 
-def _as_written(value: Any) -> Any:
+def as_written(value: Any) -> Any:
     """Copy the value without the expressions that the API server made from label keys.
 
     The API server refuses a manifest that has both the keys and those expressions.
     """
     if isinstance(value, list):
-        return [_as_written(item) for item in value]
+        return [as_written(item) for item in value]
     if not isinstance(value, dict):
         return value
-    copy = {part: _as_written(child) for part, child in value.items()}
+    copy = {part: as_written(child) for part, child in value.items()}
     keys = [*(copy.get("matchLabelKeys") or []), *(copy.get("mismatchLabelKeys") or [])]
     if keys and (selector := copy.get("labelSelector")):
         expressions = selector.pop("matchExpressions", None) or []

@@ -10,6 +10,7 @@ from schedlab.explain.explanation import Explanation, Stuck, StuckGroup
 from schedlab.explain.filtering import could_preempt, fitting_among
 from schedlab.explain.phrases import selector_text, title_of
 from schedlab.explain.plugins.inter_pod_affinity import misspelt_label
+from schedlab.explain.recipe import Recipe
 from schedlab.explain.stories.evidence import Evidence
 from schedlab.explain.stories.outside import autoscaler_notes
 from schedlab.rules.eviction import budgets_of, covered_pods, covers, is_daemon, is_held, must_leave
@@ -59,13 +60,22 @@ def with_budgets(story: Explanation, pods: list[Obj], snapshot: Snapshot) -> Exp
     """Add what holds these pods. It gets the fix only while a drain seems to be waiting."""
     notes = [f"A drain would wait. {found.detail}" for _, found in holds_on(pods, snapshot)]
     leaving = [pod for pod in pods if is_cordoned(snapshot.node(node_of(pod)) or {})]
-    fix = story.fix or _fix(found.fix for _, found in holds_on(leaving, snapshot))
-    return replace(story, notes=[*story.notes, *dict.fromkeys(notes)], fix=fix)
+    advice = [found.fix for _, found in holds_on(leaving, snapshot)]
+    recipe = story.recipe or _recipe(advice, snapshot)
+    return replace(story, notes=[*story.notes, *dict.fromkeys(notes)], recipe=recipe)
 
 
-def _fix(advice: Iterable[str]) -> str:
-    texts = dict.fromkeys(text.replace("\n", "\n# Run: ") for text in advice)
-    return "".join(f"# {text}\n" for text in texts)
+def _recipe(advice: list[str], snapshot: Snapshot) -> Recipe | None:
+    steps, commands = [], []
+    for text in dict.fromkeys(advice):
+        step, _, command = text.partition("\n")
+        steps += [step, f"Run: {command}"] if command else [step]
+        commands.append(command)
+    if not steps:
+        return None
+    return Recipe(
+        steps, first=commands, is_complete=all(commands), is_from_dump=snapshot.is_partial
+    )
 
 
 def explain_node(node: Obj, evidence: Evidence) -> Explanation:
@@ -96,12 +106,13 @@ def explain_node(node: Obj, evidence: Evidence) -> Explanation:
     state = ("" if is_ready(node) else "is not Ready, and ") + (
         "is cordoned, and " if is_cordoned(node) else ""
     )
+    advice = [f"For {some(apps, 3)}: {fix}" for fix, apps in apps_by_fix.items()]
     return Explanation(
         headline=f"{name} {state}has {counted(len(pods), 'pod')} to move. {outcome}",
         node=name,
         notes=_node_notes(node, residents, evidence),
         causes=[StuckGroup(heading, list(apps.values())) for heading, apps in stuck.items()],
-        fix=_fix(f"For {some(apps, 3)}: {fix}" for fix, apps in apps_by_fix.items()),
+        recipe=_recipe(advice, snapshot),
     )
 
 
@@ -169,7 +180,8 @@ def explain_budget(budget: Obj, evidence: Evidence) -> Explanation:
     covering = f"It covers {counted(len(pods), 'pod')}, of {some(apps, 5)}."
     notes.append(covering if pods else "The dump lacks the pods that it covers.")
     notes.append("A budget holds back only evictions: no deletion, rollout or NoExecute taint.")
-    return Explanation(headline=headline, notes=notes, fix=_fix(found.fix for found in held))
+    recipe = _recipe([found.fix for found in held], snapshot)
+    return Explanation(headline=headline, notes=notes, recipe=recipe)
 
 
 def _why_empty(budget: Obj, snapshot: Snapshot) -> str:

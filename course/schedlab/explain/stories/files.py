@@ -52,7 +52,9 @@ def explain_file(
         notes.append(f"Not checked, and able to change this: {listed(unchecked)}.")
     has_gap = any(one.story.has_dump_gap for one in forecasts.values())
     unmodelled = story.unmodelled + unchecked
-    return replace(story, notes=notes, unmodelled=unmodelled, has_dump_gap=has_gap)
+    # One object alone cannot stand in for a file of several, so there the reader edits the file.
+    recipe = story.recipe and replace(story.recipe, is_unapplied=True, is_complete=not objects[1:])
+    return replace(story, notes=notes, unmodelled=unmodelled, has_dump_gap=has_gap, recipe=recipe)
 
 
 def _as_applied(obj: Obj, namespace: str, snapshot: Snapshot) -> Obj:

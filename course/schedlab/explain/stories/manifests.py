@@ -15,7 +15,7 @@ from schedlab.explain.filtering import (
     verdicts,
     verdicts_in,
 )
-from schedlab.explain.fixes import daemon_fix, fix_yaml, smallest_fix
+from schedlab.explain.fixes import daemon_fix, pod_recipe, smallest_fix
 from schedlab.explain.phrases import title_of
 from schedlab.explain.plugins.node_resources_fit import kubelet_victims
 from schedlab.explain.rollout import Budget, Moment, Outcome, Plan, plan_for, try_plan
@@ -59,7 +59,7 @@ def forecast(manifest: Obj, snapshot: Snapshot, *, refused: str, is_certain: boo
     # A quota may have room once the workload's own pods have gone.
     why = refusal(pod, snapshot, without_pods_of(manifest, snapshot).pods)
     if refused and not why:
-        story = replace(story, fix="")  # The fix was not tried against the server's objection.
+        story = replace(story, recipe=None)  # The fix was not tried against the server's objection.
     if refused := why or refused:
         fate = "be refused by the API server" if pod is manifest else "get no new pods"
         story = replace(story, headline=f"{_subject(manifest)} would {fate}.")
@@ -84,7 +84,8 @@ def _pod(pod: Obj, snapshot: Snapshot, verb: str) -> Forecast:
     attempt = attempt_for(pod, snapshot)
     story, fix = _first_pod(attempt, ""), smallest_fix(attempt.pod, snapshot)
     headline = f"{name_of(pod)} {_outcome(attempt, nodes_that_fit(story.verdicts), verb)}"
-    story = replace(story, headline=headline, fix=fix_yaml(attempt.pod, fix) if fix else "")
+    recipe = pod_recipe(pod, attempt.pod, fix) if fix else None
+    story = replace(story, headline=headline, recipe=recipe)
     if held_back(pod, snapshot):
         return Forecast(story, False, snapshot)
     ended = try_plan(Plan(snapshot, [attempt.pod]), Budget()).ended
@@ -112,7 +113,7 @@ def _daemonset(daemonset: Obj, snapshot: Snapshot, verb: str) -> Forecast:
     story = Explanation(
         headline=headline,
         verdicts=by_node | {node: room[node] for node in full},
-        fix=daemon_fix(daemonset, snapshot),
+        recipe=daemon_fix(daemonset, snapshot),
         notes=priority_notes(pod, pending, without_own) + caveat_notes(attempt),
     )
     story = with_caveats(story, attempt)
@@ -143,12 +144,12 @@ def _workload(workload: Obj, snapshot: Snapshot, verb: str) -> Forecast:
         headline = f"{title} {_replicas_outcome(outcome, first, fitting, would_preempt, verb)}"
         notes = _next_pod_notes(stuck) if stuck else []
     is_good = outcome.always_ends and not is_held_back
-    remedy = Remedy("", []) if is_good or would_preempt else workload_remedy(workload, snapshot)
+    remedy = Remedy(None, []) if is_good or would_preempt else workload_remedy(workload, snapshot)
     story = replace(
         story,
         headline=f"{headline} {loop.text}" if loop else headline,
         notes=remedy.notes + notes + story.notes,
-        fix=remedy.fix,
+        recipe=remedy.recipe,
     )
     last = None if is_held_back else outcome.ended or stuck
     return Forecast(story, is_good, last.result() if last else snapshot)

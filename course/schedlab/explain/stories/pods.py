@@ -133,7 +133,7 @@ def _on_missing_node(story: Explanation, pod: Obj, evidence: Evidence) -> Explan
     if is_pinned(pod):
         notes.insert(0, "A pod with a nodeName skips the scheduler, and nothing checks the name.")
     return replace(
-        story, headline=headline, node="", notes=notes, fix=pod_remedy(pod, evidence).fix
+        story, headline=headline, node="", notes=notes, recipe=pod_remedy(pod, evidence).recipe
     )
 
 
@@ -144,7 +144,7 @@ def _rejected(story: Explanation, pod: Obj, evidence: Evidence) -> Explanation:
         notes.append("A pod with a nodeName skips the scheduler, but the kubelet still checks it.")
     notes += os_notes(pod, evidence.snapshot)
     notes.append("A failed pod is never tried again.")
-    return replace(story, headline=headline, notes=notes, fix=pod_remedy(pod, evidence).fix)
+    return replace(story, headline=headline, notes=notes, recipe=pod_remedy(pod, evidence).recipe)
 
 
 def _stopped(story: Explanation, pod: Obj) -> Explanation:

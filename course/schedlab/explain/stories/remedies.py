@@ -6,13 +6,14 @@ from schedlab.explain.claims import claims_of
 from schedlab.explain.filtering import POD_PLUGINS, verdicts_in
 from schedlab.explain.fixes import (
     daemon_fix,
-    fix_yaml,
+    pod_recipe,
     smallest_fix,
     workload_fix,
-    workload_fix_yaml,
+    workload_recipe,
 )
 from schedlab.explain.fixes.search import is_welcome, reserved_nodes
 from schedlab.explain.plugins.dynamic_resources import too_few_devices
+from schedlab.explain.recipe import Recipe
 from schedlab.explain.rollout import Budget, plan_for, try_plan
 from schedlab.explain.rollout.trial import Moment
 from schedlab.explain.stories.evidence import Evidence, is_stand_in
@@ -32,7 +33,7 @@ _PLACES = {HOSTNAME: "host", ZONE: "zone"}
 
 
 class Remedy(NamedTuple):
-    fix: str
+    recipe: Recipe | None
     notes: list[str]
     has_dump_gap: bool = False
 
@@ -44,13 +45,13 @@ def pod_remedy(pod: Obj, evidence: Evidence) -> Remedy:
     maker = controller_of(pod)
     owner = f"{maker['kind'].lower()}/{maker['name']}" if maker else ""
     fix = smallest_fix(pod, evidence.snapshot)
-    return Remedy(fix_yaml(pod, fix, owner=owner, is_live=True) if fix else "", [])
+    return Remedy(pod_recipe(pod, pod, fix, owner=owner) if fix else None, [])
 
 
 def workload_remedy(workload: Obj, snapshot: Snapshot) -> Remedy:
     if is_stand_in(workload):
         note = f"No fix was tried: the dump lacks the {workload['kind']} itself."
-        return Remedy("", [note], has_dump_gap=True)
+        return Remedy(None, [note], has_dump_gap=True)
     if workload["kind"] == "DaemonSet":
         return Remedy(daemon_fix(workload, snapshot), [])
     budget, plan = Budget(), plan_for(workload, snapshot)
@@ -66,7 +67,7 @@ def workload_remedy(workload: Obj, snapshot: Snapshot) -> Remedy:
             notes.append("Its pods tolerate the control plane, so one may be placed there.")
     if fix is None and budget.was_short:
         notes.append("No fix is offered: there are too many pods and nodes to try each rollout.")
-    return Remedy(workload_fix_yaml(workload, fix) if fix else "", notes)
+    return Remedy(workload_recipe(workload, fix) if fix else None, notes)
 
 
 def _stale_notes(workload: Obj, stale: list[Obj]) -> list[str]:

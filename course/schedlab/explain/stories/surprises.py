@@ -9,12 +9,13 @@ from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.awaited_nodes import selected_nodes
 from schedlab.explain.caveats import is_checkable
 from schedlab.explain.explanation import Explanation
-from schedlab.explain.fixes import workload_fix_yaml
+from schedlab.explain.fixes import workload_recipe
 from schedlab.explain.fixes.edit import Cost, Edit
 from schedlab.explain.fixes.workloads import WorkloadFix
 from schedlab.explain.phrases import selector_text
 from schedlab.explain.plugins.node_affinity import missing_key_hint
 from schedlab.explain.plugins.pod_topology_spread import open_counts
+from schedlab.explain.recipe import Recipe
 from schedlab.explain.rollout import Budget, try_plan
 from schedlab.explain.stories.evidence import Evidence, is_stand_in
 from schedlab.rules.objects import (
@@ -42,13 +43,13 @@ def with_surprises(
     owners = {controller_of(pod).get("uid") for pod in pods}
     if len(owners) != 1 or not all(map(node_of, pods)):
         return story
-    fix = story.fix
+    fix = story.recipe
     if subject["kind"] == "Deployment" and not is_stand_in(subject):
         fix = fix or _skew_fix(subject, pods[0], snapshot)
-    return replace(story, notes=_surprises(pods[0], snapshot) + story.notes, fix=fix)
+    return replace(story, notes=_surprises(pods[0], snapshot) + story.notes, recipe=fix)
 
 
-def _skew_fix(deployment: Obj, live: Obj, snapshot: Snapshot) -> str:
+def _skew_fix(deployment: Obj, live: Obj, snapshot: Snapshot) -> Recipe | None:
     """Return the change that makes each rollout spread its own pods, if that rollout would end."""
     attempt, pod = SchedulingAttempt(live, snapshot), template_pod(deployment)
     written = _constraints_of(pod)
@@ -59,11 +60,11 @@ def _skew_fix(deployment: Obj, live: Obj, snapshot: Snapshot) -> str:
         for one in written
     ]
     if keyed == written or not is_checkable(attempt):
-        return ""
+        return None
     summary = "Count only the new pods. This starts a rollout, which evens them out."
     edit = Edit(Cost.ADDITION, summary, {"topologySpreadConstraints": keyed})
     fix = WorkloadFix(deployment, snapshot).then(edit, pod)
-    return workload_fix_yaml(deployment, fix) if try_plan(fix.plan, Budget()).always_ends else ""
+    return workload_recipe(deployment, fix) if try_plan(fix.plan, Budget()).always_ends else None
 
 
 def _is_soft(constraint: Obj) -> bool:

@@ -51,7 +51,7 @@ def explain_pending(pod: Obj, evidence: Evidence) -> Explanation:
     fitting = nodes_that_fit(by_node)
     unseen = _unseen_causes(attempt, by_node)
     is_waiting = is_preempting(pod, snapshot) or _awaits_a_node(attempt, by_node, evidence)
-    remedy = Remedy("", []) if is_waiting or unseen else pod_remedy(pod, evidence)
+    remedy = Remedy(None, []) if is_waiting or unseen else pod_remedy(pod, evidence)
     notes = autoscaler_notes(pod, evidence) + remedy.notes + caveat_notes(attempt)
     if not fitting:
         notes += node_notes(attempt) + preemption_notes(pod, snapshot)
@@ -59,7 +59,7 @@ def explain_pending(pod: Obj, evidence: Evidence) -> Explanation:
         headline=f"{name_of(pod)} is Pending: {_why_pending(attempt, fitting, unseen)}",
         verdicts=by_node,
         scheduler_message=scheduler_message(pod),
-        fix=remedy.fix,
+        recipe=remedy.recipe,
         notes=notes,
         has_dump_gap=remedy.has_dump_gap or bool(unseen and snapshot.is_partial),
     )

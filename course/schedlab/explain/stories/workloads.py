@@ -58,7 +58,7 @@ def explain_workload(workload: Obj, evidence: Evidence) -> Explanation:
         story = _none_stuck(workload, running, bool(refusals), bool(loop), evidence)
     is_refused = refusals and (not stuck or workload["kind"] == "Deployment")
     if is_refused and not refusal(template_pod(workload), evidence.snapshot):
-        story = replace(story, fix="")  # The fix was not tried against the server's objection.
+        story = replace(story, recipe=None)  # The fix was not tried against the server's objection.
     headline = f"{story.headline} {loop.text}" if loop else story.headline
     notes = refusals + story.notes + repeated_evictions(workload, evidence)
     return replace(story, headline=headline, notes=notes)
@@ -113,7 +113,7 @@ def _none_stuck(
     else:
         headline = f"{title_of(workload)} has no pods: {_why_no_pods(workload, is_refused)}"
     is_waiting = workload["kind"] == "CronJob" and not running
-    remedy = Remedy("", [])
+    remedy = Remedy(None, [])
     if is_refused or is_looping or is_waiting:
         remedy = workload_remedy(workload, snapshot)
     if is_waiting:
@@ -125,7 +125,7 @@ def _none_stuck(
     story = Explanation(
         headline=headline,
         verdicts=verdicts_in(attempt),
-        fix=remedy.fix,
+        recipe=remedy.recipe,
         notes=remedy.notes + notes + caveat_notes(attempt),
         has_dump_gap=remedy.has_dump_gap,
     )
@@ -204,7 +204,7 @@ def explain_daemonset(daemonset: Obj, pods: list[Obj], evidence: Evidence) -> Ex
         headline=headline,
         verdicts=by_node,
         scheduler_message=scheduler_message(next(iter(waiting.values()), {})),
-        fix=daemon_fix(daemonset, snapshot),
+        recipe=daemon_fix(daemonset, snapshot),
         notes=notes + caveat_notes(attempt),
     )
     return with_caveats(story, attempt)

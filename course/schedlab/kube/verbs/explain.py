@@ -7,6 +7,7 @@ from functools import cache
 from schedlab.api import paths
 from schedlab.backends.scheduler_log import read_log
 from schedlab.explain import Explanation
+from schedlab.explain.exams import facts_only
 from schedlab.explain.phrases import title_of
 from schedlab.explain.stories import Evidence, explain_all, explain_file, explain_named
 from schedlab.explain.stories.targets import explainable
@@ -27,7 +28,7 @@ _SETTLE_SECONDS = 2
 def explain(connection: Connection, target: object, namespace: str | None) -> Explanation:
     """Explain a name, `kind/name` or any manifest that `apply` takes. None means all."""
     if target is None:
-        return explain_all(_evidence(connection, namespace), namespace)
+        return _as_allowed(explain_all(_evidence(connection, namespace), namespace), connection)
     namespace = namespace or "default"
     if isinstance(target, str) and _is_reference(target.strip()):
         return _explain_reference(connection, target.strip(), namespace)
@@ -78,6 +79,4 @@ def explain_documents(
 
 
 def _as_allowed(story: Explanation, connection: Connection) -> Explanation:
-    if story.fix and connection.home.exam_file.exists():
-        return replace(story, fix="", notes=[*story.notes, "No fix is offered in an exam."])
-    return story
+    return facts_only(story) if connection.home.exam_file.exists() else story

@@ -1,0 +1,90 @@
+"""The cell and the command that a fix shows are run as they stand."""
+
+import pytest
+from jupyter_client.manager import run_kernel
+
+from schedlab import explain_dump
+from schedlab.rules.objects import last_applied
+from schedlab.ui.explanation import explanation_html
+from tests.explain.builders import container, pod, thing, workload
+from tests.explain.fixing import in_shell
+from tests.explain.scenes import dump_of
+from tests.practice.kernels import run_cell
+
+TYPO = {"nodeSelector": {"poool": "batch"}}
+JOB = {"template": {"spec": pod(restartPolicy="Never", **TYPO)["spec"]}}
+STUCK = {
+    "pod/typo": pod("typo", namespace="side", **TYPO),
+    "pod/gated": pod("gated", namespace="side", schedulingGates=[{"name": "example.com/wait"}]),
+    "pod/big": pod("big", namespace="side", requests={"cpu": "500"}),
+    "deployment/web": workload("Deployment", "web", replicas=2, **TYPO),
+    "statefulset/db": workload("StatefulSet", "db", **TYPO),
+    "daemonset/logs": workload("DaemonSet", "logs", requests={"cpu": "500"}),
+    "job/crunch": thing("Job", "crunch", spec=JOB),
+}
+BY_KUBECTL = """kubectl run plain -n side --image=x \
+  --overrides='{"spec": {"nodeSelector": {"pool": "bacth"}}}'"""
+
+
+@pytest.fixture
+def stuck(cluster):
+    cluster.label("node02", "pool=batch")
+    cluster.apply(thing("Namespace", "side"))
+    cluster.apply(list(STUCK.values()), namespace="side")
+    in_shell(cluster, BY_KUBECTL)
+    cluster.wait()
+    return [*STUCK, "pod/plain"]
+
+
+def assert_all_run(cluster, targets):
+    for target in targets:
+        cluster.wait(target, namespace="side")
+
+
+def test_the_cell(cluster, stuck, tmp_path):
+    with run_kernel(cwd=tmp_path) as kernel:
+        run_cell(kernel, "import schedlab; schedlab.connect()")
+        for target in stuck:
+            recipe = cluster.explain(target, namespace="side").recipe
+            assert "rror" not in run_cell(kernel, recipe.cell), recipe.cell
+            for part in (recipe.yaml, "\n".join(recipe.diff)):
+                for magic in ("", "%%apply\n"):
+                    assert "only a part of an object" in run_cell(kernel, magic + part), part
+    assert_all_run(cluster, stuck)
+
+
+@pytest.mark.parametrize("from_dump", [False, True])
+def test_the_command(cluster, stuck, from_dump):
+    for target in stuck:
+        story = cluster.explain(target, namespace="side")
+        if from_dump:
+            story = explain_dump(dump_of(cluster), target, "side")
+        assert story.to_json()["fix_command"].splitlines()[0] in str(story)
+        in_shell(cluster, story.recipe.command)
+    assert_all_run(cluster, stuck)
+
+
+def test_the_change_is_shown_and_the_rest_is_kept(cluster):
+    cluster.label("node02", "pool=batch")
+    secretive = container(env=[{"name": "PASSWORD", "value": "hunter2"}])
+    cluster.apply(pod(labels={"tier": "web"}, containers=[secretive], **TYPO))
+    story = explain_dump(dump_of(cluster), "p")
+    assert story.recipe.diff == [
+        "  spec:",
+        "    nodeSelector:",
+        "-     poool: batch",
+        "+     pool: batch",
+    ]
+    assert "hunter2" not in str(story) + explanation_html(story) + str(story.to_json())
+    in_shell(cluster, story.recipe.command)
+    cluster.wait("p")
+    fixed = cluster.snapshot().pod("p")
+    assert fixed["metadata"]["labels"] == last_applied(fixed)["metadata"]["labels"]
+    assert fixed["spec"]["containers"][0]["env"] == secretive["env"]
+
+
+def test_a_manifest_that_is_not_applied_yet(cluster):
+    cluster.label("node02", "pool=batch")
+    for manifest in (pod("new", **TYPO), STUCK["deployment/web"]):
+        in_shell(cluster, cluster.explain(manifest).recipe.command)
+        cluster.wait(manifest["metadata"]["name"])
