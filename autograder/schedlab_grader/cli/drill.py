@@ -108,12 +108,11 @@ def check() -> None:
 
     with _trainer() as trainer:
         exercise, result = trainer.check()
+    ending = []
     if result.outcome is Outcome.PASSED:
         ending = [terminal.plain(exercise.explanation), "For another: `schedlab drill start`."]
     elif result.outcome is Outcome.UNANSWERED:
-        ending = ["Nothing has changed since the start.", terminal.shell_warning(Home.default())]
-    else:
-        ending = [f"Go on and check again, or start over with `{_AGAIN}`."]
+        ending = [terminal.shell_warning(Home.default())]
     print(printable("\n\n".join(filter(None, [result.text(), *ending]))))
     raise typer.Exit(result.outcome is not Outcome.PASSED)
 
@@ -156,3 +155,4 @@ def stats(as_json: JsonOption = False) -> None:
 
 app.command()(mock_exam.exam)
 app.command("next")(mock_exam.next_task)
+app.command()(mock_exam.goto)

@@ -37,15 +37,25 @@ def _print_task(sitting: "Sitting", *, afresh: bool = False) -> None:
     from schedlab_grader.exercises.points import points_text
 
     if lost := sitting.why_lost():
-        say(f"{lost} This task starts afresh. What you had handed in is kept.")
+        now = "is as you last left it" if sitting.kept.exists() and not afresh else "starts afresh"
+        say(f"{lost} This task {now}. What you had handed in is kept.")
     variant, exam = sitting.set_task(afresh=afresh), sitting.exam
     exercise, count = variant.exercise, len(exam.questions)
     heading = (
-        f"Task {exam.done + 1} of {count}: {exercise.title} ({points_text(exercise.points)}; "
+        f"Task {exam.current + 1} of {count}: {exercise.title} ({points_text(exercise.points)}; "
         f"{terminal.clock(sitting.seconds_left)})"
     )
     print(printable(terminal.task_text(heading, variant)))
-    print("\nHand it in, or skip it, with `schedlab drill next`. There is no way back.")
+    if sitting.following() is None:
+        print("\n`schedlab drill next` hands this task in, and ENDS the exam.")
+    else:
+        print("\nHand it in, or skip it, with `schedlab drill next`.")
+    others = [(n, run) for n, run in enumerate(exam.questions, 1) if n != exam.current + 1]
+    if untouched := ", ".join(str(n) for n, run in others if run.is_untouched):
+        print(f"Untouched tasks: {untouched}.")
+    print("For another task: `schedlab drill goto N`. With no number, it lists them.")
+    if Home.default().spec().runs_containers:
+        print("On kind, you cannot come back to your work on a task. Its score is kept.")
     print("To start this task over: `schedlab drill start --again`.", flush=True)
     if warning := terminal.shell_warning(Home.default()):
         say(warning)
@@ -99,34 +109,73 @@ def exam(
         elif stop:
             raise InputError(_NONE)
         else:
-            _print_task(Sitting(home, record, begin(record, questions, minutes)))
+            _print_task(Sitting(home, record, begin(home, record, questions, minutes)))
 
 
 def _stop(sitting: "Sitting", record: Record) -> None:
     # Whatever has become of the cluster or the drill, this is the way out.
     with suppress(SchedlabError):
         sitting.hand_in()
-    if not sitting.exam.is_over:
-        sitting.end()
+    sitting.end()
     _print_review(record)
+
+
+def _hand_in(sitting: "Sitting") -> bool:
+    from schedlab_grader.drills.scenes import SceneLost
+
+    try:
+        sitting.hand_in()
+    except SceneLost as error:
+        say(f"Nothing was handed in. {'' if sitting.why_lost() else error.cause}".strip())
+        Home.default().forget_scene()
+        _print_task(sitting)
+        return False
+    return True
 
 
 def next_task() -> None:
     """In a mock exam: hand in this task, and get the next one."""
-    from schedlab_grader.drills.scenes import SceneLost
-
     home = Home.default()
     with editing_record(home) as record:
         if not end_if_out_of_time(home, record):
             if (sitting := _sitting(home, record)) is None:
                 raise InputError(f"{_NONE} For another drill, run `schedlab drill start`.")
-            try:
-                sitting.hand_in()
-            except SceneLost as error:
-                say(f"Nothing was handed in. {'' if sitting.why_lost() else error.cause}".strip())
-                _print_task(sitting, afresh=True)
+            if not _hand_in(sitting):
                 return
-            if not sitting.exam.is_over:
+            if (index := sitting.following()) is not None:
+                sitting.move_to(index)
                 _print_task(sitting)
                 return
+            sitting.end()
         _print_review(record)
+
+
+def goto(
+    number: Annotated[int | None, typer.Argument(metavar="[N]")] = None,
+    again: Annotated[bool, typer.Option("--again", help="Start that task over.")] = False,
+) -> None:
+    """In a mock exam: hand in this task, keep its work, and move to task N. Or list the tasks."""
+    from schedlab_grader.drills import terminal
+
+    home = Home.default()
+    with editing_record(home) as record:
+        if end_if_out_of_time(home, record):
+            _print_review(record)
+            return
+        if (sitting := _sitting(home, record)) is None:
+            raise InputError(_NONE)
+        if number is None:
+            print(printable(terminal.task_list(sitting.exam)))
+            return
+        if not 1 <= number <= (count := len(sitting.exam.questions)):
+            raise InputError(f"There is no task {number}. Give a number from 1 to {count}.")
+        if number - 1 != sitting.exam.current:
+            if not (again or sitting.is_open(number - 1)):
+                raise InputError(
+                    f"The score of task {number} is kept, but its work cannot be put back. To do "
+                    "it from the start, for a new score, add --again."
+                )
+            if not _hand_in(sitting):
+                return
+            sitting.move_to(number - 1)
+        _print_task(sitting, afresh=again)

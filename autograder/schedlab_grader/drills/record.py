@@ -12,6 +12,7 @@ from schedlab.errors import InputError
 from schedlab.files import Damaged, Format, damaged_path, write_atomic
 
 FORMAT = Format(1)
+UNTOUCHED = "Nothing was changed."
 _LOCK_SECONDS = 120
 
 
@@ -39,6 +40,10 @@ class DrillRun:
         return self.score == self.points
 
     @property
+    def is_untouched(self) -> bool:
+        return self.score is None or self.feedback == UNTOUCHED
+
+    @property
     def is_unaided(self) -> bool:
         return self.is_passed and not (self.failed_checks or self.hints or self.saw_solution)
 
@@ -47,8 +52,8 @@ class DrillRun:
 class MockExam:
     questions: list[DrillRun]
     deadline: float
-    # How many have been handed in.
-    done: int = 0
+    # The index of the task in hand. It is stored as "done".
+    current: int = 0
     is_over: bool = False
 
 
@@ -102,6 +107,8 @@ def _cannot_keep(path: Path, error: OSError) -> InputError:
 def _write(path: Path, record: Record) -> None:
     content = asdict(record)
     content = {"goes": content.pop("runs"), **content}
+    if exam := content["exam"]:
+        exam["done"] = exam.pop("current")
     try:
         write_atomic(path, FORMAT.dumps(content) + "\n")
     except OSError as error:
@@ -120,7 +127,6 @@ def _read(path: Path) -> Record:
 def _parse(stored: dict[str, Any]) -> Record:
     del stored["format"]
     if exam := stored["exam"]:
-        stored["exam"] = MockExam(
-            **exam | {"questions": [DrillRun(**one) for one in exam["questions"]]}
-        )
+        questions = [DrillRun(**one) for one in exam.pop("questions")]
+        stored["exam"] = MockExam(questions, current=exam.pop("done"), **exam)
     return Record([DrillRun(**one) for one in stored.pop("goes")], **stored)

@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from schedlab.backends import lifecycle
@@ -12,6 +13,7 @@ from schedlab.files import write_atomic
 from schedlab.kube.cluster import Cluster
 from schedlab.rules.snapshot import Snapshot
 from schedlab.ui.banner import Banner, show_banner
+from schedlab_grader.drills.kept_work import KeptWork
 from schedlab_grader.drills.record import DrillRun, Record
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.expect.history import History
@@ -35,19 +37,32 @@ class Scenes:
             raise InputError(f"The drill {run.drill} is no longer there. Start another.")
         return topic
 
-    def set(self, exercise: Exercise, heading: str, *, is_exam: bool = False) -> Snapshot:
+    def set(self, exercise: Exercise, heading: str, kept: KeptWork | None = None) -> Snapshot:
+        """Set the scene. A mock exam gives `kept`, whose work is put back if there is any."""
         home, record = self._home, self._record
         if not home.is_running():
             say("Starting the practice cluster ...")
         lifecycle.up(home, exercise.spec, say=say)
-        with Attempt(exercise, Cluster(home)) as attempt:
-            record.scene, record.cluster = secrets.token_hex(8), str(home.state().get("id"))
-            write_atomic(home.scene_file, record.scene)
-            Journal(home, record.scene).start(attempt.before)
-        if is_exam:
+        cluster = Cluster(home)
+        if kept and kept.exists():
+            home.forget_scene()
+            kept.put_back()
+            scene = cluster.snapshot()
+        else:
+            with Attempt(exercise, cluster) as attempt:
+                scene = attempt.before
+        record.scene, record.cluster = secrets.token_hex(8), str(home.state().get("id"))
+        write_atomic(home.scene_file, record.scene)
+        Journal(home, record.scene).start(scene)
+        if kept:
             home.exam_file.touch()
         show_banner(home, Banner(heading, exercise.title, detail="The scene is set."))
-        return attempt.before
+        return scene
+
+    def keep(self, kept: KeptWork) -> None:
+        journal = Journal(self._home, self._record.scene)
+        scene, earlier = kept.story(journal.scene())
+        kept.save(scene, earlier + journal.news())
 
     def why_lost(self) -> str:
         """Return why the cluster no longer holds the scene, or ""."""
@@ -60,13 +75,16 @@ class Scenes:
             return "A reset, or a lab's set-up cell, has cleared the scene."
         return ""
 
-    def judge(self, exercise: Exercise) -> Result:
+    def judge(self, exercise: Exercise, kept: KeptWork | None = None) -> Result:
         """Judge the scene, as unanswered if nothing changed. Raise SceneLost for no verdict."""
         if lost := self.why_lost():
             raise SceneLost(lost, "")
         cluster, journal = Cluster(self._home), Journal(self._home, self._record.scene)
-        before = journal.scene()
-        history = History(cluster.connection.passive_api, before, journal.news)
+        before, earlier = kept.story(journal.scene()) if kept else (journal.scene(), [])
+        unread = iter(earlier)
+        history = History(
+            cluster.connection.passive_api, before, lambda: chain(unread, journal.news())
+        )
         attempt = Attempt(exercise, cluster, (before, history))
         result = attempt.judge()
         if lost := self.why_lost():

@@ -76,6 +76,15 @@ def clock(seconds: float) -> str:
     return f"{minutes} min {rest} s left" if minutes < 5 else f"{counted(minutes, 'minute')} left"
 
 
+def task_list(exam: MockExam) -> str:
+    lines = []
+    for index, run in enumerate(exam.questions):
+        state = "untouched" if run.is_untouched else "worked on"
+        state = "you are here" if index == exam.current else state
+        lines.append(f"{index + 1:>3}. {run.title} ({points_text(run.points)}): {state}")
+    return "\n".join(lines)
+
+
 def review(exam: MockExam) -> str:
     lines = []
     for number, run in enumerate(exam.questions, 1):

@@ -8,10 +8,11 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from schedlab.api import Api, Mirror, Transport, paths
 from schedlab.backends import access, audit, baseline
-from schedlab.backends.embedded import etcd, flags
+from schedlab.backends.embedded import etcd, flags, shelf
 from schedlab.backends.embedded.credentials import write_credentials
 from schedlab.backends.embedded.objects import starting_objects
 from schedlab.backends.embedded.revisions import write_revisions
@@ -80,12 +81,15 @@ class EmbeddedBackend:
         self._start_nodes()
         audit.start_here(self._home, self._kinds)
 
-    def finish(self) -> None:
+    def _start_controllers(self) -> None:
         # Any sooner, and the controller manager would sleep for a second between its tries.
         self._await("kube-apiserver", self._api.is_ready, _SLOW_LOOK_SECONDS)
         if self._spec.is_copy:
             write_revisions(self._api)
         self._run("kube-controller-manager", flags.CONTROLLER_MANAGER)
+
+    def finish(self) -> None:
+        self._start_controllers()
         self._await("kube-apiserver", partial(self._api.find, baseline.LAST_OF_THE_SERVERS))
         baseline.write(self._home, baseline.of_list(self._api, self._written))
         if self._spec.is_copy:
@@ -96,9 +100,19 @@ class EmbeddedBackend:
         self._check_programs()
         if self._reset_is_asked.is_set():
             self._start_over()
+            self.finish()
+        if (request := self._home.run / shelf.SAVE).exists():
+            write_atomic(Path(request.read_text()), etcd.dump())
+            request.unlink()
+        if (request := self._home.run / shelf.LOAD).exists():
+            self._start_over(Path(request.read_text()).read_text())
+            self._start_controllers()
+            # The audit log knows nothing of these objects, so a reset has to look everywhere.
+            self._home.audit_position_file.unlink(missing_ok=True)
+            request.unlink()
 
-    def _start_over(self) -> None:
-        """Reset a copy. Through the API, its controllers would fight each pod's return."""
+    def _start_over(self, dumped: str = "") -> None:
+        """Replace every object. Through the API, the controllers would fight each pod's return."""
         for follower in self._followers:
             follower.stop()
         self._reset_is_asked.clear()
@@ -106,9 +120,10 @@ class EmbeddedBackend:
             self._ledger.end(name)
         self._started = {"etcd"}
         etcd.erase()
+        if dumped:
+            etcd.restore(dumped)
         self._start_api_server(int(self.server.rpartition(":")[2]))
         self._start_nodes()
-        self.finish()
 
     def _write_objects(self) -> None:
         def note(obj: Obj) -> Obj:

@@ -13,8 +13,8 @@ from schedlab.rules.kinds import kind_of
 from schedlab.rules.objects import Obj, dig, name_of
 
 _TIMEOUT_SECONDS = 120
-# Half of what etcd takes in one request.
-_BATCH_BYTES = 750_000
+# In base64. It is half of what etcd takes in one request.
+_BATCH_BYTES = 1_000_000
 
 
 def _encoded(text: str) -> str:
@@ -28,7 +28,7 @@ def _key(obj: Obj) -> str:
     )
 
 
-def _post(path: str, body: Obj) -> None:
+def _post(path: str, body: Obj) -> str:
     with closing(http.client.HTTPConnection("etcd")) as connection:
         connection.sock = socket.socket(socket.AF_UNIX)
         connection.sock.settimeout(_TIMEOUT_SECONDS)
@@ -38,23 +38,38 @@ def _post(path: str, body: Obj) -> None:
         text = response.read().decode(errors="replace")
     if response.status != 200:
         raise ClusterError(f"etcd refused the starting objects: {text[:300]}")
+    return text
 
 
 def write(objects: Iterable[Obj]) -> None:
     """Write the objects. Of two with one name the later stays."""
+    _put((_encoded(_key(obj)), _encoded(json.dumps(obj))) for obj in objects)
+
+
+def _put(entries: Iterable[tuple[str, str]]) -> None:
     batch: dict[str, Obj] = {}
     size = 0
-    for obj in objects:
-        value = json.dumps(obj)
+    for key, value in entries:
         if batch and (len(batch) == ETCD_BATCH or size + len(value) > _BATCH_BYTES):
             _post("txn", {"success": list(batch.values())})
             batch, size = {}, 0
-        key = _encoded(_key(obj))
-        batch[key] = {"request_put": {"key": key, "value": _encoded(value)}}
+        batch[key] = {"request_put": {"key": key, "value": value}}
         size += len(value)
     _post("txn", {"success": list(batch.values())})
 
 
 def erase() -> None:
     """Delete every object. Revisions go on rising, so a client that was watching lists again."""
-    _post("deleterange", {"key": _encoded("/registry/"), "range_end": _encoded("/registry0")})
+    _post("deleterange", _everything())
+
+
+def dump() -> str:
+    return _post("range", _everything())
+
+
+def restore(dumped: str) -> None:
+    _put((entry["key"], entry["value"]) for entry in json.loads(dumped)["kvs"])
+
+
+def _everything() -> Obj:
+    return {"key": _encoded("/registry/"), "range_end": _encoded("/registry0")}
