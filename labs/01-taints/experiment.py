@@ -6,23 +6,23 @@ import ipywidgets as widgets
 from exercises import SPRAY
 
 from schedlab import WORKERS, Cluster
+from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.taints import format_taint, taints_of
 from schedlab_grader import Experiment
 
 
 def build(cluster: Cluster) -> widgets.Widget:
     numbers = count(1)
 
-    def clear() -> str:
-        for box in sprayed.values():
-            box.value = False
-        return "No worker is sprayed yet."
+    def spray_box(node: str) -> widgets.Checkbox:
+        def is_sprayed(now: Snapshot) -> bool:
+            return SPRAY in map(format_taint, taints_of(now.node(node) or {}))
 
-    def spray() -> str:
-        tainted = {node["name"] for node in cluster.nodes() if SPRAY in node["taints"]}
-        wanted = {node for node, box in sprayed.items() if box.value}
-        done = [cluster.taint(node, SPRAY) for node in sorted(wanted - tainted)]
-        done += [cluster.untaint(node, SPRAY) for node in sorted(tainted - wanted)]
-        return "\n".join(done)
+        def spray() -> str:
+            return cluster.taint(node, SPRAY) if box.value else cluster.untaint(node, SPRAY)
+
+        box = widgets.Checkbox(description=f"Spray {node}", indent=False)
+        return experiment.on_change(experiment.follow(box, is_sprayed), spray)
 
     def release(insect: str, tolerations: list[str]) -> str:
         name = f"{insect}-{next(numbers)}"
@@ -30,12 +30,9 @@ def build(cluster: Cluster) -> widgets.Widget:
         cluster.wait()
         return cluster.explain(name).headline
 
-    experiment = Experiment(cluster, scene=clear)
-    sprayed = {
-        node: widgets.Checkbox(description=f"Spray {node}", indent=False) for node in WORKERS
-    }
+    experiment = Experiment(cluster, scene=lambda: "No worker is sprayed yet.")
     return experiment.show(
-        [experiment.on_change(box, spray) for box in sprayed.values()],
+        [spray_box(node) for node in WORKERS],
         [
             experiment.button("Release a mosquito", lambda: release("mosquito", [])),
             experiment.button("Release a bee", lambda: release("bee", [SPRAY])),

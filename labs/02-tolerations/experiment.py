@@ -8,6 +8,7 @@ from schedlab_grader import Experiment
 EMPTY = ("(empty)", "")
 # The effect is named or empty, in each of: Equal, Exists with the key, and Exists with none.
 WAYS = 6
+AFRESH = "Each change here clears the cluster, and sets this taint afresh."
 
 
 def menu(label: str, *options: str, may_be_empty: bool = True) -> widgets.Dropdown:
@@ -64,7 +65,9 @@ def build(cluster: Cluster) -> widgets.Widget:
             ways.add(tuple(toleration.values()))
         outcome = "let visitor onto node01" if visitor["node"] else "left visitor Pending"
         tally = f"You have found {len(ways)} of the {WAYS} tolerations that match {text}."
-        return "\n".join([*comparison(taint, toleration), "", f"The scheduler {outcome}.", tally])
+        return "\n".join(
+            [*comparison(taint, toleration), "", f"The scheduler {outcome}.", tally, AFRESH]
+        )
 
     def row(title: str, menus: dict[str, widgets.Dropdown]) -> list[widgets.Widget]:
         label = widgets.Label(title, layout={"width": "9em"})

@@ -37,6 +37,8 @@ def build(cluster: Cluster) -> widgets.Widget:
     is_inspected = False
 
     def scene() -> str:
+        nonlocal is_inspected
+        is_inspected = False
         for box in (daemons, empty_dir, force):
             box.value = False
         with landing_on(cluster, NODE):

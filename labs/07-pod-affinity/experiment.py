@@ -7,6 +7,8 @@ from exercises import rule
 
 from schedlab import Cluster
 from schedlab.rules.layout import HOSTNAME, ZONE
+from schedlab.rules.objects import dig
+from schedlab.rules.snapshot import find
 from schedlab_grader import Experiment
 
 ZONES = {"node01": "east", "node02": "east", "node03": "west"}
@@ -31,7 +33,7 @@ def build(cluster: Cluster) -> widgets.Widget:
 
     def place() -> str:
         # Begin from nothing: the old pods' rules would keep the new pods out.
-        if cluster.pods("app=egg"):
+        if find(cluster.snapshot().deployments, "egg"):
             cluster.delete("deployment/egg")
             cluster.wait()
         spec = rule("podAntiAffinity", "egg", key.value, soft=strength.value == "soft")
@@ -46,6 +48,7 @@ def build(cluster: Cluster) -> widgets.Widget:
     )
     key = widgets.Dropdown(description="Apart by", options=KEYS)
     replicas = widgets.IntSlider(description="Replicas", min=1, max=6)
+    experiment.follow(replicas, lambda now: dig(find(now.deployments, "egg"), "spec", "replicas"))
     return experiment.show(
         [experiment.on_change(menu, place) for menu in (strength, key)],
         [experiment.on_change(replicas, place)],

@@ -6,6 +6,8 @@ import ipywidgets as widgets
 
 from schedlab import NODES, Cluster
 from schedlab.rules.layout import HOSTNAME, ZONE
+from schedlab.rules.objects import dig
+from schedlab.rules.snapshot import find
 from schedlab_grader import Experiment
 from schedlab_grader.builders import node_term, spread
 
@@ -21,7 +23,7 @@ def build(cluster: Cluster) -> widgets.Widget:
         return place()
 
     def place() -> str:
-        if cluster.snapshot().deployments:
+        if find(cluster.snapshot().deployments, "web"):
             cluster.delete("deployment/web")
             cluster.wait()
         rule = spread(
@@ -47,6 +49,7 @@ def build(cluster: Cluster) -> widgets.Widget:
 
     experiment = Experiment(cluster, scene=begin)
     replicas = widgets.IntSlider(6, min=1, max=9, description="replicas")
+    experiment.follow(replicas, lambda now: dig(find(now.deployments, "web"), "spec", "replicas"))
     max_skew = widgets.IntSlider(1, min=1, max=5, description="maxSkew")
     key = widgets.Dropdown(options={"zones": ZONE, "nodes": HOSTNAME}, description="across")
     when = widgets.Dropdown(options=["DoNotSchedule", "ScheduleAnyway"], description="or else")

@@ -6,6 +6,7 @@ from itertools import count
 import ipywidgets as widgets
 
 from schedlab import Cluster
+from schedlab.rules.objects import name_of
 from schedlab_grader import Experiment
 from schedlab_grader.builders import manifest
 
@@ -49,6 +50,8 @@ def build(cluster: Cluster) -> widgets.Widget:
 
     def seats() -> dict[str, str]:
         """Return the node of each team, or "" for a team that waits."""
+        for team in bids.keys() - map(name_of, cluster.snapshot().deployments):
+            del bids[team]  # It was deleted on the board, or in a cell.
         return {pod["name"].rsplit("-", 2)[0]: pod["node"] for pod in cluster.pods()}
 
     def changes(before: dict[str, str]) -> list[str]:
@@ -71,9 +74,9 @@ def build(cluster: Cluster) -> widgets.Widget:
         return "\n".join([*news, "", "TEAM      BID  GPUS  NODE", *rows])
 
     def place_bid() -> str:
+        before = seats()
         if len(bids) >= MAX_TEAMS:
             return ledger("The room is full. Finish a job first, or start again.")
-        before = seats()
         team = enter(Bid(price.value, gpus.value, polite.value))
         return ledger(f"{team} bids {price.value}.", *changes(before) or ["It has to wait."])
 

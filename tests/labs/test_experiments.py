@@ -44,6 +44,13 @@ def spray_can(panel, cluster):
 
     assert panel.choose("Spray node02", False) == "node/node02 untainted"
     assert places(cluster)["mosquito-1"] == "node02"
+    cluster.untaint("node01", SPRAY)  # As a click on the board does.
+    assert poll(lambda: not panel.value("Spray node01"), 60)
+    assert panel.choose("Spray node03", False) == "node/node03 untainted"
+    assert worker_taints(cluster) == {}
+    cluster.taint("node02", SPRAY)
+    cluster.run("guest")
+    assert poll(lambda: panel.value("Spray node02") and "guest" in panel.picture(), 60)
     panel.press("Start")
     assert (worker_taints(cluster), places(cluster)) == ({}, {})
     assert not any(panel.value(f"Spray {node}") for node in WORKERS)
@@ -174,6 +181,9 @@ def eggs_and_baskets(panel, cluster):
     assert (tally(cluster)["node03"], tally(cluster)[""]) == (1, 2)
     assert panel.choose("Rule", "soft").startswith("4 Running, 0 Pending.")
     assert (tally(cluster).total(), tally(cluster)[""]) == (4, 0)
+    cluster.scale("egg", 2)
+    assert poll(lambda: panel.value("Replicas") == 2, 60)
+    assert panel.choose("Rule", "hard").startswith("2 Running, 0 Pending.")
 
 
 def spread(panel, cluster):
@@ -193,6 +203,8 @@ def spread(panel, cluster):
         "topologySpreadConstraints"
     ]
     assert rule["whenUnsatisfiable"] == "ScheduleAnyway"
+    cluster.scale("web", 2)
+    assert poll(lambda: panel.value("replicas") == 2, 60)
 
 
 def auction(panel, cluster):
@@ -216,6 +228,9 @@ def auction(panel, cluster):
     # The waiting teams come back to the scheduler in no fixed order.
     winner = re.search(r"team-2 has finished. team-([16]) now runs on node01", said)[1]
     assert (seats()[int(winner)], seats()[7], 2 in seats()) == ("node01", "", False)
+    cluster.delete("deployment/team-7")
+    cluster.wait()
+    assert "team-7" not in panel.press("Bid")
 
 
 def faults_in(cluster):
@@ -261,6 +276,10 @@ def incidents(panel, cluster):
     assert said.endswith("3 of 3 pods of shop are Running. Incident closed. Wrong guesses: 1.")
     assert tally(cluster) == dict.fromkeys(WORKERS, 1)
     assert "nothing left to fix" in panel.press("Try this repair")
+    cluster.cordon(["node01", "node02"])
+    assert try_repair("node01", "Uncordon it").endswith("Faults to find: 1.")
+    cluster.uncordon("node02")
+    assert "nothing left to fix" in try_repair("node02", "Uncordon it")
 
 
 def disks(panel, cluster):
