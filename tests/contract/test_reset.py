@@ -3,9 +3,9 @@
 import pytest
 
 from schedlab import NODES, WORKERS
-from schedlab.api import paths
+from schedlab.api import Mirror, paths
 from schedlab.api.discovery import discover
-from schedlab.backends import pod_limit
+from schedlab.backends import baseline, pod_limit
 from schedlab.kube.reset.drift import content
 from schedlab.polling import poll
 from schedlab.rules.kinds import KINDS
@@ -42,6 +42,12 @@ kind: ValidatingAdmissionPolicyBinding
 metadata: {name: deny}
 spec: {policyName: deny, validationActions: [Deny]}
 """
+
+
+def await_its_own_objects(cluster):
+    """A new cluster takes pods a moment before it has made all of these."""
+    assert baseline.read(cluster.connection.home)
+    assert poll(lambda: cluster.connection.api.items(KINDS["ControllerRevision"].path), 30)
 
 
 def everything(cluster):
@@ -185,6 +191,7 @@ def every_object(cluster):
 
 
 def test_no_object_and_no_edit_of_any_kind_survives(cluster):
+    await_its_own_objects(cluster)
     before, api = every_object(cluster), cluster.connection.api
     cluster.apply(LITTER)
     assert poll(lambda: api.find("/apis/example.com/v1/jars"), 30)
@@ -238,6 +245,7 @@ DAMAGE = {
 
 @pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
 def test_reset_undoes(cluster, damage):
+    await_its_own_objects(cluster)
     before = everything(cluster)
     damage(cluster)
     cluster.reset()
@@ -250,3 +258,16 @@ def test_reset_undoes(cluster, damage):
         cluster.run(f"on-{node}", node_selector={"kubernetes.io/hostname": node})
     for node in NODES:
         cluster.wait(f"on-{node}")
+
+
+def test_a_namespace_is_never_left_to_its_controller(cluster):
+    """The controller would go on to empty a new namespace of the same name."""
+    cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "side"}})
+    cluster.run("aside", replicas=2, namespace="side")
+    api, seen = cluster.connection.api, []
+    mirror = Mirror(api, paths.NAMESPACES, lambda *change: seen.append(change))
+    mirror.start(*api.listing(paths.NAMESPACES))
+    cluster.reset()
+    assert poll(lambda: any(change == "DELETED" for change, _ in seen), 30)
+    mirror.stop()
+    assert [one for _, one in seen if is_terminating(one) and one["spec"].get("finalizers")] == []

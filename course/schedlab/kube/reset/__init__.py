@@ -206,9 +206,10 @@ class _Reset:
         if set(finalizers) - _NEEDED_FINALIZERS:
             needed = sorted(_NEEDED_FINALIZERS.intersection(finalizers))
             self._api.patch(where, {"metadata": {"finalizers": needed or None}})
-        self._api.delete(where, {"gracePeriodSeconds": grace, "propagationPolicy": "Background"})
         if obj["kind"] == "Namespace":
-            self._finish_namespace(name_of(obj))
+            self._remove_namespace(where, name_of(obj))
+            return
+        self._api.delete(where, {"gracePeriodSeconds": grace, "propagationPolicy": "Background"})
         if obj["kind"] == "CustomResourceDefinition":
             self._remove_custom_objects(obj)
 
@@ -218,15 +219,17 @@ class _Reset:
             for obj in dig(self._api.find(path), "items", default=[]):
                 self._remove(path, obj)
 
-    def _finish_namespace(self, name: str) -> None:
-        """Empty and finalize a deleted namespace now, where Kubernetes would take 5 s."""
-        for path in (paths.EVENTS, KINDS["ServiceAccount"].path, KINDS["ConfigMap"].path):
-            self._api.delete(paths.within(path, name))
+    def _remove_namespace(self, where: str, name: str) -> None:
+        """Delete a namespace once it is empty, without Kubernetes' controller, which takes 5 s."""
         # An object that outlived its namespace could no longer be rid of a finalizer.
         if name in self._occupied_namespaces or self._api.items(paths.within(paths.PODS, name)):
             return
-        namespace = self._api.get(f"{paths.NAMESPACES}/{name}")
-        self._api.put(f"{paths.NAMESPACES}/{name}/finalize", namespace | {"spec": {}})
+        # First, or that controller could go on to empty the next scene's namespace of this name.
+        self._api.put(f"{where}/finalize", self._api.get(where) | {"spec": {}})
+        self._api.delete(where)
+        for path in (paths.EVENTS, KINDS["ServiceAccount"].path, KINDS["ConfigMap"].path):
+            self._api.delete(paths.within(path, name))
+        self._api.delete(where)  # The first request only made it Terminating.
 
     def _recreate(self, path: str, obj: Obj) -> None:
         kept = ("name", "namespace", "labels", "annotations")
