@@ -147,7 +147,8 @@ def test_a_claim_waits_for_its_consumer_and_outlasts_its_deletion(cluster):
     assert phases(settled(cluster).persistentvolumeclaims) == {"data": "Pending"}
     cluster.run("db", spec=mounting("data"))
     assert [(node_of(pod), is_ready(pod)) for pod in pods(cluster)] == [("node02", True)]
-    assert "timed out" in kubectl(cluster, "delete", "pvc/data", check=False).stderr
+    for command in ("delete pvc/data", "-n default delete pvc data"):
+        assert "timed out" in kubectl(cluster, *command.split(), check=False).stderr
     assert phases(settled(cluster).persistentvolumeclaims) == {"data": "Bound"}
 
 

@@ -13,8 +13,8 @@ KUBECTL_FAILURES = "SCHEDLAB_KUBECTL_FAILURES"
 # kubectl never returns if it misses the deletion of a claim that a StatefulSet makes again at once.
 # A --timeout of the user's comes later, and wins.
 _BOUND_CLAIM_DELETION = (
-    'case "$1 $2" in "delete pvc"* | "delete persistentvolumeclaim"*)\n'
-    '  shift; set -- delete --timeout=5s "$@"\n'
+    'case "$1 $2 $3 $4" in "delete pvc"* | "delete persistentvolumeclaim"* | \\\n'
+    '  "-n $2 delete pvc"* | "delete -n $3 pvc"*) set -- --timeout=5s "$@"\n'
     "esac\n"
 )
 
