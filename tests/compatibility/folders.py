@@ -3,6 +3,7 @@
 folder-1.tar.xz is from release 1's `schedlab start`, with its first lab worked to 8 of 17 points.
 """
 
+import json
 import tarfile
 from pathlib import Path
 
@@ -13,6 +14,13 @@ def release_1_folder(folder):
     with tarfile.open(RELEASED / "folder-1.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     return folder
+
+
+def release_2_drills(folder):
+    """Unpack labs/drills, as an exam copies it. Return the papers that release 2 made from it."""
+    with tarfile.open(RELEASED / "drills-2.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return json.loads((folder / "papers.json").read_text())
 
 
 def release_2_exam(folder):
