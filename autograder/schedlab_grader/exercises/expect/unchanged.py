@@ -50,7 +50,9 @@ def require_others_unchanged(
         if isinstance(item, Key) and not is_free(item)
     }
     lasting = [key for key in changes if is_for_good(key, had, has)]
-    found = listed([f"{key} was {changes[key]}" for key in lasting or changes][:_FEW])
+    found = listed(
+        [f"{key} was {changes[key]}" for key in dict.fromkeys([*lasting, *changes])][:_FEW]
+    )
     expected = "Nothing else should be added, changed or deleted"
     if set(changes.values()) == {Change.ADDED}:
         why = "\n".join(["Delete what you added:", *map(_deletion, list(changes)[:_FEW])])
