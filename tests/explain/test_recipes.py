@@ -4,6 +4,7 @@ import pytest
 from jupyter_client.manager import run_kernel
 
 from schedlab import explain_dump
+from schedlab.explain.phrases import title_of
 from schedlab.rules.objects import last_applied
 from schedlab.ui.explanation import explanation_html
 from tests.explain.builders import container, pod, thing, workload
@@ -87,4 +88,4 @@ def test_a_manifest_that_is_not_applied_yet(cluster):
     cluster.label("node02", "pool=batch")
     for manifest in (pod("new", **TYPO), STUCK["deployment/web"]):
         in_shell(cluster, cluster.explain(manifest).recipe.command)
-        cluster.wait(manifest["metadata"]["name"])
+        cluster.wait(title_of(manifest))

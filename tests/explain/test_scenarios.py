@@ -127,6 +127,8 @@ def test_the_cause_is_named_and_the_fix_works(cluster, name):
     if case["ask"] == "-f MANIFEST":
         assert "shop" not in [found["metadata"]["name"] for found in cluster.snapshot().namespaces]
         cluster.apply([document.body for document in documents[:-1]])
+        assert not story.recipe.command  # It could apply only one of the file's objects.
+        story = cluster.explain(subject)
     apply_fix(cluster, story)
     target, namespace = title_of(subject), namespace_of(subject)
     cluster.wait(target, namespace=namespace)

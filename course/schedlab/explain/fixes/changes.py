@@ -93,4 +93,5 @@ def _manifest_of(subject: Obj) -> Obj:
     if len(writers) != 1 or uid_of(written) or not isinstance(written.get("spec"), dict):
         return {}
     replicas = subject["spec"].get("replicas")
+    written["metadata"] = {k: v for k, v in (written.get("metadata") or {}).items() if v}
     return written if written["spec"].get("replicas", replicas) == replicas else {}
