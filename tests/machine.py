@@ -51,3 +51,9 @@ def programs_folder(folder, **scripts):
         else:
             (folder / name).symlink_to(tools.program(name))
     return folder
+
+
+def journal_writers(home):
+    found = psutil.process_iter(["cmdline"])
+    wanted = {"schedlab_grader.exercises.journal", str(home.root)}
+    return [one for one in found if wanted <= set(one.info["cmdline"] or [])]

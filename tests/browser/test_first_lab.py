@@ -70,7 +70,8 @@ def test_from_the_start_page_to_a_running_bee(lab):
     screenshot(page, "start-page-later")
     lab.switch_to("01-taints/01-taints.ipynb")
     lab.restart_kernel()
-    expect(lab.run_cell(CELL["bee-tolerates"])).to_contain_text("Could not be judged")
+    expect(lab.run_cell(CELL["bee-tolerates"])).to_contain_text("Passed: 2 of 2 points")
+    expect(verdict).not_to_contain_text("⚠")
     expect(lab.run_cell(CELL["progress"])).to_contain_text("Your progress: 2 of 17 points")
     screenshot(page, "lab-progress")
 

@@ -31,6 +31,21 @@ def test_an_exercises_three_cells_need_no_other_and_no_file(cluster, tmp_path):
             assert "⚠" not in said
 
 
+def test_only_the_students_own_code_moves_where_they_left_off(cluster, tmp_path):
+    notebook = build_notebook(LAB)
+    nbformat.write(notebook, tmp_path / "01-taints.ipynb")
+    with run_kernel(cwd=tmp_path) as kernel:
+
+        def place_after(*ids):
+            for key in ids:
+                run_cell(kernel, cell_of(notebook, key).source, key)
+            return overview(tmp_path)[0].place
+
+        assert place_after("bee-tolerates-setup") == ""
+        run_cell(kernel, "cluster.nodes()", "bee-tolerates-answer")
+        assert place_after("one-dash-setup", "one-dash-answer", "one-dash") == "bee-tolerates"
+
+
 def test_in_release_1s_notebook_any_cell_may_come_first_and_points_last(cluster, tmp_path):
     path = release_1_folder(tmp_path) / "01-taints" / "01-taints.ipynb"
     notebook = nbformat.read(path, 4)

@@ -126,12 +126,10 @@ def test_a_second_lab_taking_the_cluster_is_not_a_wrong_answer(run, kernels):
     assert "Could not be judged" in run(CHECK)
 
 
-def test_a_new_kernel_finds_the_cluster_and_asks_for_the_set_up(run, kernels):
+def test_another_kernel_goes_on_with_the_attempt(run, kernels):
     run(SETUP)
     run(SPRAY)
-    restarted = opened(kernels[1])
-    assert "spray=mortein" in restarted("cluster.nodes()")
-    assert "Run this exercise's set-up cell" in restarted(CHECK)
+    assert "Passed" in opened(kernels[1])(CHECK)
 
 
 def test_a_crash_is_told_and_mended_and_never_a_wrong_answer(run, shared_home):

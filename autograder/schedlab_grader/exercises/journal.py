@@ -1,7 +1,7 @@
-"""What happens to pods and nodes between `drill start` and `drill check`.
+"""What happens to pods and nodes between the setting of a scene and its check.
 
 The API server forgets old changes within minutes, so a small process writes them to a file. It
-outlives the terminal, and ends when its scene or its cluster does.
+outlives the terminal or the kernel, and ends when its scene or its cluster does.
 """
 
 import fcntl

@@ -10,14 +10,17 @@ from schedlab.kube.cluster import Cluster
 from schedlab.kube.connection import tell
 from schedlab.wording import did_you_mean
 from schedlab_grader.exercises.attempt import Attempt
+from schedlab_grader.exercises.expect.history import History
+from schedlab_grader.exercises.journal import Journal
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Effort, Outcome, Result
 
 NOT_SET = (
-    "The cluster does not hold this exercise's scene: the kernel or cluster has restarted, or "
-    "another set-up cell or a reset has run since. Run this exercise's set-up cell, then your "
-    "answer, then this check."
+    "The cluster does not hold this exercise's scene: the cluster has restarted, the lab has "
+    "changed, or another set-up cell or a reset has run since. Run this exercise's set-up cell, "
+    "then your answer, then this check."
 )
+CANNOT_BE_UNDONE = "This cannot be undone, so this try cannot get full marks."
 _TRY_AGAIN = "Run the set-up cell again. If that fails too, run `schedlab down` first."
 
 
@@ -27,7 +30,7 @@ class Session:
     def __init__(self, exercises: Mapping[str, Exercise], cluster: Cluster) -> None:
         self._exercises, self._cluster = exercises, cluster
         self._home = cluster.connection.home
-        self._token = self._cluster_id = ""
+        self.token = self._cluster_id = ""
         self.attempt: Attempt | None = None
 
     def exercise(self, key: str) -> Exercise:
@@ -41,12 +44,19 @@ class Session:
         exercise = self.exercise(key)
         if not self._home.spec().serves(exercise.spec):
             lifecycle.up(self._home, exercise.spec, say=tell)
-        attempt = Attempt(exercise, self._cluster)
-        self.close()
-        self.attempt = attempt
-        self._token, self._cluster_id = secrets.token_hex(8), self._running_cluster()
+        attempt = self._take_up(Attempt(exercise, self._cluster), secrets.token_hex(8))
         self.claim_scene()
         return attempt
+
+    def resume(self, key: str, token: str) -> Attempt | None:
+        """Go on with a scene that another process has set, unless its journal has broken off."""
+        exercise, journal = self.exercise(key), Journal(self._home, token)
+        # A trial sets the scene anew, and needs no history.
+        if not (exercise.trial or journal.is_being_written()):
+            return None
+        scene = journal.scene()
+        resumed = scene, History(self._cluster.connection.passive_api, scene, journal.news)
+        return self._take_up(Attempt(exercise, self._cluster, resumed), token)
 
     def judge(self, key: str, *, effort: Effort = Effort.TRIED) -> Result:
         """Judge the exercise, or give no verdict if the cluster has lost the scene from `start`."""
@@ -62,7 +72,7 @@ class Session:
         return self.attempt is not None and self.attempt.exercise is exercise and self.holds_scene()
 
     def holds_scene(self) -> bool:
-        return bool(self.attempt) and self._home.holds_scene(self._token)
+        return bool(self.attempt) and self._home.holds_scene(self.token)
 
     def was_reset(self) -> bool:
         """Whether the scene has been cleared, with no other scene or cluster in its place."""
@@ -74,12 +84,17 @@ class Session:
         )
 
     def claim_scene(self) -> None:
-        write_atomic(self._home.scene_file, self._token)
+        write_atomic(self._home.scene_file, self.token)
 
     def close(self) -> None:
         if self.attempt:
             self.attempt.close()
         self.attempt = None
+
+    def _take_up(self, attempt: Attempt, token: str) -> Attempt:
+        self.close()
+        self.attempt, self.token, self._cluster_id = attempt, token, self._running_cluster()
+        return attempt
 
     def _running_cluster(self) -> str:
         return str(self._home.state().get("id"))

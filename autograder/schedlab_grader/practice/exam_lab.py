@@ -86,9 +86,13 @@ class HomeworkLab(LiveLab):
         # Another release may make other nodes of the same pools. The papers' nodes count.
         return {key: replace(exercise, spec=self._spec) for key, exercise in exercises.items()}
 
+    def _owner(self) -> str:
+        return f"{self.edition} {self._identity.student}"
+
     def identify(self, student: object = "") -> Done:
         self._identity.name(str(student).strip())
         self._follow_identity()
+        self.resume()
         initials = self._identity.paper["initials"]
         who = f"{self._identity.student} ({initials})" if initials else self._identity.student
         return Done(f"This is the paper of {who}. If that is not you, correct your id now.")
@@ -104,11 +108,6 @@ class HomeworkLab(LiveLab):
 
 
 class ExamLab(HomeworkLab):
-    def __init__(self, path: Path, papers: Papers, own: OwnNotebook, home: Home) -> None:
-        # By cell, what to say of its last run since the set-up, if that went wrong.
-        self._failures: dict[str, tuple[str, str]] = {}
-        super().__init__(path, papers, own, home)
-
     def _load(self) -> dict[str, Exercise]:
         tasks = self._identity.paper["tasks"]
         return {
@@ -119,7 +118,6 @@ class ExamLab(HomeworkLab):
     def setup(self, exercise: str) -> Shown:
         shown = super().setup(exercise)
         self._home.exam_file.touch()
-        self._failures.clear()
         self._commands.take()
         return shown
 
@@ -129,11 +127,12 @@ class ExamLab(HomeworkLab):
             # nbgrader's own executor would give full marks to a cell that does not raise.
             raise NoMarks("Only the course's own nbgrader_config.py can mark an exam.")
         self._catch_up()
+        self.resume()
         self._note_failure(has_raised=False)
         headline, lines, is_warning = self._report(chosen)
         if is_validating():
             raise NotJudged(_NOT_JUDGED + "\n".join(map(fill, [headline, *lines])))
-        if self._session.is_on(chosen):
+        if self._session.is_on(chosen) or not self._board_is_on_another(chosen):
             said = headline.removesuffix(".")  # The board adds its own.
             banner = Banner(self.name, self._heading(chosen), "", "", said, lines[0])
             show_banner(self._home, banner)
@@ -147,8 +146,9 @@ class ExamLab(HomeworkLab):
             return "Nothing to check.", [NOT_SET], True
         if self._watcher.effort is Effort.NONE:
             return _NOT_RUN[0], [_NOT_RUN[1]], True
-        warnings, deleted = self._watcher.unrepeatable(), self._watcher.runs.deleted
-        if failures := [said for cell, said in self._failures.items() if cell not in deleted]:
+        warnings, runs = self._watcher.unrepeatable(), self._watcher.runs
+        last = {run.cell: run.failure for run in runs.since_set_up}
+        if failures := [said for cell, said in last.items() if said and cell not in runs.deleted]:
             return failures[0][0], [failures[0][1], *warnings], True
         return _RAN[0], warnings or [_RAN[1]], bool(warnings)
 
@@ -164,10 +164,6 @@ class ExamLab(HomeworkLab):
         lines = [f"Still empty: {listed(empty)}."] if empty else []
         display(Shown(notice_bundle(headline, lines, is_warning=bool(empty))))
 
-    def _cell_starts(self, info: Any) -> None:
-        self._failures.pop(info.cell_id, None)
-        super()._cell_starts(info)
-
     def _cell_ends(self, result: Any) -> None:
         self._note_failure(has_raised=not result.success)
         super()._cell_ends(result)
@@ -178,9 +174,9 @@ class ExamLab(HomeworkLab):
             return
         if commands:
             advice = f"Read what `{shorten(commands[0], 200)}` printed. {_FAILED[1]}"
-            self._failures[run.cell] = _COMMAND_FAILED, advice
+            run.failure = _COMMAND_FAILED, advice
         elif has_raised:
-            self._failures[run.cell] = _FAILED
+            run.failure = _FAILED
 
 
 def exam_lab(path: Path, own: OwnNotebook, home: Home) -> LiveLab:

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Mapping
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
 from schedlab.backends import lifecycle
@@ -64,10 +65,13 @@ def practice_lab(name: str) -> LiveLab:
     key = home, *((file, file.stat().st_mtime_ns) for file in files if file.exists())
     if key not in _open:
         lab = make(home)
+        # By content, since each kernel unpacks a notebook's files anew.
+        lab.edition = sha256(b"".join(map(Path.read_bytes, filter(Path.exists, files)))).hexdigest()
         while _open:
             _open.popitem()[1].close()
         _open[key] = lab
     _open[key].resize_cluster()
+    _open[key].resume()
     return _open[key]
 
 

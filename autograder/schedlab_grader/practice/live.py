@@ -1,7 +1,9 @@
 """`lab` in a student's own kernel, where scenes and checks run at once."""
 
+import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -12,9 +14,10 @@ from nbformat import NotebookNode
 from schedlab.backends.home import Home
 from schedlab.backends.spec import ClusterSpec
 from schedlab.errors import SchedlabError
+from schedlab.files import write_atomic
 from schedlab.kube.tables import Done
 from schedlab.rules.snapshot import Snapshot
-from schedlab.ui.banner import show_banner
+from schedlab.ui.banner import read_banner, show_banner
 from schedlab.ui.board import dock_boards, ensure_board
 from schedlab.ui.notebook import (
     bring_up,
@@ -26,9 +29,10 @@ from schedlab.ui.notebook import (
     session_notebook,
 )
 from schedlab_grader.exercises.banners import result_banner, scene_banner
+from schedlab_grader.exercises.journal import Journal
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Outcome, Result
-from schedlab_grader.exercises.session import Session
+from schedlab_grader.exercises.session import CANNOT_BE_UNDONE, Session
 from schedlab_grader.exercises.views import Shown, notice_bundle, result_bundle, scene_bundle
 from schedlab_grader.notebooks.scheme import GIVEN, Worth, given_result, scheme_for
 from schedlab_grader.practice.failed_commands import FailedCommands
@@ -41,7 +45,7 @@ from schedlab_grader.practice.watcher.runs import Runs
 
 _WAS_RESET = "Your cell reset the cluster, which also removed the scene. Start over with lab.setup."
 _SET_UP_AGAIN = "Run the set-up cell again, and then your answer."
-_START_OVER = f"This cannot be undone, so this try cannot get full marks. {_SET_UP_AGAIN}"
+_START_OVER = f"{CANNOT_BE_UNDONE} {_SET_UP_AGAIN}"
 _DROPPED = "Your notebook does not ask this exercise, so its points do not count."
 
 
@@ -52,6 +56,8 @@ class NoMarks(SchedlabError):
 class LiveLab(GradedLab, ABC):
     # The kernel's variables outlast the opening of another lab, so what is known of them does.
     _runs = Runs()
+    # A digest of the lab's files. Another edition may have set another scene.
+    edition = ""
 
     def __init__(
         self, home: Home, own: OwnNotebook, released: NotebookNode, title: str, spec: ClusterSpec
@@ -60,6 +66,7 @@ class LiveLab(GradedLab, ABC):
         self.name, self._own_notebook = own.lab, own
         self._held_the_scene = self._was_reset = False
         self._watcher = Watcher(own.path, released, LiveLab._runs, home)
+        self._memory_file = home.run / "cells.pickle"
         self._points = Points(own)
         self._commands = FailedCommands(home)
         dock_boards()
@@ -90,6 +97,34 @@ class LiveLab(GradedLab, ABC):
         """The session, made on first use since a script may yet choose a backend."""
         return Session(self._exercises, self._cluster)
 
+    def resume(self) -> None:
+        """Go on with the attempt that the cluster holds, if another kernel began it in this lab."""
+        if not self._home.is_running() or self._under_way():
+            return
+        # Whatever is wrong with the file, the check will ask for a new set-up.
+        with suppress(Exception):
+            token, owner, key, memory = pickle.loads(self._memory_file.read_bytes())
+            is_ours = self._home.holds_scene(token) and owner == self._owner()
+            if is_ours and (attempt := self._session.resume(key, token)):
+                self._watcher.resume(attempt, memory)
+                self._held_the_scene, self._was_reset = True, False
+
+    def _remember(self) -> None:
+        """Leave the next kernel what the journal cannot know: which cell did what."""
+        if (key := self._under_way()) and not is_run_by_nbgrader():
+            kept = self._session.token, self._owner(), key, self._watcher.memory()
+            with suppress(OSError):  # The cluster has just gone.
+                write_atomic(self._memory_file, pickle.dumps(kept))
+
+    def _owner(self) -> str:
+        return self.edition
+
+    def _under_way(self) -> str:
+        """Return the id of the exercise whose scene this kernel holds, if any."""
+        attempt = self._session.attempt if self._watcher.is_watching else None
+        key = attempt.exercise.id if attempt else ""
+        return key if key and self._session.is_on(self._exercises[key]) else ""
+
     def close(self) -> None:
         """Stop following the current exercise."""
         if self._watcher.is_watching:
@@ -108,7 +143,9 @@ class LiveLab(GradedLab, ABC):
         self._watcher.watch(attempt)
         self._held_the_scene, self._was_reset = True, False
         show_banner(self._home, scene_banner(self._title, self._heading(chosen)))
-        self._points.visit(chosen.id)
+        if not is_run_by_nbgrader():
+            Journal(self._home, self._session.token).start(attempt.before)
+        self._remember()
         self.prepare_kernel()
         return self._scene_view(chosen, attempt.before)
 
@@ -132,7 +169,7 @@ class LiveLab(GradedLab, ABC):
                 # So that points go with a notebook that is copied to another machine.
                 saved["schedlab"] = {"score": result.score, "out_of": result.max_score}
         result = worth.weigh(result) if worth else replace(result, notes=[*result.notes, _DROPPED])
-        if result.outcome is not Outcome.UNJUDGED or not self._home.scene_file.exists():
+        if result.outcome is not Outcome.UNJUDGED or not self._board_is_on_another(chosen):
             banner = result_banner(self._title, self._heading(chosen), result)
             show_banner(self._home, banner)
         # Outside Validate, nbgrader would take an error for 0, and lose the partial credit.
@@ -155,6 +192,10 @@ class LiveLab(GradedLab, ABC):
     def _heading(self, exercise: Exercise) -> str:
         return f"Exercise {list(self._exercises).index(exercise.id) + 1}: {exercise.title}"
 
+    def _board_is_on_another(self, exercise: Exercise) -> bool:
+        banner = read_banner(self._home)
+        return (banner.lab, banner.title) not in (("", ""), (self._title, self._heading(exercise)))
+
     def _catch_up(self) -> None:
         self._watcher.catch_up()
         has_reset = self._held_the_scene and self._session.was_reset()
@@ -165,6 +206,7 @@ class LiveLab(GradedLab, ABC):
 
     def _judge(self, exercise: Exercise) -> Result:
         self._catch_up()
+        self.resume()
         result = self._session.judge(exercise.id, effort=self._watcher.effort)
         notes = [*result.notes, *self._watcher.warnings(result)]
         if self._was_reset and result.outcome is Outcome.FAILED and not exercise.trial:
@@ -174,13 +216,22 @@ class LiveLab(GradedLab, ABC):
         return replace(result, notes=notes)
 
     def _cell_starts(self, info: Any) -> None:
-        self._held_the_scene = self._watcher.is_watching and self._session.holds_scene()
+        self._held_the_scene = bool(self._under_way())
         self._watcher.cell_starts(info)
+        self._remember()
 
     def _cell_ends(self, result: Any) -> None:
         self._catch_up()
+        self._note_the_place()
         self._watcher.runs.finish()
+        self._remember()
         self._point_out_a_repeat(result)
+
+    def _note_the_place(self) -> None:
+        """Only the student's own code says where they are, since Run All sets every scene."""
+        key, watcher = self._under_way(), self._watcher
+        if key and watcher.cell_has_code_of_its_own and watcher.cell_is_part_of_the_answer():
+            self._points.visit(key)
 
     def _point_out_a_repeat(self, result: Any) -> None:
         value = result.result if isinstance(result.result, Done) else ""

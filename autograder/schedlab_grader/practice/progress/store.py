@@ -22,7 +22,7 @@ _LOCK_SECONDS = 10
 
 @dataclass
 class Progress:
-    """One lab's scores, by exercise. `place` is the exercise last set up or checked.
+    """One lab's scores, by exercise. `place` is the exercise last answered or scored.
 
     A score is kept in the lab's own points, so it outlasts a change to the notebook's.
     """

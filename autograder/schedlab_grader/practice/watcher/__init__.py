@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,8 @@ _NO_CODE = "The board or a terminal did all of it."
 _ONLY_CELLS = "Marking runs only your cells, so put each step that you need into the answer cell."
 _FROM_THE_TOP = "Marking runs each cell once, from the top, as it now reads."
 _AGAIN = "Run the set-up cell again, then your answer, then this check."
+# The runs, the last reading of the cluster, the effort in all, and that of the cells alone.
+Memory = tuple[Runs, Snapshot, Effort, Effort]
 
 
 class Watcher:
@@ -62,6 +65,21 @@ class Watcher:
         # One cell may hold the set-up and the answer together.
         self.effort = self._cells_effort = self._cell_effort
         self.runs.set_up()
+
+    def memory(self) -> Memory:
+        return self.runs, replace(self._now), self.effort, self._cells_effort
+
+    def resume(self, attempt: Attempt, memory: Memory) -> None:
+        """Go on from what another kernel has seen, so that each step keeps its author."""
+        earlier, self._now, *efforts = memory
+        self.effort, self._cells_effort = (max(one, self._cell_effort) for one in efforts)
+        self._attempt = attempt
+        self.runs.follow(earlier)
+        if earlier.current:  # The kernel ended in the middle of this cell.
+            self._look(earlier.current)
+        self._note_outside_steps(attempt)
+        self._at_cells_start = self._now
+        self.runs.since_set_up += filter(None, [self.runs.current])
 
     def stop(self) -> None:
         self._attempt = None

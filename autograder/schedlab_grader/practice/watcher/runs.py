@@ -20,6 +20,8 @@ class Run:
     # The objects that it changed by applying a manifest.
     applied: set[Key] = field(default_factory=set)
     set_ups: int = 0
+    # In an exam, a headline and a next step if it went wrong.
+    failure: tuple[str, str] | None = None
 
     @property
     def has_effect(self) -> bool:
@@ -45,7 +47,7 @@ class Runs:
 
     def start(self, cell: str | None, source: str, deleted: list[str]) -> None:
         self.deleted |= dict.fromkeys(deleted, time.time())
-        run = self.current = Run(cell or f"unnamed-{len(self.latest)}", source)
+        run = self.current = Run(cell or f"unnamed-{time.time_ns()}", source)
         self.deleted.pop(run.cell, None)
         self.latest[run.cell] = run
         self.since_set_up.append(run)
@@ -59,9 +61,16 @@ class Runs:
     def set_up(self) -> None:
         self.since_set_up = []
         if run := self.current:
-            run.changes, run.applied = {}, set()
+            run.changes, run.applied, run.failure = {}, set(), None
             run.set_ups += 1
             self.since_set_up.append(run)
+
+    def follow(self, earlier: "Runs") -> None:
+        """Go on from the runs of the kernel that set the scene."""
+        self.since_set_up = earlier.since_set_up
+        self.latest = earlier.latest | self.latest
+        self.last_effect = earlier.last_effect | self.last_effect
+        self.deleted = earlier.deleted | self.deleted
 
     def authors(self) -> dict[Item, list[Run]]:
         """Return, for each thing that has changed, the runs whose change to it may still show.
