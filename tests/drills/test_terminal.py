@@ -5,45 +5,14 @@ import os
 import re
 from dataclasses import replace
 
-import psutil
-import pytest
-
 from schedlab.backends.ledger import has_ended
 from schedlab.backends.programs import tools
 from schedlab.polling import poll
 from schedlab_grader.drills.record import editing_record
 from schedlab_grader.notebooks.source import all_topics
-from tests.commands import run, schedlab, write_guides_lab
+from tests.commands import run, schedlab
 from tests.drills.shell import drill, in_the_shell
-
-GENTLY = """
-@lab.exercise(points=1)
-class Gently:
-    def check(self, expect):
-        closed = [sum("unschedulable" in n["spec"] for n in m.nodes) for m in expect.moments()]
-        expect.that(max(closed) < 2, "One node should be closed at a time", "two were")
-        expect.nodes("node01").cordoned()
-"""
-TASK = (
-    '\n<!-- #region task="gently" -->\nGo.\n<!-- #endregion -->\n\n```python answer="gently"\n```\n'
-)
-
-
-@pytest.fixture
-def own_topic(tmp_path):
-    """A folder with the guide's lab as a topic, and a drill about what happens in between."""
-    write_guides_lab("own-node", tmp_path)
-    (tmp_path / "labs" / "drills").mkdir()
-    topic = (tmp_path / "labs" / "own-node").rename(tmp_path / "labs" / "drills" / "own")
-    for name, more in (("exercises.py", GENTLY), ("lab.md", TASK)):
-        (topic / name).write_text((topic / name).read_text() + more)
-    return tmp_path
-
-
-def writers(home):
-    found = psutil.process_iter(["cmdline"])
-    wanted = {"schedlab_grader.exercises.journal", str(home.root)}
-    return [one for one in found if wanted <= set(one.info["cmdline"] or [])]
+from tests.machine import journal_writers
 
 
 def stats(home, topic, **options):
@@ -84,14 +53,14 @@ def test_it_judges_what_happened_in_between(home, own_topic):
     assert failed.returncode == 1
     assert "One node should be closed at a time, but two were" in failed.stdout
 
-    (first,) = writers(home)
+    (first,) = journal_writers(home)
     drill(home, "start", "--again")
     assert poll(lambda: has_ended(first), 60)
     in_the_shell(home, "kubectl cordon node01")
     drill(home, "check")
     assert stats(home, "own", cwd=own_topic) == (1, 1, 0)
 
-    (second,) = writers(home)
+    (second,) = journal_writers(home)
     second.kill()
     assert poll(lambda: has_ended(second), 60)
     lost = drill(home, "check", check=False)
@@ -101,7 +70,7 @@ def test_it_judges_what_happened_in_between(home, own_topic):
 
 def test_a_lost_scene_is_named_and_can_be_set_again(own_home, own_topic):
     task = drill(own_home, "start", "reserve-a-node", cwd=own_topic).stdout
-    (writer,) = writers(own_home)
+    (writer,) = journal_writers(own_home)
     for command, cause in (("reset", "A reset"), ("down", "has stopped"), ("up", "has restarted")):
         schedlab(command)
         done = drill(own_home, "check", check=False)

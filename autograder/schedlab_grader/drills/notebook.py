@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -17,12 +16,12 @@ from schedlab_grader.drills.stats import stats_table, topic_stats
 from schedlab_grader.drills.terminal import drill_heading, lesson_line
 from schedlab_grader.drills.trainer import Trainer, Words
 from schedlab_grader.exercises.lab import Exercise
-from schedlab_grader.exercises.results import Outcome
 from schedlab_grader.exercises.views import Shown, markdown_bundle, result_bundle, scene_bundle
 from schedlab_grader.notebooks.source import Variant
 from schedlab_grader.practice.names import provide_names
 
 _WORDS = Words("drill.start()", "drill.again()")
+_KEPT = "This drill is still under way, so it was kept. To give it up for another, run"
 
 
 @contextmanager
@@ -44,9 +43,29 @@ class Drills:
     """`drill` in a notebook. Its state is on disk, so a new kernel or a terminal can go on."""
 
     def start(self, name: str | None = None, *, seed: int | None = None) -> Shown:
-        """Set a drill's scene and show its task. `name` is a topic or a drill's id."""
+        """Set a drill's scene and show its task. `name` is a topic or a drill's id.
+
+        A drill that is under way is shown instead, since Run All comes through here too.
+        """
+        with _trainer() as trainer:
+            if not trainer.must_keep(name or None, seed):
+                return self._show(*trainer.start(name or None, seed))
+            asked = filter(None, [name and f'"{name}"', "" if seed is None else f"seed={seed}"])
+            note = f"{_KEPT} `drill.skip({', '.join(asked)})`."
+            return self._show(trainer.variant(), trainer.scene(), note)
+
+    def skip(self, name: str | None = None, *, seed: int | None = None) -> Shown:
+        """Give up the drill that is under way, and start another."""
         with _trainer() as trainer:
             return self._show(*trainer.start(name or None, seed))
+
+    def show(self) -> Shown:
+        """Show the current task again, and leave the cluster as it is."""
+        with _trainer() as trainer:
+            variant = trainer.variant()
+            if lost := trainer.why_lost():
+                return self._show(variant, None, f"{lost} Set it again with `{_WORDS.again}`.")
+            return self._show(variant, trainer.scene())
 
     def again(self) -> Shown:
         """Set the same task afresh."""
@@ -57,8 +76,6 @@ class Drills:
         """Judge the cluster, and what has happened since the start."""
         with _trainer() as trainer:
             exercise, result = trainer.check()
-        if result.outcome is Outcome.UNANSWERED:
-            result = replace(result, notes=["Nothing has changed since the start."])
         return Shown(result_bundle(exercise, result, hints=False) | {"text/plain": result.text()})
 
     def hint(self) -> Shown:
@@ -80,16 +97,18 @@ class Drills:
         with editing_record(context().home) as record:
             return stats_table(topic_stats(drills(Path.cwd()), record.runs))
 
-    def _show(self, variant: Variant, scene: Snapshot) -> Shown:
+    def _show(self, variant: Variant, scene: Snapshot | None, note: str = "") -> Shown:
         if shell := current_shell():
             shell.user_ns["WORKERS"] = variant.lab.declared.workers
-        task = f"**{drill_heading(variant)}**\n\n{variant.task_and_starter}"
-        again = "To start this task over, run drill.again()."
+        task = f"{note}\n\n**{drill_heading(variant)}**\n\n{variant.task_and_starter}".lstrip()
+        if scene is None:
+            return Shown(markdown_bundle(task))
+        again = "To start this task over, run `drill.again()`."
         return Shown(scene_bundle(variant.exercise, scene, task, again))
 
 
 def open_drills() -> Drills:
-    """Return the drills, with `start`, `again`, `check`, `hint`, `solution` and `stats`."""
+    """Return a notebook's `drill`."""
     drill, cluster = Drills(), schedlab.connect()
     if shell := current_shell():
         provide_names(shell.user_ns, cluster, drill=drill)

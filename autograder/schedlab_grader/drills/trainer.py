@@ -1,6 +1,7 @@
 """What `drill start`, `check`, `hint` and `solution` do, wherever they are called from."""
 
 import random
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,8 +13,10 @@ from schedlab_grader.drills.bank import choose, drills
 from schedlab_grader.drills.record import DrillRun, Record
 from schedlab_grader.drills.scenes import SceneLost, Scenes
 from schedlab_grader.exercises.banners import result_banner
+from schedlab_grader.exercises.journal import Journal
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Outcome, Result
+from schedlab_grader.exercises.session import CANNOT_BE_UNDONE
 from schedlab_grader.notebooks.source import Variant
 
 SEEDS = 1_000_000
@@ -64,6 +67,22 @@ class Trainer:
             runs.append(drill.new_run(seed))
         return variant, scene
 
+    def must_keep(self, name: str | None, seed: int | None) -> bool:
+        """Whether a drill is under way that is the one asked for, or that holds work."""
+        drills(Path.cwd(), name)  # A misspelt name is an error either way.
+        try:
+            run, exercise = self.run, self.exercise()
+            is_meant = name in (None, run.topic, run.drill) and seed in (None, run.seed)
+            if is_meant and not run.is_passed:
+                return not self.why_lost()
+            outcome = self._scenes.judge(exercise).outcome
+        except (InputError, SceneLost):
+            return False
+        return outcome is Outcome.FAILED or (outcome is Outcome.PASSED and not run.is_passed)
+
+    def scene(self) -> Snapshot:
+        return Journal(self._home, self._record.scene).scene()
+
     def start_again(self) -> tuple[Variant, Snapshot]:
         variant = self.variant()
         return variant, self._scenes.set(variant.exercise, "Drill")
@@ -79,7 +98,14 @@ class Trainer:
             run.score = max(run.score or 0, result.score)
             run.failed_checks += result.outcome is Outcome.FAILED
         show_banner(self._home, result_banner("Drill", exercise.title, result))
-        return exercise, result
+        return exercise, replace(result, notes=self._next_step(result))
+
+    def _next_step(self, result: Result) -> list[str]:
+        if result.must_start_over:
+            return [f"{CANNOT_BE_UNDONE} Start over with `{self._words.again}`."]
+        if result.outcome is Outcome.UNANSWERED:
+            return ["Nothing has changed since the start."]
+        return ["Go on and check again."] if result.outcome is Outcome.FAILED else []
 
     def hints(self) -> tuple[Exercise, list[str]]:
         """Return the exercise, and one more of its hints than last time."""

@@ -18,7 +18,9 @@ _INTRODUCTION = """\
 Short tasks that are new each time. They are for practice, and nothing here is handed in.
 
 Run the next cell for a task. Those that you failed, or have not seen lately, come up most.
-For one topic, write `drill.start("taints")`. The topics: {topics}."""
+For one topic, write `drill.start("taints")`. The topics: {topics}.
+
+Until you pass a drill, that cell shows it again and keeps your work. So does `drill.show()`."""
 _START = """\
 from schedlab_grader import open_drills
 
@@ -40,7 +42,7 @@ def write_drills_page(folder: Path) -> bool:
         new_code_cell("drill.check()", id="check"),
         new_markdown_cell(
             "Stuck? Run `drill.hint()`, and after that `drill.solution()`. To start the same task "
-            "over, run `drill.again()`.",
+            "over, run `drill.again()`. To give it up for another, run `drill.skip()`.",
             id="stuck",
         ),
         new_code_cell("# drill.hint()", id="help"),
