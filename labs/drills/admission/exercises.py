@@ -19,7 +19,6 @@ CHECKS = ["audit", "backup", "budget", "license", "review", "scan", "signoff"]
 TAINT_KEYS = ["runtime", "dedicated", "isolated", "example.com/sandbox"]
 UNITS = {"cpu": "m", "memory": "Mi"}
 NOUNS = {"cpu": "CPU", "memory": "memory"}
-NEW_PODS = "Admission changes a pod only when it is created. Restart the Deployment."
 
 
 def amounts(quantities: Obj) -> dict[str, int]:
@@ -29,6 +28,11 @@ def amounts(quantities: Obj) -> dict[str, int]:
 
 def shown(quantities: Obj) -> str:
     return ", ".join(f"{key}: {text}" for key, text in quantities.items()) or "none"
+
+
+def restart_advice(expect: Expect, app: str) -> str:
+    command = f"kubectl rollout restart deployment {app} -n {expect.namespace}"
+    return f"Admission changes a pod only when it is created. For new pods, run `{command}`."
 
 
 @lab.exercise(points=2)
@@ -49,6 +53,7 @@ class LiftTheGates:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.ready, self.held = dice.names(2)
         gates = [f"example.com/{check}" for check in dice.sample(CHECKS, 4)]
         self.gates = {self.ready: dice.sample(gates, 2), self.held: gates}
@@ -69,23 +74,32 @@ class LiftTheGates:
         expect.others_unchanged(f"pod/{self.ready}", f"pod/{self.held}")
         for name, left in ((self.ready, []), (self.held, self.left)):
             with expect.part(1):
+                old, new = (one.pod(name, self.namespace) for one in (expect.before, expect.now))
+                is_same = old and new and uid_of(old) == uid_of(new)
+                expect.that(is_same, f"{name} should be patched", "it was deleted", final=True)
                 pod = expect.pod(name)
-                is_same = uid_of(pod.object) == uid_of(expect.before.pod(name) or {})
-                expect.that(is_same, f"{name} should be patched", "it was deleted and made again")
                 has = gates_of(pod.object)
                 lost = [gate for gate in left if gate not in has]
                 expected = f"{name} should keep the gates whose checks are still open"
-                why = "A gate cannot be put back. Start over before your next try."
-                expect.that(not lost, expected, f"it has lost {', '.join(lost)}", why)
+                why = "A gate cannot be put back."
+                expect.that(not lost, expected, f"it has lost {', '.join(lost)}", why, final=True)
                 extra = [gate for gate in has if gate not in left]
                 expected = f"{name} should have no gate for a check that it has passed"
-                why = "Without --type=merge, a patch adds to this list and removes nothing."
+                why = "To remove a gate, patch with --type=merge, and list only those that stay."
                 expect.that(not extra, expected, f"it still has {', '.join(extra)}", why)
+                # A rule about nodes can only be narrowed, and only while the pod has a gate.
+                has_rule = pod.spec.get("nodeSelector") or pod.spec.get("affinity")
                 if left:
-                    pod.unchanged(apart_from="schedulingGates")
-                else:
-                    pod.unchanged(apart_from=["schedulingGates", "nodeSelector", "affinity"])
-                    pod.fits_exactly(f"{self.key}={self.value}").running()
+                    with expect.final(has_rule):
+                        pod.unchanged(apart_from="schedulingGates")
+                    continue
+                pod.unchanged(apart_from=["schedulingGates", "nodeSelector", "affinity"])
+                asked = pod.spec.get("nodeSelector", {}).get(self.key, self.value)
+                with expect.final(not has or asked != self.value):
+                    expected = f"{name} should get a rule about nodes before its last gate goes"
+                    expect.that(has_rule, expected, "it has none")
+                    pod.fits_exactly(f"{self.key}={self.value}")
+                pod.running()
 
 
 @lab.exercise(points=3)
@@ -95,17 +109,19 @@ class RulesInAClass:
     level = 2
     lesson = "12-before-the-scheduler#A RuntimeClass brings its own rules"
     hints = [
-        "`kubectl describe replicaset` names what is missing. Then read the taints of the workers.",
+        "`kubectl describe replicaset -n {{ namespace }}` names what is missing. Then read the "
+        "taints of the workers.",
         "A RuntimeClass has `handler`, `overhead.podFixed` and `scheduling`, and no `spec`. After "
         "each change to it, restart the Deployment.",
     ]
     explanation = """
         Admission refuses a pod whose RuntimeClass does not exist. Once it does, admission copies
         its selector, tolerations and overhead into each new pod. The Deployment never shows them:
-        look at `kubectl get pods -o yaml`.
+        look at `kubectl get pods -n {{ namespace }} -o yaml`.
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app, self.runtime, team, other_team = dice.names(4)
         self.replicas = dice.between(2, 3)
         keys = dice.sample(LABELS, 2)
@@ -169,7 +185,8 @@ class RulesInAClass:
                 and all(one in tolerations for one in without_automatic(tolerations_of(pod)))
             )
             expected = "Each pod should have the rules that the class has now"
-            expect.that(is_current, expected, f"{name_of(pod)} has older ones", NEW_PODS)
+            why = restart_advice(expect, self.app)
+            expect.that(is_current, expected, f"{name_of(pod)} has older ones", why)
         app.running()
         # Only a stored pod shows what the class has added.
         stored = expect.pod(name_of(app.pods[0]))
@@ -202,6 +219,7 @@ class SizeTheQuota:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app, self.neighbour, self.quota, self.defaults, self.runtime = dice.names(5)
         self.resource = dice.choice(UNITS)
         self.unit, self.noun = UNITS[self.resource], NOUNS[self.resource]
@@ -254,7 +272,7 @@ class SizeTheQuota:
         app = expect.deployment(self.app).unchanged(exactly=True)
         free = (f"resourcequota/{self.quota}", f"limitrange/{self.defaults}")
         expect.others_unchanged(f"deployment/{self.app}", *free)
-        quota = find(expect.now.resourcequotas, self.quota) or {}
+        quota = find(expect.now.resourcequotas, self.quota, self.namespace) or {}
         expect.that(quota, f"The ResourceQuota {self.quota} should stay", "it was deleted")
         key, hard = f"requests.{self.resource}", quota["spec"].get("hard", {})
         expect.that(
@@ -264,8 +282,11 @@ class SizeTheQuota:
             f"{self.quota} should be unchanged apart from the amount of {key}",
             "something else in it changed",
         )
+        # New pods help only once the LimitRange is right.
+        why = ""
         with expect.part(1):
             self.check_defaults(expect)
+            why = restart_advice(expect, self.app)
         with expect.part(2):
             excess = amounts(hard)[key] - amount(self.resource, f"{self.total}{self.unit}")
             expect.that(
@@ -284,11 +305,11 @@ class SizeTheQuota:
                     asked == amounts(self.quantity(self.default))[self.resource],
                     f"In each pod, {self.blank} should request {self.default}{self.unit}",
                     f"in {name_of(pod)} it has another request",
-                    NEW_PODS,
+                    why,
                 )
 
     def check_defaults(self, expect: Expect) -> None:
-        made = find(expect.now.limitranges, self.defaults) or {}
+        made = find(expect.now.limitranges, self.defaults, self.namespace) or {}
         expect.that(made, f"There should be a LimitRange called {self.defaults}", "there is none")
         rules = [
             (limit["type"], field, limit[field])
