@@ -66,10 +66,12 @@ def expect_repaired(expect: Expect, app: App) -> None:
         "topologySpreadConstraints",
         "volumes",
     ):
+        has = subject.spec.get(app.field)
+        found = "it is as it was" if has == app.spec[app.field] else "it has some other change"
         expect.that(
-            subject.spec.get(app.field) == app.repaired[app.field],
+            has == app.repaired[app.field],
             f"The misspelt name in the {app.field} of {app.name} should be corrected",
-            "something else was changed there" if subject.spec.get(app.field) else "it was removed",
+            found if has else "it was removed",
         )
     if app.field == "volumes":
         mounts = [one.get("volumeMounts") for one in subject.spec["containers"]]
@@ -104,9 +106,10 @@ class Incident:
     points: float
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         key, nodes = dice.choice(POOL_KEYS), dice.shuffled(lab.workers)
         self.apps = [
-            App(name, key, dice.name(), sorted(nodes[number::3]))
+            App(name, self.namespace, key, dice.name(), sorted(nodes[number::3]))
             for number, name in enumerate(sorted(dice.names(3)))
         ]
         faults = dice.sample(FAULTS, self.faults)

@@ -37,8 +37,9 @@ def toleration(taint: str) -> Obj:
 class App:
     """A healthy Deployment and its pool. A fault alters it, and says how to repair it."""
 
-    def __init__(self, name: str, key: str, pool: str, workers: list[str]) -> None:
-        self.name, self.key, self.pool, self.workers = name, key, pool, workers
+    def __init__(self, name: str, namespace: str, key: str, pool: str, workers: list[str]) -> None:
+        self.name, self.namespace = name, namespace
+        self.key, self.pool, self.workers = key, pool, workers
         self.label, self.taint = f"{key}={pool}", f"{key}={pool}:NoSchedule"
         self.place: Obj = {"nodeSelector": {key: pool}, "tolerations": [toleration(self.taint)]}
         self.spec: Obj = {"containers": [MAIN]} | self.place
@@ -67,7 +68,7 @@ class App:
     def repair_spec(self, field: str, value: Any = None) -> None:
         self.field = field
         self.repaired = {key: kept for key, kept in self.spec.items() if key != field}
-        self.command = f"kubectl patch deployment {self.name} --type=json"
+        self.command = f"kubectl patch deployment {self.name} -n {self.namespace} --type=json"
         if value is not None:
             self.repaired[field] = value
 
@@ -155,7 +156,8 @@ def add_squatter(app: App, dice: Dice, greedy: Obj) -> str:
         spec = app.place | {"nodeSelector": {HOSTNAME: node}, "containers": [main]}
         app.objects.append(manifest("Pod", name, spec=spec))
     app.spec["containers"] = [greedy]
-    app.culprit, app.command = f"pod/{names[0]}", f"kubectl delete pod {names[0]}"
+    app.culprit = f"pod/{names[0]}"
+    app.command = f"kubectl delete pod {names[0]} -n {app.namespace}"
     return names[0]
 
 
@@ -180,7 +182,8 @@ def absent_partner(app: App, dice: Dice) -> None:
     term = {"topologyKey": app.key, "labelSelector": {"matchLabels": {"app": name}}}
     app.spec["affinity"] = {"podAffinity": {REQUIRED: [term]}}
     app.cause = f"Its pod affinity needs a pod of {name} in the pool, and {name} has 0 replicas."
-    app.culprit, app.command = f"deployment/{name}", f"kubectl scale deployment {name} --replicas=1"
+    app.culprit = f"deployment/{name}"
+    app.command = f"kubectl scale deployment {name} -n {app.namespace} --replicas=1"
 
 
 def unknown_scheduler(app: App, dice: Dice) -> None:
@@ -216,7 +219,8 @@ def unknown_runtime(app: App, dice: Dice) -> None:
 def paused(app: App, dice: Dice) -> None:
     app.earlier = app.spec | {"nodeSelector": {app.key: misspelt(app.pool)}}
     app.cause = "Its template is right, but its rollout is paused, so its pods have an older one."
-    app.repaired, app.command = app.spec, f"kubectl rollout resume deployment {app.name}"
+    app.repaired = app.spec
+    app.command = f"kubectl rollout resume deployment {app.name} -n {app.namespace}"
 
 
 def no_storage(app: App, dice: Dice) -> None:
@@ -232,7 +236,7 @@ def no_storage(app: App, dice: Dice) -> None:
     else:
         # No claim has this uid, so the volume becomes Released.
         uid = "00000000-0000-4000-8000-000000000000"
-        offer["spec"]["claimRef"] = {"namespace": "default", "name": former, "uid": uid}
+        offer["spec"]["claimRef"] = {"namespace": app.namespace, "name": former, "uid": uid}
         app.spec |= mounting(name)
         app.cause = f"The volume {disk} is Released: it is still kept for a deleted claim."
         app.culprit = f"pv/{disk}"
