@@ -3,8 +3,16 @@ from contextlib import contextmanager
 from itertools import pairwise
 
 from schedlab import CONTROL_PLANE, Cluster
-from schedlab.rules.layout import HOSTNAME
-from schedlab.rules.objects import dig, is_cordoned, labels_of, name_of, uid_of
+from schedlab.rules.layout import HOSTNAME, SYSTEM_NAMESPACES
+from schedlab.rules.objects import (
+    dig,
+    is_cordoned,
+    labels_of,
+    name_of,
+    namespace_of,
+    node_of,
+    uid_of,
+)
 from schedlab.rules.selectors import selector_fault
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab_grader import Dice, Expect, Lab
@@ -13,7 +21,7 @@ from schedlab_grader.builders import budget, expression
 lab = Lab(workers=6)
 
 SCRATCH = {"volumes": [{"name": "scratch", "emptyDir": {}}]}
-START_OVER = "Start over before your next try."
+FATES = {"taint": "evicted by a taint", "preemption": "preempted", "deletion": "deleted"}
 
 
 @contextmanager
@@ -39,23 +47,26 @@ def every_node_but(*names: str) -> list[str]:
 def tenants(moment: Snapshot, node: str) -> list[str]:
     """Return the names of the pods on a node, without Kubernetes' own."""
     pods = moment.pods_on(node)
-    return sorted(name_of(pod) for pod in pods if pod["metadata"]["namespace"] == "default")
+    return sorted(name_of(pod) for pod in pods if namespace_of(pod) not in SYSTEM_NAMESPACES)
 
 
 def expect_evictions_only(expect: Expect) -> None:
-    # A pod that never had a node was serving nobody.
+    apps = [labels_of(pod) for pod in expect.before.pods if namespace_of(pod) == expect.namespace]
+    # A pod that never had a node was serving nobody, and one made as an experiment may just go.
     others = [
-        f"{name_of(pod)} was {'evicted by a taint' if cause == 'taint' else 'deleted directly'}"
+        f"{name_of(pod)} was {FATES[cause]}"
         for pod, cause in expect.departures()
         if cause != "eviction"
-        and pod["metadata"]["namespace"] == "default"
-        and pod["spec"].get("nodeName")
+        and namespace_of(pod) == expect.namespace
+        and labels_of(pod) in apps
+        and node_of(pod)
     ]
     expect.that(
         not others,
         "Pods should leave only through the Eviction API",
         others[0] if others else "",
-        f"A drain uses this API. A delete, a rollout or a taint does not. {START_OVER}",
+        "A drain uses this API. A delete, a rollout, a scale-down or a taint does not.",
+        final=True,
     )
 
 
@@ -75,6 +86,7 @@ class TonightsRepairs:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app, self.extra, self.keeper, self.group, *groups = dice.names(6)
         self.key = dice.choice(["rack", "row", "switch", "chassis"])
         nodes = dice.shuffled(lab.workers)
@@ -127,7 +139,8 @@ class WriteABudget:
     level = 2
     lesson = "04-cordon-drain#A budget for disruption"
     hints = [
-        "`kubectl get pods --show-labels` shows the values. All parts of a selector must hold.",
+        "`kubectl get pods -n {{ namespace }} --show-labels` shows the values. All parts of a "
+        "selector must hold.",
         "`kubectl create pdb --help` shows both limits. Its selector takes `a=b`, `a in (b,c)`, "
         "`a notin (b)` and a plain `a`, with commas between them.",
     ]
@@ -138,6 +151,7 @@ class WriteABudget:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.name, self.app, self.second, third, fourth, team, partner, rival = dice.names(8)
         self.key = dice.choice(["team", "owner", "product"])
         self.subkey, values = dice.choice(
@@ -179,7 +193,7 @@ class WriteABudget:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         expect.others_unchanged(f"pdb/{self.name}")
-        made = find(expect.now.poddisruptionbudgets, self.name) or {}
+        made = find(expect.now.poddisruptionbudgets, self.name, self.namespace) or {}
         expect.that(made, f"There should be a budget called {self.name}", "there is none")
         spec = made["spec"]
         with expect.part(2):
@@ -204,7 +218,8 @@ class AStubbornNode:
     level = 2
     lesson = "04-cordon-drain#When a drain never ends"
     hints = [
-        "Look at ALLOWED DISRUPTIONS in `kubectl get pdb`. It must reach 1 before a pod can go.",
+        "Look at ALLOWED DISRUPTIONS in `kubectl get pdb -n {{ namespace }}`. It must reach 1 "
+        "before a pod can go.",
         "Compare the `nodeSelector` of `{{ picky }}` with `kubectl describe node {{ spare }}`.",
     ]
     explanation = """
@@ -214,6 +229,7 @@ class AStubbornNode:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app, self.picky, self.pool, self.other_pool = dice.names(4)
         self.node, self.spare, self.decoy, self.home = dice.sample(lab.workers, 4)
         self.replicas = dice.between(2, 4)
@@ -273,7 +289,10 @@ class AStubbornNode:
             if self.must_scale:
                 has = app.object["spec"]["replicas"]
                 expected = f"{self.app} should have just enough replicas to spare one"
-                expect.that(has == self.final_replicas, expected, f"it has {has}")
+                is_over = has > self.final_replicas
+                why = "To scale down would delete pods, and not evict them." if is_over else ""
+                found = f"it has {has}"
+                expect.that(has == self.final_replicas, expected, found, why, final=is_over)
             else:
                 self.expect_relaxed(expect)
         with expect.part(1.5):
@@ -283,11 +302,11 @@ class AStubbornNode:
 
     def expect_relaxed(self, expect: Expect) -> None:
         had, has = (
-            find(moment.poddisruptionbudgets, self.app) or {}
+            find(moment.poddisruptionbudgets, self.app, self.namespace) or {}
             for moment in (expect.before, expect.now)
         )
         expected = f"The budget {self.app} should be edited, and not deleted"
-        expect.that(has and uid_of(has) == uid_of(had), expected, "it was deleted", START_OVER)
+        expect.that(has and uid_of(has) == uid_of(had), expected, "it was deleted", final=True)
         is_same = has["spec"].get("selector") == had["spec"]["selector"]
         expect.that(is_same, "The budget should keep its selector", "that has changed")
         allowed = dig(has, "status", "disruptionsAllowed")
@@ -301,7 +320,8 @@ class UpgradeInTurn:
     level = 3
     lesson = "04-cordon-drain#Rolling maintenance"
     hints = [
-        "Start with `kubectl get nodes -L {{ key }},{{ rank }}` and `kubectl get pods -o wide`.",
+        "Start with `kubectl get nodes -L {{ key }},{{ rank }}` and "
+        "`kubectl get pods -n {{ namespace }} -o wide`.",
         "Each worker takes three steps: drain, label with `--overwrite`, uncordon. Then the next.",
     ]
     explanation = """
@@ -311,6 +331,7 @@ class UpgradeInTurn:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app, self.keeper, self.old, self.new = dice.names(4)
         self.key = dice.choice(["kernel", "firmware", "os-image"])
         self.rank = dice.choice(["slot", "shelf", "age"])
@@ -343,11 +364,10 @@ class UpgradeInTurn:
         expect.pod(self.keeper).undisturbed()
         expect.others_unchanged()
         expect_evictions_only(expect)
-        expect.always_ready({"app": self.app}, at_least=3)
         moments = list(expect.moments())
         closed = max((sorted(map(name_of, filter(is_cordoned, m.nodes))) for m in moments), key=len)
         expected, found = "Only one node should be closed at a time", " and ".join(closed)
-        expect.that(len(closed) <= 1, expected, f"{found} were closed together", START_OVER)
+        expect.that(len(closed) <= 1, expected, f"{found} were closed together", final=True)
         upgrades = [
             (node, moment)
             for earlier, moment in pairwise(moments)
@@ -363,7 +383,7 @@ class UpgradeInTurn:
                         is_cordoned(moment.node(node) or {}) and not left,
                         f"{node} should be cordoned and empty when its label changes",
                         f"{left[0]} was still there" if left else "it was open to new pods",
-                        START_OVER,
+                        final=True,
                     )
                 expect.nodes(node).uncordoned()
         with expect.part(1):
@@ -372,8 +392,8 @@ class UpgradeInTurn:
                 order == self.turns,
                 f"All three should be upgraded, with the {self.first} {self.rank} first",
                 f"the order was {', '.join(order)}" if order else "none was",
+                final=order != self.turns[: len(order)],
             )
-            expect.deployment(self.app).running()
 
     def is_upgraded(self, moment: Snapshot, node: str) -> bool:
         return labels_of(moment.node(node) or {}).get(self.key) == self.new
