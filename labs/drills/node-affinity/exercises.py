@@ -155,8 +155,8 @@ class TwoConditions:
     level = 1
     lesson = "06-node-affinity#Six operators"
     hints = [
-        "Start from `kubectl run {{ pod }} --image={{ image }} --dry-run=client -o yaml`. "
-        "`kubectl explain pod.spec.affinity.nodeAffinity --recursive` shows the fields.",
+        "Start from `kubectl run {{ pod }} -n {{ namespace }} --image={{ image }} --dry-run=client "
+        "-o yaml`. `kubectl explain pod.spec.affinity.nodeAffinity --recursive` shows the fields.",
         "Both expressions go in one `matchExpressions` list. The operators are `In`, `NotIn`, "
         "`Exists`, `DoesNotExist`, `Gt` and `Lt`. An equal number passes neither of the last two.",
     ]
@@ -167,6 +167,7 @@ class TwoConditions:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.pod, self.image = dice.name(), PAUSE_IMAGE
         operators = dice.shuffled([dice.choice(PLAIN), dice.choice(["Gt", "Lt"])])
         self.conditions = draw_conditions(dice, operators)
@@ -202,6 +203,7 @@ class RankThreeWishes:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app = dice.name()
         operators = [dice.choice(["In", "NotIn"]), *dice.sample(["In", *PLAIN], 3)]
         self.must, *self.wishes = draw_conditions(dice, operators)
@@ -275,6 +277,7 @@ class SpellOutThePolicy:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app = dice.name()
         operators = dice.shuffled(["In", dice.choice(["Gt", "Lt"])])
         operators += [*dice.sample(["In", "Exists", "DoesNotExist"], 2), dice.choice(PLAIN)]
