@@ -56,11 +56,13 @@ def deployment(name: str, replicas: int, strategy: Obj, spec: Obj, release: str 
     return workload("Deployment", name, pod, replicas=replicas, strategy=strategy)
 
 
-def picks(one: Obj, labels: dict[str, str], namespace: str, its_labels: dict[str, str]) -> bool:
-    """Return whether the term is about a pod with these labels, in this namespace."""
+def picks(
+    one: Obj, own: str, labels: dict[str, str], namespace: str, its_labels: dict[str, str]
+) -> bool:
+    """Return whether a term in the namespace `own` is about such a pod in `namespace`."""
     named, selector = one.get("namespaces", []), one.get("namespaceSelector")
     if not named and selector is None:
-        named = ["default"]
+        named = [own]
     is_in_reach = namespace in named or (selector is not None and selects(selector, its_labels))
     return is_in_reach and selects(one.get("labelSelector"), labels)
 
@@ -81,12 +83,12 @@ def allowed(kind: str, terms: list[Obj], picked: list[Obj], nodes: list[Obj]) ->
 def expect_rule(expect: Expect, app: str, kind: str, wanted: Obj) -> None:
     """Expect the app's required terms of this kind to mean `wanted`, however they are written."""
     terms = dig(expect.deployment(app).spec, "affinity", kind, REQUIRED, default=[])
-    fault = rule_fault(expect.now, kind, terms, wanted)
+    fault = rule_fault(expect.now, expect.namespace, kind, terms, wanted)
     expected = f"{app} should have the required {kind} rule that the task describes"
     expect.that(not fault, expected, fault)
 
 
-def rule_fault(now: Snapshot, kind: str, terms: list[Obj], wanted: Obj) -> str:
+def rule_fault(now: Snapshot, own: str, kind: str, terms: list[Obj], wanted: Obj) -> str:
     if not terms:
         return "it has none"
     for field in ("matchLabelKeys", "mismatchLabelKeys"):
@@ -98,13 +100,14 @@ def rule_fault(now: Snapshot, kind: str, terms: list[Obj], wanted: Obj) -> str:
         return "its selectors are too long to check"
     named = [name for one in terms for name in one.get("namespaces", [])]
     namespaces = {
-        name: {"kubernetes.io/metadata.name": name} for name in ["default", *named, "a-new-one"]
+        name: {"kubernetes.io/metadata.name": name} for name in [own, *named, "a-new-one"]
     } | {name_of(one): labels_of(one) for one in now.namespaces}
     # Each worker has another set of neighbours for each key, so one host tells the keys apart.
     nodes = [node for node in now.nodes if name_of(node) in lab.workers]
     for (namespace, its_labels), labels in product(namespaces.items(), cases):
+        pod = labels, namespace, its_labels
         right, given = (
-            allowed(kind, some, [t for t in some if picks(t, labels, namespace, its_labels)], nodes)
+            allowed(kind, some, [t for t in some if picks(t, own, *pod)], nodes)
             for some in ([wanted], terms)
         )
         if right != given:
@@ -125,7 +128,7 @@ def expect_only_rules_changed(expect: Expect, app: str, *kinds: str) -> None:
         if rules.get(field) and (field == PREFERRED or kind not in kinds)
     ]
     expected = f"{app} should have no rule that the task does not ask for"
-    expect.that(not extra, expected, f"it has a {' and a '.join(extra)}")
+    expect.that(not extra, expected, f"it has {' and '.join(extra)}")
     is_paused = subject.object["spec"].get("paused")
     expect.that(not is_paused, f"{app} should roll out its template", "its rollout is paused")
 
@@ -147,6 +150,7 @@ class ChooseTheNeighbours:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app, self.value, self.second, *self.pods = dice.names(6)
         self.floor = draw_floor(dice)
         self.replicas = dice.between(2, 3)
@@ -221,7 +225,8 @@ class FriendsAndRivals:
     """
 
     def draw(self, dice: Dice) -> None:
-        self.app, self.friend, self.rival, self.namespace = dice.names(4)
+        self.namespace = dice.namespace()
+        self.app, self.friend, self.rival, self.elsewhere = dice.names(4)
         self.floor = floor = draw_floor(dice)
         self.replicas = dice.between(2, 3)
         # The rival closes some of the workers around the friend, and never all of them.
@@ -241,24 +246,24 @@ class FriendsAndRivals:
         }
         self.abroad, self.local = dice.shuffled([NEAR, AWAY])
         self.is_anywhere = dice.choice([True, False])
-        self.reach = {self.local: "the namespace `default`"}
+        self.reach = {self.local: f"the namespace `{self.namespace}`"}
         if self.is_anywhere:
             self.terms[self.abroad]["namespaceSelector"] = {}
             self.reach[self.abroad] = "any namespace, even one that is made later"
         else:
-            self.terms[self.abroad]["namespaces"] = [self.namespace]
-            self.reach[self.abroad] = f"the namespace `{self.namespace}`"
+            self.terms[self.abroad]["namespaces"] = [self.elsewhere]
+            self.reach[self.abroad] = f"the namespace `{self.elsewhere}`"
         self.affinity = {kind: {REQUIRED: [one]} for kind, one in self.terms.items()}
         self.manifest = deployment(self.app, self.replicas, RECREATE, {})
 
     def scene(self, cluster: Cluster) -> None:
         self.floor.label(cluster)
-        cluster.apply(manifest("Namespace", self.namespace))
+        cluster.apply(manifest("Namespace", self.elsewhere))
         for kind, name, key, node in (
             (NEAR, self.friend, self.friend_key, self.friend_host),
             (AWAY, self.rival, self.rival_key, self.rival_host),
         ):
-            where = self.namespace if kind == self.abroad else "default"
+            where = self.elsewhere if kind == self.abroad else self.namespace
             cluster.run(name, labels={key: name}, node_selector={HOSTNAME: node}, namespace=where)
         cluster.wait()
         with landing_on(cluster, self.floor.nodes[4]):
@@ -307,6 +312,7 @@ class ReleaseDay:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app, self.follower, self.leader, self.pool, self.old, self.new, stale = dice.names(7)
         self.floor = floor = draw_floor(dice)
         self.replicas = dice.between(3, 4)
