@@ -1,16 +1,16 @@
 from schedlab import CONTROL_PLANE, Cluster
 from schedlab.rules.layout import GPU, HOSTNAME, PAUSE_IMAGE
-from schedlab.rules.objects import Obj, name_of
+from schedlab.rules.objects import name_of
 from schedlab.rules.requests import requests_of
 from schedlab.rules.snapshot import find
 from schedlab_grader import Dice, Expect, Lab
-from schedlab_grader.builders import container, in_template, manifest, workload
+from schedlab_grader.builders import container, in_template, landing_on, manifest, workload
 
 lab = Lab(workers=6)
 
 KEYS = ["team", "owner", "dedicated", "reserved", "pool", "group", "project", "example.com/tenant"]
 PREEMPTS, NEVER = "PreemptLowerPriority", "Never"
-AIMS = ["nodeSelector", "affinity", "nodeName", "tolerations"]
+AIMS = ["nodeSelector", "affinity", "tolerations", "priorityClassName"]
 
 
 def draw_classes(dice: Dice, count: int) -> dict[str, int]:
@@ -43,7 +43,6 @@ def expect_new_class(expect: Expect, name: str, above: int, below: int, policy: 
     expect.that(
         has == policy, f"{name} should have the preemption policy {policy}", f"it has {has}"
     )
-    expect.that(not made.get("globalDefault"), f"{name} should not be the default class", "it is")
 
 
 def expect_class_in_use(expect: Expect, app: str, name: str) -> None:
@@ -54,14 +53,15 @@ def expect_class_in_use(expect: Expect, app: str, name: str) -> None:
     deployment.running()
     made = find(expect.now.priorityclasses, name) or {}
     wanted = made.get("value"), made.get("preemptionPolicy")
+    restart = f"kubectl rollout restart deployment {app} -n {expect.namespace}"
     expect.that(
         all(
             (p["spec"]["priority"], p["spec"]["preemptionPolicy"]) == wanted
             for p in deployment.pods
         ),
         f"The pods of {app} should have the value and the policy of {name}",
-        "they do not",
-        "A pod copies them from the class when it is made, and never again.",
+        "they do not" if made else "there is no such class",
+        f"A pod copies them only when it is made. For new pods, run `{restart}`." if made else "",
     )
 
 
@@ -69,7 +69,7 @@ def expect_only_preemption(expect: Expect, names: list[str]) -> None:
     removed = {name_of(pod) for pod, cause in expect.departures() if cause != "preemption"}
     by_hand = " and ".join(name for name in names if name in removed)
     expected = "Only the scheduler should remove pods to make room"
-    expect.that(not by_hand, expected, f"you removed {by_hand}")
+    expect.that(not by_hand, expected, f"you removed {by_hand}", final=True)
 
 
 @lab.exercise(points=2)
@@ -91,6 +91,7 @@ class AClassInBetween:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app, self.rival, self.new = dice.names(3)
         self.classes = draw_classes(dice, 4)
         names, values = list(self.classes), list(self.classes.values())
@@ -115,6 +116,8 @@ class AClassInBetween:
         expect.others_unchanged(f"deployment/{self.app}", f"priorityclass/{self.new}")
         with expect.part(1):
             expect_new_class(expect, self.new, self.above, self.below, self.policy)
+            is_default = (find(expect.now.priorityclasses, self.new) or {}).get("globalDefault")
+            expect.that(not is_default, f"{self.new} should not be the default class", "it is")
         with expect.part(1):
             expect_class_in_use(expect, self.app, self.new)
 
@@ -126,8 +129,9 @@ class PickTheVictims:
     level = 2
     lesson = "09-resources-priority#Choosing the victims"
     hints = [
-        "`kubectl get pods -o wide` shows where the pods are. Which worker holds only pods that "
-        "may go? Left to itself, the scheduler picks the worker with the lowest victims.",
+        "`kubectl get pods -n {{ namespace }} -o wide` shows where the pods are. Which worker "
+        "holds only pods that may go? Left to itself, the scheduler picks the worker with the "
+        "lowest victims.",
         "Send the pod to that worker with a node selector. Its class must be above both pods "
         "there, and be able to preempt: see `kubectl get priorityclasses`.",
     ]
@@ -138,6 +142,7 @@ class PickTheVictims:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.pod, self.image = dice.name(), PAUSE_IMAGE
         self.classes = draw_classes(dice, 6)
         ranks, names = list(self.classes), dice.shuffled(dice.names(6))
@@ -191,19 +196,20 @@ class HandOverAPool:
     level = 3
     lesson = "09-resources-priority#A dedicated pool"
     hints = [
-        "Fence the pool first, or new pods of `{{ guest }}` may land in it again. Then read its "
-        "spec: what holds it there, or lets it in?",
-        "`{{ app }}` needs a toleration, a node selector and a class. Compare the priorities of "
-        "the pods in the pool: `kubectl describe pods | grep -e ^Name: -e ^Priority:`.",
+        "Compare the priorities of the pods in the pool: "
+        "`kubectl describe pods -n {{ namespace }} | grep -e ^Name: -e ^Priority:`.",
+        "`{{ app }}` needs a toleration, a node selector and a class. Make the class first, since "
+        "a pod that names a missing class is refused.",
     ]
     explanation = """
         A pool takes three things. The taint keeps strangers out, the toleration lets your pods
         in, and the selector keeps them from going elsewhere. `NoSchedule` moves nobody, so
-        `{{ guest }}` left through a rollout, and `{{ victim }}` through preemption.
+        `{{ victim }}` had to leave through preemption.
     """
 
     def draw(self, dice: Dice) -> None:
-        self.app, self.guest, self.team, self.new = dice.names(4)
+        self.namespace = dice.namespace()
+        self.app, self.team, self.new = dice.names(3)
         self.victim, *keepers = dice.shuffled(dice.names(3))
         self.keepers, self.key = sorted(keepers), dice.choice(KEYS)
         self.sign = f"{self.key}={self.team}"
@@ -220,15 +226,6 @@ class HandOverAPool:
             keepers[0]: (full, 1, first),
             keepers[1]: (half_full, 1, second),
         }
-        self.guest_node = dice.choice(self.pool)
-        holds: Obj = {
-            "nodeSelector": {HOSTNAME: self.guest_node},
-            "nodeName": self.guest_node,
-            "tolerations": [{"key": self.key, "operator": "Exists"}],
-        }
-        self.hold = dice.choice(holds)
-        self.guest_spec = {self.hold: holds[self.hold]}
-        self.guest_patch = in_template({self.hold: None})
         toleration = {
             "key": self.key,
             "operator": "Equal",
@@ -247,18 +244,11 @@ class HandOverAPool:
         add_classes(cluster, self.classes)
         add_jobs(cluster, self.jobs)
         cluster.wait()
-        # One worker is open at a time, so that the pods always start in the same places.
-        cluster.cordon([node for node in lab.workers if node != self.guest_node])
-        cluster.run(self.guest, replicas=1, spec=self.guest_spec)
-        cluster.wait()
-        cluster.cordon(self.guest_node)
-        cluster.uncordon(self.start)
         pod = {"containers": [container(resources={"limits": {GPU: "1"}})]}
         # A rolling update needs a spare GPU, which the pool will not have.
         recreate = {"type": "Recreate"}
-        cluster.apply(workload("Deployment", self.app, pod, replicas=2, strategy=recreate))
-        cluster.wait()
-        cluster.uncordon(lab.workers)
+        with landing_on(cluster, self.start):
+            cluster.apply(workload("Deployment", self.app, pod, replicas=2, strategy=recreate))
 
     def check(self, expect: Expect) -> None:
         expect.nodes([CONTROL_PLANE, *self.outside]).unchanged()
@@ -266,19 +256,16 @@ class HandOverAPool:
         for name in self.keepers:
             expect.pod(name).undisturbed()
         expect_only_preemption(expect, [self.victim])
-        guest = expect.deployment(self.guest).unchanged(apart_from=AIMS, exactly=True)
-        app = expect.deployment(self.app)
-        app.unchanged(apart_from=[*AIMS, "priorityClassName"], exactly=True)
-        free = [f"deployment/{self.app}", f"deployment/{self.guest}", f"pod/{self.victim}"]
-        expect.others_unchanged(*free, f"priorityclass/{self.new}")
+        app = expect.deployment(self.app).unchanged(apart_from=AIMS, exactly=True)
+        free = [f"deployment/{self.app}", f"pod/{self.victim}", f"priorityclass/{self.new}"]
+        expect.others_unchanged(*free)
         fence = f"{self.sign}:NoSchedule"
         with expect.part(1):
             pool.labelled(self.sign).tainted(fence)
         with expect.part(1):
-            guest.tolerates_only().fits_exactly().would_not_fit(self.pool).running(on=self.outside)
-        with expect.part(1):
             expect_new_class(expect, self.new, self.above, self.below, PREEMPTS)
         with expect.part(1):
             app.tolerates(fence).tolerates_only(fence)
+        with expect.part(1):
             expect_class_in_use(expect, self.app, self.new)
             app.running(on=self.pool).fits_exactly(self.sign)
