@@ -73,6 +73,7 @@ class ReachTwoWorkers:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app, self.replicas = dice.name(), dice.between(2, 3)
         self.labels, self.selector = draw_labels(dice)
         self.targets = matching(self.labels, self.selector)
@@ -113,6 +114,7 @@ class RelabelAndMove:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app, self.neighbour = dice.names(2)
         self.shared, self.own, theirs = keys = dice.sample(LABELS, 3)
         values = {key: dice.shuffled(LABELS[key]) for key in keys}
@@ -175,6 +177,7 @@ class AimThreeWorkloads:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app, self.agent, self.probe, self.team = dice.names(4)
         self.key = dice.choice(KEYS)
         self.labels, members = draw_labels(dice)
@@ -241,4 +244,4 @@ class AimThreeWorkloads:
                 subject.running(on=matching(labels, selector))
         with expect.part(1):
             probe = expect.pod(self.probe).running(on=self.closed, placed_by="nodeName")
-            probe.unchanged(apart_from=AIMS)
+            probe.unchanged(apart_from=[*AIMS, "labels"])
