@@ -89,15 +89,16 @@ class EvenItOut:
     hints = [
         "A constraint has four main fields. Each sentence of the task gives you one or two.",
         "Try `kubectl explain deployment.spec.template.spec.topologySpreadConstraints`. "
-        "`kubectl get pods --show-labels` shows what a selector would count.",
+        "`kubectl get pods -n {{ namespace }} --show-labels` shows what a selector would count.",
     ]
     explanation = """
         `topologyKey` says what a place is, and `labelSelector` which pods are counted there.
         `maxSkew` is how far a place may get ahead of the emptiest, and `whenUnsatisfiable` makes
-        that a rule or a wish. The size of a {{ noun }} plays no part: only its pods are counted.
+        that a rule or a wish. Each {{ noun }}'s size plays no part: only its pods are counted.
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app, self.sibling, self.team = dice.names(3)
         self.key, self.other_key = dice.sample(KEYS, 2)
         self.noun = noun(self.key)
@@ -157,6 +158,7 @@ class TheFinePrint:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app, self.mark = dice.names(2)
         self.key, self.other_key = dice.sample(KEYS, 2)
         self.soft_key = dice.choice([HOSTNAME, self.other_key])
@@ -216,7 +218,7 @@ class AllInOneBasket:
         "Compare `kubectl get nodes -L {{ key }}` with the list. Then read each field of the "
         "constraint against the task.",
         "Running pods never move, and editing the template makes new ones. So mend the node first, "
-        "or finish with `kubectl rollout restart`.",
+        "or finish with `kubectl rollout restart deployment {{ app }} -n {{ namespace }}`.",
     ]
     explanation = """
         `{{ mislabelled }}` had {{ "the wrong" if label else "no" }} `{{ key }}` label, and the
@@ -225,6 +227,7 @@ class AllInOneBasket:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app, stale = dice.names(2)
         self.key = dice.choice(KEYS)
         self.noun, self.places = noun(self.key), draw_places(dice)
@@ -261,11 +264,16 @@ class AllInOneBasket:
         expect.nodes(lab.workers).unchanged(apart_from_labels=self.key)
         expect_only_spread_changed(expect, self.app, 1)
         expect.always_ready({"app": self.app}, at_least=self.replicas - 1)
+        mended = 0
         with expect.part(1):
             for place, nodes in sorted(self.places.items()):
                 expect.nodes(nodes).labelled(f"{self.key}={place}")
+            mended += 1
         with expect.part(2):
             expect_constraint(expect, self.app, self.rule)
+            mended += 1
+        restart = f"kubectl rollout restart deployment {self.app} -n {self.namespace}"
+        why = f"The labels and the constraint are right, but pods do not move. Run `{restart}`."
         with expect.part(1):
             counts = expect.deployment(self.app).running(on=lab.workers).count_by(self.key)
             # By the labels as they are, so that a wrong label costs only its own point.
@@ -275,5 +283,5 @@ class AllInOneBasket:
                 len(tally) > 1 and max(tally.values()) - min(tally.values()) <= self.skew,
                 f"No {self.noun} should hold over {self.skew} more of its pods than another",
                 ", ".join(f"{place} has {count}" for place, count in tally.items()),
-                "A constraint is read only when a pod is placed. Running pods do not move.",
+                why if mended == 2 else "",
             )
