@@ -5,6 +5,7 @@ from schedlab.rules.taints import (
     format_taint,
     seconds_until_eviction,
     taints_of,
+    tolerates,
     without_automatic,
 )
 from schedlab_grader import Dice, Expect, Lab
@@ -65,11 +66,13 @@ def expect_stay(
     taint = pattern(key, value or "", "NoExecute")
     for tried in ["other", *written] if value is None else [value]:
         stay = stay_under(spec, key, tried)
+        given = {"key": key, "value": tried, "effect": "NoExecute"}
+        matching = [one for one in spec.get("tolerations", []) if tolerates(one, given)]
         expect.that(
             stay == seconds,
             f"A pod of {name} should stay {duration(seconds)} under the taint {taint}",
             "it would be evicted at once" if stay == 0 else f"it would stay {duration(stay)}",
-            "When several tolerations match, the first one counts." if written[1:] else "",
+            "Several of its tolerations match, and the first one counts." if matching[1:] else "",
         )
 
 
@@ -92,6 +95,7 @@ class AdmitOneApp:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app, self.team, *others = dice.names(4)
         self.replicas = dice.between(2, 3)
         self.key, self.hardware = dice.choice(KEYS), dice.choice(HARDWARE)
@@ -232,8 +236,9 @@ class SetThreeTimers:
     hints = [
         "`tolerationSeconds` belongs to one toleration, whose effect must be `NoExecute`. Without "
         "it, a pod stays for ever.",
-        "`kubectl describe pod` shows the two tolerations that Kubernetes adds for failed nodes. "
-        "Write one of them yourself, with another number. A patch replaces the whole list.",
+        "`kubectl describe pod -n {{ namespace }}` shows the two tolerations that Kubernetes adds "
+        "for failed nodes. Write one of them yourself, with another number. A patch replaces the "
+        "whole list.",
     ]
     explanation = """
         Each `NoExecute` toleration has its own timer. A timer suits a taint that means trouble.
@@ -242,6 +247,7 @@ class SetThreeTimers:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app, self.team = dice.names(2)
         self.key, self.node = dice.choice(KEYS), dice.choice(lab.workers)
         self.old_seconds = dice.choice([3600, 7200, 14400])
@@ -301,6 +307,7 @@ class SiftOneWorker:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app, self.guest, *values = dice.names(4)
         names, keys = dice.shuffled(dice.names(4)), dice.sample(KEYS, 2)
         self.node = dice.choice(lab.workers)
