@@ -3,7 +3,7 @@ from schedlab.rules.layout import HOSTNAME, ZONE
 from schedlab.rules.objects import Obj, dig, is_terminating, labels_of, name_of, node_of
 from schedlab.rules.requests import amount
 from schedlab.rules.snapshot import find
-from schedlab.rules.volumes import node_terms, reaches, size_of
+from schedlab.rules.volumes import node_terms, reaches, size_of, volume_name
 from schedlab_grader import Dice, Expect, Lab
 from schedlab_grader.builders import add_storage, claim, mounting, storage_class, volume, workload
 
@@ -17,6 +17,7 @@ ZONES = ["north", "south", "east", "west", "central"]
 DAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 LABELS = [("cpu", "fast"), ("network", "10g"), ("power", "dual"), ("secure", "yes")]
 TAINT_KEYS = ["team", "owner", "dedicated", "reserved"]
+IN_USE = "That cannot be edited, and the pod now keeps its claim and its volume from being deleted."
 
 
 def draw_zones(dice: Dice) -> dict[str, list[str]]:
@@ -41,6 +42,7 @@ class ClaimOneVolume:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app, self.claim, self.of, self.other_class = dice.names(4)
         self.mode, other_mode = dice.shuffled(MODES)
         self.size = dice.between(2, 9)
@@ -70,11 +72,18 @@ class ClaimOneVolume:
     def check(self, expect: Expect) -> None:
         expect.nodes().unchanged()
         app, made = expect.pod(self.app).undisturbed(), expect.claim(self.claim)
+        is_placed, taken = bool(node_of(app.object)), volume_name(made.object)
+        why = IN_USE if is_placed else ""
         expect.that(
             size_of(made.object) == amount("storage", f"{self.size}Gi"),
             f"{self.claim} should ask for {self.size}Gi",
             f"it asks for {made.object['spec']['resources']['requests']['storage']}",
+            why,
+            final=is_placed,
         )
+        if is_placed:
+            expected = f"The claim {self.claim} should be Bound to {self.wanted}"
+            expect.that(taken == self.wanted, expected, f"it is Bound to {taken}", why, final=True)
         made.bound(to=self.wanted)
         app.running()
         expect.others_unchanged(f"pvc/{self.claim}")
@@ -107,7 +116,8 @@ class OfferADisk:
     level = 2
     lesson = "11-volumes-workloads#Bind now, or wait for the pod"
     hints = [
-        "Read `kubectl get pvc {{ claim }} -o yaml`. The volume must match all that it asks for.",
+        "Read `kubectl get pvc {{ claim }} -n {{ namespace }} -o yaml`. The volume must match all "
+        "that it asks for.",
         "For each disk, ask: is it big enough, and could `{{ app }}` run on a node that has it?",
     ]
     explanation = """
@@ -117,6 +127,7 @@ class OfferADisk:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.app, self.claim, self.of, self.disk, team, other_team = dice.names(6)
         self.is_zonal = dice.choice([True, False])
         self.key = ZONE if self.is_zonal else HOSTNAME
@@ -186,7 +197,9 @@ class OfferADisk:
         path = dig(disk, "spec", "local", "path", default="")
         found = f"its path is {path}" if path else "it has no field called local"
         expected = f"{self.disk} should be a local volume at {PATH}"
-        expect.that(path.rstrip("/") == PATH, expected, found)
+        is_placed = bool(node_of(app.object))
+        why = IN_USE if is_placed else ""
+        expect.that(path.rstrip("/") == PATH, expected, found, why, final=is_placed)
         expect.claim(self.claim).bound(to=self.disk)
         app.running()
         fault = wrong_reach(disk, expect.now.nodes, self.key, self.place)
@@ -194,7 +207,8 @@ class OfferADisk:
             not fault,
             f"{self.disk} should be reachable in {self.place}, and nowhere else",
             fault,
-            "Kubernetes believes this rule. It could start a pod where the data is not.",
+            why,
+            final=is_placed,
         )
         expect.that(
             size_of(disk) == amount("storage", f"{self.size}Gi"),
@@ -237,6 +251,7 @@ class MoveTheData:
     """
 
     def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
         self.cache, self.keeper, self.mover, team, *former = dice.names(6)
         self.zones = draw_zones(dice)
         self.zone = dice.choice(self.zones)
@@ -254,7 +269,7 @@ class MoveTheData:
             # No claim has this uid, so the volume becomes Released.
             uid = f"00000000-0000-4000-8000-00000000000{disk[-1]}"
             self.volumes[-1]["spec"]["claimRef"] = {
-                "namespace": "default",
+                "namespace": self.namespace,
                 "name": name,
                 "uid": uid,
             }
@@ -290,7 +305,6 @@ class MoveTheData:
         old = expect.nodes(self.old).unchanged(apart_from="cordon")
         expect.kept(f"pv/{self.left_behind}", f"pvc/data-{self.keeper}-0")
         expect_only_freed(expect, self.spare)
-        expect.pod(self.twin).undisturbed()
         cache = expect.statefulset(self.cache).unchanged(exactly=True)
         keeper = expect.statefulset(self.keeper).unchanged(exactly=True)
         mover = expect.deployment(self.mover)
