@@ -9,7 +9,9 @@ import pytest
 
 from schedlab.backends import lifecycle
 from schedlab.backends.spec import ClusterSpec
+from schedlab.wording import with_article
 from schedlab_grader.drills.bank import drills
+from schedlab_grader.exercises.recording import record_scene
 from schedlab_grader.notebooks.source import all_labs, all_topics
 from tests.commands import schedlab
 from tests.drills.shell import drill, in_the_shell
@@ -21,6 +23,10 @@ SAMPLE = {
     name: list(topic.declared.exercises)[number % len(topic.declared.exercises)]
     for number, (name, topic) in enumerate(all_topics().items())
 }
+MOST_WORDS = 150
+NAMESPACED = re.compile(
+    r"kubectl (run|rollout|scale|(get|describe) (pods?|deployments?|replicasets?|pdb|pvc)\b)"
+)
 
 
 def test_the_list_covers_the_curriculum():
@@ -64,6 +70,39 @@ def test_a_drill_has_its_lesson_and_a_kubectl_solution(key):
         assert (magic, commands(script)) == ("%%sh", {"kubectl"})
         assert re.search(r"(?m)^# \w", script)
         assert "$(" not in script
+
+
+@pytest.mark.parametrize("key", BANK)
+def test_a_drills_words_are_short_and_right(key):
+    for seed in range(40):
+        variant = BANK[key].topic.variant(key, seed)
+        text = "\n".join([variant.task, *variant.exercise.hints, variant.exercise.explanation])
+        assert len(variant.task.split()) <= MOST_WORDS
+        for words in re.findall(r"(?<![`\w-])an? `?[a-z][\w-]+", " ".join(text.split())):
+            assert with_article(words.partition(" ")[2]) == words
+        for command in re.findall(r"`(kubectl [^`]+)`", text):
+            if NAMESPACED.match(command):
+                assert f" -n {variant.exercise.namespace}" in command
+
+
+def test_only_the_product_says_to_start_over():
+    """It knows the command, and leaves the advice out of an exam's feedback."""
+    for topic in all_topics().values():
+        for path in (*topic.folder.glob("*.py"), topic.folder / "lab.md"):
+            assert "start over" not in path.read_text().lower()
+
+
+@pytest.mark.parametrize("key", sorted(BANK.keys() - {"tidy-the-taints"}))  # That has only nodes.
+def test_a_drill_has_a_namespace_of_its_own(key):
+    variants = [BANK[key].topic.variant(key, seed) for seed in range(5)]
+    assert len({one.exercise.namespace for one in variants}) > 1
+    for variant in variants:
+        assert variant.task.startswith(f"Work in the namespace `{variant.exercise.namespace}`.")
+        steps = record_scene(variant.exercise)[1:]
+        places = {
+            options.get("namespace") for verb, _, options in steps if verb in ("run", "apply")
+        }
+        assert not places & {None, "default"}
 
 
 @pytest.mark.cluster
