@@ -64,7 +64,7 @@ def test_a_student_names_themselves_once_and_learns_only_that_it_ran(course, clu
         assert "stopped with an error" in run_cell(kernel, OPENING + CHECK)
         cluster.cordon("node03")
         assert "The board or a terminal " in run_cell(kernel, CHECK)
-        explained = run_cell(kernel, STUCK)
+        explained = run_cell(kernel, f"{SET_UP}\n{STUCK}")
         assert "No fix is offered in an exam" in explained
         assert "Smallest fix" not in explained + schedlab("explain", "stuck").stdout
         cluster.run("lost", spec={"schedulerName": "default-schedular"})
