@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import quote, urlsplit
 
 import nbformat
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from schedlab.files import read_json
@@ -134,6 +135,30 @@ def write_notebook(path, *sources):
 def screenshot(target, name, **options):
     """Save a page or a locator as screenshots/NAME.png."""
     target.screenshot(path=SCREENSHOTS / f"{name}.png", **options)
+
+
+def barriers(page, *selectors):
+    """What breaks axe-core's WCAG 2.1 AA rules, in these parts or else in the whole page."""
+    for selector in selectors:
+        expect(page.locator(selector).filter(visible=True).first).to_be_visible()
+    # A colour that is still fading in has the wrong contrast.
+    page.wait_for_function(
+        "() => document.getAnimations().every(one => one.playState !== 'running'"
+        " || one.effect.getTiming().iterations === Infinity)"
+    )
+    # JupyterLab's body has no height, so axe would take all of its text to be clipped away.
+    page.evaluate("() => { document.body.style.minHeight = '100vh' }")
+    options = {
+        "runOnly": ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa"],
+        "resultTypes": ["violations"],
+    }
+    found = Axe().run(page, ", ".join(selectors) or "html", options).response
+    assert "color-contrast" in [rule["id"] for rule in found["passes"]], "axe saw no text."
+    return [
+        f"{rule['id']}: {node['html'][:200]} {node['failureSummary']}"
+        for rule in found["violations"]
+        for node in rule["nodes"]
+    ]
 
 
 class Lab:

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from schedlab import WORKERS
 from schedlab.api import paths
 from schedlab.rules.layout import HOSTNAME
-from tests.browser.jupyter import Lab, laptop_page, screenshot, write_notebook
+from tests.browser.jupyter import Lab, barriers, laptop_page, screenshot, write_notebook
 from tests.commands import kubectl, schedlab
 
 pytestmark = pytest.mark.browser
@@ -104,6 +104,7 @@ def test_mosquito_and_bee_by_clicking(board, lab):
     for theme in ("Dark", "Light"):
         lab.set_theme(theme)
         screenshot(board.root, f"board-{theme.lower()}")
+        assert barriers(lab.page, ".slb-board") == []
 
     board.root.get_by_role("button", name=f"Remove the taint {SPRAY} from node02").click()
     expect(board.card("node02")).to_contain_text("mosquito Running")
@@ -128,7 +129,7 @@ def test_the_other_controls(board, cluster):
     expect(board.card("node01")).to_contain_text("web × 20")
 
     board.choose("Drain")
-    board.submit("DaemonSet-managed pods")
+    board.submit("DaemonSet-managed pods (tick ignore-daemonsets to")
     board.field("ignore-daemonsets").check()
     board.submit("node/node01 drained")
     expect(board.card("Pending")).to_contain_text("web × 20")

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from schedlab.rules.snapshot import Snapshot
+from schedlab.ui.assets import with_code
 from schedlab.ui.picture import picture_html
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.points import score_text
@@ -66,6 +67,7 @@ def _templates() -> Environment:
     markdown = MarkdownIt("commonmark", {"html": False})
     environment.filters["markdown"] = lambda text: Markup(markdown.render(text))
     environment.filters["picture"] = lambda snapshot: Markup(picture_html(snapshot))
+    environment.filters["with_code"] = with_code
     environment.filters["columns"] = _columns
     environment.filters["score"] = score_text
     return environment

@@ -13,7 +13,7 @@ from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import AUTOMATIC_PREFIX, EFFECTS, format_taint, taints_of
 from schedlab.ui.board import node_steps, pod_steps
 from schedlab.ui.board.node_choice import NodeChoice
-from schedlab.ui.board.step import Step
+from schedlab.ui.board.step import Step, tick_name
 from schedlab.wording import listed_nodes, natural
 
 _MOST_REPLICAS = 500
@@ -184,7 +184,7 @@ class Controls:
         return node_steps.untaint(nodes, taint)
 
     def _drain_form(self) -> Form:
-        ticks = {name: _tick(name.replace("_", "-")) for name in node_steps.DRAIN_FLAGS}
+        ticks = {name: _tick(tick_name(name)) for name in node_steps.DRAIN_FLAGS}
         grace = _text("Grace period", example="30", size="short")
         selector = _text("Pod selector", example="app=web")
         return Form(

@@ -134,6 +134,7 @@ export default () => {
   return {
     // This runs even if the cell is far out of sight, or there is no cell.
     initialize({ model }) {
+      announceOutputs(model.widget_manager.kernel);
       docking = dock(model);
       docking.then((isDocked) => model.send({ isDocked }));
     },

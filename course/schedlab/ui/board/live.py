@@ -3,10 +3,10 @@
 import threading
 from collections import Counter
 from collections.abc import Callable
+from itertools import count
 from typing import Any
 
 import ipywidgets as widgets
-from IPython.display import display
 
 from schedlab.errors import SchedlabError
 from schedlab.kube.cluster import Cluster
@@ -17,9 +17,10 @@ from schedlab.ui.board.controls import Controls, styled
 from schedlab.ui.board.countdown import Countdowns
 from schedlab.ui.board.feed import Feed
 from schedlab.ui.board.pane import Click, Dock, Pane, panels
-from schedlab.ui.board.step import Step
+from schedlab.ui.board.step import Step, in_board_words
 from schedlab.ui.board.threads import Repeater, Worker
 from schedlab.ui.explanation import explanation_html
+from schedlab.ui.fallback import LIVE, display_with_fallback
 from schedlab.ui.picture import cards_of, live_cards_html, picture_html
 
 # The pause between paints. A burst of changes costs the browser at most 20 updates a second.
@@ -28,13 +29,14 @@ _REST_SECONDS = 0.05
 _BANNER_SECONDS = 0.2
 # The pause between explanations of the open pod.
 _EXPLAIN_SECONDS = 0.3
+_STILL = "This is a picture of the cluster as it was. Run this cell for the live board."
 
 
 class LiveBoard:
     def __init__(self, cluster: Cluster, *, docks: bool = False) -> None:
         first = cluster.snapshot()
         self._cluster, self._is_closed = cluster, False
-        self._countdowns = Countdowns()
+        self._countdowns, self._turns = Countdowns(), count()
         self._banner = read_banner(cluster.connection.home)
         self._top, self._map, self._outcome, self._code, self._story, self._events, folds = (
             Pane(name, self._clicked)
@@ -45,7 +47,7 @@ class LiveBoard:
         side = styled(widgets.VBox([self._story, self._events]), "slb-side")
         lower = styled(widgets.HBox([self._code, side]), "slb-lower")
         rows = [self._top, self._map, folds, self._controls.widget, self._outcome, lower]
-        classes = ("slb-board", "slb-theme", "tex2jax_ignore", "mathjax_ignore")
+        classes = ("slb-board", "slb-theme", LIVE, "tex2jax_ignore", "mathjax_ignore")
         self._root = styled(widgets.VBox(rows), *classes)
 
         self._painter = Repeater("paint", self._paint, _REST_SECONDS)
@@ -62,12 +64,8 @@ class LiveBoard:
         return "<schedlab board>"
 
     def _ipython_display_(self) -> None:
-        # A widget dies with its kernel. This picture is saved, and shows whenever that is so.
-        still = panels().still(picture_html(self._feed.snapshot()))
-        display({"text/html": str(still), "text/plain": repr(self)}, raw=True)
-        if not self._is_closed:
-            view = {"application/vnd.jupyter.widget-view+json": self._shown.get_view_spec()}
-            display(view | {"text/plain": ""}, raw=True)
+        still = f"{picture_html(self._feed.snapshot())}<p><em>{_STILL}</em></p>"
+        display_with_fallback(self._shown, still, repr(self))
 
     def close(self) -> None:
         """Stop following the cluster. A step that is under way is left to finish."""
@@ -86,7 +84,7 @@ class LiveBoard:
         if (banner := read_banner(self._cluster.connection.home)) != self._banner:
             if banner.title and not banner.result:
                 self._inspector.dismiss()  # Its pod belonged to the last scene.
-                self._outcome.html = panels().outcome("about", self._controls.form.about)
+                self._say("about", self._controls.form.about)
             self._banner = banner
             self._painter.wake()
 
@@ -108,9 +106,12 @@ class LiveBoard:
         self._events.html = panels().events(self._feed.timeline())
         self._inspector.follow(snapshot)
 
+    def _say(self, state: str, text: str) -> None:
+        self._outcome.html = panels().outcome(state, text, next(self._turns))
+
     def _preview(self) -> None:
         form = self._controls.form
-        self._outcome.html = panels().outcome("about", form.about)
+        self._say("about", form.about)
         try:
             self._code.html = panels().code(form.step())
         except SchedlabError as error:
@@ -121,7 +122,7 @@ class LiveBoard:
         try:
             self._start(self._controls.form.step())
         except SchedlabError as error:
-            self._outcome.html = panels().outcome("failed", str(error))
+            self._say("failed", in_board_words(str(error)))
 
     def _clicked(self, click: Click) -> None:
         match click:
@@ -141,18 +142,16 @@ class LiveBoard:
 
     def _start(self, step: Step) -> None:
         self._code.html = panels().code(step)
-        self._outcome.html = panels().outcome(
-            "busy", step.shell.partition(" <<")[0].splitlines()[-1]
-        )
+        self._say("busy", step.shell.partition(" <<")[0].splitlines()[-1])
         (self._slow_steps if step.is_slow else self._quick_steps).submit(lambda: self._run(step))
 
     def _run(self, step: Step) -> None:
         try:
-            self._outcome.html = panels().outcome("done", step.run(self._cluster))
+            self._say("done", step.run(self._cluster))
         except SchedlabError as error:
-            self._outcome.html = panels().outcome("failed", str(error))
+            self._say("failed", in_board_words(str(error)))
         except Exception as error:
-            self._outcome.html = panels().outcome("failed", f"{type(error).__name__}: {error}")
+            self._say("failed", f"{type(error).__name__}: {error}")
             raise
 
 

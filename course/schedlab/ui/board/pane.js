@@ -119,6 +119,12 @@ function unfold(board, name) {
   }
 }
 
+// A slow step must not drag the page back to a board that its reader has left.
+function reveal(board, part) {
+  const { top, bottom } = board.getBoundingClientRect();
+  if (bottom > 0 && top < window.innerHeight) part.scrollIntoView({ block: "nearest" });
+}
+
 async function render({ model, el }) {
   const feed = await model.widget_manager.get_model(model.get("feed_id"));
   const leaving = new AbortController();
@@ -127,7 +133,7 @@ async function render({ model, el }) {
   let clockAhead = 0;
   const now = () => Date.now() / 1000 - clockAhead;
 
-  function draw() {
+  function draw(isNews) {
     const template = document.createElement("template");
     template.innerHTML = feed.get("value");
     writeCountdowns(template.content, now());
@@ -135,7 +141,10 @@ async function render({ model, el }) {
       time.textContent = timeOfDay.format(time.dataset.at * 1000);
     }
     const focused = el.contains(document.activeElement) ? document.activeElement : null;
+    const revealed = el.querySelector("[data-reveal]");
     patchChildren(el, template.content);
+    const news = el.querySelector("[data-reveal]");
+    if (isNews && news && news !== revealed && board()) reveal(board(), news);
     if (focused && focused !== document.activeElement) {
       // A pod that has moved keeps the focus. If it has gone, the focus stays on the board.
       const same = keyOf(focused) && el.querySelector(`[data-key="${CSS.escape(keyOf(focused))}"]`);
@@ -163,10 +172,12 @@ async function render({ model, el }) {
     }
     model.send({ do: verb, node, text, name, namespace });
   });
-  feed.on("change:value", draw, leaving);
+  const onToggle = ({ target }) => target.open && reveal(board(), target);
+  el.addEventListener("toggle", onToggle, { capture: true });
+  feed.on("change:value", () => draw(true), leaving);
   feed.on("msg:custom", (message) => (clockAhead = Date.now() / 1000 - message.now), leaving);
   leaving.signal.addEventListener("abort", () => feed.off(null, null, leaving));
-  draw();
+  draw(false);
   model.send({ do: "hello" });
   if (!isMap) return () => leaving.abort();
 

@@ -11,6 +11,7 @@ import ipywidgets as widgets
 import traitlets
 
 from schedlab.ui.assets import asset, template
+from schedlab.ui.fallback import LIVE
 from schedlab.ui.picture import picture_css
 from schedlab.ui.text_feed import TextFeed
 
@@ -69,7 +70,7 @@ class Pane(anywidget.AnyWidget):
 class Dock(anywidget.AnyWidget):
     """Docks a board. A cell shows `holder`, which holds the board until a page has docked it."""
 
-    _esm = asset("board/dock.js")
+    _esm = asset("board/announce.js") + asset("board/dock.js")
     _css = asset("board/dock.css")
 
     board_id = traitlets.Unicode().tag(sync=True)
@@ -77,7 +78,7 @@ class Dock(anywidget.AnyWidget):
     def __init__(self, board: Any) -> None:
         super().__init__(board_id=board.model_id)
         self._board = board
-        self.holder = widgets.VBox([self, board]).add_class("slb-holder")
+        self.holder = widgets.VBox([self, board], _dom_classes=["slb-holder", LIVE])
         self.on_msg(self._receive)
 
     def _receive(self, dock: object, message: dict[str, bool], buffers: object) -> None:

@@ -1,10 +1,12 @@
 """One action, three ways: done by the board, as kubectl, and as `kubernetes` client code."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from schedlab.errors import InputError
+from schedlab.explain.phrases import shell_cell
 from schedlab.kube.cluster import Cluster
 
 _WIDTH = 56
@@ -20,9 +22,7 @@ class Step:
 
     @property
     def shell_cell(self) -> str:
-        """The command as a notebook cell. After `!`, IPython would evaluate `{x}` and `$x`."""
-        is_plain = self.shell.isprintable() and not set(self.shell) & set("{}$")
-        return f"!{self.shell}" if is_plain else f"%%bash\n{self.shell}"
+        return shell_cell(self.shell)
 
 
 def operand(text: str) -> str:
@@ -30,6 +30,18 @@ def operand(text: str) -> str:
     if text.startswith("-"):
         raise InputError(f'"{text}" cannot start with a dash.')
     return text
+
+
+def tick_name(argument: str) -> str:
+    """Return the name of the tick box for one of a verb's arguments."""
+    return argument.replace("_", "-")
+
+
+def in_board_words(message: str) -> str:
+    """Reword a verb's advice, which names Python's arguments, to name the board's controls."""
+    # A pod's own button deletes too, and so does Create. Neither has the tick box.
+    message = message.replace("Pass force=True, or", "Choose Delete and tick force, or")
+    return re.sub(r"\bpass (\w+)=True", lambda found: f"tick {tick_name(found[1])}", message)
 
 
 def client_code(api: str, *lines: str, waits: bool = False) -> str:
