@@ -26,9 +26,22 @@ from schedlab_grader.classroom.writing import Writer
 from schedlab_grader.exercises.points import score_text
 from schedlab_grader.notebooks.cells import Cell, Notebook
 
+# For WCAG's AA rules: nbgrader's colours are too pale, and a keyboard cannot scroll its long lines.
+_HEAD = """<meta name="viewport" content="width=device-width, initial-scale=1">
+<style>
+a[href] { color: #23609c; text-decoration: underline; }
+div.nbgrader_cell .panel-heading { height: auto; overflow: auto; }
+div.nbgrader_cell .panel-heading a { color: #fff; }
+li.late-penalty { color: #b3261e; }
+.highlight pre { background: #fff; }
+.output_area pre span { color: inherit !important; background: none !important; }
+body { overflow-wrap: anywhere; }
+pre, pre code { white-space: pre-wrap !important; }
+@media (max-width: 640px) { .container, .panel-body { padding-inline: 4px; } }
+</style>"""
 _STYLE = """<style>
 .anchor-link, .output_prompt { display: none; }
-.input_prompt { margin-top: 12px; color: #777; font-size: 12px; }
+.input_prompt { margin-top: 12px; color: #666; font-size: 12px; }
 .output_area pre { padding: 2px 10px; border: 0; background: none; }
 .output_error pre, .output_stderr pre { background: #fdecea; }
 .text_cell { margin-top: 12px; }
@@ -106,7 +119,8 @@ class FeedbackExporter(HTMLExporter):
             show_marks(nb, standing)
         page, resources = super().from_notebook_node(nb, resources, **options)
         page = _labelled(page, standing, Notebook(nb).exercise_numbers()) if is_lab else page
-        return page.replace("</head>", f"{stamp(standing)}</head>", 1), resources
+        page = page.replace("<html>", '<html lang="en">', 1)
+        return page.replace("</head>", f"{_HEAD}{stamp(standing)}</head>", 1), resources
 
 
 def make_pages(course: Course, name: str, students: Collection[str], log: Any = None) -> None:

@@ -9,6 +9,7 @@ from statistics import mean, median
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from schedlab.errors import InputError
+from schedlab.ui.assets import with_code
 from schedlab.wording import some
 from schedlab_grader.classroom.assignment import LabAssignment
 from schedlab_grader.classroom.reports.notices import NAMES_SHOWN, lateness_text, warnings_about
@@ -164,7 +165,7 @@ class Report:
 def render_page(template: str, **values: object) -> str:
     loader = PackageLoader("schedlab_grader.classroom.reports")
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    environment.filters |= {"score": score_text}
+    environment.filters |= {"score": score_text, "with_code": with_code}
     return environment.get_template(template).render(values)
 
 
