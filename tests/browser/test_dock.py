@@ -228,5 +228,6 @@ def test_on_a_slow_small_laptop_the_first_draw_has_its_nodes_and_room(lab, serve
     lab.switch_to(f"slow/{START_PAGE}")
     lab.switch_to(path)
     lab.run_cell(CELL["bee-tolerates-setup"])
+    lab.run_cell(CELL["bee-tolerates-answer"], MISSPELT)
     lab.switch_to(f"slow/{START_PAGE}")
     expect(lab.notebook).to_contain_text("Continue with Lab 1: Taints, Exercise 5")
