@@ -110,7 +110,8 @@ def test_work_in_the_exchange_has_no_score_anywhere_until_it_is_collected(course
     step = "Work waits in the exchange. Run `nbgrader collect tiny --update`."
     assert course.marks() == {"ann": "not graded", "bo": "not graded"}
     assert f"bo,,,,,,tiny leaves no total. {step}" in course.call("export", "--term").stdout
-    assert all(step in text for text in (course.report(), course.call("status").stdout))
+    assert step in course.call("status").stdout
+    assert "Run <code>nbgrader collect tiny --update</code>." in course.report()
     press_collect(course)
     course.call("grade", "tiny")
     assert course.marks() == {"ann": 6.3, "bo": 7}
