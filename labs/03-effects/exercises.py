@@ -243,7 +243,7 @@ class TheWrongTimer:
         why = ""
         if seconds is None:
             why = "The first toleration that matches the fog has no tolerationSeconds."
-            if mayfly["spec"]["terminationGracePeriodSeconds"] == 4:
+            if mayfly["spec"]["terminationGracePeriodSeconds"] != 30:  # The default.
                 why += " A grace period does not start an eviction."
         expect.that(
             seconds == 4, "mayfly should tolerate the fog for 4 seconds", stay(seconds), why

@@ -89,10 +89,14 @@ def test_the_objects_of_a_notebook_and_of_a_check_have_the_same_members(cluster,
         cluster.run("bee")
         attempt.judge()
 
+    assert objects["expect"].namespace == "default"
+
     def find(name):
         owner, *members = name.split(".")
         return reduce(getattr, members, objects[owner])
 
     for line in ON_OBJECTS:
         with subtests.test(line):
+            if line.startswith("expect."):  # These default to the exercise's own namespace.
+                line = line.replace('namespace="default"', "namespace=...")
             assert_is_kept(line, find)
