@@ -6,12 +6,12 @@ from schedlab import NODES, WORKERS
 from schedlab.api import Mirror, paths
 from schedlab.api.discovery import discover
 from schedlab.backends import baseline, pod_limit
-from schedlab.kube.reset.drift import content
 from schedlab.polling import poll
 from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import (
     annotations_of,
     condition,
+    content,
     is_terminating,
     labels_of,
     name_of,

@@ -69,7 +69,7 @@ def test_format_1_is_read_whole(tmp_path):
         assert [(run.drill, run.seed, run.is_passed) for run in record.runs] == [
             ("admit-one-app", 4, True)
         ]
-        assert (record.exam.done, len(record.exam.questions)) == (0, 1)
+        assert (record.exam.current, len(record.exam.questions)) == (0, 1)
 
 
 def test_a_task_is_wrapped_anew_but_its_lists_and_code_stay(monkeypatch):

@@ -1,9 +1,10 @@
 """The cell and the command that a fix shows are run as they stand."""
 
 import pytest
+import yaml
 from jupyter_client.manager import run_kernel
 
-from schedlab import explain_dump
+from schedlab import WORKERS, explain_dump
 from schedlab.explain.phrases import title_of
 from schedlab.rules.objects import last_applied
 from schedlab.ui.explanation import explanation_html
@@ -82,6 +83,27 @@ def test_the_change_is_shown_and_the_rest_is_kept(cluster):
     fixed = cluster.snapshot().pod("p")
     assert fixed["metadata"]["labels"] == last_applied(fixed)["metadata"]["labels"]
     assert fixed["spec"]["containers"][0]["env"] == secretive["env"]
+
+
+def test_a_cell_that_makes_a_pod_again_does_not_need_the_old_one(cluster):
+    """Marking runs an answer cell on a new scene."""
+    cluster.taint("node01", "tier=silver:NoSchedule")
+    cluster.taint(["node02", "node03"], "tier=gold:NoSchedule")
+    written = pod(labels={"a": "b"}, tolerations=[{"key": "tier", "value": "Gold"}])
+    cluster.core.create_namespaced_pod("default", written)
+    magic, _, manifest = cluster.explain("p").recipe.cell.partition("\n")
+    assert magic == "%%apply"
+    assert yaml.safe_load(manifest)["spec"].keys() == written["spec"].keys()
+    cluster.delete("p")
+    cluster.apply(manifest)
+    cluster.wait("p")
+    assert [one["node"] != "node01" for one in cluster.pods("a=b")] == [True]
+
+
+def test_the_way_down_to_a_new_field_is_not_shown_as_new(cluster):
+    cluster.taint(WORKERS, "a=b:NoSchedule")
+    diff = cluster.explain(workload("Deployment", "web")).recipe.diff
+    assert [line[0] for line in diff[:4]] == [" ", " ", " ", "+"]
 
 
 def test_a_manifest_that_is_not_applied_yet(cluster):

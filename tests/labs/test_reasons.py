@@ -157,3 +157,11 @@ def test_a_sentence_has_one_full_stop():
 )
 def test_the_article_goes_by_the_sound(words):
     assert with_article(words.partition(" ")[2]) == words
+
+
+def test_a_pod_made_in_place_of_a_deployment_is_pointed_out(cluster):
+    with Attempt(find_lab("02-tolerations").exercises["keep-blue-at-home"], cluster) as attempt:
+        cluster.run("blue")
+        assert "separate pod called blue" in attempt.judge().text()
+        cluster.delete("pod/blue")
+        assert "separate pod" not in attempt.judge().text()

@@ -179,6 +179,9 @@ MISTAKES = {
     f"# Mine\n\n%%apply\n{POD}  tolerationz: []": r"(?s)[Ll]ine 9.*tolerations",
     f"cluster.nodes()\n%%apply\n{POD}": "on line 2. Move the code above it",
     POD: "put %%apply above it",
+    'cluster.run("p", nodeSelector={"a": "b"})': 'Did you mean "node_selector"',
+    'cluster.run("p", tolerations=[{"key": "*"}])': "operator: Exists",
+    "%%sh\nkubectl get pod nobody": r"(?s)not found.*last command failed",
     "kubectl get pods": "!kubectl",
     "lab.answer(nodes=[node01])": 'node01 needs quotes, since it is text: "node01"',
     'cluster.cordon(["node01, node03"])': r'own quotes: \["node01", "node03"\]',
@@ -200,6 +203,19 @@ def test_a_lost_try_says_once_to_start_over(run):
     said = run('lab.check("open-the-control-plane")')
     assert "cannot get full marks" in said
     assert said.count("set-up cell") == 1
+
+
+def test_a_fix_in_an_exercise_does_not_pass_for_its_answer(run):
+    run('lab.setup("bee-tolerates")')
+    assert "knows nothing of your task" in run('cluster.explain("mosquito")')
+
+
+def test_an_answer_under_a_wrong_name_is_not_blamed(run):
+    run('lab.setup("where-pods-can-go")')
+    run('lab.answer(node=["node01"])', "answer")
+    run('lab.answer(nodes=["controlplane"])', "answer")
+    said = run('lab.check("where-pods-can-go")')
+    assert "Your answer for nodes should match" in said and "⚠" not in said
 
 
 NEW_POD = 'cluster.core.create_namespaced_pod("default", {"metadata": {"name": "p"}, "spec": spec})'

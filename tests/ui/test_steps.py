@@ -42,6 +42,10 @@ def with_bare_pod(cluster):
     cluster.run("bee", node_selector=ON_NODE01)
 
 
+def with_hive(cluster):
+    cluster.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "hive"}})
+
+
 def with_stateful_set(cluster):
     cluster.apply(workload("StatefulSet", replicas=1))
 
@@ -91,6 +95,7 @@ SUCCEEDING = {
         pod_steps.create("no", tolerations="a=1:NoExecute b", seconds=30, selector="old=yes"),
     ),
     "create a deployment": (labelled, pod_steps.create("web", replicas=2, selector="disk=none")),
+    "create elsewhere": (with_hive, pod_steps.create("web -n hive", selector="disk=none")),
     "replace a pod": (with_bare_pod, pod_steps.create("bee", tolerations="a=1:NoSchedule")),
     "replace a deployment": (with_web, pod_steps.create("web", replicas=1)),
     "replace a stranded pod": (with_lost_pod, pod_steps.create("lost", stranded=["pod/lost"])),

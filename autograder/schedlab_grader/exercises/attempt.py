@@ -14,6 +14,7 @@ from schedlab.kube.cluster import Cluster
 from schedlab.kube.reset import reset
 from schedlab.kube.settle import settle
 from schedlab.kube.snapshots import with_others
+from schedlab.rules.objects import name_of, namespace_of
 from schedlab.rules.snapshot import Snapshot
 from schedlab.wording import some
 from schedlab_grader.exercises.answers import misplaced_quotes, read_answers, record_answers
@@ -39,6 +40,17 @@ _NO_CHANGE = "Nothing has changed since the set-up. Read what your answer cell p
 _ONLY_THE_TASK = "Change only what the task asks for."
 # What sound code raises when an object or an answer is missing, or has an odd shape.
 _BAD_DATA = (LookupError, StopIteration, TypeError, ValueError, AttributeError, InputError)
+
+
+def _namesakes(scene: Snapshot, now: Snapshot) -> list[str]:
+    """Point out a pod that was made where a workload of its name was to be changed."""
+    return [
+        f"You made a separate pod called {name}, which does not change the {one['kind']} {name}. "
+        f"To remove that pod: `kubectl delete pod {name} -n {namespace_of(one)}`."
+        for one in scene.workloads
+        for name in [name_of(one)]
+        if now.pod(name, namespace_of(one)) and not scene.pod(name, namespace_of(one))
+    ]
 
 
 class Attempt:
@@ -173,6 +185,7 @@ class Attempt:
         findings, namespace = card.findings, self.exercise.namespace
         if outcome is Outcome.FAILED:
             findings = self._with_hidden_final(findings, now)
+            notes += _namesakes(self.before, now)
         if outcome is Outcome.FAILED and namespace != "default":
             drawn = list((self.exercise.values or {}).values())
             # The other mistakes may only follow from this one.

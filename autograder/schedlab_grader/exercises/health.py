@@ -3,13 +3,13 @@
 from schedlab.api import Refused, paths
 from schedlab.files import read_json
 from schedlab.kube.connection import Connection
-from schedlab.kube.reset.drift import content
 from schedlab.kube.verbs.run import manifest_to_run
 from schedlab.polling import poll
 from schedlab.rules.layout import PAUSE_IMAGE, SILENT
 from schedlab.rules.objects import (
     annotations_of,
     condition,
+    content,
     is_finished,
     is_ready,
     name_of,

@@ -28,7 +28,8 @@ drill = open_drills()
 drill.start()"""
 _WORK = """\
 Solve it here, on the board or in a terminal. In a cell, use `!kubectl`, `%%sh`, `%%apply` or
-`cluster`, as in the labs."""
+`cluster`, as in the labs. Most drills have a namespace of their own. Name it with `-n NAME` after
+`kubectl`, `%%apply` or a name on the board, and with `namespace="NAME"` in Python."""
 
 
 def write_drills_page(folder: Path) -> bool:

@@ -36,7 +36,7 @@ class GradedLab:
     def answer(self, *unnamed: object, **values: object) -> Done:
         """Give a prediction or a diagnosis, under the names that the task asks for."""
         if unnamed:
-            raise InputError('Name each answer as the task does: lab.answer(status="Pending").')
+            raise InputError("Name each answer as the task does, like this: lab.answer(NAME=...).")
         answers = record_answers(self._cluster, values)
         lines = [f"Noted: {key} = {answers[key]!r}" for key in values if values[key] is not ...]
         lines += [f"Replace the ... after {key}=" for key in values if values[key] is ...]

@@ -238,4 +238,12 @@ class LiveLab(GradedLab, ABC):
         said = f"{self._commands.take_printed()}\n{result.error_in_exec or value}"
         if self._held_the_scene and (step := self._watcher.repeated_step(said)):
             headline = f"Since the set-up, you have already {step}."
-            display(Shown(notice_bundle(headline, [_SET_UP_AGAIN], is_warning=True)))
+            display(
+                Shown(
+                    notice_bundle(
+                        headline,
+                        [f"That is the cause, so do not work around it. {_SET_UP_AGAIN}"],
+                        is_warning=True,
+                    )
+                )
+            )

@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import unified_diff
 from typing import Any, NamedTuple
 
@@ -79,10 +79,10 @@ class Recipe:
         if self.is_from_dump or not self.command:
             return ""
         change = self.change
-        if not change or not change.written or self.first or self.last:
+        if not change or not change.written:
             return shell_cell(self.command)
-        if change.is_remade and change.old["kind"] != "Pod":
-            return shell_cell(self.command)
+        if self.first or self.last or (change.is_remade and change.old["kind"] != "Pod"):
+            return shell_cell(replace(self, is_unapplied=True).command)
         namespace = namespace_of(change.old)
         where = "" if namespace == "default" else f" -n {namespace}"
         return f"%%apply{where}\n{_to_yaml(change.written)}".rstrip()

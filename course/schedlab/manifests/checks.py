@@ -28,6 +28,10 @@ _HOMES: dict[str, FieldPath] = {
 _TEXT_MAPS = ("labels", "annotations", "nodeSelector", "matchLabels")
 _TEXT_PAIRS = ("tolerations", "taints", "env")
 _EXPRESSIONS = ("matchExpressions", "matchFields")
+_NO_WILDCARD = (
+    'A toleration has no "*". To match any effect, leave this line out. To match any key or '
+    "value, leave it out and write operator: Exists."
+)
 
 
 def check(document: Document) -> list[Problem]:
@@ -39,6 +43,8 @@ def check(document: Document) -> list[Problem]:
     for path, value in walk(document.body):
         if path[0] != "status":
             fault = _misplaced(document, path, value) or _not_text(document, path, value)
+            if value == "*" and path[-3:-2] == ("tolerations",):
+                fault = _NO_WILDCARD
             if fault:
                 problems.append(document.problem(path, fault))
     return problems

@@ -48,6 +48,13 @@ def annotations_of(obj: Obj) -> dict[str, str]:
     return dict(dig(obj, "metadata", "annotations", default={}))
 
 
+def content(obj: Obj) -> Obj:
+    """The spec, or what a kind has in its place, such as a Role's rules."""
+    # A controller gathers the rules of an aggregated ClusterRole.
+    derived = ("metadata", "status", *(("rules",) if "aggregationRule" in obj else ()))
+    return {key: value for key, value in obj.items() if key not in derived}
+
+
 def last_applied(obj: Obj) -> Obj:
     """The manifest that `apply` last sent for the object, or an empty one."""
     try:

@@ -3,22 +3,28 @@
 import json
 import re
 from html import escape
+from inspect import signature
+from subprocess import CalledProcessError
 from types import TracebackType
 from typing import Any
 
 from kubernetes import client
 from kubernetes.client.exceptions import ApiException
 
+from schedlab.kube.cluster import Cluster
 from schedlab.manifests.python_objects import is_model
 from schedlab.wording import did_you_mean
 
 _IS_TEXT = re.compile(r"node\d+|controlplane|Pending|Running|Failed|(Prefer)?NoSchedule|NoExecute")
+_WRONG_ARGUMENT = re.compile(r"Cluster\.(\w+)\(\) got an unexpected keyword argument '(\w+)'")
 _MOST_LINES = 20
 
 
 def shorten_client_errors(shell: Any) -> None:
     # The models raise pydantic's ValidationError, a ValueError. To name it would import pydantic.
-    shell.set_custom_exc((ApiException, ValueError, NameError), _show)
+    shell.set_custom_exc(
+        (ApiException, ValueError, NameError, TypeError, CalledProcessError), _show
+    )
 
 
 def _show(
@@ -30,6 +36,11 @@ def _show(
         text = "\n".join(_complaint(error.title, problem) for problem in error.errors()[:5])
     elif isinstance(error, NameError) and _IS_TEXT.fullmatch(error.name or ""):
         text = f'{error.name} needs quotes, since it is text: "{error.name}".'
+    elif isinstance(error, CalledProcessError) and isinstance(error.cmd, bytes):  # From %%sh.
+        text = "The cell's last command failed. Read what it printed, above."
+    elif (call := _WRONG_ARGUMENT.match(str(error))) and hasattr(Cluster, call[1]):
+        known = signature(getattr(Cluster, call[1])).parameters
+        text = f"cluster.{call[1]} takes no {call[2]}.{did_you_mean(call[2], known)}"
     else:
         shell.showtraceback((kind, error, trace), tb_offset=tb_offset)
         return []

@@ -3,6 +3,7 @@
 from itertools import groupby
 
 from schedlab.api import Refused, paths
+from schedlab.explain.as_written import is_from_a_template, manifest_of
 from schedlab.kube.cluster import Cluster
 from schedlab.rules.kinds import creation_order
 from schedlab.rules.objects import Obj, dig, name_of, namespace_of
@@ -10,7 +11,6 @@ from schedlab.rules.taints import tolerations_of
 from schedlab.rules.volumes import claim_names, is_bound
 from schedlab_grader.exercises.answers import record_answers
 from schedlab_grader.exercises.intent import Intent, Setting
-from schedlab_grader.exercises.intent.as_written import is_from_a_template, manifest_of
 
 # An edit to these is refused only if it is invalid. The others have fields that cannot change.
 _EDITABLE = ("Deployment", "DaemonSet", "PodDisruptionBudget")

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from schedlab.errors import ClusterError
 from schedlab.explain import Verdict, fitting_nodes, reason_lines, verdicts
+from schedlab.explain.as_written import scheduling_fields
 from schedlab.explain.daemons import daemon_verdicts
 from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import (
@@ -31,7 +32,6 @@ from schedlab.rules.workloads import daemon_target, wanted_pods
 from schedlab.wording import FEW_NODES, counted, listed, listed_nodes
 from schedlab_grader.exercises.expect.rules import RulesExpectation
 from schedlab_grader.exercises.expect.what_if import Texts, altered, supposition, wildcard_at_work
-from schedlab_grader.exercises.intent.as_written import scheduling_fields
 from schedlab_grader.exercises.scoring import Scorecard, as_list
 
 PlacedBy = Literal["scheduler", "nodeName", "binding", "anyone"]

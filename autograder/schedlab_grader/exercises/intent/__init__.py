@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from schedlab.explain.as_written import is_generated, manifest_of, stale_claim_uids
 from schedlab.kube.reset.drift import has_users_writes, is_automatic
 from schedlab.rules.layout import GPU, SILENT
 from schedlab.rules.objects import (
@@ -27,7 +28,6 @@ from schedlab.rules.requests import is_extended
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import format_taint, taints_of, without_automatic
 from schedlab_grader.exercises.answers import answers_in, holds_answers
-from schedlab_grader.exercises.intent.as_written import is_generated, manifest_of, stale_claim_uids
 
 
 class Key(NamedTuple):

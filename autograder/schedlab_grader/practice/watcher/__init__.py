@@ -123,6 +123,9 @@ class Watcher:
         changed = list(differences(intent_of(scene, also=pods), intent_of(self._now, also=pods)))
         if has_trial:  # It starts from a new scene, so only the prediction carries over.
             changed = [item for item in changed if isinstance(item, Answer)]
+        if not result.score:  # An answer under a wrong name, say, has not been read.
+            words = {word for mistake in result.mistakes for word in mistake.expected.split()}
+            changed = [one for one in changed if not isinstance(one, Answer) or one.name in words]
         found = Differences(self.runs, self._layout(self._attempt))
         left = found.in_the_cluster(changed)
         if not result.score:

@@ -1,5 +1,7 @@
 """What a fix does to the object itself: to a pod, or to the workload that makes its pods."""
 
+from schedlab.explain.as_written import as_written as without_generated
+from schedlab.explain.as_written import manifest_of
 from schedlab.explain.fixes.edit import (
     as_patch,
     as_written,
@@ -9,8 +11,29 @@ from schedlab.explain.fixes.edit import (
     without,
 )
 from schedlab.explain.recipe import Change
-from schedlab.rules.objects import Obj, dig, labels_of, last_applied, template_pod, uid_of
+from schedlab.rules.objects import (
+    DEFAULT_SCHEDULER,
+    LAST_APPLIED,
+    Obj,
+    annotations_of,
+    dig,
+    last_applied,
+    template_pod,
+    uid_of,
+)
 from schedlab.rules.workloads import with_template_spec
+
+_DEFAULTS = {
+    "dnsPolicy": "ClusterFirst",
+    "enableServiceLinks": True,
+    "restartPolicy": "Always",
+    "schedulerName": DEFAULT_SCHEDULER,
+    "serviceAccount": "default",
+    "serviceAccountName": "default",
+    "terminationGracePeriodSeconds": 30,
+    "terminationMessagePath": "/dev/termination-log",
+    "terminationMessagePolicy": "File",
+}
 
 
 def change_to(
@@ -29,15 +52,17 @@ def change_to(
             return obj | {"spec": _as_new_pod(spec, changes) if is_remade else spec}
         obj = with_template_spec(obj, spec)
         obj |= {"spec": _merged(obj["spec"], own)}
-        return _as_new_job(obj) if is_remade else obj
+        return without_generated(obj) if is_remade else obj
 
-    fixed, written = edited(subject), _manifest_of(subject)
+    # A cell that makes an object again must not need the old one: marking runs the cell alone.
+    written = _last_written(subject) or (_read_back(subject) if is_remade else {})
+    fixed = edited(subject)
     return Change(
         subject,
         fixed,
         before=_part(subject, own, changes_between(new, old)),
         after=_part(fixed, own, changes),
-        patch=own | _in_template(subject, patch),
+        patch=own | (patch and _in_template(subject, patch)),
         whole=whole,
         written=written and edited(written),
         is_remade=is_remade,
@@ -55,7 +80,7 @@ def _pruned(changes: Obj) -> Obj:
 
 
 def _in_template(subject: Obj, fields: Obj) -> Obj:
-    if subject["kind"] == "Pod" or not fields:
+    if subject["kind"] == "Pod":
         return fields
     template = {"template": {"spec": fields}}
     return {"jobTemplate": {"spec": template}} if subject["kind"] == "CronJob" else template
@@ -72,18 +97,25 @@ def _as_new_pod(spec: Obj, changes: Obj) -> Obj:
     return without(as_written(spec), *by_class)
 
 
-def _as_new_job(job: Obj) -> Obj:
-    """Take out the selector that the API server made from the old Job's id."""
-    spec = job["spec"]
-    if spec.get("manualSelector") or "selector" not in spec:
-        return job
-    template = spec["template"]
-    labels = {k: v for k, v in labels_of(template).items() if not k.endswith("controller-uid")}
-    template = template | {"metadata": template["metadata"] | {"labels": labels}}
-    return job | {"spec": without(spec, "selector") | {"template": template}}
+def _read_back(subject: Obj) -> Obj:
+    """Return a manifest for a pod or Job that no `apply` made, without the usual defaults."""
+    manifest = manifest_of(subject)
+    if notes := without(annotations_of(subject), LAST_APPLIED):
+        manifest["metadata"]["annotations"] = notes
+    spec = _chosen(template_pod(manifest)["spec"])
+    spec["containers"] = list(map(_chosen, spec["containers"]))
+    return (
+        manifest | {"spec": spec}
+        if subject["kind"] == "Pod"
+        else with_template_spec(manifest, spec)
+    )
 
 
-def _manifest_of(subject: Obj) -> Obj:
+def _chosen(fields: Obj) -> Obj:
+    return {name: value for name, value in fields.items() if value not in ({}, _DEFAULTS.get(name))}
+
+
+def _last_written(subject: Obj) -> Obj:
     """Return what its author wrote, or nothing if the object has since changed in another way."""
     metadata = subject["metadata"]
     if "resourceVersion" not in metadata:

@@ -42,7 +42,10 @@ def tolerations(attempt: SchedulingAttempt, node: Obj) -> Iterator[Edit]:
             if "tolerationSeconds" in near and taint["effect"] == "NoExecute":
                 right["tolerationSeconds"] = near["tolerationSeconds"]
             summary = f"Make the toleration match {format_taint(taint)}."
-            yield Edit(Cost.SLIP, summary, {"tolerations": replaced(own, near, right)})
+            # Of two taints with this key, the one whose value it nearly has.
+            is_closer = closest(near.get("value") or "", [taint.get("value") or ""])
+            cost = Cost.SLIP - (0.1 if is_closer else 0)
+            yield Edit(cost, summary, {"tolerations": replaced(own, near, right)})
         else:
             text = format_taint(taint)
             gives_up = f"{text} no longer keeps these pods away. Check that it is not meant to."

@@ -18,6 +18,7 @@ from schedlab.rules.well_known import Sort, owned_label
 from schedlab.wording import closest, is_slip, listed, quoted
 
 PLUGIN = "NodeAffinity"
+_EMPTY = '""'
 _MISMATCH = "node(s) didn't match Pod's node affinity/selector"
 
 
@@ -157,7 +158,7 @@ def _mismatch(expression: Obj, node: Obj, attempt: SchedulingAttempt, rule: str)
     }.get(operator, "it")
     if value is None:
         if operator == "In":
-            wanted = listed((f"{key}={value}" for value in values), "or")
+            wanted = listed((f"{key}={value or _EMPTY}" for value in values), "or")
         message = f"Has no label {key}, but {rule} asks for {wanted}."
         return _reason(message, key).with_hint(_key_hint(key, attempt))
     hint = Hint()

@@ -17,6 +17,7 @@ from schedlab.rules.layout import COPY_STATE, SYSTEM_NAMESPACES
 from schedlab.rules.objects import (
     Obj,
     annotations_of,
+    content,
     controller_of,
     dig,
     is_mirror,
@@ -247,7 +248,7 @@ class _Reset:
         if controller_of(original) or where in self._put_back:
             return False
         patch = drift.metadata_patch(live, original)
-        is_edited = drift.content(live) != drift.content(original)
+        is_edited = content(live) != content(original)
         if is_edited and live["kind"] == "APIService":
             # Even once it is put back, the API server's discovery lacks that group for good.
             self.taken_over = name_of(live)
@@ -261,7 +262,7 @@ class _Reset:
         return bool(patch) or is_edited
 
     def _replace(self, path: str, live: Obj, original: Obj) -> None:
-        body = drift.content(original) | {"metadata": live["metadata"]}
+        body = content(original) | {"metadata": live["metadata"]}
         try:
             self._api.put(paths.of(live, path), body)
         except Refused as error:

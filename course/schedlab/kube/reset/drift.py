@@ -47,13 +47,6 @@ def is_automatic(obj: Obj) -> bool:
     return is_self_kept or (obj["kind"], name_of(obj)) in _IN_EVERY_NAMESPACE
 
 
-def content(obj: Obj) -> Obj:
-    """The spec, or what a kind has in its place, such as a Role's rules."""
-    # A controller gathers the rules of an aggregated ClusterRole.
-    derived = ("metadata", "status", *(("rules",) if "aggregationRule" in obj else ()))
-    return {key: value for key, value in obj.items() if key not in derived}
-
-
 def _undo(now: Obj, original: Obj) -> Obj:
     """The merge patch that turns one flat map back into another."""
     return {key: original.get(key) for key in now | original if now.get(key) != original.get(key)}

@@ -23,6 +23,7 @@ from schedlab.rules.objects import Obj, dig, namespace_of, uid_of
 _REFERENCE = re.compile(r"[^\s:{]*")
 # A pod made a moment ago has no story yet. A busy cluster is explained as it stands.
 _SETTLE_SECONDS = 2
+_NOT_THE_TASK = "This fix knows nothing of your task, which may want another node or forbid a step."
 
 
 def explain(connection: Connection, target: object, namespace: str | None) -> Explanation:
@@ -79,4 +80,10 @@ def explain_documents(
 
 
 def _as_allowed(story: Explanation, connection: Connection) -> Explanation:
-    return facts_only(story) if connection.home.exam_file.exists() else story
+    if connection.home.exam_file.exists():
+        return facts_only(story)
+    if story.recipe and connection.home.scene_file.exists():
+        return replace(
+            story, recipe=replace(story.recipe, steps=[*story.recipe.steps, _NOT_THE_TASK])
+        )
+    return story

@@ -237,6 +237,7 @@ class Controls:
         self._new_kind = widgets.Dropdown(options=["Pod", "Deployment"], description="Kind")
         self._new_replicas = styled(_replicas(), "slb-optional")
         name = _text("Name", "web", size="narrow")
+        name.tooltip = "For another namespace, write: web -n NAMESPACE"
         tolerations = _text("Tolerates", example="key=value:Effect", size="long")
         seconds = _text("Seconds", example="∞", size="short")
         seconds.tooltip = "tolerationSeconds: how long it may stay under a NoExecute taint"

@@ -41,6 +41,8 @@ def create(
     """
     if not name:
         raise InputError("Give it a name, such as web.")
+    name, _, namespace = (part.strip() for part in name.partition(" -n "))
+    namespace = operand(namespace or "default")
     manifest = manifest_to_run(
         operand(name),
         PAUSE_IMAGE,
@@ -52,29 +54,34 @@ def create(
         spec=None,
     )
     api, kind = _KINDS[manifest["kind"].lower()]
-    force = reference(kind, name, "default") in stranded
+    force = reference(kind, name, namespace) in stranded
 
     def run(cluster: Cluster) -> str:
         connection = cluster.connection
         # A form with a mistake in it must not cost the student the old one.
-        dry_run(connection.api, connection.kinds, read_manifest(manifest)[0], "default")
-        if not connection.api.find(connection.kinds.for_manifest(manifest, "default").path):
-            return cluster.apply(manifest)
-        return f"{cluster.delete(f'{kind}/{name}', force=force)}\n{cluster.apply(manifest)}"
+        dry_run(connection.api, connection.kinds, read_manifest(manifest)[0], namespace)
+        if not connection.api.find(connection.kinds.for_manifest(manifest, namespace).path):
+            return cluster.apply(manifest, namespace=namespace)
+        deleted = cluster.delete(f"{kind}/{name}", namespace=namespace, force=force)
+        return f"{deleted}\n{cluster.apply(manifest, namespace=namespace)}"
 
-    deletion = kubectl("delete", kind, name, "--ignore-not-found", *(_FORCE if force else []))
+    where = [] if namespace == "default" else ["-n", namespace]
+    deletion = kubectl(
+        "delete", kind, name, *where, "--ignore-not-found", *(_FORCE if force else [])
+    )
     grace = ", grace_period_seconds=0" if force else ""
     python = client_code(
         api,
         f"# An old {kind} of this name has to go first.",
         f"old = {literal({'field_selector': f'metadata.name={name}'})}",
-        f'{api}.delete_collection_namespaced_{kind}("default", **old{grace})',
-        f'while {api}.list_namespaced_{kind}("default", **old).items:',
+        f"{api}.delete_collection_namespaced_{kind}({literal(namespace)}, **old{grace})",
+        f"while {api}.list_namespaced_{kind}({literal(namespace)}, **old).items:",
         "    time.sleep(0.1)",
-        f'{api}.create_namespaced_{kind}("default", {long_literal(manifest)})',
+        f"{api}.create_namespaced_{kind}({literal(namespace)}, {long_literal(manifest)})",
         waits=True,
     )
-    return Step(run, f"{deletion}\nkubectl apply -f - <<'EOF'\n{to_yaml(manifest)}EOF", python)
+    creation = kubectl("apply", *where, "-f", "-")
+    return Step(run, f"{deletion}\n{creation} <<'EOF'\n{to_yaml(manifest)}EOF", python)
 
 
 def _tolerations(text: str, seconds: int | None) -> list[Obj]:

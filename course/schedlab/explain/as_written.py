@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 
 from schedlab.explain.admission import DEFAULT_TOLERATIONS
-from schedlab.kube.reset.drift import content
 from schedlab.rules.objects import (
     Obj,
     annotations_of,
+    content,
     controller_of,
     dig,
     is_pinned,
