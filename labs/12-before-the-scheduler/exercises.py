@@ -266,6 +266,7 @@ class AddItUp:
         used = amount("cpu", dig(quota, "status", "used", "requests.cpu"))
         given = str(expect.answers.get("cpu")).strip()
         why = {
+            "0.95": "That is the amount, but in cores. Give it in thousandths.",
             "900": "That is the busiest moment. The overhead comes on top.",
             "1050": "proxy starts after fetch has ended, so they never run together.",
             "850": "A sidecar keeps running while the init containers after it work.",

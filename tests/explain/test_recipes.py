@@ -6,11 +6,11 @@ from jupyter_client.manager import run_kernel
 
 from schedlab import WORKERS, explain_dump
 from schedlab.explain.phrases import title_of
-from schedlab.rules.objects import last_applied
+from schedlab.rules.objects import last_applied, uid_of
 from schedlab.ui.explanation import explanation_html
 from tests.explain.builders import container, pod, thing, workload
 from tests.explain.fixing import in_shell
-from tests.explain.scenes import dump_of
+from tests.explain.scenes import assert_the_dump_says_the_same, dump_of
 from tests.practice.kernels import run_cell
 
 TYPO = {"nodeSelector": {"poool": "batch"}}
@@ -44,6 +44,7 @@ def assert_all_run(cluster, targets):
 
 
 def test_the_cell(cluster, stuck, tmp_path):
+    gated = uid_of(cluster.snapshot().pod("gated", "side"))
     with run_kernel(cwd=tmp_path) as kernel:
         run_cell(kernel, "import schedlab; schedlab.connect()")
         for target in stuck:
@@ -53,14 +54,15 @@ def test_the_cell(cluster, stuck, tmp_path):
                 for magic in ("", "%%apply\n"):
                     assert "only a part of an object" in run_cell(kernel, magic + part), part
     assert_all_run(cluster, stuck)
+    assert uid_of(cluster.snapshot().pod("gated", "side")) == gated
 
 
 @pytest.mark.parametrize("from_dump", [False, True])
 def test_the_command(cluster, stuck, from_dump):
     for target in stuck:
-        story = cluster.explain(target, namespace="side")
+        story = cluster.explain(f"{target} -n side")
         if from_dump:
-            story = explain_dump(dump_of(cluster), target, "side")
+            story = explain_dump(dump_of(cluster), f"{target} -n side")
         assert story.to_json()["fix_command"].splitlines()[0] in str(story)
         in_shell(cluster, story.recipe.command)
     assert_all_run(cluster, stuck)
@@ -98,6 +100,35 @@ def test_a_cell_that_makes_a_pod_again_does_not_need_the_old_one(cluster):
     cluster.apply(manifest)
     cluster.wait("p")
     assert [one["node"] != "node01" for one in cluster.pods("a=b")] == [True]
+
+
+def runtime(label="sandbox", taint="sandbox"):
+    rules = {"nodeSelector": {"runtime": label}, "tolerations": [{"key": "only", "value": taint}]}
+    return thing("RuntimeClass", "boxed", handler="runc", scheduling=rules)
+
+
+def defaults(memory):
+    limits = [{"type": "Container", "default": {"memory": memory}}]
+    return thing("LimitRange", "house", spec={"limits": limits})
+
+
+@pytest.mark.parametrize("wrong", [runtime("sandbx"), runtime(taint="sandbx"), defaults("64Ti")])
+def test_a_slip_in_what_admission_adds_is_mended_there(cluster, wrong):
+    cluster.label("node03", "runtime=sandbox")
+    cluster.taint("node03", "only=sandbox:NoSchedule")
+    right = [runtime(), defaults("64Mi")]
+    cluster.apply([wrong if one["kind"] == wrong["kind"] else one for one in right])
+    cluster.apply(workload("Deployment", "web", replicas=2, runtimeClassName="boxed"))
+    cluster.wait()
+    story = cluster.explain("web")
+    if wrong["kind"] == "RuntimeClass":
+        assert not story.fix and "RuntimeClass boxed allow no node" in story.notes[0]
+    cluster.apply(right)
+    assert_the_dump_says_the_same(cluster)
+    story = cluster.explain("web")
+    assert "keeps what it was given" in story.fix and "LimitRange gives" not in str(story)
+    in_shell(cluster, story.recipe.command)
+    cluster.wait("deployment/web")
 
 
 def test_the_way_down_to_a_new_field_is_not_shown_as_new(cluster):

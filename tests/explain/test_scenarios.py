@@ -167,6 +167,8 @@ def test_a_cause_outside_the_pod_is_named_and_the_advice_works(cluster, name):
         shell(cluster, remedy)
     else:
         apply_fix(cluster, explain_dump(dump, case["ask"]))
+    if name == "disk-pressure":  # A controller removes the taint, a moment later.
+        until(lambda: not taints_of(cluster.snapshot().node("node01")))
     if name == "drain-unready-pods":
         kubectl(cluster, "drain", "node01", "--ignore-daemonsets", "--timeout=60s")
     elif name == "csi-no-capacity":  # No provisioner runs here.

@@ -182,6 +182,7 @@ MISTAKES = {
     'cluster.run("p", nodeSelector={"a": "b"})': 'Did you mean "node_selector"',
     'cluster.run("p", tolerations=[{"key": "*"}])': "operator: Exists",
     "%%sh\nkubectl get pod nobody": r"(?s)not found.*last command failed",
+    f"%%apply\n{POD}%%apply\n{POD}": "Line 7: A cell has only one %%apply",
     "kubectl get pods": "!kubectl",
     "lab.answer(nodes=[node01])": 'node01 needs quotes, since it is text: "node01"',
     'cluster.cordon(["node01, node03"])': r'own quotes: \["node01", "node03"\]',
@@ -212,7 +213,7 @@ def test_a_fix_in_an_exercise_does_not_pass_for_its_answer(run):
 
 def test_an_answer_under_a_wrong_name_is_not_blamed(run):
     run('lab.setup("where-pods-can-go")')
-    run('lab.answer(node=["node01"])', "answer")
+    run('lab.answer(ndoes=["node01"])', "answer")
     run('lab.answer(nodes=["controlplane"])', "answer")
     said = run('lab.check("where-pods-can-go")')
     assert "Your answer for nodes should match" in said and "⚠" not in said

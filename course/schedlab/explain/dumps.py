@@ -43,8 +43,9 @@ def explain_dump(dump: object, target: str | None, namespace: str | None) -> Exp
             raise InputError(f"The dump has no pods. Add them: {fetch_command(_lacking(evidence))}")
         if target is None:
             return _with_advice(explain_all(evidence, namespace), evidence, source)
+        target, _, named = target.partition(" -n ")  # As the list of what is stuck has it.
         kind, name = _parsed(target)
-        namespace = namespace or namespace_with(name, kind, evidence.snapshot)
+        namespace = named or namespace or namespace_with(name, kind, evidence.snapshot)
         return _with_advice(explain_named(name, kind, namespace, evidence), evidence, source)
 
 

@@ -79,9 +79,11 @@ class Recipe:
         if self.is_from_dump or not self.command:
             return ""
         change = self.change
-        if not change or not change.written:
+        is_pod = change and change.old["kind"] == "Pod"
+        # `%%apply` would replace a pod that only has to lose its gates.
+        if not change or not change.written or (is_pod and not change.is_remade):
             return shell_cell(self.command)
-        if self.first or self.last or (change.is_remade and change.old["kind"] != "Pod"):
+        if self.first or self.last or (change.is_remade and not is_pod):
             return shell_cell(replace(self, is_unapplied=True).command)
         namespace = namespace_of(change.old)
         where = "" if namespace == "default" else f" -n {namespace}"

@@ -106,6 +106,8 @@ def _known_fault(code: str, is_json: bool) -> str | None:
         return _DASH_FIX
     if stripped.startswith(("//", "/*")):
         return 'This is not a comment in YAML or JSON. Delete it, or start it with "#".'
+    if stripped.startswith("%%apply"):
+        return 'A cell has only one %%apply, at its top. Put "---" here, between the objects.'
     if _SHELL.match(code):
         return f'"{shorten(stripped)}" is for a shell. Delete it, and keep only the manifest.'
     if re.match(r"apiVersion: \S+ +kind:", stripped):

@@ -1,5 +1,6 @@
 """Follows a live kernel's cells, to tell a student when marking will see something else."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -123,8 +124,9 @@ class Watcher:
         changed = list(differences(intent_of(scene, also=pods), intent_of(self._now, also=pods)))
         if has_trial:  # It starts from a new scene, so only the prediction carries over.
             changed = [item for item in changed if isinstance(item, Answer)]
-        if not result.score:  # An answer under a wrong name, say, has not been read.
-            words = {word for mistake in result.mistakes for word in mistake.expected.split()}
+        if result.findings:  # An answer under a name that no task has is never read.
+            words = {word for finding in result.findings for word in finding.expected.split()}
+            words.update(re.findall(r"(\w+)=", str(self._released.cells)))
             changed = [one for one in changed if not isinstance(one, Answer) or one.name in words]
         found = Differences(self.runs, self._layout(self._attempt))
         left = found.in_the_cluster(changed)

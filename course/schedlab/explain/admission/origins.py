@@ -44,7 +44,7 @@ class Origin(NamedTuple):
 
 
 def request_origin(resource: str, pod: Obj, snapshot: Snapshot) -> Origin:
-    written = _as_written(pod, snapshot)
+    written = written_for(pod, snapshot)
     if resource in pod_level_requests(pod) and not _is_the_containers_sum(resource, pod, written):
         added = _copied(resource, {"The pod's own resources field": pod["spec"]}, written)
         sums = [
@@ -65,7 +65,7 @@ def request_origin(resource: str, pod: Obj, snapshot: Snapshot) -> Origin:
     return Origin(not added, added + sums)
 
 
-def _as_written(pod: Obj, snapshot: Snapshot) -> Obj | None:
+def written_for(pod: Obj, snapshot: Snapshot) -> Obj | None:
     """Return the manifest or template that the pod was made from, if that is known."""
     if not uid_of(pod):
         return pod.get(WRITTEN) or pod
@@ -133,7 +133,9 @@ def _from_limit_range(
     who = listed(container["name"] for container in containers)
     who = f"the container {who}" if len(containers) == 1 else f"each of the containers {who}"
     request = f"a default request of {quantity(resource, size)}"
-    return [f"{next(names, 'A LimitRange')} gives {who} {request}."]
+    if name := next(names, ""):
+        return [f"{name} gives {who} {request}."]
+    return [f"When the pod was made, a LimitRange gave {who} {request}."]
 
 
 def _copied(resource: str, holders: dict[str, Obj], written: Obj | None) -> list[str]:

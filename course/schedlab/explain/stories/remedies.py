@@ -16,6 +16,7 @@ from schedlab.explain.plugins.dynamic_resources import too_few_devices
 from schedlab.explain.recipe import Recipe
 from schedlab.explain.rollout import Budget, plan_for, try_plan
 from schedlab.explain.rollout.trial import Moment
+from schedlab.explain.stories.admitted import faulty_class, readmission
 from schedlab.explain.stories.evidence import Evidence, is_stand_in
 from schedlab.explain.verdict import Reason, closest_sentences
 from schedlab.rules.census import repelling_terms
@@ -52,6 +53,10 @@ def workload_remedy(workload: Obj, snapshot: Snapshot) -> Remedy:
     if is_stand_in(workload):
         note = f"No fix was tried: the dump lacks the {workload['kind']} itself."
         return Remedy(None, [note], has_dump_gap=True)
+    if recipe := readmission(workload, snapshot):
+        return Remedy(recipe, [])
+    if note := faulty_class(workload, snapshot):
+        return Remedy(None, [note])
     if workload["kind"] == "DaemonSet":
         return Remedy(daemon_fix(workload, snapshot), [])
     budget, plan = Budget(), plan_for(workload, snapshot)

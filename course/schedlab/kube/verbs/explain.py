@@ -31,8 +31,10 @@ def explain(connection: Connection, target: object, namespace: str | None) -> Ex
     if target is None:
         return _as_allowed(explain_all(_evidence(connection, namespace), namespace), connection)
     namespace = namespace or "default"
-    if isinstance(target, str) and _is_reference(target.strip()):
-        return _explain_reference(connection, target.strip(), namespace)
+    if isinstance(target, str):
+        reference, _, named = target.strip().partition(" -n ")
+        if _is_reference(reference):
+            return _explain_reference(connection, reference, named or namespace)
     if live := _read_from_cluster(connection, target):
         return _explain_reference(connection, title_of(live), namespace_of(live))
     documents, skipped = read_unapplied(target)
