@@ -22,7 +22,7 @@ from schedlab_grader.notebooks.source import Variant
 SEEDS = 1_000_000
 _IN_AN_EXAM = (
     "A mock exam is under way, and gives no hints or verdicts until its end. `schedlab drill next` "
-    "hands in this task, and `schedlab drill exam --stop` ends the exam."
+    "or `goto N` hands in this task, and `schedlab drill exam --stop` ends the exam."
 )
 
 

@@ -192,7 +192,8 @@ class PodsExpectation(RulesExpectation):
             edited = [k for k in ("containers", "volumes") if had.get(k) != self.spec.get(k)]
         expected = f"The spec of {self._name} should be unchanged"
         expected += f" apart from {listed(free)}" if free else ""
-        self._card.require("unchanged", not edited, expected, f"its {listed(edited)} changed")
+        found, why = f"its {listed(edited)} changed", "The task does not ask for that. Undo it."
+        self._card.require("unchanged", not edited, expected, found, why)
         return self
 
     def _require_a_network(self) -> None:
