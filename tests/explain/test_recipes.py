@@ -127,6 +127,7 @@ def test_a_slip_in_what_admission_adds_is_mended_there(cluster, wrong):
     assert_the_dump_says_the_same(cluster)
     story = cluster.explain("web")
     assert "keeps what it was given" in story.fix and "LimitRange gives" not in str(story)
+    assert "web-" not in story.recipe.cell  # Marking would meet pods of other names.
     in_shell(cluster, story.recipe.command)
     cluster.wait("deployment/web")
 

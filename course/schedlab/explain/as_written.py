@@ -41,7 +41,8 @@ def manifest_of(obj: Obj, runtime_classes: Sequence[Obj] = (), stale: Collection
     }
     if is_default := annotations_of(obj).get(DEFAULT_CLASS):
         metadata["annotations"] = {DEFAULT_CLASS: is_default}
-    return content(written) | {"metadata": metadata}
+    head = {key: value for key, value in written.items() if key in ("apiVersion", "kind")}
+    return head | {"metadata": metadata} | content(written)
 
 
 def as_written(obj: Obj, runtime_classes: Sequence[Obj] = ()) -> Obj:

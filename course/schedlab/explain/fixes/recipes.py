@@ -56,7 +56,7 @@ def daemon_recipe(
     if change := change_to(daemonset, pod, fix.pod, own):
         steps.append(f"Make the change in {title_of(daemonset)}.")
     is_manual = fix.pod != pod and dig(daemonset, "spec", "updateStrategy", "type") == "OnDelete"
-    last = [_pending_deletion(daemonset, _selector(daemonset))] if is_manual else []
+    last = [pending_deletion(daemonset)] if is_manual else []
     steps += [f"Its strategy is OnDelete, so then run: {command}" for command in last]
     has = "may have" if unknown_fields(pod) else "has"
     steps.append(f"Then it {has} a pod on {listed_nodes(nodes)}.")
@@ -107,14 +107,12 @@ def _deletion(workload: Obj, stale: list[Obj]) -> str:
         return kubectl("delete", kind, *map(name_of, stale), "-n", namespace_of(workload))
     # The controller may be replacing a pod already, and the successor has the same name.
     revisions = ",".join(sorted({labels_of(pod).get(REVISION_LABEL, "") for pod in stale}))
-    return _pending_deletion(workload, f"{REVISION_LABEL} in ({revisions})")
+    return pending_deletion(workload, f"{REVISION_LABEL} in ({revisions})")
 
 
-def _selector(workload: Obj) -> str:
-    return ",".join(map("=".join, labels_of(template_pod(workload)).items()))
-
-
-def _pending_deletion(workload: Obj, selector: str) -> str:
+def pending_deletion(workload: Obj, selector: str = "") -> str:
+    """Return a command that names no pod, and so also works on a scene that was set again."""
+    selector = selector or ",".join(map("=".join, labels_of(template_pod(workload)).items()))
     which = "-l", selector, "--field-selector=status.phase=Pending", "--ignore-not-found"
     return kubectl("delete", "pod", *which, "-n", namespace_of(workload))
 

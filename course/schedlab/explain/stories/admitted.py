@@ -4,7 +4,7 @@ from schedlab.explain.admission import admitted
 from schedlab.explain.admission.defaults import LIMIT_RANGER, runtime_class_of
 from schedlab.explain.admission.origins import written_for
 from schedlab.explain.filtering import fitting_nodes, verdicts
-from schedlab.explain.phrases import kubectl
+from schedlab.explain.fixes.recipes import pending_deletion
 from schedlab.explain.recipe import Recipe
 from schedlab.explain.verdict import nodes_that_fit
 from schedlab.rules.objects import (
@@ -13,7 +13,6 @@ from schedlab.rules.objects import (
     dig,
     is_active,
     name_of,
-    namespace_of,
     node_of,
     template_pod,
 )
@@ -39,7 +38,7 @@ def readmission(workload: Obj, snapshot: Snapshot) -> Recipe | None:
         return None
     if fitting_nodes(pod, snapshot) or not (nodes := fitting_nodes(fresh, snapshot)):
         return None
-    command = kubectl("delete", "pod", *map(name_of, waiting), "-n", namespace_of(workload))
+    command = pending_deletion(workload)
     steps = [
         f"The {' or '.join(kinds)} has changed, but a pod keeps what it was given at first.",
         f"Run: {command}",
