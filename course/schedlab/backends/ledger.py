@@ -45,16 +45,21 @@ class Ledger:
         variables: Mapping[str, str],
         *,
         dies_with_us: bool = True,
+        log_name: str = "",
+        ends_with_input: bool = False,
     ) -> "subprocess.Popen[bytes]":
-        """Start a program in the cluster's folder, writing to a log of this name."""
+        """Start a program in the cluster's folder, writing to a log of this name.
+
+        One that runs inside a container is out of a signal's reach, and so `ends_with_input`.
+        """
         prctl = ctypes.CDLL(None).prctl if dies_with_us and sys.platform == "linux" else None
-        with self.home.log(name).open("ab") as log:
+        with self.home.log(log_name or name).open("ab") as log:
             try:
                 child = subprocess.Popen(
                     command,
                     cwd=self.home.run,
                     env={**variables, MARK: self.entries["id"]},
-                    stdin=subprocess.DEVNULL,
+                    stdin=subprocess.PIPE if ends_with_input else subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
                     preexec_fn=prctl and (lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)),
@@ -67,8 +72,17 @@ class Ledger:
 
     def end(self, name: str) -> None:
         """End a program that `spawn` started."""
-        self._children[name].kill()
-        self._children[name].wait()
+        child = self._children.pop(name)
+        if child.stdin:
+            with suppress(subprocess.TimeoutExpired):
+                child.communicate(timeout=5)
+        child.kill()
+        child.wait()
+        others = self.entries["processes"].items()
+        self.entries["processes"] = {other: pid for other, pid in others if other != name}
+
+    def has_stopped(self, name: str) -> bool:
+        return self._children[name].poll() is not None
 
     def log_tail(self, name: str) -> str:
         lines = self.home.log(name).read_bytes()[-20_000:].decode(errors="replace").splitlines()
@@ -102,7 +116,7 @@ class Ledger:
             with suppress(psutil.Error):
                 process.kill()
         poll(lambda: all(map(has_ended, doomed)), timeout=10)
-        for name in self._children:
+        for name in list(self._children):
             self.end(name)
         if "kind" in self.entries:
             from schedlab.backends.kind.engine import remove_containers

@@ -1,11 +1,14 @@
 """What the supervisor asks of a backend."""
 
+import json
 from collections.abc import Callable
 from typing import Protocol
 
 from schedlab.backends.home import Home
 from schedlab.backends.ledger import Ledger
 from schedlab.rules.layout import SILENCE_SECONDS
+from schedlab.rules.objects import Obj
+from schedlab.rules.profiles import API_VERSION, KIND
 
 # Both backends tune the control plane alike.
 SCHEDULER_FLAGS = {
@@ -27,6 +30,14 @@ CONTROLLER_FLAGS = {
     # A waiting claim is matched with a new volume only this often. The default is 15 s.
     "pvclaimbinder-sync-period": "1s",
 }
+
+
+def scheduler_file(given: Obj, kubeconfig: str) -> str:
+    """Return the text that a scheduler starts from. How it reaches the cluster is always ours."""
+    # Past 100 nodes it would score only some, and the best node could go unseen.
+    usual = {"apiVersion": API_VERSION, "kind": KIND, "percentageOfNodesToScore": 100}
+    client = {"clientConnection": {"kubeconfig": kubeconfig} | SCHEDULER_CLIENT}
+    return json.dumps(usual | given | client)
 
 
 class Backend(Protocol):

@@ -27,6 +27,8 @@ class Blueprint:
     workers: tuple[str, ...]
     is_copy: bool
     memory_mib: int
+    # What the cluster's one scheduler serves beside the default profile, or in its place.
+    profiles: dict[str, Obj] = field(default_factory=dict, hash=False)
     # An object's JSON on each line. It is left out of the state, which every command reads.
     lines: str = field(default="", compare=False, repr=False)
 
@@ -52,7 +54,6 @@ class ClusterSpec:
     # Empty where either will do, as it does for a lab.
     backend: str = ""
     workers: int = DEFAULT_WORKERS
-    schedulers: tuple[str, ...] = (DEFAULT_SCHEDULER,)
     blueprint: Blueprint | None = None
 
     def __post_init__(self) -> None:
@@ -87,6 +88,12 @@ class ClusterSpec:
     @property
     def is_copy(self) -> bool:
         return bool(self.blueprint and self.blueprint.is_copy)
+
+    @property
+    def profiles(self) -> dict[str, Obj]:
+        """By name, the profiles that the cluster starts with."""
+        given = self.blueprint.profiles if self.blueprint else {}
+        return {DEFAULT_SCHEDULER: {}} | given
 
     @property
     def size(self) -> str:

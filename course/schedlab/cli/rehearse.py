@@ -20,6 +20,7 @@ Selector = Annotated[str, typer.Option("--selector", "-l", help="Pick nodes by l
 Namespace = Annotated[
     str | None, typer.Option("--namespace", "-n", help="List only this namespace's blockers.")
 ]
+Config = Annotated[Path | None, typer.Option(help="The cluster's KubeSchedulerConfiguration.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -28,12 +29,13 @@ def drain(
     nodes: Nodes = None,
     selector: Selector = "",
     dumps: DumpOption = None,
+    scheduler_config: Config = None,
     namespace: Namespace = None,
     as_json: AsJson = False,
 ) -> None:
     """Drain these nodes together."""
     files, names = with_expanded(dumps, nodes)
-    _run("drain", names, files, as_json, selector=selector, namespace=namespace)
+    _run("drain", names, files, scheduler_config, as_json, selector=selector, namespace=namespace)
 
 
 @app.command()
@@ -42,6 +44,7 @@ def upgrade(
     selector: Selector = "",
     surge: Annotated[int, typer.Option(help="Extra nodes to have meanwhile.")] = 0,
     dumps: DumpOption = None,
+    scheduler_config: Config = None,
     namespace: Namespace = None,
     as_json: AsJson = False,
 ) -> None:
@@ -49,7 +52,16 @@ def upgrade(
     files, words = with_expanded(dumps, more)
     if words:
         raise InputError("An upgrade takes no names. Pick its nodes with -l, as in: -l pool=gpu")
-    _run("upgrade", [], files, as_json, selector=selector, surge=surge, namespace=namespace)
+    _run(
+        "upgrade",
+        [],
+        files,
+        scheduler_config,
+        as_json,
+        selector=selector,
+        surge=surge,
+        namespace=namespace,
+    )
 
 
 @app.command()
@@ -57,12 +69,13 @@ def outage(
     nodes: Nodes = None,
     selector: Selector = "",
     dumps: DumpOption = None,
+    scheduler_config: Config = None,
     namespace: Namespace = None,
     as_json: AsJson = False,
 ) -> None:
     """Lose these nodes at once, with no eviction."""
     files, names = with_expanded(dumps, nodes)
-    _run("outage", names, files, as_json, selector=selector, namespace=namespace)
+    _run("outage", names, files, scheduler_config, as_json, selector=selector, namespace=namespace)
 
 
 @app.command()
@@ -70,6 +83,7 @@ def scale(
     workload: Annotated[list[str], typer.Argument(metavar="WORKLOAD", help="As deployment/web.")],
     replicas: Annotated[int | None, typer.Option(help="Default: as many as would run.")] = None,
     dumps: DumpOption = None,
+    scheduler_config: Config = None,
     namespace: Annotated[str | None, typer.Option("--namespace", "-n", help="Its own.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -77,12 +91,20 @@ def scale(
     files, words = with_expanded(dumps, workload)
     if len(words) != 1:
         raise InputError("Name one workload, as in: schedlab rehearse scale deployment/web")
-    _run("scale", words, files, as_json, replicas=replicas, namespace=namespace)
+    _run("scale", words, files, scheduler_config, as_json, replicas=replicas, namespace=namespace)
 
 
-def _run(verb: str, names: list[str], dumps: list[Path], as_json: bool, **options: Any) -> None:
+def _run(
+    verb: str,
+    names: list[str],
+    dumps: list[Path],
+    config: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
     from schedlab import rehearse
 
-    result = getattr(rehearse, verb)(*names, dump=dumps or None, progress=step, **options)
+    options |= {"dump": dumps or None, "scheduler_config": config, "progress": step}
+    result = getattr(rehearse, verb)(*names, **options)
     print(json.dumps(result.to_json(), indent=2) if as_json else result)
     raise typer.Exit(0 if result.ok else 1)

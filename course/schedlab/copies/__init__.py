@@ -1,6 +1,7 @@
 """Turns a dump, or a running cluster, into the list of objects that a copy of it starts from."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from schedlab.backends.spec import Blueprint
@@ -61,7 +62,9 @@ def copy_of(cluster: Snapshot, stays_a_job: Callable[[Obj], bool] = lambda pod: 
             budget["metadata"]["generation"] = 1
         about = steady(copy, dump)
         notes = [*_gaps(cluster, dump), *(text.format(_named(of)) for text, of in about.items())]
-        return Copy(Blueprint.of(copy.objects, is_copy=True), notes)
+        blueprint = Blueprint.of(copy.objects, is_copy=True)
+        own = {name: profile for name, profile in cluster.profiles.items() if profile}
+        return Copy(replace(blueprint, profiles=own), notes)
 
 
 def _named(titles: list[str]) -> str:

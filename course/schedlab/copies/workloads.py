@@ -22,7 +22,6 @@ from schedlab.rules.objects import (
     name_of,
     namespace_of,
     node_of,
-    scheduler_of,
     template_pod,
     uid_of,
 )
@@ -75,7 +74,7 @@ def steady(copy: Snapshot, dump: Snapshot) -> dict[str, list[str]]:
         placed = [
             pod for pod in pods if node_of(pod) and _is_current(pod, dumped[uid_of(workload)])
         ]
-        for note in _resemble(workload, placed) if placed else []:
+        for note in _resemble(workload, placed, dump) if placed else []:
             notes[note].append(titles.get(uid_of(workload)) or app_title(workload))
         _count_as_current(workload, pods)
     for deployment in copy.deployments:
@@ -148,7 +147,7 @@ def _is_current(pod: Obj, dumped: Obj) -> bool:
     return wanted in (None, labels_of(pod).get(label))
 
 
-def _resemble(workload: Obj, placed: list[Obj]) -> list[str]:
+def _resemble(workload: Obj, placed: list[Obj], dump: Snapshot) -> list[str]:
     """Put in the template what the rest of the real cluster did to its pods. Return the notes."""
     # A resize that the kubelet has not granted says nothing about the next pod.
     newest, notes = as_counted(max(placed, key=created), by_kubelet=True), []
@@ -162,7 +161,7 @@ def _resemble(workload: Obj, placed: list[Obj]) -> list[str]:
         spec["tolerations"] = tolerations_of(written) + added
         notes.append(_CHANGED)
     spec.pop("schedulingGates", None)
-    if scheduler_of(written) != DEFAULT_SCHEDULER:
+    if not dump.runs_scheduler_of(written):
         spec["schedulerName"] = DEFAULT_SCHEDULER
         notes.append(_OTHER_SCHEDULER)
     if all(map(stays_as_dumped, placed)):

@@ -24,6 +24,7 @@ from schedlab.rules.objects import (
     scheduler_of,
     uid_of,
 )
+from schedlab.rules.profiles import answer_to, is_served, uses
 from schedlab.rules.requests import allocatable, total_requests
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import format_taint, taints_of
@@ -71,6 +72,11 @@ class SchedulingAttempt:
     @property
     def nodes(self) -> list[Obj]:
         return self.snapshot.nodes
+
+    @property
+    def profile(self) -> Obj:
+        """That of the pod's scheduler. It is empty for the default one, or an unknown one."""
+        return self.snapshot.profiles.get(scheduler_of(self.pod), {})
 
     @cached_property
     def label_values(self) -> dict[str, set[str]]:
@@ -203,6 +209,8 @@ def priority_of(pod: Obj, snapshot: Snapshot) -> int:
 
 
 def may_preempt(pod: Obj, snapshot: Snapshot) -> bool:
+    if not uses(SchedulingAttempt(pod, snapshot).profile, "postFilter", "DefaultPreemption"):
+        return False
     inherited = priority_class_of(pod, snapshot).get("preemptionPolicy")
     return bool(dig(pod, "spec", "preemptionPolicy", default=inherited) != "Never")
 
@@ -223,10 +231,15 @@ def held_back(pod: Obj, snapshot: Snapshot) -> str:
         gate = f"{'gate' if len(gates) == 1 else 'gates'} {quoted(gates, 'and')}"
         return f"the scheduler ignores it until someone removes the scheduling {gate}."
     if scheduler := absent_scheduler(pod, snapshot):
-        usual = f' Did you mean that one, "{DEFAULT_SCHEDULER}"?'
+        refused = [
+            f" The ConfigMap {name_of(one)} in {namespace_of(one)} runs none. {answer_to(one)}"
+            for one in snapshot.configurations
+            if answer_to(one) and not is_served(one)
+        ]
+        usual = "".join(refused[:2]) or f' Did you mean that one, "{DEFAULT_SCHEDULER}"?'
         return (
             f'its schedulerName is "{scheduler}", so the default scheduler ignores it.'
-            f"{did_you_mean(scheduler, snapshot.schedulers) or usual}"
+            f"{did_you_mean(scheduler, snapshot.profiles) or usual}"
         )
     return ""
 

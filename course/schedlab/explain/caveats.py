@@ -9,6 +9,7 @@ from schedlab.explain.filtering import unmodelled
 from schedlab.explain.plugins.dynamic_resources import doubts
 from schedlab.explain.plugins.node_volume_limits import TOO_MANY
 from schedlab.explain.plugins.volume_binding import NO_STORAGE, lacks_capacities, reports_capacity
+from schedlab.explain.profiles import profile_doubts
 from schedlab.explain.resource_claims import NOT_IN_DUMP
 from schedlab.explain.unknown_fields import unknown_fields, unknown_values
 from schedlab.rules.objects import (
@@ -56,6 +57,7 @@ def caveats(attempt: SchedulingAttempt) -> list[str]:
     } | _storage_caveats(attempt)
     found = [feature for feature, used in in_use.items() if used]
     known = unmodelled(attempt.pod) + missing_from_dump(attempt) + doubts(attempt) + found
+    known += profile_doubts(attempt)
     return list(dict.fromkeys(known + unknowns(attempt)))
 
 

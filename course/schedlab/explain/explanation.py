@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from schedlab.explain.recipe import Recipe
-from schedlab.explain.scores import Scores, score_columns, scoring_plugins
+from schedlab.explain.scores import MEANINGS, Scores, score_columns, scoring_plugins
 from schedlab.explain.verdict import FITS, Verdict, reason_lines
 from schedlab.wording import listed_nodes
 
@@ -39,6 +39,7 @@ class Explanation:
         node: The node that the pod is on, or "".
         verdicts: By node, whether the pod fits as the cluster is now, and every reason if not.
         scores: `{node: {plugin: weighted score}}`, as the scheduler gave them when it chose.
+        meanings: What earns points with each plugin.
         scheduler_message: The scheduler's own words about a Pending pod, or "".
         recipe: The smallest fix, with its `diff`, and a `cell` and a `command` that apply it.
         notes: Further facts, one an item.
@@ -51,6 +52,7 @@ class Explanation:
     node: str = ""
     verdicts: dict[str, Verdict] = field(default_factory=dict)
     scores: Scores = field(default_factory=dict)
+    meanings: dict[str, str] = field(default_factory=MEANINGS.copy)
     scheduler_message: str = ""
     recipe: Recipe | None = None
     notes: list[str] = field(default_factory=list)

@@ -21,6 +21,7 @@ from schedlab.explain.plugins import (
     volume_restrictions,
     volume_zone,
 )
+from schedlab.explain.profiles import is_heeded
 from schedlab.explain.unknown_fields import unknown_values
 from schedlab.explain.verdict import Reason, Verdict
 from schedlab.rules.objects import Obj, dig, is_pinned, name_of, node_of
@@ -35,6 +36,7 @@ _SCHEDULER: tuple[Plugin, ...] = (
     node_unschedulable.prepare,
     node_name.prepare,
     taint_toleration.prepare,
+    node_affinity.prepare_added,
     node_affinity.prepare,
     node_ports.prepare,
     node_resources_fit.prepare,
@@ -160,4 +162,6 @@ def _scheduler_filter(attempt: SchedulingAttempt) -> NodeFilter:
         reasons = list(_combined(_SCHEDULER, crowded)(node))
         return iter(reasons) if reasons else as_it_is(node)
 
+    if profile := attempt.profile:
+        return lambda node: (reason for reason in judge(node) if is_heeded(reason, profile))
     return judge

@@ -4,13 +4,11 @@ import re
 from typing import NamedTuple
 
 from schedlab.rules.objects import (
-    DEFAULT_SCHEDULER,
     Obj,
     is_pinned,
     name_of,
     namespace_of,
     node_of,
-    scheduler_of,
 )
 from schedlab.wording import FEW_NODES, counted, listed, listed_nodes, natural
 
@@ -28,6 +26,7 @@ MEANINGS = {
 }
 _MOST_COLUMNS = 5
 _SCORE = re.compile(r'"Plugin scored node for pod".* plugin="(\w+)" node="([^"]+)" score=(-?\d+)')
+_TOTAL = re.compile(r'final score for pod".* node="([^"]+)"')
 _FAILED = ('"Unable to schedule pod', '"Error scheduling pod')
 
 
@@ -47,8 +46,11 @@ class Column(NamedTuple):
         return f"{first} +{len(others)}" if others else first
 
 
-def was_scheduled(pod: Obj) -> bool:
-    return bool(node_of(pod)) and not is_pinned(pod) and scheduler_of(pod) == DEFAULT_SCHEDULER
+def meanings_for(profile: Obj) -> dict[str, str]:
+    """A profile may reward a full node, and may have been edited since it gave its scores."""
+    return MEANINGS | (
+        {"NodeResourcesFit": "free room, as this profile values it"} if profile else {}
+    )
 
 
 def _last_attempt(pod: Obj, log: str) -> list[str]:
@@ -67,7 +69,7 @@ def read_scores(pod: Obj, log: str) -> Scores | None:
 
     They are empty if one node was left and scoring was skipped, and None if the log cannot say.
     """
-    if not was_scheduled(pod):
+    if not node_of(pod) or is_pinned(pod):
         return None
     lines = _last_attempt(pod, log)
     if not lines:
@@ -76,6 +78,8 @@ def read_scores(pod: Obj, log: str) -> Scores | None:
     for line in lines:
         if any(failure in line for failure in _FAILED):
             return None
+        if found := _TOTAL.search(line):  # A node has a total even if no plugin had an opinion.
+            scores.setdefault(found[1], {})
         if found := _SCORE.search(line):
             plugin, node, score = found.groups()
             scores.setdefault(node, {})[plugin] = int(score)
@@ -123,7 +127,7 @@ def scoring_plugins(scores: Scores) -> list[str]:
     return [plugin for plugin in MEANINGS if plugin in used] + sorted(used - MEANINGS.keys())
 
 
-def why_chosen(node: str, scores: Scores) -> str:
+def why_chosen(node: str, scores: Scores, meanings: dict[str, str] = MEANINGS) -> str:
     if not scores:
         return "That was the only choice, so the scheduler gave no scores."
     summed = totals(scores)
@@ -135,6 +139,6 @@ def why_chosen(node: str, scores: Scores) -> str:
         plugin: score - scores[second].get(plugin, 0) for plugin, score in scores[node].items()
     }
     plugin = max(leads, key=leads.__getitem__)
-    meaning = f" ({MEANINGS[plugin]})" if plugin in MEANINGS else ""
+    meaning = f" ({meanings[plugin]})" if plugin in meanings else ""
     lead = counted(summed[node] - summed[second], "point")
     return f"{node} beat {second} by {lead}. Its biggest lead was in {plugin}{meaning}."

@@ -19,6 +19,7 @@ from schedlab.polling import poll
 from schedlab.rules.kinds import KINDS
 from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import Obj, dig, name_of, version_of
+from schedlab.rules.profiles import CONFIG_MAPS, is_served
 
 _NODE_PATH = re.compile(rf"{paths.NODES}/([^/?]+)")
 # After this the write returns anyway, since the scheduler's log may be out of reach.
@@ -45,10 +46,11 @@ class Ordering:
         if node and method in ("PATCH", "PUT"):
             before = _stated_version(request) or self._version(node[0])
             updates = self._updates(node[1])
+            readers = 1 + sum(map(is_served, self._api.items(CONFIG_MAPS)))
             yield
 
-            def has_arrived() -> set[str]:
-                return self._updates(node[1]) - updates
+            def has_arrived() -> bool:
+                return len(self._updates(node[1]) - updates) >= readers
 
             # A write that changed nothing never arrives, but that is rare and costs a request.
             is_late = not poll(has_arrived, _USUAL_SECONDS, slowest=0.001)

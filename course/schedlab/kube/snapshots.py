@@ -5,10 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from schedlab.api import Api, Refused, paths
-from schedlab.errors import ClusterError
+from schedlab.errors import ClusterError, InputError
 from schedlab.kube.connection import Connection
+from schedlab.manifests.schedulers import configuration_from, profiles_in
 from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import Obj, name_of
+from schedlab.rules.profiles import CONFIG_MAPS, configuration_in, is_served
 from schedlab.rules.snapshot import FIELDS, Snapshot
 from schedlab.wording import natural
 
@@ -21,10 +23,10 @@ def take_snapshot(connection: Connection) -> Snapshot:
 
 
 def nodes_and_pods(connection: Connection) -> Snapshot:
-    api, schedulers = connection.api, connection.spec.schedulers
+    api = connection.api
     pods, version = api.listing(paths.PODS)
     nodes = sorted(_as_at(version, api, paths.NODES), key=lambda node: natural(name_of(node)))
-    return Snapshot(pods=pods, nodes=nodes, version=version, schedulers=schedulers)
+    return Snapshot(pods=pods, nodes=nodes, version=version, profiles=connection.spec.profiles)
 
 
 def completed(connection: Connection, partial: Snapshot) -> Snapshot:
@@ -35,7 +37,17 @@ def completed(connection: Connection, partial: Snapshot) -> Snapshot:
         for kind, field in FIELDS.items()
         if KINDS[kind].path not in skipped
     }
-    return replace(partial, **lists)
+    config_maps = _as_at(partial.version, connection.api, CONFIG_MAPS)
+    holders = list(filter(configuration_in, config_maps))
+    own = {name: one for holder in holders for name, one in served_profiles(holder).items()}
+    return replace(partial, **lists, configurations=holders, profiles=own | partial.profiles)
+
+
+def served_profiles(config_map: Obj) -> dict[str, Obj]:
+    if is_served(config_map):
+        with suppress(InputError):  # The status was copied from another.
+            return profiles_in(configuration_from(configuration_in(config_map)))
+    return {}
 
 
 def with_others(connection: Connection, snapshot: Snapshot) -> Snapshot:

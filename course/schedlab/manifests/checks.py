@@ -8,6 +8,7 @@ from unicodedata import normalize
 from schedlab.manifests.document import Document, FieldPath, Problem, dotted, shorten, walk
 from schedlab.manifests.syntax import FRAGMENT
 from schedlab.rules.kinds import API_VERSIONS, KINDS, kind_of
+from schedlab.rules.profiles import API_VERSION, KIND
 from schedlab.wording import closest
 
 # Each field's parent, below the pod's spec.
@@ -37,7 +38,9 @@ _NO_WILDCARD = (
 def check(document: Document) -> list[Problem]:
     if document.body and document.body.keys() <= {"spec", "template", *_HOMES}:
         return [document.problem((next(iter(document.body)),), FRAGMENT)]
-    problems = [*_kind_and_version(document), *_metadata(document)]
+    problems = [*_kind_and_version(document)]
+    if document.body.get("kind") != KIND:  # It is a program's file, and has no name.
+        problems += _metadata(document)
     if str(document.body.get("kind")) not in KINDS and not problems:
         return []  # A custom resource may use these names in any way.
     for path, value in walk(document.body):
@@ -61,7 +64,11 @@ def _kind_and_version(document: Document) -> Iterator[Problem]:
             if not (body.get(name) and isinstance(body[name], str)):
                 yield _missing(document, name, example)
         return
-    if _is_custom(version) or (kind, version) == (known.name, known.other_version):
+    if kind != KIND and closest(kind[:80], [KIND]) and version.startswith("kubescheduler"):
+        yield document.problem(("kind",), f'There is no kind "{shorten(kind)}". Write "{KIND}".')
+    if kind == KIND and version != API_VERSION:
+        yield document.problem(("apiVersion",), f'Write "apiVersion: {API_VERSION}".')
+    if kind == KIND or _is_custom(version) or (kind, version) == (known.name, known.other_version):
         return
     if known_kind is None:
         if version in API_VERSIONS:

@@ -1,6 +1,5 @@
 """The cluster at one instant, as plain data."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -54,8 +53,10 @@ class Snapshot:
     # Objects of the kinds that have no field here. Only a check's snapshots hold them.
     others: list[Obj] = field(default_factory=list)
     version: int = 0
-    # The names of the real schedulers that are known to run.
-    schedulers: Sequence[str] = (DEFAULT_SCHEDULER,)
+    # By name, the profiles of the real schedulers that are known to run. The default one is {}.
+    profiles: dict[str, Obj] = field(default_factory=lambda: {DEFAULT_SCHEDULER: {}})
+    # The ConfigMaps that hold a scheduler's configuration, whether or not it runs.
+    configurations: list[Obj] = field(default_factory=list)
     # True of a dump: what it lacks may exist all the same.
     is_partial: bool = False
 
@@ -100,7 +101,7 @@ class Snapshot:
         return self.changed(pods=left, resourceclaims=released(self.resourceclaims, pods))
 
     def runs_scheduler_of(self, pod: Obj) -> bool:
-        return scheduler_of(pod) in self.schedulers
+        return scheduler_of(pod) in self.profiles
 
     def node(self, name: str) -> Obj | None:
         return self.nodes_by_name.get(name)

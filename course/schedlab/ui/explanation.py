@@ -8,7 +8,6 @@ from jinja2 import Template
 from schedlab.explain import Explanation, grouped
 from schedlab.explain.explanation import fit_phrase, shown_causes
 from schedlab.explain.scores import (
-    MEANINGS,
     Column,
     Scores,
     score_columns,
@@ -47,7 +46,7 @@ class _Segment(NamedTuple):
 def explanation_html(explanation: Explanation) -> str:
     """Return a self-contained fragment that follows JupyterLab's theme, with its text escaped."""
     scores = explanation.scores
-    series = _series(scores)
+    series = _series(scores, explanation.meanings)
     columns, left_out = score_columns(scores, explanation.node)
     return _template().render(
         explanation=explanation,
@@ -62,9 +61,9 @@ def explanation_html(explanation: Explanation) -> str:
     )
 
 
-def _series(scores: Scores) -> list[_Series]:
+def _series(scores: Scores, meanings: dict[str, str]) -> list[_Series]:
     """Return a series for each plugin. Level ones come first, so bars differ at their ends."""
-    plugins, known = scoring_plugins(scores), list(MEANINGS)
+    plugins, known = scoring_plugins(scores), list(meanings)
 
     def decides(plugin: str) -> bool:
         return len({by_plugin.get(plugin, 0) for by_plugin in scores.values()}) > 1
@@ -73,7 +72,7 @@ def _series(scores: Scores) -> list[_Series]:
         _Series(
             plugin,
             letter=chr(ord("A") + index),
-            meaning=MEANINGS.get(plugin, ""),
+            meaning=meanings.get(plugin, ""),
             colour=known.index(plugin) if plugin in known else len(known),
             decides=decides(plugin),
         )

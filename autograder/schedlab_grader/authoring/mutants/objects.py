@@ -22,6 +22,7 @@ from schedlab_grader.authoring.mutants.pod_specs import (
     altered_term,
     altered_tolerations,
 )
+from schedlab_grader.authoring.mutants.profiles import altered_configuration
 
 
 def altered_manifests(obj: Obj, workers: Sequence[str]) -> Alterations:
@@ -33,6 +34,8 @@ def altered_manifests(obj: Obj, workers: Sequence[str]) -> Alterations:
             yield from _storage_class(obj)
         case "RuntimeClass":
             yield from _runtime_class(obj)
+        case "ConfigMap":
+            yield from altered_configuration(obj, workers)
         case "PodDisruptionBudget":
             yield from inside(obj, ["spec"], _budget(spec))
         case "ResourceQuota":

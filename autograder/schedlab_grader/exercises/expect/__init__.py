@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any, Literal
 
+from schedlab.backends.scheduler_log import read_log
 from schedlab.explain import Explanation
 from schedlab.kube.cluster import Cluster
 from schedlab.rules.objects import (
@@ -21,6 +22,7 @@ from schedlab.rules.objects import (
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab.wording import counted, listed
 from schedlab_grader.exercises.answers import disputed_words, means
+from schedlab_grader.exercises.expect.choices import require_chosen
 from schedlab_grader.exercises.expect.claims import ClaimExpectation
 from schedlab_grader.exercises.expect.history import History, replay
 from schedlab_grader.exercises.expect.nodes import NodesExpectation
@@ -173,6 +175,15 @@ class Expect:
         expected = f"Your answer for {key} should match the cluster"
         found, culprits = f"{shown} does not", " ".join([key, *disputed_words(given, right)])
         self._card.require("answer", means(given, right), expected, found, why, culprits=culprits)
+
+    def chosen(self, subject: PodsExpectation, *, over: Texts, apart_from: Texts = ()) -> None:
+        """By the scheduler's real scores, each pod's node beat each of these: no tie, no filter.
+
+        The points of the plugins in `apart_from` are left out.
+        """
+        connection = self._cluster.connection
+        log = read_log(connection.home, connection.api)
+        require_chosen(self._card, subject, as_list(over), as_list(apart_from), log)
 
     def explain(self, pod: Any) -> Explanation:
         """As `Cluster.explain`: the real scheduler's scores, or verdicts for a manifest."""

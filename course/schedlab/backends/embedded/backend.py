@@ -20,6 +20,8 @@ from schedlab.backends.home import Home
 from schedlab.backends.ledger import Ledger
 from schedlab.backends.pod_limit import PodLimiter
 from schedlab.backends.programs import tools
+from schedlab.backends.protocol import scheduler_file
+from schedlab.backends.schedulers import OwnSchedulers
 from schedlab.errors import ClusterError, SchedlabError
 from schedlab.files import write_atomic
 from schedlab.kubelet import endpoint
@@ -66,7 +68,6 @@ class EmbeddedBackend:
         nobody = self._write_kubeconfig("nobody.conf", "https://127.0.0.1:0", "none")
         write_atomic(folder / flags.AUTHORIZATION_FILE, json.dumps(flags.authorization(nobody)))
         write_atomic(folder / flags.NO_EGRESS_FILE, json.dumps(flags.NO_EGRESS))
-        write_atomic(folder / flags.SCHEDULER_CONFIG_FILE, json.dumps(flags.SCHEDULER_CONFIG))
         self._kubelet_port = endpoint.serve(folder / "ca.crt", folder / "server.key")
         self._await("etcd", (folder / flags.ETCD_SOCKET).exists)
         for attempts_left in reversed(range(_PORT_ATTEMPTS)):
@@ -98,6 +99,7 @@ class EmbeddedBackend:
 
     def check(self) -> None:
         self._check_programs()
+        self._schedulers.check()
         if self._reset_is_asked.is_set():
             self._start_over()
             self.finish()
@@ -167,14 +169,17 @@ class EmbeddedBackend:
 
     def _start_nodes(self) -> None:
         is_watched = not self._ledger.entries.get("unwatched")
-        self._run("kube-scheduler", flags.SCHEDULER | ({} if is_watched else flags.NO_SCORES))
         spec = self._spec
+        profiles = [one | {"schedulerName": name} for name, one in spec.profiles.items()]
+        self._run_scheduler("kube-scheduler", {"profiles": profiles})
+        self._started.add("kube-scheduler")
+        self._schedulers = OwnSchedulers(self._api, self._ledger, self._run_scheduler)
         limiter = PodLimiter(self._api, spec)
         # A resize changes the nodes, but a copy is never resized.
         has_kubelet = spec.has_kubelet if spec.is_copy else self._has_kubelet
         agent = Agent(self._api, has_kubelet, limiter.pod_changed, has_events=is_watched)
         namespaces = Mirror(self._api, paths.NAMESPACES, self._namespace_changed)
-        self._followers: list[PodLimiter | Agent | Mirror] = [limiter, agent, namespaces]
+        self._followers = (limiter, agent, namespaces, self._schedulers)
         for follower in self._followers:
             follower.start()
         self._await("kube-apiserver", self._serves)
@@ -200,7 +205,18 @@ class EmbeddedBackend:
             with suppress(SchedlabError):
                 self._api.post(accounts, {"metadata": {"name": "default"}})
 
+    def _run_scheduler(self, name: str, configuration: Obj) -> None:
+        # A student's schedulers start one at a time, so they can share a file.
+        file = "scheduler.json" if name == "kube-scheduler" else "own-scheduler.json"
+        write_atomic(self._home.run / file, scheduler_file(configuration, flags.KUBECONFIG))
+        quiet = flags.NO_SCORES if self._ledger.entries.get("unwatched") else {}
+        self._spawn(name, "kube-scheduler", flags.SCHEDULER | quiet | {"config": file})
+
     def _run(self, name: str, options: dict[str, str]) -> None:
+        self._spawn(name, name, options)
+        self._started.add(name)
+
+    def _spawn(self, name: str, program: str, options: dict[str, str]) -> None:
         # Few inherited variables: ETCD_* would clash with flags, and a proxy has no business here.
         variables = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(self._home.run)}
         if os.uname().machine != "x86_64":  # For an etcd 3.4 in SCHEDLAB_BIN.
@@ -213,8 +229,7 @@ class EmbeddedBackend:
             variables |= flags.QUICK_START
         variables |= {name: os.environ[name] for name in flags.FRUGAL if name in os.environ}
         arguments = [f"--{flag}={value}" for flag, value in options.items()]
-        self._ledger.spawn(name, [tools.program(name), *arguments], variables)
-        self._started.add(name)
+        self._ledger.spawn(name, [tools.program(program), *arguments], variables, log_name=program)
 
     def _check_programs(self) -> None:
         for name in sorted(self._started):

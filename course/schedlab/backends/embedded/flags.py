@@ -1,7 +1,7 @@
 """How each control-plane program is run. Paths are relative to the cluster's private folder."""
 
 from schedlab.backends import audit
-from schedlab.backends.protocol import CONTROLLER_FLAGS, SCHEDULER_CLIENT, SCHEDULER_FLAGS
+from schedlab.backends.protocol import CONTROLLER_FLAGS, SCHEDULER_FLAGS
 
 # etcd reads a socket's name as host:port. On a TCP port, any user could own the cluster.
 ETCD_SOCKET = "etcd.sock:1"
@@ -9,7 +9,6 @@ _PEER = "unix://etcd-peer.sock:1"
 ETCD_BATCH = 500
 # The programs' own kubeconfig: students may edit theirs.
 KUBECONFIG = "control-plane.conf"
-SCHEDULER_CONFIG_FILE = "scheduler.json"
 AUTHORIZATION_FILE = "authorization.json"
 # The controller manager's user. Its token is the student's, followed by this.
 CONTROLLERS = "controllers"
@@ -122,15 +121,8 @@ NO_EGRESS = {
     ],
 }
 
-SCHEDULER = SCHEDULER_FLAGS | {"config": SCHEDULER_CONFIG_FILE, "secure-port": "0"}
+SCHEDULER = SCHEDULER_FLAGS | {"secure-port": "0"}
 NO_SCORES = {"vmodule": SCHEDULER_FLAGS["vmodule"].partition(",")[2]}
-SCHEDULER_CONFIG = {
-    "apiVersion": "kubescheduler.config.k8s.io/v1",
-    "kind": "KubeSchedulerConfiguration",
-    "clientConnection": {"kubeconfig": KUBECONFIG} | SCHEDULER_CLIENT,
-    # Past 100 nodes it would score only some, and the best node could go unseen.
-    "percentageOfNodesToScore": 100,
-}
 
 _CONTROLLERS = (
     "cronjob",

@@ -17,6 +17,8 @@ from schedlab.backends.home import Home
 from schedlab.backends.kind import config, engine
 from schedlab.backends.ledger import Ledger
 from schedlab.backends.pod_limit import PodLimiter
+from schedlab.backends.protocol import SCHEDULER_FLAGS, scheduler_file
+from schedlab.backends.schedulers import OwnSchedulers
 from schedlab.errors import ClusterError
 from schedlab.files import write_atomic
 from schedlab.polling import poll
@@ -29,6 +31,12 @@ _CREATE_SECONDS = 900
 _READY_SECONDS = 180
 _CHECK_EVERY_SECONDS = 3
 _CONFIG, _KUBECONFIG = "kind.json", "kind.conf"
+# Runs the control plane's own kube-scheduler again, until the end of this script's input.
+_SECOND_SCHEDULER = """
+printf %s "$1" >/tmp/own-scheduler.json; shift
+exec 3<&0; (read _ <&3; kill -9 $$) >/dev/null 2>&1 &
+exec /proc/$(pgrep -ox kube-scheduler)/exe --config=/tmp/own-scheduler.json --secure-port=0 "$@"
+"""
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +50,7 @@ class KindBackend:
         self._containers = engine.container_names(self._name, self._spec)
         self._paused: set[str] = set()
         self._checked_at = 0.0
+        self._schedulers: OwnSchedulers | None = None
         self.server = self.token = ""
 
     def start(self, step: Callable[[str], None]) -> None:
@@ -70,8 +79,22 @@ class KindBackend:
         limiter = PodLimiter(self._api, self._spec)
         limiter.start()
         Mirror(self._api, paths.PODS, limiter.pod_changed).start()
+        self._home.log("kube-scheduler").touch()  # A sandbox links to it before it is written.
+        self._schedulers = OwnSchedulers(self._api, self._ledger, self._run_scheduler)
+        self._schedulers.start()
+
+    def _run_scheduler(self, name: str, configuration: Obj) -> None:
+        text = scheduler_file(configuration, "/etc/kubernetes/scheduler.conf")
+        inside = [self._engine, "exec", "--interactive", self._containers[CONTROL_PLANE]]
+        flags = [f"--{flag}={value}" for flag, value in SCHEDULER_FLAGS.items()]
+        command = [*inside, "sh", "-c", _SECOND_SCHEDULER, "sh", text, *flags]
+        self._ledger.spawn(
+            name, command, os.environ, log_name="kube-scheduler", ends_with_input=True
+        )
 
     def check(self) -> None:
+        if self._schedulers:
+            self._schedulers.check()
         if time.monotonic() - self._checked_at < _CHECK_EVERY_SECONDS:
             return
         self._checked_at = time.monotonic()

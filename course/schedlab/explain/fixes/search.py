@@ -144,10 +144,11 @@ def unblocking_edits(pod: Obj, snapshot: Snapshot) -> Iterator[Edit]:
         spec: Obj = {"schedulingGates": None}
         yield Edit(Cost.SLIP, "Remove the scheduling gates.", spec, gives_up=gives_up)
     if scheduler := absent_scheduler(pod, snapshot):
-        is_slip = closest(scheduler, snapshot.schedulers)
-        gives_up = "" if is_slip else f"The rules of the scheduler {scheduler} no longer apply."
-        spec = {"schedulerName": DEFAULT_SCHEDULER}
-        yield Edit(Cost.SLIP, "Use the default scheduler.", spec, gives_up=gives_up)
+        meant = closest(scheduler, snapshot.profiles)
+        gives_up = "" if meant else f"The rules of the scheduler {scheduler} no longer apply."
+        spec = {"schedulerName": meant or DEFAULT_SCHEDULER}
+        which = "default scheduler" if meant in (None, DEFAULT_SCHEDULER) else f"scheduler {meant}"
+        yield Edit(Cost.SLIP, f"Use the {which}.", spec, gives_up=gives_up)
     for _, field, names in unknown_classes(pod, snapshot):
         if meant := closest(pod["spec"][field], names):
             yield Edit(Cost.SLIP, f"Use the class {meant}.", {field: meant})

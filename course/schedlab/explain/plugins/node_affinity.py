@@ -1,14 +1,25 @@
 """`nodeSelector`, and the required terms of node affinity."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from schedlab.explain.admission.defaults import runtime_class_of
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.verdict import Hint, Reason, typo_hint
 from schedlab.rules.layout import HOSTNAME
-from schedlab.rules.objects import Obj, controller_of, dig, is_pinned, labels_of, name_of
+from schedlab.rules.objects import (
+    Obj,
+    controller_of,
+    dig,
+    is_pinned,
+    labels_of,
+    name_of,
+    scheduler_of,
+)
+from schedlab.rules.profiles import arguments
 from schedlab.rules.selectors import (
     PREFERRED,
+    REQUIRED,
     as_integer,
     expression_holds,
     required_terms,
@@ -20,6 +31,7 @@ from schedlab.wording import closest, is_slip, listed, quoted
 PLUGIN = "NodeAffinity"
 _EMPTY = '""'
 _MISMATCH = "node(s) didn't match Pod's node affinity/selector"
+_ENFORCED = "node(s) didn't match scheduler-enforced node affinity"
 
 
 def prefilter(attempt: SchedulingAttempt) -> NodeFilter:
@@ -48,6 +60,20 @@ def prepare(attempt: SchedulingAttempt, *, is_prefiltered: bool = True) -> NodeF
         yield from _selector_reasons(node, attempt)
         if names is None or name_of(node) in names:
             yield from _affinity_reasons(node, attempt)
+
+    return judge
+
+
+def prepare_added(attempt: SchedulingAttempt) -> NodeFilter:
+    """Apply the affinity that the pod's profile adds."""
+    added = dig(arguments(attempt.profile, PLUGIN), "addedAffinity", REQUIRED, "nodeSelectorTerms")
+    rule = f"the addedAffinity of the profile {scheduler_of(attempt.pod)}"
+
+    def judge(node: Obj) -> Iterator[Reason]:
+        if added and not any(term_holds(term, node) for term in added):
+            for term in added:
+                for reason in _term_reasons(term, node, attempt, rule):
+                    yield replace(reason, scheduler_says=_ENFORCED)
 
     return judge
 

@@ -9,12 +9,12 @@ from schedlab.explain.admission import selector_of
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.phrases import holds, selector_text
 from schedlab.explain.plugins.node_affinity import missing_key_hint
+from schedlab.explain.profiles import spread_constraints
 from schedlab.explain.verdict import Reason
 from schedlab.rules.census import nominated_node
 from schedlab.rules.layout import HOSTNAME
 from schedlab.rules.objects import (
     Obj,
-    dig,
     is_terminating,
     labels_of,
     name_of,
@@ -64,11 +64,7 @@ class _Spread:
 
 
 def prepare(attempt: SchedulingAttempt) -> NodeFilter:
-    constraints = [
-        constraint
-        for constraint in dig(attempt.pod, "spec", "topologySpreadConstraints", default=[])
-        if constraint.get("whenUnsatisfiable") != "ScheduleAnyway"
-    ]
+    constraints = spread_constraints(attempt)
     if not constraints:
         return lambda node: iter([])
     keys = {constraint["topologyKey"] for constraint in constraints}

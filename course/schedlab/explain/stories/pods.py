@@ -7,7 +7,14 @@ from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.claims import claims_of, lacks_volume, where_is
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.filtering import attempt_for, verdicts_in
-from schedlab.explain.scores import read_scores, was_last_refused, was_scheduled, why_chosen
+from schedlab.explain.profiles import profile_notes
+from schedlab.explain.scores import (
+    MEANINGS,
+    meanings_for,
+    read_scores,
+    was_last_refused,
+    why_chosen,
+)
 from schedlab.explain.stories.evidence import Evidence
 from schedlab.explain.stories.gone import victims_of
 from schedlab.explain.stories.remedies import pod_remedy
@@ -28,6 +35,7 @@ from schedlab.rules.objects import (
     scheduler_of,
     status_of,
 )
+from schedlab.rules.profiles import uses
 from schedlab.rules.taints import eviction_taint, format_taint, seconds_until_eviction, untolerated
 from schedlab.rules.volumes import reaches
 from schedlab.wording import counted, did_you_mean, listed
@@ -59,11 +67,11 @@ def explain_pod(pod: Obj, evidence: Evidence) -> Explanation:
     if status_of(pod) == "Running" and unmet_gates(pod):
         story = _gated(story, pod)
     is_bound = _was_bound_by_hand(pod, evidence)
-    story = _with_choice(story, pod, evidence, is_bound)
+    story = _with_choice(story, attempt, evidence, is_bound)
     if is_finished(pod):
         message = dig(pod, "status", "message")
         return replace(story, notes=[f"The kubelet says: {message}"] if message else [])
-    notes = [*_countdown(pod, node, evidence.now), *_staying_notes(story, pod, node, is_bound)]
+    notes = [*_countdown(pod, node, evidence.now), *_staying_notes(story, attempt, node, is_bound)]
     if phase_of(pod) == "Pending":
         notes += _unmountable(attempt)
         if any(lacks_volume(claim, evidence.snapshot) for claim in claims_of(attempt)):
@@ -101,8 +109,11 @@ def _was_bound_by_hand(pod: Obj, evidence: Evidence) -> bool:
     return bool(was_refused) and not evidence.events_of(pod, "Scheduled")
 
 
-def _with_choice(story: Explanation, pod: Obj, evidence: Evidence, is_bound: bool) -> Explanation:
-    scores = read_scores(pod, evidence.scheduler_log()) if was_scheduled(pod) else None
+def _with_choice(
+    story: Explanation, attempt: SchedulingAttempt, evidence: Evidence, is_bound: bool
+) -> Explanation:
+    pod, profile, meanings = attempt.pod, attempt.profile, meanings_for(attempt.profile)
+    scores = None if is_bound else read_scores(pod, evidence.scheduler_log())
     if is_mirror(pod):
         why = "It is a static pod: the kubelet runs it from a file, without the scheduler."
     elif is_pinned(pod):
@@ -117,9 +128,13 @@ def _with_choice(story: Explanation, pod: Obj, evidence: Evidence, is_bound: boo
         why = "The scheduler's log has no record of this choice."
     elif not scores and (victims := victims_of(pod, evidence.events())):
         why = f"It made room there by preempting {listed(victims)}."
+    elif not scores and not any(uses(profile, "score", plugin) for plugin in MEANINGS):
+        why = "With no plugin to score them, the scheduler takes the first node that fits."
     else:
-        why = why_chosen(story.node, scores)
-    return replace(story, headline=f"{story.headline} {why}", scores=scores or {})
+        why = why_chosen(story.node, scores, meanings)
+    story = replace(story, scores=scores or {}, meanings=meanings)
+    notes = story.notes + ([] if is_pinned(pod) else profile_notes(attempt))
+    return replace(story, headline=f"{story.headline} {why}", notes=notes)
 
 
 def _on_missing_node(story: Explanation, pod: Obj, evidence: Evidence) -> Explanation:
@@ -199,8 +214,10 @@ def _countdown(pod: Obj, node: Obj, now: datetime) -> list[str]:
     return [f"{note} If the taint goes before then, the pod stays."]
 
 
-def _staying_notes(story: Explanation, pod: Obj, node: Obj, is_bound: bool) -> list[str]:
-    notes = []
+def _staying_notes(
+    story: Explanation, attempt: SchedulingAttempt, node: Obj, is_bound: bool
+) -> list[str]:
+    pod, notes = attempt.pod, []
     if is_bound:
         note = "Kubernetes never checks a Binding against the scheduler's rules."
         return [
@@ -218,5 +235,7 @@ def _staying_notes(story: Explanation, pod: Obj, node: Obj, is_bound: bool) -> l
         if skipped:
             notes.append(f"It does not tolerate {listed(skipped)}. Only the scheduler minds that.")
     elif soft := [format_taint(taint) for taint in untolerated(pod, node, ["PreferNoSchedule"])]:
-        notes.append(f"It does not tolerate {listed(soft)}. That only lowers a node's score.")
+        is_scored = uses(attempt.profile, "score", "TaintToleration")
+        effect = "That only lowers a node's score" if is_scored else "Its profile ignores that"
+        notes.append(f"It does not tolerate {listed(soft)}. {effect}.")
     return notes

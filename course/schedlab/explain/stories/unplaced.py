@@ -17,6 +17,7 @@ from schedlab.explain.claims import claims_of
 from schedlab.explain.explanation import Explanation
 from schedlab.explain.filtering import attempt_for, nodes_freed_by_eviction, verdicts_in
 from schedlab.explain.plugins.volume_binding import stuck_claims
+from schedlab.explain.profiles import profile_notes
 from schedlab.explain.resource_claims import needs_of
 from schedlab.explain.scheduler_word import Category, category_of, phrases_about, unexplained
 from schedlab.explain.stories.evidence import Evidence
@@ -35,6 +36,7 @@ from schedlab.rules.kubelet import OS_LABEL, SYSTEM_PRIORITIES, os_mismatches
 from schedlab.rules.objects import (
     Obj,
     condition,
+    dig,
     is_pinned,
     name_of,
 )
@@ -52,7 +54,8 @@ def explain_pending(pod: Obj, evidence: Evidence) -> Explanation:
     unseen = _unseen_causes(attempt, by_node)
     is_waiting = is_preempting(pod, snapshot) or _awaits_a_node(attempt, by_node, evidence)
     remedy = Remedy(None, []) if is_waiting or unseen else pod_remedy(pod, evidence)
-    notes = autoscaler_notes(pod, evidence) + remedy.notes + caveat_notes(attempt)
+    notes = profile_notes(attempt) + autoscaler_notes(pod, evidence)
+    notes += remedy.notes + caveat_notes(attempt)
     if not fitting:
         notes += node_notes(attempt) + preemption_notes(pod, snapshot)
     story = Explanation(
@@ -142,6 +145,8 @@ def preemption_notes(pod: Obj, snapshot: Snapshot) -> list[str]:
     room = f"Evicting pods of lower priority would make room on {listed_nodes(freed, 'or')}"
     if may_preempt(pod, snapshot):
         return [f"{room}. With priority {priority_of(pod, snapshot)}, the pod may preempt them."]
+    if dig(pod, "spec", "preemptionPolicy") == "PreemptLowerPriority":
+        return [f"{room}, but its profile has turned DefaultPreemption off."]
     return [f"{room}, but the pod's preemptionPolicy is Never."]
 
 

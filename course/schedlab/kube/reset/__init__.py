@@ -12,6 +12,7 @@ from schedlab.kube.reset import admission, drift
 from schedlab.kube.settle.wakeups import Wakeups
 from schedlab.kube.snapshots import SNAPSHOT_PATHS, custom_paths
 from schedlab.polling import poll
+from schedlab.rules import profiles
 from schedlab.rules.kinds import KINDS, kind_of
 from schedlab.rules.layout import COPY_STATE, SYSTEM_NAMESPACES
 from schedlab.rules.objects import (
@@ -45,7 +46,7 @@ _FIRST = (
     "/cronjobs",
 )
 # A controller must run these before the object can go; any other finalizer is dropped.
-_NEEDED_FINALIZERS = {"customresourcecleanup.apiextensions.k8s.io"}
+_NEEDED_FINALIZERS = {"customresourcecleanup.apiextensions.k8s.io", profiles.FINALIZER}
 
 
 def _key(obj: Obj) -> tuple[str, str]:

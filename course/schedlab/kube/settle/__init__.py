@@ -12,8 +12,10 @@ from itertools import chain
 from typing import NamedTuple
 
 from schedlab.explain import could_preempt, fitting_nodes, unmodelled
+from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.filtering import attempt_for
 from schedlab.explain.plugins.dynamic_resources import doubts
+from schedlab.explain.profiles import profile_doubts
 from schedlab.kube.connection import Connection
 from schedlab.kube.settle.devices import lacks_a_claim, steps_of_devices
 from schedlab.kube.settle.dry_runs import DryRuns
@@ -48,6 +50,7 @@ from schedlab.rules.objects import (
     status_of,
     uid_of,
 )
+from schedlab.rules.profiles import is_unanswered
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import CORDON_TAINT, seconds_until_eviction, taints_of
 from schedlab.rules.volumes import claim_names
@@ -144,6 +147,9 @@ def _steps_of_controllers(snapshot: Snapshot, dry_runs: DryRuns) -> Iterator[str
     for quota in snapshot.resourcequotas:
         if quota_is_stale(quota, snapshot):
             yield f"the ResourceQuota {name_of(quota)} has not been counted again"
+    for holder in snapshot.configurations:
+        if is_unanswered(holder):
+            yield f"the scheduler of the ConfigMap {name_of(holder)} is starting or stopping"
     yield from steps_of_volumes(snapshot, dry_runs)
     yield from steps_of_devices(snapshot, dry_runs)
     for workload in (*snapshot.workloads, *snapshot.poddisruptionbudgets):
@@ -204,7 +210,7 @@ def _unplaced(snapshot: Snapshot) -> Obj | None:
 def _is_modelled(pod: Obj, snapshot: Snapshot) -> bool:
     if claim_entries(pod) and (_is_unseen(pod) or doubts(attempt_for(pod, snapshot))):
         return False
-    return not unmodelled(pod)
+    return not unmodelled(pod) and not profile_doubts(SchedulingAttempt(pod, snapshot))
 
 
 def _has_claims(pod: Obj) -> bool:

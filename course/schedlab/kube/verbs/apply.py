@@ -14,6 +14,7 @@ from schedlab.kube.snapshots import take_snapshot
 from schedlab.kube.tables import Done
 from schedlab.kube.targets import Kinds, Target
 from schedlab.kube.verbs.refusals import refusal
+from schedlab.kube.verbs.schedulers import answer_about, apply_configuration
 from schedlab.manifests import Document, read_manifest
 from schedlab.polling import poll
 from schedlab.rules.kinds import KINDS
@@ -34,6 +35,7 @@ from schedlab.rules.objects import (
     uid_of,
     version_of,
 )
+from schedlab.rules.profiles import KIND
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.volumes import claim_names
 
@@ -62,11 +64,19 @@ def apply_manifest(
     connection: Connection, manifest: object, namespace: str, first_line: int = 1
 ) -> Done:
     documents = read_manifest(manifest, first_line=first_line)
-    targets = [connection.kinds.for_manifest(document.body, namespace) for document in documents]
+    targets = [
+        None if one.body["kind"] == KIND else connection.kinds.for_manifest(one.body, namespace)
+        for one in documents
+    ]
     lines: list[str] = []
     for document, target in zip(documents, targets, strict=True):
         try:
+            if target is None:
+                lines += apply_configuration(connection.api, document)
+                continue
             lines += _apply_one(connection, target, document.body)
+            if target.resource.kind == "ConfigMap" and target.name:
+                lines += answer_about(connection.api, connection.api.get(target.path))
         except Refused as error:
             done = f"\nBefore that: {', '.join(lines)}." if lines else ""
             raise InputError(f"{refusal(error, document, connection.api)}{done}") from None
