@@ -10,6 +10,7 @@ from schedlab.api import paths
 from schedlab.rules.layout import HOSTNAME
 from tests.browser.jupyter import Lab, barriers, laptop_page, screenshot, write_notebook
 from tests.commands import kubectl, schedlab
+from tests.explain import devices
 
 pytestmark = pytest.mark.browser
 
@@ -183,6 +184,32 @@ def test_it_follows_kubectl_and_counts_down_to_an_eviction(board, cluster):
     expect(clock).not_to_have_text(clock.inner_text())
     kubectl(cluster, "taint", "nodes", "node01", "repair-")
     expect(clock).to_have_count(0)
+
+
+def test_it_follows_devices_and_requests(board, lab, cluster):
+    card = board.card("node01")
+    gpu = {"name": "gpu-0", "attributes": {"model": {"string": "A100"}}}
+    cluster.apply(devices.resource_slice("node01", [gpu, "gpu-1"]))
+    expect(card).to_contain_text("gpu-0 free")
+    expect(card).not_to_contain_text("CPU")
+    card.locator("summary", has_text="gpu-0").press("Enter")
+    cluster.apply(devices.device_class())
+    cluster.apply(devices.resource_claim("team"))
+    main = {"name": "main", "image": "trainer", "resources": {"requests": {"cpu": "1"}}}
+    spec = {"resourceClaims": [devices.by_name("team")], "containers": [main]}
+    for name in ("ant", "bee"):
+        cluster.run(name, spec=spec)
+    expect(card).to_contain_text("gpu-0 held by ant, bee")
+    expect(card).to_contain_text("CPU 2.1 of 4 requested")
+    expect(card.get_by_text("model: A100")).to_be_visible()
+    assert barriers(lab.page, ".slb-map") == []
+    screenshot(board.root, "board-devices")
+
+    card.get_by_text(devices.CARDS).click()
+    for name in ("ant", "bee"):
+        cluster.delete(f"pod/{name}")
+    expect(card).to_contain_text("gpu-0 free")
+    expect(card.get_by_text("gpu-0")).to_be_hidden()
 
 
 def test_copied_code_runs_in_a_cell(board, lab):

@@ -27,6 +27,11 @@ def test_typed_nodes(text, chosen):
     assert parse_nodes(text, names(200)) == chosen
 
 
+def test_a_range_of_a_pools_nodes():
+    known = ["big-01", *(f"small-{number:02}" for number in range(1, 6))]
+    assert parse_nodes("big-01, small-02–small-04", known) == [known[0], *known[2:5]]
+
+
 @pytest.mark.parametrize("text", ["node31", "node01-node31", "node01-", "-", "wrokers"])
 def test_a_mistyped_node_gets_the_choices(text):
     with pytest.raises(InputError, match="choose from controlplane and node01–node30"):

@@ -6,13 +6,16 @@ import nh3
 from schedlab.rules.layout import GPU, ZONE
 from schedlab.rules.snapshot import Snapshot
 from schedlab.ui.picture import cards_of, picture_html, split_crowds
+from schedlab_grader.sandbox.cleaning import inert_html
+from tests.explain.devices import CARDS, LINKS, resource_slice
 
 NO_EXECUTE = {"key": "repair", "effect": "NoExecute"}
 
 
-def node(name, *, ready=True, labels=None, gpus=0, **spec):
+def node(name, *, ready=True, labels=None, gpus=0, cpu=4, **spec):
     conditions = [{"type": "Ready", "status": "True" if ready else "Unknown"}]
-    status = {"conditions": conditions, "allocatable": {GPU: str(gpus)}}
+    room = {GPU: str(gpus), "cpu": str(cpu), "memory": "16Gi"}
+    status = {"conditions": conditions, "allocatable": room}
     return {"metadata": {"name": name, "labels": labels or {}}, "spec": spec, "status": status}
 
 
@@ -25,11 +28,25 @@ def pod(name, on="", *, namespace="default", status=None, owner=None, **spec):
     return {"metadata": metadata, "spec": {"nodeName": on} | spec, "status": status}
 
 
-def lines(nodes, pods=()):
+def lines(nodes, pods=(), **others):
     """Each card as it reads in an untrusted notebook, which keeps no style sheet."""
-    html = nh3.clean(picture_html(Snapshot(nodes=nodes, pods=list(pods))))
+    html = nh3.clean(picture_html(Snapshot(nodes=nodes, pods=list(pods), **others)))
     cards = (" ".join(re.sub("<[^>]*>", "", card).split()) for card in html.split("<div>"))
     return [card for card in cards if card]
+
+
+def asking(name, on="", fields=None, **requests):
+    containers = [{"name": "main", "resources": {"requests": requests}}]
+    return pod(name, on, containers=containers, **fields or {})
+
+
+def holding(name, pods, pool, *devices, driver=CARDS, namespace="default"):
+    results = [{"driver": driver, "pool": pool, "device": device} for device in devices]
+    status = {
+        "allocation": {"devices": {"results": results}},
+        "reservedFor": [{"name": user} for user in pods],
+    }
+    return {"metadata": {"name": name, "namespace": namespace}, "status": status}
 
 
 def test_without_its_style_each_card_reads_as_a_line():
@@ -41,8 +58,8 @@ def test_without_its_style_each_card_reads_as_a_line():
     ]
     trainer = pod("bee", "node01", containers=[{"resources": {"limits": {GPU: "1"}}}])
     assert lines(nodes, [trainer, pod("mosquito")]) == [
-        "node01 · taint spray=mortein:NoSchedule · zone north · GPUs 1 of 2 used "
-        "· label disk=ssd — ● bee Running",
+        "node01 · taint spray=mortein:NoSchedule · zone north · label disk=ssd "
+        "· GPUs 1 of 2 used — ● bee Running",
         "node02 ✗ NotReady cordoned — no pods",
         "Pending — ○ mosquito Pending",
     ]
@@ -88,11 +105,16 @@ def test_text_stays_text():
         )
     ]
     odd = pod(markup, markup, namespace=markup, status={"phase": "Failed", "reason": markup})
+    device = {"name": markup, "attributes": {markup: {"string": markup}}}
+    devices = {
+        "resourceslices": [resource_slice(markup, [device], driver=markup)],
+        "resourceclaims": [holding(markup, [markup], markup, markup, driver=markup)],
+    }
     tags = set()
     parser = HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.add(tag)
-    parser.feed(picture_html(Snapshot(nodes=nodes, pods=[odd])))
-    assert tags == {"div", "style", "span", "b", "i", "small", "wbr"}
+    parser.feed(picture_html(Snapshot(nodes=nodes, pods=[odd], **devices)))
+    assert tags == {"div", "style", "span", "b", "i", "small", "wbr", "details", "summary"}
 
 
 def workers(count):
@@ -137,7 +159,7 @@ def test_a_volume_is_drawn_on_each_node_that_reaches_it():
         volume("everywhere", "Available"),
     ]
     cards = cards_of(Snapshot(nodes=nodes, persistentvolumes=volumes)).nodes
-    assert [[(tag.name, tag.use) for tag in card.volumes] for card in cards] == [
+    assert [[(name, use) for name, _, use in card.volumes] for card in cards] == [
         [("used", "claim db")],
         [("used", "claim db")],
         [("old", "Released"), ("spare", "free")],
@@ -151,3 +173,82 @@ def test_a_cloud_nodes_card_sums_up_its_many_labels_and_apps():
     first = lines(nodes, pods)[0]
     assert "pool=gpu +9 labels" in first
     assert "pods × 7" in first
+
+
+def test_a_resource_is_drawn_once_a_student_requests_it():
+    proxy = asking("proxy", "node01", {"namespace": "kube-system"}, cpu="100m", memory="50Mi")
+    done = asking("done", "node01", {"status": {"phase": "Succeeded"}}, cpu="2", memory="1Gi")
+    assert lines(workers(1), [proxy, done]) == ["node01 — ✓ done Succeeded"]
+    pods = [proxy, done, asking("bee", "node01", cpu="1250m")]
+    assert lines(workers(1), pods)[0].startswith("node01 · CPU 1.35 of 4 requested — ")
+    pods.append(asking("waits", memory="99Gi"))
+    assert "· memory 0.05 of 16Gi requested" in lines(workers(1), pods)[0]
+
+
+def test_nodes_of_different_sizes_show_them_and_keep_their_own_cards():
+    assert lines([*workers(8), node("node09", cpu=16)]) == [
+        "node01–node08 · CPU 0 of 4 requested — no pods",
+        "node09 · CPU 0 of 16 requested — no pods",
+    ]
+
+
+def test_a_bar_keeps_its_length_in_graded_feedback():
+    snapshot = Snapshot(nodes=workers(1), pods=[asking("bee", "node01", cpu="3")])
+    assert '<i style="width:75.0%">' in inert_html(picture_html(snapshot))
+
+
+def test_a_resize_counts_as_it_does_for_the_scheduler():
+    def line(reason):
+        status = {
+            "phase": "Running",
+            "conditions": [{"type": "PodResizePending", "reason": reason}],
+            "containerStatuses": [{"name": "main", "resources": {"requests": {"cpu": "1"}}}],
+        }
+        return lines(workers(1), [asking("bee", "node01", {"status": status}, cpu="3")])[0]
+
+    assert line("Deferred") == "node01 · CPU 3 of 4 requested — ● bee Running resize Deferred"
+    assert line("Infeasible") == "node01 · CPU 1 of 4 requested — ● bee Running resize Infeasible"
+
+
+def test_devices_name_their_holders_on_each_node_that_they_serve():
+    facts = {"attributes": {"fast": {"bool": True}}, "capacity": {"memory": {"value": "80Gi"}}}
+    slices = [
+        resource_slice("node01", [{"name": "gpu-0"} | facts, "gpu-1"]),
+        resource_slice("fabric", ["link"], driver=LINKS, allNodes=True),
+    ]
+    claims = [
+        holding("team", ["ant", "bee"], "node01", "gpu-0"),
+        holding("spare", [], "fabric", "link", driver=LINKS, namespace="hive"),
+    ]
+    link = f"· {LINKS}, for 2 nodes 1 of 1 used ■ link held by no pod claim: hive/spare — no pods"
+    assert lines(workers(2), resourceslices=slices, resourceclaims=claims) == [
+        f"node01 · {CARDS} 1 of 2 used ■ gpu-0 held by ant, bee claim: team fast: true "
+        f"memory: 80Gi □ gpu-1 free claim: none {link}",
+        f"node02 {link}",
+    ]
+
+
+def test_among_many_devices_the_cap_keeps_the_held_one():
+    slices = [resource_slice("node01", [f"vf-{number}" for number in range(100)])]
+    claims = [holding("mine", ["bee"], "node01", "vf-99")]
+    [line] = lines(workers(1), resourceslices=slices, resourceclaims=claims)
+    assert "1 of 100 used ■ vf-99 held by bee" in line
+    assert "+92 more" in line
+
+
+def test_many_nodes_stand_by_zone():
+    zones = {f"small-0{n}": "west" if n % 2 else "east" for n in range(1, 10)}
+    nodes = [node(name, labels={ZONE: zone, "pool": "small"}) for name, zone in zones.items()]
+    assert lines([node("controlplane"), *nodes], [pod("bee", "small-01")]) == [
+        "zone east, 0 pods",
+        "small-02, small-04, small-06, small-08 — no pods",
+        "zone west, 1 pod",
+        "small-01 — ● bee Running",
+        "small-03, small-05, small-07, small-09 — no pods",
+        "controlplane — no pods",
+    ]
+
+
+def test_requests_do_not_keep_very_many_busy_nodes_apart():
+    pods = [asking(f"p{n}", f"node{n:02}", cpu=f"{n}m") for n in range(1, 51)]
+    assert lines(workers(50), pods) == ["node01–node50 — ● pods × 50 Running"]

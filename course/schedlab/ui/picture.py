@@ -4,7 +4,6 @@ The live board draws the same markup as the static picture, with buttons in it.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from schedlab.kube.tables import notable_labels
 from schedlab.rules.layout import CONTROL_PLANE_KEY, GPU, SYSTEM_NAMESPACES, ZONE
 from schedlab.rules.objects import (
     Obj,
+    condition,
     controller_of,
     dig,
     is_cordoned,
@@ -29,7 +29,7 @@ from schedlab.rules.objects import (
     uid_of,
     workload_name,
 )
-from schedlab.rules.requests import allocatable, requests_of
+from schedlab.rules.requests import RESIZE_PENDING
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import (
     AUTOMATIC_PREFIX,
@@ -41,8 +41,8 @@ from schedlab.rules.taints import (
 from schedlab.rules.volumes import node_terms, reaches
 from schedlab.rules.workloads import HASH_LABEL
 from schedlab.ui.assets import asset, template
-from schedlab.ui.banner import Banner
-from schedlab.wording import listed_nodes, natural
+from schedlab.ui.gauges import Gauge, gauges_of
+from schedlab.wording import counted, listed_nodes, natural, some
 
 # Each state has a shape as well as a colour. Unusual ones come first, ahead of any cap.
 SYMBOLS = {"failed": "✗", "leaving": "◐", "waiting": "○", "running": "●", "done": "✓"}
@@ -69,6 +69,8 @@ class PodChip(NamedTuple):
     state: str
     # The seconds that a NoExecute taint gives the pod, in all.
     grace: int | None
+    # Why its kubelet holds back a resize in place, if it does.
+    resize: str
 
 
 class Tag(NamedTuple):
@@ -80,23 +82,15 @@ class Tag(NamedTuple):
     removable: bool = True
 
 
-class VolumeTag(NamedTuple):
-    name: str
-    size: str
-    # "free", "Released", or the claim that it serves.
-    use: str
-
-
 class NodeCard(NamedTuple):
     name: str
     ready: bool
     cordoned: bool
     zone: str
-    gpus: int
-    gpus_used: int
+    gauges: list[Gauge]
     taints: list[Tag]
     labels: list[Tag]
-    volumes: list[VolumeTag]
+    volumes: list[tuple[str, str, str]]
     pods: list[PodChip]
     system_pods: list[PodChip]
     more_labels: list[Tag]
@@ -110,7 +104,7 @@ class Cards(NamedTuple):
 
 
 def cards_of(snapshot: Snapshot) -> Cards:
-    nodes = {name_of(node): node for node in snapshot.nodes}
+    nodes = snapshot.nodes_by_name
     placed: dict[str, list[Obj]] = defaultdict(list)
     for pod in snapshot.pods:
         # A pod that names a node which does not exist waits like any other.
@@ -118,26 +112,23 @@ def cards_of(snapshot: Snapshot) -> Cards:
     is_dense = len(nodes) > ROOMY_NODES
     # A volume that every node reaches says nothing about where a pod can go.
     volumes = [] if is_dense else [v for v in snapshot.persistentvolumes if node_terms(v)]
-    cards = [_card(nodes[name], placed[name], volumes) for name in sorted(nodes, key=natural)]
+    gauges = gauges_of(snapshot, placed)
+    cards = [_card(nodes[n], placed[n], volumes, gauges[n]) for n in sorted(nodes, key=natural)]
     return Cards(cards, *_chips(placed[""]), is_dense=is_dense)
 
 
-def _merge_alike(cards: Cards) -> Cards:
+def _merged(cards: list[NodeCard], *, with_pods: bool = False) -> list[NodeCard]:
     """Merge the cards of empty nodes that look alike, and of occupied ones if too many remain."""
-    if not cards.is_dense:
-        return cards
-    nodes = _merged(cards.nodes, with_pods=False)
-    if len(nodes) > _MOST_STILL_CARDS:
-        nodes = _merged(cards.nodes, with_pods=True)
-    return cards._replace(nodes=nodes)
-
-
-def _merged(cards: list[NodeCard], *, with_pods: bool) -> list[NodeCard]:
     alike: dict[object, list[NodeCard]] = defaultdict(list)
     for card in cards:
-        look = card.ready, card.cordoned, card.zone, card.gpus, card.gpus_used
+        if with_pods:  # CPU, memory and each device's holder would keep every card apart.
+            counts = [g._replace(devices=()) for g in card.gauges if g.devices or "/" in g.name]
+            card = card._replace(gauges=counts)
+        look = card.ready, card.cordoned, card.zone, *card.gauges
         is_apart = card.pods and not with_pods
         alike[card.name if is_apart else (look, *card.taints, *card.labels)].append(card)
+    if len(alike) > _MOST_STILL_CARDS and not with_pods:
+        return _merged(cards, with_pods=True)
     return [
         same[0]._replace(
             name=listed_nodes((card.name for card in same), ""),
@@ -165,11 +156,10 @@ def split_crowds(
     return [chip for chip in chips if chip.family not in crowds], crowds
 
 
-def _card(node: Obj, pods: list[Obj], volumes: list[Obj]) -> NodeCard:
+def _card(node: Obj, pods: list[Obj], volumes: list[Obj], gauges: list[Gauge]) -> NodeCard:
     labels = notable_labels(node)
     zone = labels.pop(ZONE, "")
     labels.pop(CONTROL_PLANE_KEY, None)  # The node's name says as much.
-    gpus = allocatable(node)[GPU]
     own, system = _chips(pods, node)
     tags = [
         Tag(f"{key}={value}", _brief(key) + (f"={value}" if value else ""))
@@ -182,8 +172,7 @@ def _card(node: Obj, pods: list[Obj], volumes: list[Obj]) -> NodeCard:
         ready=is_ready(node),
         cordoned=is_cordoned(node),
         zone=zone,
-        gpus=gpus,
-        gpus_used=sum(requests_of(pod)[GPU] for pod in pods if gpus and not is_finished(pod)),
+        gauges=gauges,
         taints=[_taint_tag(taint) for taint in taints_of(node)],
         labels=few,
         more_labels=[tag for tag in tags if tag not in few],
@@ -193,12 +182,13 @@ def _card(node: Obj, pods: list[Obj], volumes: list[Obj]) -> NodeCard:
     )
 
 
-def _volume_tag(volume: Obj) -> VolumeTag:
+def _volume_tag(volume: Obj) -> tuple[str, str, str]:
+    """Return a volume's name, its size, and "free", "Released" or the claim that it serves."""
     claim = dig(volume, "spec", "claimRef", "name")
     use = f"claim {claim}" if claim else "free"
     if phase_of(volume) in ("Released", "Failed"):
         use = phase_of(volume)
-    return VolumeTag(name_of(volume), dig(volume, "spec", "capacity", "storage"), use)
+    return name_of(volume), dig(volume, "spec", "capacity", "storage"), use
 
 
 def _brief(key: str) -> str:
@@ -207,7 +197,7 @@ def _brief(key: str) -> str:
     return f"…/{name}" if prefix.endswith("kubernetes.io") else key
 
 
-def _without_domain(name: str) -> str:
+def without_domain(name: str) -> str:
     """Shorten a node's host name. Some nodes are named by their address, which stays whole."""
     host = name.partition(".")[0]
     return name if host.isdecimal() else host
@@ -244,6 +234,7 @@ def _chip(pod: Obj, node: Obj | None) -> PodChip:
         status=status_of(pod),
         state=state,
         grace=seconds_until_eviction(pod, node) if node and may_be_evicted else None,
+        resize=condition(pod, RESIZE_PENDING).get("reason", ""),
     )
 
 
@@ -266,32 +257,20 @@ def _short_name(pod: Obj) -> str:
 
 def picture_html(snapshot: Snapshot) -> str:
     """Return the cluster as a self-contained fragment with no script, and its text escaped."""
-    cards = _template().render(
-        cards=_merge_alike(cards_of(snapshot)), live=False, cap=_PICTURE_PODS
-    )
+    if (cards := cards_of(snapshot)).is_dense:
+        cards = cards._replace(nodes=_merged(cards.nodes))
+    drawn = _template().render(cards=cards, live=False, cap=_PICTURE_PODS)
     # The ignore classes keep MathJax away from a "$" in a name.
     classes = "slb-theme slb-picture tex2jax_ignore mathjax_ignore"
-    return f'<div class="{classes}"><style>{picture_css()}</style>{cards}</div>'
+    return f'<div class="{classes}"><style>{picture_css()}</style>{drawn}</div>'
 
 
-def live_cards_html(
-    cards: Cards,
-    *,
-    deadlines: Mapping[str, float],
-    chosen_nodes: list[str],
-    open_pod: tuple[str, str] | None,
-    banner: Banner,
-) -> str:
-    """Render the cards with buttons. `deadlines` are by uid; `open_pod` is (namespace, name)."""
-    return _template().render(
-        cards=cards,
-        live=True,
-        cap=_LIVE_PODS,
-        deadlines=deadlines,
-        chosen_nodes=chosen_nodes,
-        open_pod=open_pod,
-        banner=banner,
-    )
+def live_cards_html(cards: Cards, **state: object) -> str:
+    """Render the cards with buttons.
+
+    `state` is `deadlines` by uid, `chosen_nodes`, `open_pod` as (namespace, name), and `banner`.
+    """
+    return _template().render(state, cards=cards, live=True, cap=_LIVE_PODS)
 
 
 @cache
@@ -302,6 +281,6 @@ def picture_css() -> str:
 
 @cache
 def _template() -> Template:
+    helpers = {one.__name__: one for one in (split_crowds, without_domain, some, counted)}
     cordon = format_taint(CORDON_TAINT)
-    helpers = {"split_crowds": split_crowds, "without_domain": _without_domain}
-    return template("picture.html", symbols=SYMBOLS, cordon_taint=cordon, **helpers)
+    return template("picture.html", symbols=SYMBOLS, cordon_taint=cordon, gpu=GPU, **helpers)

@@ -2,7 +2,7 @@
 
 import time
 
-from schedlab.rules.objects import Obj, condition, dig, name_of, uid_of
+from schedlab.rules.objects import Obj, condition, dig, uid_of
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import taints_of
 from schedlab.ui.board.feed import seconds_of
@@ -16,10 +16,9 @@ class Countdowns:
     def update(self, cards: Cards, snapshot: Snapshot) -> dict[str, float]:
         """Return each pod's time of eviction, by uid. As in Kubernetes, a running timer is kept."""
         pods = {uid_of(pod): pod for pod in snapshot.pods}
-        nodes = {name_of(node): node for node in snapshot.nodes}
         self._deadlines = {
             chip.uid: self._deadlines.get(chip.uid)
-            or _start(pods[chip.uid], nodes[card.name]) + chip.grace
+            or _start(pods[chip.uid], snapshot.nodes_by_name[card.name]) + chip.grace
             for card in cards.nodes
             for chip in card.pods + card.system_pods
             if chip.grace

@@ -22,6 +22,7 @@ from schedlab.rules.taints import CORDON_TAINT, format_taint, taints_of
 from schedlab.wording import FEW_NODES, listed_nodes
 
 _WATCHED = ("Node", "Pod", "Deployment", "StatefulSet", "PersistentVolume")
+_WATCHED += ("ResourceSlice", "ResourceClaim")
 _LENGTH = 40
 # More notes are kept than shown, since one change to many nodes takes one line.
 _NOTES = 1000
@@ -141,19 +142,16 @@ class Feed:
     def __init__(self, api: Api, first: Snapshot, on_change: Callable[[], None]) -> None:
         self._first, self._timeline = first, Timeline(first.nodes)
 
-        def changed(change: str, obj: Obj) -> None:
-            on_change()
-
-        def node_changed(change: str, node: Obj) -> None:
-            self._timeline.note(change, node)
-            on_change()
-
         def mirror(kind: str) -> Mirror:
-            callback = node_changed if kind == "Node" else changed
-            return Mirror(api, KINDS[kind].path, callback, lambda connected: on_change())
+            def changed(change: str, obj: Obj) -> None:
+                if kind == "Node":
+                    self._timeline.note(change, obj)
+                on_change()
+
+            return Mirror(api, KINDS[kind].path, changed, lambda connected: on_change())
 
         self._mirrors = {FIELDS[kind]: mirror(kind) for kind in _WATCHED}
-        self._events = Mirror(api, paths.EVENTS, changed)
+        self._events = Mirror(api, paths.EVENTS, lambda change, event: on_change())
 
     def start(self) -> None:
         for field, mirror in self._mirrors.items():

@@ -16,13 +16,14 @@ def parse_nodes(text: str, known: list[str]) -> list[str]:
     """Expand names, ranges such as `node04-node09`, and `workers`, in the order of `known`."""
     chosen: set[str] = set()
     for word in re.sub(r"\s*[-–]\s*", "-", text).replace(",", " ").split():
-        first, _, last = word.partition("-")
+        # A name may have a dash of its own, as in small-01-small-04.
+        halves = ((word[:at], word[at + 1 :]) for at, sign in enumerate(word) if sign == "-")
         if word in known:
             chosen.add(word)
         elif word == "workers":
             chosen |= set(known) - {CONTROL_PLANE}
-        elif first in known and last in known:
-            start, end = sorted([known.index(first), known.index(last)])
+        elif ends := next((pair for pair in halves if set(pair) <= set(known)), None):
+            start, end = sorted(map(known.index, ends))
             chosen.update(known[start : end + 1])
         else:
             raise InputError(

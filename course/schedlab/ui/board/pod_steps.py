@@ -39,10 +39,7 @@ def create(
     `seconds` limits its NoExecute tolerations. The step first deletes any object of that name, so
     that its code works whenever it is pasted.
     """
-    if not name:
-        raise InputError("Give it a name, such as web.")
-    name, _, namespace = (part.strip() for part in name.partition(" -n "))
-    namespace = operand(namespace or "default")
+    name, namespace = _with_namespace(name, "Give it a name, such as web or web -n hive.")
     manifest = manifest_to_run(
         operand(name),
         PAUSE_IMAGE,
@@ -109,14 +106,15 @@ def reference(kind: str, name: str, namespace: str) -> str:
     return f"{kind}/{name}" + ("" if namespace == "default" else f" -n {namespace}")
 
 
+def _with_namespace(text: str, advice: str) -> tuple[str, str]:
+    """Parse `NAME` or `NAME -n NAMESPACE`."""
+    if not (found := re.fullmatch(r"(\S+)(?:\s+-n\s+(\S+))?", text.strip())):
+        raise InputError(advice)
+    return found[1], operand(found[2] or "default")
+
+
 def _target(text: str) -> tuple[str, str, str]:
-    match text.split():
-        case [target]:
-            namespace = "default"
-        case [target, "-n", namespace]:
-            operand(namespace)
-        case _:
-            raise InputError("Name one pod, such as bee, or one deployment/NAME.")
+    target, namespace = _with_namespace(text, "Name one pod, such as bee, or one deployment/NAME.")
     kind, _, name = target.rpartition("/")
     if (kind := kind.lower() or "pod") not in _KINDS or not name:
         raise InputError(f"Write KIND/NAME. The board knows these kinds: {', '.join(_KINDS)}.")
@@ -138,8 +136,7 @@ def scale(target: str, replicas: int) -> Step:
 
 def stranded_pods(snapshot: Snapshot) -> set[str]:
     """Return the pods on nodes that do not exist. Only force deletes such a pod."""
-    nodes = {"", *map(name_of, snapshot.nodes)}
-    lost = (pod for pod in snapshot.pods if node_of(pod) not in nodes)
+    lost = (pod for pod in snapshot.pods if node_of(pod) and not snapshot.node(node_of(pod)))
     return {reference("pod", name_of(pod), namespace_of(pod)) for pod in lost}
 
 
