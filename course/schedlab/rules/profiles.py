@@ -7,6 +7,7 @@ from base64 import b64decode
 from schedlab.decoding import decode
 from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import Obj, annotations_of, dig, is_terminating, uid_of
+from schedlab.rules.selectors import REQUIRED
 
 KIND, API_VERSION = "KubeSchedulerConfiguration", "kubescheduler.config.k8s.io/v1"
 CONFIG_MAPS = KINDS["ConfigMap"].path
@@ -65,5 +66,11 @@ def uses(profile: Obj, point: str, plugin: str) -> bool:
 
 
 def arguments(profile: Obj, plugin: str) -> Obj:
-    given = (one for one in profile.get("pluginConfig") or [] if one.get("name") == plugin)
-    return next(given, {}).get("args") or {}
+    given = {one.get("name"): one.get("args") for one in profile.get("pluginConfig") or []}
+    return given.get(plugin) or {}
+
+
+def added_terms(profile: Obj) -> list[Obj]:
+    """Return the node affinity that the profile requires of each pod. One term must hold."""
+    added = dig(arguments(profile, "NodeAffinity"), "addedAffinity", REQUIRED, "nodeSelectorTerms")
+    return added or []

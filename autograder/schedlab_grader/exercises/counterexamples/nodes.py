@@ -7,7 +7,8 @@ from itertools import count
 
 from schedlab.explain import fitting_nodes
 from schedlab.rules.layout import CONTROL_PLANE_KEY, HOSTNAME
-from schedlab.rules.objects import Obj, dig, is_worker, labels_of, name_of
+from schedlab.rules.objects import Obj, dig, is_worker, labels_of, name_of, scheduler_of
+from schedlab.rules.profiles import added_terms
 from schedlab.rules.requests import shortages
 from schedlab.rules.selectors import PREFERRED, node_is_selected, required_terms, term_holds
 from schedlab.rules.snapshot import Snapshot
@@ -57,11 +58,13 @@ def wrong_fit(pod: Obj, cluster: Snapshot, rules: list[list[Obj]]) -> Counterexa
 
     stated = [one for rule in rules for one in rule]
     wanted: Labels = {}
-    for case in _worker_cases(pod, cluster, stated, _required(pod)):
+    added = added_terms(cluster.profiles.get(scheduler_of(pod), {}))
+    for case in _worker_cases(pod, cluster, stated, _required(pod) + _expressions(added)):
         name = name_of(case.node)
         if is_wanted(case.node) and not wanted:
             wanted = case.labels
-        if node_is_selected(pod, case.node) == is_wanted(case.node):
+        is_allowed = not added or any(term_holds(term, case.node) for term in added)
+        if (is_allowed and node_is_selected(pod, case.node)) == is_wanted(case.node):
             continue
         # A request is no rule: any pool may get such nodes later.
         imagined = with_nodes(cluster, [with_room(case.node, pod, cluster)])

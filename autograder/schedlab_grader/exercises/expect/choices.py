@@ -11,12 +11,14 @@ def require_chosen(
     card: Scorecard, subject: PodsExpectation, rivals: list[str], ignored: list[str], log: str
 ) -> None:
     name = name_of(subject.object)
-    card.require("chosen", subject.pods, f"{name} should have pods", "it has none")
+    hosts = set(map(node_of, subject.pods))
+    expected = f"{name} should pass over {listed(rivals)} on points"
+    found = f"it runs on {listed(sorted(hosts & set(rivals)))}" if hosts else "it has no pods"
+    card.require("chosen", hosts and hosts.isdisjoint(rivals), expected, found, final=bool(hosts))
     for pod in subject.pods:
         scores, node = read_scores(pod, log), node_of(pod)
         if scores is None:
-            found = "a Binding did" if node else "it has none yet"
-            expected = f"The scheduler should choose the node for {name}"
+            found = "the scheduler did not place it" if node else "it has no node yet"
             card.require("chosen", False, expected, found, final=bool(node))
             continue
         totals = {
@@ -24,15 +26,13 @@ def require_chosen(
             for one, given in scores.items()
         }
         for rival in rivals:
-            expected = f"{rival} should lose to another node on points, for {name}"
-            if rival == node:
-                found = "it was chosen"
-            elif rival not in totals:
-                found = "it got no score: it was ruled out, or no plugin scores"
+            if rival not in totals:
+                found = f"{rival} got no score: it was ruled out, or no plugin scores"
             elif totals[rival] >= totals[node]:
-                found = f"it got {totals[rival]}, and {node} got {totals[node]}"
-                is_tie = sum(scores[rival].values()) == sum(scores[node].values())
-                found += ", so luck decided" if is_tie else f", without {listed(ignored)}"
+                found = f"{rival} got {totals[rival]} and {node} got {totals[node]}"
+                found += f", apart from {listed(ignored)}"
+                if (tied := sum(scores[node].values())) == sum(scores[rival].values()):
+                    found = f"{rival} and {node} both got {tied}, so luck decided"
             else:
                 continue
             card.require("chosen", False, expected, found, final=True)

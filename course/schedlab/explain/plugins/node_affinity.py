@@ -16,10 +16,9 @@ from schedlab.rules.objects import (
     name_of,
     scheduler_of,
 )
-from schedlab.rules.profiles import arguments
+from schedlab.rules.profiles import added_terms
 from schedlab.rules.selectors import (
     PREFERRED,
-    REQUIRED,
     as_integer,
     expression_holds,
     required_terms,
@@ -66,7 +65,7 @@ def prepare(attempt: SchedulingAttempt, *, is_prefiltered: bool = True) -> NodeF
 
 def prepare_added(attempt: SchedulingAttempt) -> NodeFilter:
     """Apply the affinity that the pod's profile adds."""
-    added = dig(arguments(attempt.profile, PLUGIN), "addedAffinity", REQUIRED, "nodeSelectorTerms")
+    added = added_terms(attempt.profile)
     rule = f"the addedAffinity of the profile {scheduler_of(attempt.pod)}"
 
     def judge(node: Obj) -> Iterator[Reason]:
