@@ -89,6 +89,44 @@ def mounting(claim_name: str, **fields: Any) -> Obj:
     return {"containers": [main], "volumes": [source]}
 
 
+def device_class(name: str, driver: str) -> Obj:
+    selector = {"cel": {"expression": f'device.driver == "{driver}"'}}
+    return manifest("DeviceClass", name, spec={"selectors": [selector]})
+
+
+def device_slice(node: str, driver: str, *devices: Obj) -> Obj:
+    """Return a node's ResourceSlice. A device is its attributes, and `memory` is a capacity."""
+    kinds, word = {str: "string", int: "int", bool: "bool"}, driver.partition(".")[0]
+    entries = [
+        {
+            "name": f"{word}-{number}",
+            "attributes": {k: {kinds[type(v)]: v} for k, v in device.items() if k != "memory"},
+            "capacity": {k: {"value": v} for k, v in device.items() if k == "memory"},
+        }
+        for number, device in enumerate(devices)
+    ]
+    pool = {"name": node, "generation": 1, "resourceSliceCount": 1}
+    spec = {"driver": driver, "nodeName": node, "pool": pool, "devices": entries}
+    return manifest("ResourceSlice", f"{node}-{word}", spec=spec)
+
+
+def device_claim(name: str, of: str, *cel: str, count: int = 1, template: bool = False) -> Obj:
+    """Return a ResourceClaim, or a template for one, for devices that pass these expressions."""
+    selectors = {"selectors": [{"cel": {"expression": one}} for one in cel]} if cel else {}
+    request = {"name": of, "exactly": {"deviceClassName": of, "count": count} | selectors}
+    spec = {"devices": {"requests": [request]}}
+    if template:
+        return manifest("ResourceClaimTemplate", name, spec={"spec": spec})
+    return manifest("ResourceClaim", name, spec=spec)
+
+
+def claiming(name: str, *, template: bool = False) -> Obj:
+    """Return a pod spec whose container uses this ResourceClaim, or one from this template."""
+    entry = {"name": "device", f"resourceClaim{'Template' if template else ''}Name": name}
+    main = container(resources={"claims": [{"name": "device"}]})
+    return {"containers": [main], "resourceClaims": [entry]}
+
+
 def add_storage(cluster: Cluster, *objects: Obj) -> None:
     """Apply the objects and wait, so that the next claim is not bound before all are known."""
     cluster.apply(list(objects))

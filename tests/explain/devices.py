@@ -82,7 +82,7 @@ _SELECTORS = [
     f'{_OWN}.exists(key, key.startsWith("cool"))',
 ]
 # The scheduler fails on some devices with the first two. The library lacks what the last one calls.
-_UNREADABLE = [f"{_OWN}.cooled", f'{_OWN}.firmware != "2.0.0"', f"{_MEMORY}.asInteger() > 9"]
+_UNREADABLE = [f"{_OWN}.cooled", f'{_OWN}.firmware != "2.0.0"', f"{_MEMORY}.sign() > 0"]
 
 
 class DeviceDice(Dice):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from schedlab import explain_dump
+from schedlab import InputError, explain_dump
 from schedlab.explain import fitting_nodes, verdicts
 from schedlab.explain.caveats import caveats
 from schedlab.explain.dumps import explain_file_on_dump
@@ -178,6 +178,8 @@ def test_a_claim_is_made_for_a_pod_and_freed_when_it_goes(cluster):
     (claim,) = now.resourceclaims
     assert holders(now.resourceclaims) == {(CARDS, "node03", "card-0"): claim}
     assert [device.name for device in now.inventory.on(now.node("node03"))] == ["card-0"]
+    with pytest.raises(InputError, match="stays while the pod second uses it"):
+        cluster.delete(f"resourceclaim/{name_of(claim)}")
     cluster.reset()
     assert not any(getattr(cluster.snapshot(), field) for field in DEVICE_FIELDS)
 

@@ -118,6 +118,8 @@ def _environment() -> "cel.Env":
         "compareTo": ([tagged, tagged], types.INT, _compare),
         "isGreaterThan": ([tagged, tagged], types.BOOL, lambda a, b: _compare(a, b) > 0),
         "isLessThan": ([tagged, tagged], types.BOOL, lambda a, b: _compare(a, b) < 0),
+        "asInteger": ([tagged], types.INT, lambda quantity: int(quantity[1])),
+        "asApproximateFloat": ([tagged], types.DOUBLE, lambda one: float(Fraction(one[1]))),
         "major": ([tagged], types.INT, lambda version: _numbers(version)[0]),
         "minor": ([tagged], types.INT, lambda version: _numbers(version)[1]),
         "patch": ([tagged], types.INT, lambda version: _numbers(version)[2]),

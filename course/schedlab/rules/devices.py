@@ -77,7 +77,7 @@ class Inventory:
         expressions = tuple(dig(one, "cel", "expression", default="") for one in selectors)
         if expressions not in self._selected:
             try:
-                self._selected[expressions] = {d for d in self.devices if _passes(d, expressions)}
+                self._selected[expressions] = {d for d in self.devices if passes(d, expressions)}
             except Unreadable as error:
                 self._selected[expressions] = error
         if isinstance(found := self._selected[expressions], Unreadable):
@@ -89,7 +89,7 @@ def _generation(spec: Obj) -> int:
     return int(spec["pool"].get("generation", 0))
 
 
-def _passes(device: Device, expressions: Iterable[str]) -> bool:
+def passes(device: Device, expressions: Iterable[str]) -> bool:
     facts = device.slice["driver"], device.attributes, device.capacity
     return all(selects_device(expression, *facts) for expression in expressions)
 
@@ -104,6 +104,10 @@ def claim_name(entry: Obj, pod: Obj) -> str | None:
         if source["name"] == entry["name"] and not source.get("resourceClaimTemplateName"):
             return str(source.get("resourceClaimName") or "")
     return None
+
+
+def device_claim_names(pod: Obj) -> list[str]:
+    return [name for entry in claim_entries(pod) if (name := claim_name(entry, pod))]
 
 
 def unmade_templates(pod: Obj) -> Iterator[str]:

@@ -27,6 +27,9 @@ def altered_containers(spec: Obj) -> Alterations:
     for name, altered in inside(spec, ["resources"], _resources(spec.get("resources") or {})):
         yield f"the pod's {name}", altered
     yield from _claims(spec)
+    if spec.get("resourceClaims"):
+        bare = [with_value(one, ["resources", "claims"], None) for one in containers]
+        yield "resourceClaims dropped", spec | {"containers": bare, "resourceClaims": []}
 
 
 def _container(container: Obj) -> Alterations:
@@ -41,7 +44,9 @@ def _container(container: Obj) -> Alterations:
 
 
 def _resources(resources: Obj) -> Alterations:
-    for name in sorted({name for part in resources.values() for name in part}):
+    if "claims" in resources:
+        yield "claims dropped", with_value(resources, ["claims"], None)
+    for name in sorted({*resources.get("requests", {}), *resources.get("limits", {})}):
         doubled, dropped = deepcopy(resources), deepcopy(resources)
         for part in (part for part in ("requests", "limits") if name in resources.get(part, {})):
             twice = 2 * amount(name, resources[part][name])

@@ -24,6 +24,8 @@ from schedlab_grader.authoring.mutants.pod_specs import (
 )
 from schedlab_grader.authoring.mutants.profiles import altered_configuration
 
+_CEL_SLIPS = {"&&": "||", "||": "&&", ">=": ">", "<=": "<", "==": "!=", 'Gi"': 'G"'}
+
 
 def altered_manifests(obj: Obj, workers: Sequence[str]) -> Alterations:
     spec = obj.get("spec", {})
@@ -47,6 +49,11 @@ def altered_manifests(obj: Obj, workers: Sequence[str]) -> Alterations:
             yield from inside(obj, ["metadata", "labels"], _pairs(labels_of(obj), "label"))
         case "PersistentVolumeClaim":
             yield from inside(obj, ["spec"], _claim(spec))
+        case "DeviceClass":
+            yield from inside(obj, ["spec"], _device_selectors(spec))
+        case "ResourceClaim" | "ResourceClaimTemplate":
+            path = ["spec"] * (2 if "spec" in spec else 1) + ["devices", "requests"]
+            yield from inside(obj, path, _device_requests(dig(obj, *path, default=[])))
         case "Pod":
             yield from inside(obj, ["spec"], altered_pod_spec(spec, workers))
         case "CronJob":
@@ -160,6 +167,42 @@ def _claim(spec: Obj) -> Alterations:
     if spec.get("volumeName"):
         yield "another volumeName", spec | {"volumeName": OTHER}
         yield "volumeName dropped", with_value(spec, ["volumeName"], None)
+
+
+def _device_requests(requests: list[Obj]) -> Alterations:
+    for index, request in enumerate(requests):
+        yield from in_place(requests, index, _ways(request), numbered("request", index, requests))
+
+
+def _ways(request: Obj) -> Alterations:
+    if "exactly" in request:
+        yield from inside(request, ["exactly"], _way(request["exactly"]))
+    ways = request.get("firstAvailable") or []
+    for index, way in enumerate(ways):
+        variants = in_list(ways, index, _way(way), numbered("choice", index, ways))
+        yield from inside(request, ["firstAvailable"], variants)
+    if ways[1:]:
+        yield "choices in reverse order", request | {"firstAvailable": ways[::-1]}
+
+
+def _way(way: Obj) -> Alterations:
+    yield "another class", way | {"deviceClassName": OTHER}
+    if "count" in way:
+        yield "count one higher", way | {"count": way["count"] + 1}
+        yield "all that match", with_value(way, ["count"], None) | {"allocationMode": "All"}
+    yield from _device_selectors(way)
+
+
+def _device_selectors(owner: Obj) -> Alterations:
+    selectors = owner.get("selectors") or []
+    for index, text in enumerate(one["cel"]["expression"] for one in selectors):
+        slips = (
+            (f"{new} for {old}", {"cel": {"expression": text.replace(old, new, 1)}})
+            for old, new in _CEL_SLIPS.items()
+            if old in text
+        )
+        prefix = numbered("selector", index, selectors)
+        yield from inside(owner, ["selectors"], in_list(selectors, index, slips, prefix))
 
 
 def _volume(spec: Obj, workers: Sequence[str]) -> Alterations:

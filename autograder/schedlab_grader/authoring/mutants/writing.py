@@ -1,12 +1,13 @@
 """Takes the cluster from one intent to another, by the steps that a student would take."""
 
+from contextlib import suppress
 from itertools import groupby
 
 from schedlab.api import Refused, paths
 from schedlab.explain.as_written import is_from_a_template, manifest_of
 from schedlab.kube.cluster import Cluster
 from schedlab.rules.kinds import creation_order
-from schedlab.rules.objects import Obj, dig, name_of, namespace_of
+from schedlab.rules.objects import Obj, dig, name_of, namespace_of, node_of
 from schedlab.rules.taints import tolerations_of
 from schedlab.rules.volumes import claim_names, is_bound
 from schedlab_grader.exercises.answers import record_answers
@@ -14,7 +15,7 @@ from schedlab_grader.exercises.intent import Intent, Setting
 
 # An edit to these is refused only if it is invalid. The others have fields that cannot change.
 _EDITABLE = ("Deployment", "DaemonSet", "PodDisruptionBudget")
-_PROTECTED = ("PersistentVolume", "PersistentVolumeClaim")
+_PROTECTED = ("PersistentVolume", "PersistentVolumeClaim", "ResourceClaim")
 
 
 def carry_out(cluster: Cluster, old: Intent, new: Intent) -> None:
@@ -86,7 +87,9 @@ def _path(cluster: Cluster, obj: Obj) -> str:
 def _edit(cluster: Cluster, live: Obj, obj: Obj) -> bool:
     """Edit the object in place, or return False if it has to be made anew."""
     kind = obj["kind"]
-    if kind == "PriorityClass" or (kind == "Pod" and not dig(live, "spec", "schedulingGates")):
+    if kind == "Pod" and not dig(live, "spec", "schedulingGates"):
+        return bool(node_of(live)) and _resize(cluster, live, obj)
+    if kind == "PriorityClass":
         return False
     written = manifest_of(live, stale=[dig(live, "spec", "claimRef", "uid")])
     patch = _merge_patch(written, obj)
@@ -100,6 +103,22 @@ def _edit(cluster: Cluster, live: Obj, obj: Obj) -> bool:
             raise
         return False
     return True
+
+
+def _resize(cluster: Cluster, live: Obj, obj: Obj) -> bool:
+    """Resize a pod in place, or return False if more than its containers' resources differ."""
+    sizes = {one["name"]: one.get("resources", {}) for one in obj["spec"]["containers"]}
+
+    def resized(pod: Obj) -> Obj:
+        containers = [c | {"resources": sizes.get(c["name"])} for c in pod["spec"]["containers"]]
+        return {**pod["spec"], "containers": containers}
+
+    written = manifest_of(live)
+    if written != obj and written | {"spec": resized(written)} == obj:
+        with suppress(Refused):
+            cluster.connection.api.patch(f"{_path(cluster, obj)}/resize", {"spec": resized(live)})
+            return True
+    return False
 
 
 def _merge_patch(old: Obj, new: Obj) -> Obj:

@@ -3,13 +3,16 @@
 import json
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Self, TypeVar
 
 from schedlab.explain.phrases import who
+from schedlab.rules.devices import claim_entries, claim_name
 from schedlab.rules.layout import HOSTNAME, ZONE
 from schedlab.rules.objects import (
     Obj,
     dig,
+    is_active,
     labels_of,
     name_of,
     namespace_of,
@@ -17,10 +20,10 @@ from schedlab.rules.objects import (
     uid_of,
 )
 from schedlab.rules.selectors import selects
-from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.snapshot import Snapshot, find
 from schedlab.rules.taints import format_taint, tolerations_of
-from schedlab.wording import listed, with_article
-from schedlab_grader.exercises.counterexamples import layouts, neighbours, nodes, taints
+from schedlab.wording import counted, listed, with_article
+from schedlab_grader.exercises.counterexamples import devices, layouts, neighbours, nodes, taints
 from schedlab_grader.exercises.counterexamples.counterexample import Counterexample, PastTheBound
 from schedlab_grader.exercises.counterexamples.labels import parse_selector, rule_text
 from schedlab_grader.exercises.expect.what_if import wildcard_at_work
@@ -175,6 +178,36 @@ class RulesExpectation:
         )
         found = f"it would select any pod that has {stranger[1]}" if stranger else ""
         self._card.require("selects-only-own", not stranger, expected, found)
+        return self
+
+    def gets_devices(self, of: str, *choices: str, count: int = 1, described: str = "") -> Self:
+        """Each pod claims `count` devices of this class, and one of its containers uses them.
+
+        It would take just those that pass a CEL expression in `choices`, and in that order.
+        """
+        wanted = f"{counted(count, 'device')} of the class {of} {described}".strip()
+        expected, now = f"{self._name} should claim {wanted}", self._now
+        containers = self._pod["spec"]["containers"]
+        used = {u["name"] for c in containers for u in dig(c, "resources", "claims", default=[])}
+        for pod in (self._pod, *filter(is_active, self._all)):
+            specs, home = [], namespace_of(pod)
+            for entry in claim_entries(pod):
+                name, source = claim_name(entry, pod), entry.get("resourceClaimTemplateName")
+                template = dig(find(now.resourceclaimtemplates, source or "", home), "spec")
+                claim = find(now.resourceclaims, name, home) if name else template
+                lack = f"ResourceClaim {name}" if name else f"ResourceClaimTemplate {source}"
+                self._card.require("has-claim", claim, expected, f"there is no {lack}")
+                specs.append(dig(claim, "spec"))
+            search = partial(devices.wrong_devices, specs, now, of, choices or ["true"], count)
+            found = self._search("gets-devices", expected, search) if specs else "it has no claim"
+            why = (
+                "" if pod is self._pod else f"{name_of(pod)} has an older claim. Replace that pod."
+            )
+            self._card.require("gets-devices", not found, expected, found, why)
+        unused = [one["name"] for one in claim_entries(self._pod) if one["name"] not in used]
+        expected = f"A container of {self._name} should use its claim"
+        found = f"none lists {listed(unused)} under resources.claims"
+        self._card.require("uses-claim", not unused, expected, found)
         return self
 
     def _stage(self, given: Snapshot | None = None, as_extra: bool = False) -> Snapshot:

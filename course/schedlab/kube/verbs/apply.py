@@ -17,6 +17,7 @@ from schedlab.kube.verbs.refusals import refusal
 from schedlab.kube.verbs.schedulers import answer_about, apply_configuration
 from schedlab.manifests import Document, read_manifest
 from schedlab.polling import poll
+from schedlab.rules.devices import device_claim_names
 from schedlab.rules.kinds import KINDS
 from schedlab.rules.objects import (
     LAST_APPLIED,
@@ -180,7 +181,7 @@ def delete(api: Api, target: Target, live: Obj, *, force: bool = False) -> None:
     if controller_of(live).get("kind") == "StatefulSet":
         _await_stateful_set(api, controller_of(live)["name"], target.namespace)
     api.delete(target.path, options | ({"gracePeriodSeconds": 0} if force or stranded else {}))
-    if target.resource.kind in ("PersistentVolume", "PersistentVolumeClaim"):
+    if target.resource.kind in ("PersistentVolume", "PersistentVolumeClaim", "ResourceClaim"):
         _require_unused(api, target, live)
     if not poll(lambda: uid_of(api.find(target.path) or {}) != uid_of(live), _GONE_SECONDS):
         raise InputError(
@@ -211,7 +212,8 @@ def _require_unused(api: Api, target: Target, deleted: Obj) -> None:
     else:
         pods = api.items(paths.within(paths.PODS, target.namespace))
         placed = [pod for pod in pods if node_of(pod) and is_active(pod)]
-        users = [pod for pod in placed if target.name in claim_names(pod)]
+        names = device_claim_names if target.resource.kind == "ResourceClaim" else claim_names
+        users = [pod for pod in placed if target.name in names(pod)]
         noun = "pod"
     if users and api.find(target.path):
         raise InputError(
