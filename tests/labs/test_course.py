@@ -74,6 +74,7 @@ def test_the_blank_notebook_runs_to_its_end_unanswered(name, cluster, tmp_path):
     [
         pytest.param(lab, id=name, marks=() if name == "01-taints" else pytest.mark.long)
         for name, lab in all_labs().items()
+        if not lab.spec.blueprint  # kind has no simulated nodes.
     ],
 )
 def test_the_solution_notebook_passes_live_on_kind(lab, cluster, tmp_path):

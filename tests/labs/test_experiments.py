@@ -7,10 +7,12 @@ from collections import Counter
 import pytest
 
 from schedlab import WORKERS
+from schedlab.backends import lifecycle
 from schedlab.polling import poll
 from schedlab.rules.layout import HOSTNAME, ZONE
 from schedlab.rules.objects import is_cordoned
 from schedlab.rules.taints import tolerations_of
+from schedlab_grader.builders import budget
 from schedlab_grader.notebooks.source import all_labs
 from tests.labs.panel import Panel
 
@@ -337,6 +339,57 @@ def the_way_in(panel, cluster):
     assert places(cluster) == {"parcel": ""}
 
 
+def packing(panel, cluster):
+    assert "on 4 nodes: 2 + 2 + 1 + 1" in panel.press("Start")
+    assert "on 4 nodes" in panel.choose("The strategy for room: ToggleButtons", "MostAllocated")
+    panel.choose("Weights, where 0 is off: spread", 0)
+    assert "on 2 nodes: 3 + 3" in panel.choose("Weights, where 0 is off: balance", 0)
+    assert "on 2 nodes: 3 + 3" in panel.choose("Weights, where 0 is off: room", 5)
+    said = panel.press("Add a pod, and show its scores")
+    assert re.search("It was a tie.*by MostAllocated", said)
+    assert sorted(tally(cluster).values()) == [1, 3, 3]
+
+
+def gpu_shelf(panel, cluster):
+    assert "ada t4 (free) ada a100 (free) bo h100 (free)" in panel.press("Start")
+    assert panel.press("Delete the oldest pod") == "No pod has a claim."
+    panel.choose("The pod: wants", "h100")
+    panel.press("Send a pod")
+    assert "bo h100 pod-1 Pending: pod-2" in panel.press("Send a pod")
+    assert "bo h100 pod-2 Pending: none" in panel.press("Delete the oldest pod")
+
+    panel.choose("The pod: or else", "t4")
+    panel.choose("The pod: one shared claim", True)
+    panel.press("Send a pod")
+    assert "ada t4 pod-3, pod-4 ada a100 (free)" in panel.press("Send a pod")
+    assert places(cluster) == {"pod-2": "bo", "pod-3": "ada", "pod-4": "ada"}
+
+
+def ask_the_budget(panel, cluster):
+    ready, unready = "Evict a Ready pod", "Evict a pod that is not Ready"
+    assert panel.press("Start") == "The budget shop needs 3 Ready, has 4, and allows 1."
+    assert "no such pod" in panel.press(unready)
+    assert re.search("was evicted.*has 3, and allows 0", panel.press(ready))
+    assert panel.value("Ready pods") == 3
+    assert panel.press(ready).startswith("Refused with 429")
+    assert "was evicted" in panel.press(unready)
+
+    assert "has 2" in panel.choose("Ready pods", 2)
+    assert panel.press(unready).startswith("Refused with 429")
+    panel.choose("AlwaysAllow", True)
+    assert "was evicted" in panel.press(unready)
+    panel.choose("AlwaysAllow", False)
+    assert "needs 2" in panel.choose("minAvailable", 2)
+    assert "was evicted" in panel.press(unready)
+
+    panel.choose("Ready pods", 4)
+    assert "The budget second needs 0" in panel.choose("a second budget", True)
+    assert re.match("Refused with 500.*more than one", panel.press(ready))
+    assert "second" not in panel.choose("a second budget", False)
+    cluster.apply(budget("shop", minAvailable=1))
+    assert poll(lambda: panel.value("minAvailable") == 1, 60)
+
+
 WALKS = {
     "01-taints": spray_can,
     "02-tolerations": matcher,
@@ -350,12 +403,16 @@ WALKS = {
     "10-incidents": incidents,
     "11-volumes-workloads": disks,
     "12-before-the-scheduler": the_way_in,
+    "13-scoring-profiles": packing,
+    "14-devices": gpu_shelf,
+    "15-upgrade-day": ask_the_budget,
 }
 
 
 @pytest.mark.any_worker
 @pytest.mark.parametrize("name", all_labs())
-def test_it_waits_for_start_and_then_every_control_does_its_job(name, cluster):
+def test_it_waits_for_start_and_then_every_control_does_its_job(name, cluster, shared_home):
+    lifecycle.up(shared_home, all_labs()[name].spec)
     cluster.run("mine")
     panel = Panel(all_labs()[name].module("experiment").build(cluster))
     assert list(places(cluster)) == ["mine"]

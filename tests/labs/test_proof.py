@@ -23,6 +23,9 @@ SAMPLE = {
     "10-incidents": "bind-by-hand",
     "11-volumes-workloads": "a-disk-for-the-trainer",
     "12-before-the-scheduler": "lift-your-gate",
+    "13-scoring-profiles": "ignore-soft-taints",
+    "14-devices": "free-a-device",
+    "15-upgrade-day": "let-the-broken-go",
 }
 
 
