@@ -10,7 +10,7 @@ import pytest
 from schedlab.backends import lifecycle
 from schedlab.backends.spec import ClusterSpec
 from schedlab.wording import with_article
-from schedlab_grader.drills.bank import drills
+from schedlab_grader.drills.bank import drills, runnable
 from schedlab_grader.exercises.recording import record_scene
 from schedlab_grader.notebooks.source import all_labs, all_topics
 from tests.commands import schedlab
@@ -134,4 +134,5 @@ def solve_each(home, keys):
 @pytest.mark.long
 def test_every_drill_on_kind(own_home):
     lifecycle.up(own_home, ClusterSpec("kind", 6))
-    assert solve_each(own_home, BANK) == {}
+    keys = [one.exercise.id for one in runnable(list(BANK.values()), "kind")]
+    assert solve_each(own_home, keys) == {}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from schedlab.backends.choice import choose_backend
 from schedlab.errors import InputError
 from schedlab.wording import did_you_mean
 from schedlab_grader.drills.record import DrillRun
@@ -48,6 +49,12 @@ def drills(near: Path, name: str | None = None) -> list[Drill]:
         f'There is no drill or topic "{name}".{guess} The topics: {", ".join(topics)}. '
         "`schedlab drill list` names the drills."
     )
+
+
+def runnable(options: list[Drill], backend: str) -> list[Drill]:
+    """Leave out what kind cannot run. If that is all of them, setting one will say why."""
+    is_kind = choose_backend(backend) == "kind"
+    return [one for one in options if not (is_kind and one.exercise.spec.blueprint)] or options
 
 
 def odds(drill: Drill, runs: Sequence[DrillRun], now: float) -> float:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from schedlab.backends.home import Home
 from schedlab.errors import InputError
-from schedlab_grader.drills.bank import drills, spread_over_topics
+from schedlab_grader.drills.bank import drills, runnable, spread_over_topics
 from schedlab_grader.drills.kept_work import KeptWork, forget_all_work
 from schedlab_grader.drills.record import UNTOUCHED, DrillRun, MockExam, Record
 from schedlab_grader.drills.scenes import Scenes
@@ -24,7 +24,7 @@ QUESTIONS, MINUTES_A_QUESTION = 10, 6
 
 
 def begin(home: Home, record: Record, questions: int | None, minutes: float | None) -> MockExam:
-    options, count = drills(Path.cwd()), questions or QUESTIONS
+    options, count = runnable(drills(Path.cwd()), home.spec().backend), questions or QUESTIONS
     if count > len(options):
         raise InputError(f"There are {len(options)} drills. Ask for no more questions than that.")
     chosen = spread_over_topics(options, count, random.Random())

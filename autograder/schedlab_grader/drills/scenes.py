@@ -42,7 +42,9 @@ class Scenes:
         home, record = self._home, self._record
         if not home.is_running():
             say("Starting the practice cluster ...")
-        lifecycle.up(home, exercise.spec, say=say)
+        # A change to or from simulated nodes is no news, since any drill clears the cluster.
+        is_routine = home.is_running() and home.spec().node_names == exercise.spec.node_names
+        lifecycle.up(home, exercise.spec, say=(lambda news: None) if is_routine else say)
         cluster = Cluster(home)
         if kept and kept.exists():
             home.forget_scene()

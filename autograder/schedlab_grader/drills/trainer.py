@@ -9,7 +9,7 @@ from schedlab.backends.home import Home
 from schedlab.errors import ClusterError, InputError
 from schedlab.rules.snapshot import Snapshot
 from schedlab.ui.banner import show_banner
-from schedlab_grader.drills.bank import choose, drills
+from schedlab_grader.drills.bank import choose, drills, runnable
 from schedlab_grader.drills.record import DrillRun, Record
 from schedlab_grader.drills.scenes import SceneLost, Scenes
 from schedlab_grader.exercises.banners import result_banner
@@ -55,7 +55,8 @@ class Trainer:
 
     def start(self, name: str | None, seed: int | None) -> tuple[Variant, Snapshot]:
         """Start a drill. With a seed, the same name gives everyone the same task."""
-        options, runs = drills(Path.cwd(), name), self._record.runs
+        options = runnable(drills(Path.cwd(), name), self._home.spec().backend)
+        runs = self._record.runs
         if seed is None:
             drill, seed = choose(options, runs, random.Random()), random.randrange(SEEDS)
         else:

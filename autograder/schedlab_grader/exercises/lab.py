@@ -4,7 +4,7 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,7 +16,7 @@ from schedlab_grader.exercises.dice import Dice
 from schedlab_grader.exercises.dumps import read_copy
 from schedlab_grader.exercises.expect import Expect
 from schedlab_grader.exercises.namespaces import run_in
-from schedlab_grader.exercises.pools import Pool, blueprint_of
+from schedlab_grader.exercises.pools import Pool, blueprint_of, plain_blueprint
 
 T = TypeVar("T")
 _BETWEEN_WORDS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
@@ -106,10 +106,16 @@ def _exercise(declared: type, key: str, points: float, spec: ClusterSpec, dice: 
     )
 
 
+def as_simulated(spec: ClusterSpec) -> ClusterSpec:
+    """Return a spec with the same nodes, which kind refuses."""
+    return replace(spec, blueprint=spec.blueprint or plain_blueprint(spec.node_names))
+
+
 class Lab:
     """A lab's exercises, and its nodes. The attribute `workers` lists the workers' names.
 
     Give a number of `workers`, or node `pools`, or the name of a `dump` in the lab's folder.
+    With `simulated`, plain workers need the embedded backend, as pools and dumps always do.
     """
 
     def __init__(
@@ -118,6 +124,7 @@ class Lab:
         workers: int = DEFAULT_WORKERS,
         pools: Sequence[Pool] | None = None,
         dump: str | None = None,
+        simulated: bool = False,
     ) -> None:
         if (workers != DEFAULT_WORKERS) + (pools is not None) + (dump is not None) > 1:
             raise InputError("Give Lab only one of workers, pools and dump.")
@@ -127,7 +134,8 @@ class Lab:
         if dump is not None:
             caller = sys._getframe(1).f_globals.get("__file__", "")  # noqa: SLF001
             blueprint, self.notes = read_copy(Path(caller).parent, dump)
-        self.spec = ClusterSpec(workers=workers, blueprint=blueprint)
+        spec = ClusterSpec(workers=workers, blueprint=blueprint)
+        self.spec = as_simulated(spec) if simulated else spec
         self.workers = self.spec.worker_names
         self.exercises: dict[str, Exercise] = {}
 

@@ -78,6 +78,11 @@ def blueprint_of(pools: Sequence[Pool]) -> Blueprint:
     return Blueprint.of(nodes, is_copy=False)
 
 
+def plain_blueprint(names: Sequence[str]) -> Blueprint:
+    """Return simulated nodes like the default ones, in no pool."""
+    return Blueprint.of([_node(name, n, {}) for n, name in enumerate(names)], is_copy=False)
+
+
 def _node(name: str, number: int, labels: Mapping[str, str]) -> Obj:
     # Not this machine's architecture: a student and the grader must have the same nodes.
     node, architecture = new_node(name, number), labels.get(_ARCH, "amd64")

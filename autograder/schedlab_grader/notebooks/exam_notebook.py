@@ -41,6 +41,11 @@ _CLOSING = """\
 Save the notebook, and run this cell."""
 
 
+def _shared(specs: list[ClusterSpec]) -> ClusterSpec:
+    """Return the exam's spec. If one question needs simulated nodes, all get them."""
+    return next((spec for spec in specs if spec.blueprint), specs[0])
+
+
 @dataclass(frozen=True)
 class Questions:
     """An exam's exercises. `topics` maps each, in order, to its lab's name in `folder`."""
@@ -54,7 +59,7 @@ class Questions:
 
     @property
     def spec(self) -> ClusterSpec:
-        return next(iter(self.labs.values())).spec
+        return _shared([lab.spec for lab in self.labs.values()])
 
     def exercises(self, seed: int = 0) -> dict[str, Exercise]:
         """Return the exercises for this seed. Only each lab's exercises.py is read."""
@@ -78,7 +83,7 @@ def build_exam(name: str, exercises: Sequence[Exercise], *, live_checks: bool) -
     for number, exercise in enumerate(exercises, 1):
         cells += [*exercise_start(name, exercise, number, None), *exercise_end(exercise, "", "")]
     cells.append(graded(new_markdown_cell(_CLOSING), "progress-heading"))
-    return assemble(name, exercises[0].spec, cells, exam=True)
+    return assemble(name, _shared([one.spec for one in exercises]), cells, exam=True)
 
 
 def solve(notebook: Notebook, student: str, questions: Questions, seed: int) -> None:

@@ -6,14 +6,15 @@ from pathlib import Path
 
 from schedlab.errors import InputError
 from schedlab.wording import did_you_mean, listed
-from schedlab_grader.drills.bank import Drill, spread_over_topics
+from schedlab_grader.drills.bank import Drill, runnable, spread_over_topics
+from schedlab_grader.exercises.lab import as_simulated
 from schedlab_grader.notebooks.source import LabSource, all_labs, all_topics, shipped_folder
 
 QUESTIONS = 10
 
 
 def choose_questions(
-    root: Path, count: int | None, topics: Sequence[str], exercises: Sequence[str]
+    root: Path, count: int | None, topics: Sequence[str], exercises: Sequence[str], backend: str
 ) -> list[Drill]:
     """Return the named exercises, and as many more from the topics as make up the count."""
     bank = all_topics(root)
@@ -28,6 +29,7 @@ def choose_questions(
     pool = _exercises_of([known[name] for name in dict.fromkeys(topics)] or list(bank.values()))
     findable = [*pool, *_exercises_of(list(known.values()))] if exercises else []
     named = [_find(key, findable) for key in dict.fromkeys(exercises)]
+    pool = pool if topics else runnable(pool, backend)
     pool = [one for one in pool if one.exercise.id not in exercises]
     if count is None:
         count = len(named) if named and not topics else min(QUESTIONS, len(named) + len(pool))
@@ -56,7 +58,7 @@ def _find(key: str, options: list[Drill]) -> Drill:
 
 def _require_compatible(chosen: list[Drill]) -> None:
     specs = {one.topic.name: one.topic.spec for one in chosen}
-    if len(set(specs.values())) > 1:
+    if len(set(map(as_simulated, specs.values()))) > 1:
         wants = listed(f"{name} has {spec.size}" for name, spec in specs.items())
         raise InputError(
             f"An exam runs on one cluster, but these labs' nodes differ: {wants}. Give each the "

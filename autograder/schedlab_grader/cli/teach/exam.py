@@ -49,6 +49,8 @@ def _summary(course: "Course", exam: "Exam") -> str:
     ]
     if fixed := [key for key in asked if not exercises[key].is_drawn]:
         lines.append(f"These draw nothing, so are the same for everyone: {some(fixed, 10)}.")
+    if exam.questions.spec.blueprint:
+        lines.append("It needs simulated nodes: sit it and grade it on the embedded backend.")
     if exam.live_checks:
         lines.append("Its checks are live: students get the checks, the hints and their seeds.")
     return "\n".join(lines)
@@ -98,6 +100,7 @@ def exam(
     from schedlab_grader.classroom.exams.choosing import choose_questions
     from schedlab_grader.classroom.exams.definition import Exam, exam_names
     from schedlab_grader.classroom.exams.making import create_exam, require_new
+    from schedlab_grader.classroom.settings import settings_in
 
     with changing_the_course() as writer:
         course, news = writer.course, f"Next: nbgrader generate_assignment {name}"
@@ -107,7 +110,8 @@ def exam(
             news = _refresh(writer, made)
         else:
             require_new(course, name)
-            chosen = choose_questions(course.root, questions, topic or [], exercise or [])
+            backend = settings_in(course.config).backend or ""
+            chosen = choose_questions(course.root, questions, topic or [], exercise or [], backend)
             made = create_exam(writer, name, chosen, _track, live_checks=live_checks)
     print(printable(f"{_summary(course, made)}\n{news}"))
 
