@@ -34,6 +34,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.rel
         ("students/guide.md", "pod/mosquito condition met"),
         ("reference.md", "max_score"),
         ("students/drills.md", "Passed"),
+        ("students/schedulers.md", "Its scheduler is packer"),
     ],
 )
 def test_the_shell_examples_run(own_home, tmp_path, page, shows):

@@ -165,3 +165,48 @@ def test_the_page_takes_a_reader_from_a_dump_to_a_cleared_blocker(own_home, tmp_
     shown = re.findall(r"(?ms)^```text\n(.*?)^```$", page.read_text())
     assert len(shown) == 2
     assert all(text in printed for text in shown)
+
+
+CLUSTERS_OWN = f"""\
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection: {{kubeconfig: /etc/kubernetes/scheduler.conf}}
+leaderElection: {{leaderElect: true}}
+extenders: [{{urlPrefix: "http://127.0.0.1:0", filterVerb: filter}}]
+profiles:
+- pluginConfig:
+  - name: NodeAffinity
+    args:
+      addedAffinity:
+        requiredDuringSchedulingIgnoredDuringExecution:
+          nodeSelectorTerms:
+          - matchExpressions: [{{key: {HOSTNAME}, operator: In, values: [NODE]}}]
+"""
+
+
+def test_a_clusters_own_configuration_decides_where_successors_can_go(tmp_path):
+    fleet = Fleet(2)
+    fleet.deployment("web", fleet.nodes[:1])
+    dump, file = fleet.saved(tmp_path / "cluster.json"), tmp_path / "scheduler.yaml"
+    file.write_text(CLUSTERS_OWN.replace("NODE", fleet.nodes[0]))
+    options = ("--from", dump, "--scheduler-config", file)
+    done = schedlab("rehearse", "drain", fleet.nodes[0], *options, "--json", check=False)
+    result = json.loads(done.stdout)
+    [blocker] = result["blockers"]
+    assert (blocker["cause"], "addedAffinity" in blocker["detail"]) == ("unmet-rule", True)
+    assert any("extenders were not called" in note for note in result["notes"])
+
+    file.write_text(file.read_text() + "  plugins: {score: {enabled: [{name: Coscheduling}]}}\n")
+    done = schedlab("rehearse", "drain", fleet.nodes[0], *options, check=False)
+    assert done.returncode == 2
+    assert re.search(r'scheduler.yaml, line 14: .*"Coscheduling" does not exist', done.stderr)
+
+
+def test_the_practice_clusters_own_profiles_go_into_its_copy(cluster):
+    profile = CLUSTERS_OWN.replace("NODE", "node01").replace(
+        "- plugin", "- schedulerName: mine\n  plugin"
+    )
+    cluster.apply(re.sub("(?m)^(client|extenders).*", "", profile))
+    cluster.run("web", replicas=1, spec={"schedulerName": "mine"})
+    cluster.wait("deployment/web")
+    assert causes(rehearse.drain("node01")) == {("deployment/web", "unmet-rule")}
