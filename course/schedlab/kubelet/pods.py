@@ -18,7 +18,9 @@ from schedlab.rules.objects import (
     annotations_of,
     dig,
     is_finished,
+    is_mirror,
     is_terminating,
+    namespace_of,
     node_of,
     phase_of,
     uid_of,
@@ -196,6 +198,11 @@ class PodKeeper:
                 self._report(pod, {"phase": "Succeeded", "conditions": [not_ready]})
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": uid_of(pod)}}
         self._api.delete(paths.of(pod), options)
+        # A static pod outlives its mirror. A forced deletion, as in a reset, removes its file too.
+        if is_mirror(pod) and pod["metadata"].get("deletionGracePeriodSeconds"):
+            kept = ("name", "labels", "annotations", "ownerReferences")
+            mirror = {"metadata": {k: pod["metadata"].get(k) for k in kept}, "spec": pod["spec"]}
+            self._api.post(paths.within(paths.PODS, namespace_of(pod)), mirror)
 
     def _report_running(self, pod: Obj, *more_conditions: Obj) -> None:
         status = self._admitted[uid_of(pod)].status
