@@ -9,7 +9,6 @@ import sys
 from collections.abc import Callable, Sequence
 
 from schedlab.api import paths
-from schedlab.backends.home import Home
 from schedlab.backends.pod_limit import MAX_PODS_IN_A_COPY
 from schedlab.backends.recovery import require_running
 from schedlab.copies import copy_of, read_cluster
@@ -151,7 +150,7 @@ def _chosen(stage: Stage, names: Sequence[Nodes], selector: str) -> list[Obj]:
 def _original(dump: object) -> tuple[Snapshot, list[str]]:
     if dump is not None:
         return read_cluster(dump)
-    require_running(home := Home.default(), tell)
+    require_running(home := context().home, tell)
     return take_snapshot(Connection(home)), []
 
 
