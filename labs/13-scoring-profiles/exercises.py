@@ -339,7 +339,7 @@ class SideBySide:
     """Side by side"""
 
     hints = [
-        "`profiles` is a list. Each item has its own name, `plugins` and `pluginConfig`.",
+        "`profiles` is a list. Each item has its own name and settings.",
         "A profile that has only a name scores as the default scheduler does.",
     ]
     explanation = """

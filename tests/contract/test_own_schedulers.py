@@ -120,7 +120,8 @@ def test_a_refusal_names_the_students_line_and_leaves_the_old_scheduler(cluster)
         (PACKER + "Extenders: [{urlPrefix: 'http://127.0.0.1:0'}]", "Line 15: .*unknown field"),
         (PACKER + "clientConnection: {kubeconfig: other}", "Line 15: .*only this cluster"),
         (PACKER.replace("packer", "default-scheduler"), "Line 4: .*another schedulerName"),
-        (HEAD, "another schedulerName"),
+        (PACKER.replace("rName", "rname"), "Line 4: Give each item"),
+        (PACKER.partition("\n")[2], "Begin with the lines"),
         (HEAD + "profiles: {schedulerName: packer}", "Line 3: profiles is a list"),
         (HEAD + "profiles:\n" + "- schedulerName: a\n" * 9, "may have 8 profiles"),
         (PACKER.replace("/v1", "/v1beta3"), 'Line 1: Write "apiVersion'),
@@ -138,6 +139,13 @@ def test_a_config_map_says_why_it_was_refused(cluster, text, says):
 def test_a_misspelt_plugin_that_the_scheduler_passes_over_is_pointed_out(cluster):
     said = cluster.apply(PACKER.replace("- name: NodeResourcesFit", "- name: NodeResourceFit"))
     assert 'Line 10: No plugin is called "NodeResourceFit"' in str(said)
+
+
+def test_a_null_where_the_scheduler_allows_one_does_no_harm(cluster):
+    off = {"disabled": [None, {"name": None}], "enabled": None}
+    cluster.apply(configuration(plugins={"score": off, "filter": None}, pluginConfig=[None]))
+    cluster.run("web", spec=MINE)
+    assert cluster.explain("web").node in cluster.workers
 
 
 def test_a_fourth_scheduler_or_a_taken_name_waits_its_turn(cluster):

@@ -54,12 +54,14 @@ def profile_notes(attempt: SchedulingAttempt) -> list[str]:
     if not (profile := attempt.profile):
         return []
     strategy = dig(arguments(profile, "NodeResourcesFit"), "scoringStrategy", default={})
-    counts = listed(one["name"] for one in strategy.get("resources") or []) or "cpu and memory"
+    counts = (
+        listed(one.get("name", "") for one in strategy.get("resources", [])) or "cpu and memory"
+    )
     weights = {
         one["name"]: one.get("weight") or 1
         for point in ("multiPoint", "score")
         for one in dig(profile, "plugins", point, "enabled", default=[])
-        if one["name"] in MEANINGS
+        if one.get("name") in MEANINGS
     }
     off = [plugin for plugin in MEANINGS if not uses(profile, "score", plugin)]
     changes = {

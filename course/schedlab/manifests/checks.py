@@ -29,6 +29,7 @@ _HOMES: dict[str, FieldPath] = {
 _TEXT_MAPS = ("labels", "annotations", "nodeSelector", "matchLabels")
 _TEXT_PAIRS = ("tolerations", "taints", "env")
 _EXPRESSIONS = ("matchExpressions", "matchFields")
+_NO_HEAD = f'Begin with the lines "apiVersion: {API_VERSION}", "kind: {KIND}" and "profiles:".'
 _NO_WILDCARD = (
     'A toleration has no "*". To match any effect, leave this line out. To match any key or '
     "value, leave it out and write operator: Exists."
@@ -38,6 +39,9 @@ _NO_WILDCARD = (
 def check(document: Document) -> list[Problem]:
     if document.body and document.body.keys() <= {"spec", "template", *_HOMES}:
         return [document.problem((next(iter(document.body)),), FRAGMENT)]
+    is_scheduler = document.body.keys() & {"profiles", "pluginConfig", "plugins"}
+    if is_scheduler and "apiVersion" not in document.body:
+        return [document.problem((), _NO_HEAD)]
     problems = [*_kind_and_version(document)]
     if document.body.get("kind") != KIND:  # It is a program's file, and has no name.
         problems += _metadata(document)

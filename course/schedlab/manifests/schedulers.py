@@ -3,6 +3,7 @@
 import json
 import re
 from functools import lru_cache
+from typing import Any
 
 from schedlab.errors import InputError
 from schedlab.manifests.document import Document, FieldPath, Problem, dotted, report, walk
@@ -63,19 +64,27 @@ def profiles_in(document: Document) -> dict[str, Obj]:
     elif len(profiles) > MOST_PROFILES or len(json.dumps(document.body)) > _MOST_BYTES:
         text = f"A configuration may have {MOST_PROFILES} profiles and {_MOST_BYTES >> 10} KiB."
     else:
-        return {str(one.get("schedulerName") or DEFAULT_SCHEDULER): one for one in profiles}
+        return {
+            str(one.get("schedulerName") or DEFAULT_SCHEDULER): _filled(one) for one in profiles
+        }
     raise report([document.problem(("profiles",), text)], document.file)
 
 
-def reaching_out(document: Document) -> list[Problem]:
-    return [document.problem(at, why) for at, why in _OUTSIDE.items() if document.value_at(at)]
+def _filled(value: Any) -> Any:
+    """Drop each null, since the scheduler lets one stand almost anywhere."""
+    if isinstance(value, dict):
+        return {key: _filled(one) for key, one in value.items() if one is not None}
+    return [_filled(one) for one in value if one is not None] if isinstance(value, list) else value
 
 
 def require_allowed(document: Document, taken: dict[str, str]) -> None:
     """Refuse what may not run beside the other schedulers. `taken` says who serves each name."""
-    problems = reaching_out(document)
-    for index, name in enumerate(profiles_in(document)):
-        if holder := (taken | {DEFAULT_SCHEDULER: "the cluster's own scheduler"}).get(name):
+    problems = [document.problem(at, why) for at, why in _OUTSIDE.items() if document.value_at(at)]
+    for index, (name, profile) in enumerate(profiles_in(document).items()):
+        if not profile.get("schedulerName"):
+            text = 'Give each item under "profiles:" a name, as in "- schedulerName: packer".'
+            problems.append(document.problem(("profiles", index), text))
+        elif holder := (taken | {DEFAULT_SCHEDULER: "the cluster's own scheduler"}).get(name):
             text = f"{name} is served by {holder}. Give this profile another schedulerName."
             problems.append(document.problem(("profiles", index, "schedulerName"), text))
     if problems:
@@ -88,7 +97,7 @@ def ignored_names(document: Document) -> list[Problem]:
         document.problem(path, f'No plugin is called "{name}", so this does nothing.{guess}')
         for path, name in walk(document.body)
         if path[-1] == "name" and path[-3:-2] in (("disabled",), ("pluginConfig",))
-        if name not in _PLUGINS
+        if name and name not in _PLUGINS
         for guess in [did_you_mean(name, _PLUGINS)]
     ]
 
