@@ -328,7 +328,7 @@ class SpreadByDefault:
             all("PodTopologySpread" in verdicts[node].plugins for node in NODES[:3]),
             "With 3 pods in rack a and 2 in rack b, the next pod should be kept out of rack a",
             "no spread rule would keep it out",
-            "Only DoNotSchedule is a promise, and maxSkew is the largest difference that it allows.",
+            "Only DoNotSchedule is a promise. maxSkew is the largest difference that it allows.",
         )
         expected = "With 3 pods in rack a and 2 in rack b, the next pod should fit rack b"
         expect.that(verdicts["node04"].fits, expected, "it would not")
