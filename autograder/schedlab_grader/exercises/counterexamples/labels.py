@@ -87,14 +87,14 @@ def labels_text(labels: Labels) -> str:
     return listed(parts)
 
 
-def rule_text(expressions: Iterable[Obj]) -> str:
+def rule_text(expressions: list[Obj]) -> str:
     """To follow "with"."""
 
     def text(one: Obj) -> str:
         key, values = one["key"], one["values"]
         pairs = listed((f"{key}={value}" for value in values), "or")
         return {
-            "In": pairs,
+            "In": f"({pairs})" if len(values) > 1 and len(expressions) > 1 else pairs,
             "NotIn": listed(f"{key}!={value}" for value in values),
             "Exists": f"a label {key}",
             "DoesNotExist": f"no label {key}",

@@ -8,7 +8,7 @@ from itertools import count
 from schedlab.explain import fitting_nodes
 from schedlab.rules.layout import CONTROL_PLANE_KEY, HOSTNAME
 from schedlab.rules.objects import Obj, dig, is_worker, labels_of, name_of, scheduler_of
-from schedlab.rules.profiles import added_terms
+from schedlab.rules.profiles import added_terms, uses
 from schedlab.rules.requests import shortages
 from schedlab.rules.selectors import PREFERRED, node_is_selected, required_terms, term_holds
 from schedlab.rules.snapshot import Snapshot
@@ -58,7 +58,8 @@ def wrong_fit(pod: Obj, cluster: Snapshot, rules: list[list[Obj]]) -> Counterexa
 
     stated = [one for rule in rules for one in rule]
     wanted: Labels = {}
-    added = added_terms(cluster.profiles.get(scheduler_of(pod), {}))
+    profile = cluster.profiles.get(scheduler_of(pod), {})
+    added = added_terms(profile) if uses(profile, "filter", "NodeAffinity") else []
     for case in _worker_cases(pod, cluster, stated, _required(pod) + _expressions(added)):
         name = name_of(case.node)
         if is_wanted(case.node) and not wanted:
