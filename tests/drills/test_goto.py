@@ -61,6 +61,18 @@ def test_work_and_its_history_are_kept(home, cluster):
     assert not cluster.snapshot().poddisruptionbudgets
 
 
+def test_the_schedulers_scores_outlast_the_cluster(home, cluster):
+    """A task on simulated nodes replaces the cluster too."""
+    first, _ = sit(home, "pack-and-spread", "write-a-budget")
+    in_the_shell(home, first)
+    drill(home, "next")
+    lifecycle.down(home)
+    drill(home, "exam")
+    assert drill(home, "goto", "1").stdout.startswith("Task 1 of 2")
+    review = drill(home, "exam", "--stop").stdout
+    assert "✓ 1. " in review, review
+
+
 def test_a_score_whose_work_was_not_kept_is_not_replaced_unasked(home):
     """So it is on kind, and in an exam that an earlier release began."""
     sit(home, "admit-one-app", "write-a-budget")
