@@ -364,10 +364,10 @@ class EvenEveryTime:
         rules = web.spec.get("topologySpreadConstraints", [])
         expect.that(len(rules) == 1, "web should have one spread rule", f"it has {len(rules)}")
         rule, old = rules[0], spread(ZONE, {"app": "web"}, nodeTaintsPolicy="Honor")
-        edited = [key for key in old if key != "labelSelector" and rule.get(key) != old[key]]
-        edited += ["labelSelector"] * bool(
-            selector_fault(rule.get("labelSelector"), old["labelSelector"], "count")
-        )
+        keys = sorted({*old, *rule} - {"labelSelector", "matchLabelKeys"})
+        edited = [key for key in keys if rule.get(key) != old.get(key)]
+        if selector_fault(rule.get("labelSelector"), old["labelSelector"], "count"):
+            edited.append("labelSelector")
         expected = "The rule should keep the settings that it has"
         expect.that(not edited, expected, f"its {' and '.join(edited)} changed")
         expect.that(
@@ -469,7 +469,9 @@ class UpgradeDay:
         for app, floor in self.floors.items():
             with expect.part(0.5):
                 fault = budget_fault(expect.now, app, floor)
-                expected = f"{app} should have one budget, which keeps {floor} and lets a pod go"
+                expected = (
+                    f"{app} should have one budget that keeps {floor} Ready and lets a pod go"
+                )
                 expect.that(not fault, expected, fault)
         with expect.part(3):
             for earlier, moment in pairwise(expect.moments()):
