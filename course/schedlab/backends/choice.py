@@ -48,7 +48,7 @@ def require_built(backend: str, platform: str | None = None) -> None:
 def _require_simulated(spec: ClusterSpec) -> None:
     if spec.runs_containers:
         raise InputError(
-            f"This needs simulated nodes, to have {spec.size}, and kind's nodes are real. "
+            "This needs simulated nodes, and kind's nodes are real. "
             "Run `schedlab down`, and use `--backend embedded` or SCHEDLAB_BACKEND=embedded."
         )
     if spec.memory_mib > (free := free_memory() >> 20):
