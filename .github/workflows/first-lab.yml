@@ -28,6 +28,9 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.14"
+      - if: runner.os == 'macOS'
+        name: A Mac with no Rosetta gets native programs, or is told what to run
+        run: .ci/without-rosetta
       - run: make first-lab
       - if: failure()
         run: .venv/bin/schedlab doctor

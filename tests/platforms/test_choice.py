@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from schedlab.backends import lifecycle
-from schedlab.backends.choice import choose_backend
+from schedlab.backends.choice import PROGRAMS, choose_backend
 from schedlab.backends.home import Home
 from schedlab.backends.programs.platforms import this_platform
 from schedlab.cli import doctor, install
@@ -115,3 +115,33 @@ def test_a_dry_run_prints_each_program_and_its_source(
 def test_an_unknown_platform_gets_the_list():
     done = schedlab("install", "--platform", "win-64", "--dry-run", check=False)
     assert (done.returncode, "osx-arm64" in done.stderr, "WSL" in done.stderr) == (2, True, True)
+
+
+INTEL, ARM = (
+    bytes.fromhex("cffaedfe 07000001 03000000"),
+    bytes.fromhex("cffaedfe 0c000001 00000000"),
+)
+FIX = "softwareupdate --install-rosetta --agree-to-license"
+
+
+@pytest.mark.parametrize(
+    ("server", "has_rosetta", "is_refused"),
+    [(INTEL, False, True), (INTEL, True, False), (ARM, False, False)],
+)
+def test_a_mac_looks_at_its_programs_before_it_runs_one(
+    pretend, monkeypatch, tmp_path, server, has_rosetta, is_refused
+):
+    pretend("Darwin", "arm64")
+    for name in PROGRAMS["embedded"]:
+        (tmp_path / name).write_bytes(server if name.startswith("kube-") else ARM)
+    (tmp_path / "arch").write_text(f"#!/bin/sh\nexit {int(not has_rosetta)}\n")
+    (tmp_path / "arch").chmod(0o755)
+    monkeypatch.setenv("SCHEDLAB_BIN", str(tmp_path))
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    installed = CliRunner().invoke(install.app)
+    assert (installed.exit_code != 0, FIX in str(installed.exception)) == (is_refused, is_refused)
+    assert (FIX in doctor._tools("embedded").fix) == is_refused  # noqa: SLF001
+    if is_refused:
+        with pytest.raises(SchedlabError, match=f"Intel build of kube-apiserver.*{FIX}"):
+            lifecycle.up(Home(tmp_path / "home"))
+        assert not Home(tmp_path / "home").run.exists()

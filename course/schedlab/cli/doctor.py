@@ -55,6 +55,8 @@ def _tools(backend: str) -> Diagnosis:
     if faulty:
         found = f"not installed: {', '.join(faulty)}"
         return Diagnosis(found, f"{fix} The first start does that too.", is_serious=False)
+    if intel := tools.lacking_rosetta(PROGRAMS[backend]):
+        return Diagnosis(intel, tools.GET_ROSETTA)
     return Diagnosis(", ".join(PROGRAMS[backend]))
 
 

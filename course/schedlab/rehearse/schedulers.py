@@ -20,6 +20,7 @@ def read_profiles(source: object) -> tuple[dict[str, Obj], list[str]]:
         documents = [schedulers.configuration_from(text)]
     document = schedulers.only_configuration(documents)
     profiles = schedulers.profiles_in(document)
+    tools.install(["kube-scheduler"])
     trial = subprocess.run(
         [tools.program("kube-scheduler"), *_TRIAL, "--secure-port=0", "--leader-elect=false"],
         input=scheduler_file(document.body | {"extenders": []}, kubeconfig=""),

@@ -4,7 +4,8 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterable
+import subprocess
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from schedlab.backends.programs.platforms import PLATFORMS, this_platform
@@ -13,6 +14,10 @@ from schedlab.errors import ClusterError
 from schedlab.files import read_json
 
 _RECEIPT = "schedlab-receipt.json"
+GET_ROSETTA = "Run `softwareupdate --install-rosetta --agree-to-license`, and try again."
+# The magic number of a 64-bit program for macOS, and then the processor type x86_64.
+_INTEL_MACH_O = bytes.fromhex("cffaedfe 07000001")
+_TRY_ROSETTA = "arch -x86_64 /usr/bin/true"
 
 
 def cache_folder() -> Path:
@@ -85,12 +90,31 @@ def damaged(
     return [name for name in names if not _is_sound(name, platform or this_platform(), thorough)]
 
 
-def install(names: Iterable[str], platform: str | None = None, *, thorough: bool = False) -> None:
+def install(names: Sequence[str], platform: str | None = None, *, thorough: bool = False) -> None:
     """Fetch whichever of these programs the cache lacks. A sound cache needs no network."""
     platform = platform or this_platform()
-    wanted = damaged(names, platform, thorough=thorough)
-    if not wanted:
-        return
+    if wanted := damaged(names, platform, thorough=thorough):
+        _fetch(wanted, platform, thorough)
+    if platform == this_platform() and (intel := lacking_rosetta(names)):
+        raise ClusterError(f"{intel} {GET_ROSETTA}")
+
+
+def lacking_rosetta(names: Iterable[str]) -> str:
+    """Say which of these programs this Mac cannot run. conda-forge's may be for Intel."""
+    if this_platform() != "osx-arm64":
+        return ""
+    intel = [name for name in names if _begins_with(program(name), _INTEL_MACH_O)]
+    if not intel or subprocess.run(_TRY_ROSETTA, shell=True, capture_output=True).returncode == 0:
+        return ""
+    return f"This Mac has no Rosetta, and so cannot run the Intel build of {', '.join(intel)}."
+
+
+def _begins_with(path: Path, header: bytes) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(header)) == header
+
+
+def _fetch(wanted: list[str], platform: str, thorough: bool) -> None:
     if (folder := _offline_folder()) and platform == this_platform():
         raise ClusterError(
             f"SCHEDLAB_BIN is {folder}, which lacks {', '.join(wanted)}. "
