@@ -1,7 +1,7 @@
 """An exam's questions, and its notebook. That is the same for everyone, so it holds no task."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -41,11 +41,6 @@ _CLOSING = """\
 Save the notebook, and run this cell."""
 
 
-def _shared(specs: list[ClusterSpec]) -> ClusterSpec:
-    """Return the exam's spec. If one question needs simulated nodes, all get them."""
-    return next((spec for spec in specs if spec.blueprint), specs[0])
-
-
 @dataclass(frozen=True)
 class Questions:
     """An exam's exercises. `topics` maps each, in order, to its lab's name in `folder`."""
@@ -59,11 +54,13 @@ class Questions:
 
     @property
     def spec(self) -> ClusterSpec:
-        return _shared([lab.spec for lab in self.labs.values()])
+        """The exam's one cluster. If a question needs simulated nodes, all get them."""
+        return max((lab.spec for lab in self.labs.values()), key=lambda spec: bool(spec.blueprint))
 
     def exercises(self, seed: int = 0) -> dict[str, Exercise]:
         """Return the exercises for this seed. Only each lab's exercises.py is read."""
-        return {key: self._lab(key).declared.exercises[key].with_seed(seed) for key in self.topics}
+        declared = {key: self._lab(key).declared.exercises[key] for key in self.topics}
+        return {key: replace(one, spec=self.spec).with_seed(seed) for key, one in declared.items()}
 
     def variant(self, key: str, seed: int) -> Variant:
         return self._lab(key).variant(key, seed)
@@ -83,7 +80,7 @@ def build_exam(name: str, exercises: Sequence[Exercise], *, live_checks: bool) -
     for number, exercise in enumerate(exercises, 1):
         cells += [*exercise_start(name, exercise, number, None), *exercise_end(exercise, "", "")]
     cells.append(graded(new_markdown_cell(_CLOSING), "progress-heading"))
-    return assemble(name, _shared([one.spec for one in exercises]), cells, exam=True)
+    return assemble(name, exercises[0].spec, cells, exam=True)
 
 
 def solve(notebook: Notebook, student: str, questions: Questions, seed: int) -> None:
