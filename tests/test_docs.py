@@ -105,7 +105,10 @@ def test_links_lead_to_a_file_and_a_heading(page):
 
 
 def test_the_reference_lists_the_whole_public_surface():
-    text = (DOCS / "reference.md").read_text() + (DOCS / "instructors/writing-labs.md").read_text()
+    text = "".join(
+        (DOCS / f"{page}.md").read_text()
+        for page in ("reference", "instructors/writing-labs", "instructors/checks")
+    )
     classes = (
         schedlab.Cluster,
         schedlab_grader.Expect,
@@ -119,7 +122,7 @@ def test_the_reference_lists_the_whole_public_surface():
 
 def test_the_shipped_labs_import_only_what_is_listed():
     """Instructors copy them, and the copies must outlast an upgrade."""
-    text = (DOCS / "instructors/writing-labs.md").read_text()
+    text = (DOCS / "instructors/checks.md").read_text() + "\n## "
     rows = dict(re.findall(r"(?m)^\| `(\w+)` \| (.*)", text))
     rows["schedlab_grader.builders"] = re.search(r"(?s)## Building objects(.*?)\n## ", text)[1]
     imported = {

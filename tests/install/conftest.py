@@ -14,7 +14,7 @@ from tests.commands import ROOT
 
 _NOBODY = 65534
 # What a machine may need to reach its package registries. Nothing else is passed on.
-_NETWORK = ("SSL_", "PIP_", "UV_", "REQUESTS_CA", "HTTP", "NO_PROXY")
+NETWORK = ("SSL_", "PIP_", "UV_", "REQUESTS_CA", "HTTP", "NO_PROXY")
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Account:
     home: Path
 
     def sh(self, script, check=True):
-        variables = {name: v for name, v in os.environ.items() if name.upper().startswith(_NETWORK)}
+        variables = {name: v for name, v in os.environ.items() if name.upper().startswith(NETWORK)}
         variables |= {"HOME": str(self.home), "PATH": f"{self.home}/env/bin:/usr/bin:/bin"}
         someone = {"user": _NOBODY, "group": _NOBODY, "extra_groups": []}
         done = subprocess.run(

@@ -9,8 +9,9 @@ import pytest
 
 from schedlab import InputError
 from schedlab_grader.notebooks.build import build_notebook
+from schedlab_grader.notebooks.changes import changed
 from schedlab_grader.notebooks.handout import carried_files, with_files
-from schedlab_grader.notebooks.source import find_lab
+from schedlab_grader.notebooks.source import LabSource, find_lab
 from tests.commands import DOCS, run, run_documented, schedlab, write_guides_lab
 from tests.marking.notebooks import step_of
 
@@ -32,7 +33,9 @@ def edit(course, name, old, new):
 def test_it_is_proven_released_checked_and_graded(course):
     said = run_documented(PAGE, cwd=course)
     assert "1 of 1 exercises proven" in said
-    assert re.search(r"(\d+) mutants: \1 caught, 0 unexplained survivors", said)
+    assert "caught, 1 listed as right, 0 unexplained survivors" in said
+    assert "1 of 1 exercises proven" in schedlab("teach", "verify", "quiet-node", cwd=course).stdout
+    run("nbgrader", "generate_assignment", "quiet-node", cwd=course)
     handed_in = course / "submitted" / "ada" / "quiet-node"
     shutil.copytree(course / "release" / "quiet-node", handed_in)
     assert [path.name for path in handed_in.iterdir()] == ["quiet-node.ipynb"]
@@ -127,3 +130,44 @@ def test_a_slip_in_the_source_is_named(course, name, old, new, message):
     edit(course, name, old, new)
     with pytest.raises(InputError, match=message):
         build_notebook(find_lab("quiet-node", course), solutions=True)
+
+
+def test_the_guide_quotes_the_new_lab_and_no_lab_is_overwritten(course):
+    schedlab("teach", "new", "mine", cwd=course)
+    written = "".join(path.read_text() for path in (course / "labs/mine").iterdir())
+    first_page = PAGE.read_text().partition("\n## ")[0]
+    for quoted in re.findall(r"(?ms)^```python[^\n]*\n(.*?)^```$", first_page):
+        assert all(line in written for line in quoted.splitlines())
+    for name in ("quiet-node", "01-taints", "drills", "../up", "My Lab"):
+        assert schedlab("teach", "new", name, cwd=course, check=False).returncode == 2
+    assert sorted(path.name for path in (course / "labs").iterdir()) == ["mine", "quiet-node"]
+
+
+SOLUTION = "spec:\n  tolerations:\n  - key: a\n    value: b\n  replicas: 2"
+
+
+@pytest.mark.parametrize(
+    ("change", "result"),
+    [
+        ("- 2\n+ 3", SOLUTION.replace("2", "3")),
+        (
+            "- - key: a\n-   value: b\n+ - key: c\n+   effect: d",
+            SOLUTION.replace("a\n    value: b", "c\n    effect: d"),
+        ),
+        (
+            "-     value: b\n+     value: b\n+     effect: d",
+            SOLUTION.replace("b\n", "b\n    effect: d\n"),
+        ),
+        ("- value: b\n\n+ more", SOLUTION.replace("value: b", "") + "\nmore"),
+        ("- key: a\n+ key: c\n- 2\n+ 3", SOLUTION.replace("y: a", "y: c").replace("2", "3")),
+    ],
+)
+def test_an_answer_can_be_a_change_to_the_solution(change, result):
+    assert changed(SOLUTION, change, "It") == result
+
+
+@pytest.mark.parametrize(("text", "times"), [("cordoned", 0), ("o", 3)])
+def test_a_change_must_find_its_place_once(course, text, times):
+    edit(course, "answers.md", "!kubectl cordon node02", f"- {text}")
+    with pytest.raises(InputError, match=f'changes "{text}", which its solution has {times} times'):
+        LabSource(course / "labs/quiet-node").solution("close-a-node")

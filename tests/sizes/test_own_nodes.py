@@ -1,4 +1,4 @@
-"""The lab with pools in docs/instructors/writing-labs.md, and friday/, which starts from a dump."""
+"""The lab with pools that `teach new` writes, and friday/, which starts from a dump."""
 
 import json
 import lzma
@@ -30,8 +30,8 @@ SECRET = b"hunter2"
 
 @pytest.fixture(scope="module")
 def enrolled(tmp_path_factory):
-    root = write_guides_lab("gpu-pool", tmp_path_factory.mktemp("own") / "course")
-    write_guides_lab("quiet-node", root)
+    root = write_guides_lab("quiet-node", tmp_path_factory.mktemp("own") / "course")
+    Course(root).call("new", "gpu-pool")
     shutil.copytree(Path(__file__).parent / "friday", root / "labs" / "friday")
     course = Course.new(root, "quiz")
     (root / "class.csv").write_text("id\nann\n")
@@ -54,11 +54,6 @@ def released(course):
     assert list(course.path("release").parent.iterdir()) == [course.path("release")]
     assert not any(SECRET in data for data in unpacked(carried_files(notebook)).values())
     return notebook
-
-
-@pytest.mark.cluster
-def test_the_lab_with_pools_is_proven(course):
-    assert "1 of 1 exercises proven" in course.teach("verify", "gpu-pool").stdout
 
 
 @pytest.mark.long
@@ -148,7 +143,11 @@ def test_a_copy_that_cannot_be_read_says_so(course, stored, says):
 
 def test_each_lab_brings_up_its_own_cluster(course, own_home, monkeypatch):
     monkeypatch.chdir(course.root)
-    for name, worker in (("friday", "ip-10-0-1-7"), ("gpu-pool", "ada"), ("01-taints", "node01")):
+    for name, worker in (
+        ("friday", "ip-10-0-1-7"),
+        ("gpu-pool", "gpu-01"),
+        ("01-taints", "node01"),
+    ):
         with closing(open_lab(name)):
             assert Cluster(own_home).snapshot().node(worker)
 

@@ -25,16 +25,15 @@ from schedlab_grader.marking.marks import VERSION, Job, PaperJob, files_of_lab
 from schedlab_grader.marking.repair import repair
 from schedlab_grader.marking.submission import (
     Submission,
-    files_in,
+    find_submission,
     read_side_files,
-    read_submission,
 )
 from schedlab_grader.notebooks.cells import Notebook
 from schedlab_grader.notebooks.handout import without_files
 from schedlab_grader.notebooks.reading import Unreadable, parse_notebook, peek_at, read_source
 from schedlab_grader.notebooks.scheme import require_matching
 from schedlab_grader.notebooks.source import LabSource, find_lab, shipped_folder
-from schedlab_grader.sandbox.settings import MIB, Settings
+from schedlab_grader.sandbox.settings import Settings
 
 
 def lab_notebook(course: Course, assignment: str) -> str:
@@ -118,7 +117,7 @@ class LabAssignment:
         return self.exam.files if self.exam else files_of_lab(self.lab)
 
     @cached_property
-    def _job_files(self) -> dict[str, bytes]:
+    def job_files(self) -> dict[str, bytes]:
         """A dump may be too large to send, and would be read again for each submission."""
         return self.lab_files if self.exam else self.lab.with_copy_for_dump(self.lab_files)
 
@@ -182,40 +181,23 @@ class LabAssignment:
 
     def read_ahead(self) -> None:
         """Read all that marking needs, so that the assignment's files may change meanwhile."""
-        _ = self.basis, self.own_digest, self._job_files
+        _ = self.basis, self.own_digest, self.job_files
 
     def submission(self, student: str) -> Submission:
+        released = [path.name for path in self.path("release").parent.glob("*.ipynb")]
         expected = self.path("submitted", student)
-        released = {path.name for path in self.path("release").parent.glob("*.ipynb")}
-        found = [path for path in files_in(expected.parent) if path.suffix == ".ipynb"]
-        others = [p for p in found if p.name not in released or p.parent != expected.parent]
-        if len(others) > 1:
-            others = [path for path in others if self._mentions_the_lab(path)]
-        names = ", ".join(str(path.relative_to(expected.parent)) for path in others[:5])
-        if expected in found:
-            chosen = expected
-            notes = [f"Also handed in, and not marked: {names}."] if others else []
-        elif len(others) == 1:
-            chosen, notes = others[0], [f"The notebook had been renamed to {names}."]
-        else:
-            choice = f" Give that name to the right one of {names}." if others else ""
-            raise Unreadable(f"No {expected.name} was handed in, as a plain file.{choice}")
-        read = read_submission(chosen, self.settings.submission_mib)
-        return replace(read, notes=[*notes, *read.notes])
+        return find_submission(expected, released, self.settings.submission_mib)
 
     def job(self, student: str) -> Job:
         handed = self.submission(student)
         handed = replace(handed, files=handed.files | self.given_files)
         hidden = self.course.private_paths()
-        job = Job(handed, self.master.node, self._job_files, self.settings, hidden)
+        job = Job(handed, self.master.node, self.job_files, self.settings, hidden)
         return self._with_paper(job, self.exam, student) if self.exam else job
 
     def _with_paper(self, job: Job, exam: Exam, student: str) -> Job:
         handed = parse_notebook(job.submission.notebook)
-        if owner := exam.chosen_paper(student, job.submission.notebook):
-            notes = ["The instructor chose the paper that this is marked against."]
-        else:
-            owner, notes = paper_for(exam, student, handed)
+        owner, notes = paper_for(exam, student, job.submission.notebook)
         self._variant_matcher = self._variant_matcher or VariantMatcher(exam)
         classmates_seeds = {
             key: self._variant_matcher.closest(key, owner, "\n".join(code))
@@ -227,10 +209,3 @@ class LabAssignment:
         )
         submission = replace(job.submission, notes=[*job.submission.notes, *notes])
         return replace(job, submission=submission, paper=paper)
-
-    def _mentions_the_lab(self, path: Path) -> bool:
-        try:
-            with path.open("rb") as file:
-                return b"open_lab(" in file.read(self.settings.submission_mib * MIB)
-        except OSError:
-            return False

@@ -8,6 +8,7 @@ from nbformat import NotebookNode
 
 from schedlab_grader.marking.submission import Submission, read_side_files
 from schedlab_grader.notebooks.source import LabSource
+from schedlab_grader.sandbox.access import Sandbox
 from schedlab_grader.sandbox.settings import Settings
 
 VERSION = version("schedlab")
@@ -36,6 +37,8 @@ class Job:
     hidden: tuple[Path, ...] = ()
     version: str = VERSION
     paper: PaperJob | None = None
+    # In place of the one that this machine would choose.
+    sandbox: Sandbox | None = None
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ from schedlab_grader.sandbox.cleaning import Outputs
 from schedlab_grader.sandbox.kept_files import close_folders
 from schedlab_grader.sandbox.kernel import CellFailure, Kernel
 from schedlab_grader.sandbox.kernel_process import START_SECONDS
+from schedlab_grader.sandbox.nono.command import Nono
 from schedlab_grader.sandbox.settings import MIB
 from schedlab_grader.sandbox.workspace import Workspace
 
@@ -44,7 +45,7 @@ class Runtime:
         self.cluster = Cluster(self._home)
         self.session = Session(exercises, self.cluster)
         self._workspace = Workspace(folder / "workspace", hidden, 2 * settings.submission_mib)
-        self._sandbox = choose_sandbox().sandbox
+        self._sandbox = job.sandbox or choose_sandbox().sandbox
         self._limits = Limits(settings.cluster_memory_mib, settings.cluster_disk_mib)
         self._kernel: Kernel | None = None
         self._folders: list[int] = []
@@ -83,7 +84,7 @@ class Runtime:
 
     def lacks_tmp(self) -> bool:
         """Say whether the kernel is kept from /tmp, as it is where it cannot have its own."""
-        return bool(self._sandbox and not self._sandbox.has_namespaces)
+        return isinstance(self._sandbox, Nono)
 
     def replace_cluster(self) -> None:
         self.require_within_limits()

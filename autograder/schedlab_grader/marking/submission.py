@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -63,3 +63,29 @@ def read_submission(notebook: Path, limit_mib: int) -> Submission:
         return Submission(notebook.read_bytes(), files, [note] if left_out else [])
     except OSError as error:
         raise Unreadable(f"Cannot read {error.filename}: {error.strerror}.") from error
+
+
+def find_submission(expected: Path, released: list[str], limit_mib: int) -> Submission:
+    """Read the notebook, even if it was renamed or moved. `released` names its companions."""
+    found = [path for path in files_in(expected.parent) if path.suffix == ".ipynb"]
+    others = [p for p in found if p.name not in released or p.parent != expected.parent]
+    if len(others) > 1:
+        others = [path for path in others if _mentions_a_lab(path, limit_mib)]
+    names = ", ".join(str(path.relative_to(expected.parent)) for path in others[:5])
+    if expected in found:
+        chosen, notes = expected, [f"Also handed in, and not marked: {names}."] if others else []
+    elif len(others) == 1:
+        chosen, notes = others[0], [f"The notebook had been renamed to {names}."]
+    else:
+        choice = f" Give that name to the right one of {names}." if others else ""
+        raise Unreadable(f"No {expected.name} was handed in, as a plain file.{choice}")
+    read = read_submission(chosen, limit_mib)
+    return replace(read, notes=[*notes, *read.notes])
+
+
+def _mentions_a_lab(path: Path, limit_mib: int) -> bool:
+    try:
+        with path.open("rb") as file:
+            return b"open_lab(" in file.read(limit_mib * MIB)
+    except OSError:
+        return False

@@ -14,6 +14,7 @@ from schedlab.errors import InputError
 from schedlab.wording import did_you_mean
 from schedlab_grader.exercises.dumps import COPY_FILE, packed_copy
 from schedlab_grader.exercises.lab import Exercise, Lab
+from schedlab_grader.notebooks.changes import changed, is_a_change
 from schedlab_grader.notebooks.lab_imports import LabImporter, code_files
 
 if TYPE_CHECKING:
@@ -118,6 +119,12 @@ class LabSource:
                 )
             says, score = cell.metadata.get("says", ""), cell.metadata.get("score", 0)
             answers.append(Answer(cell.metadata[role], role, cell.source, says, score))
+        solutions = {one.exercise: one.code for one in answers if one.role == "solution"}
+        for place, one in enumerate(answers):
+            if is_a_change(one.code):
+                where = f"In {path}, an answer to {one.exercise}"
+                code = changed(solutions.get(one.exercise, ""), one.code, where)
+                answers[place] = replace(one, code=code)
         return answers
 
     @cached_property

@@ -69,13 +69,13 @@ class Sandbox(Protocol):
         """Return what goes before a command. The caller starts it in a new session."""
 
 
-def _packages() -> list[Path]:
+def packages() -> list[Path]:
     return [Path(str(module.__file__)).parent for module in (schedlab, schedlab_grader)]
 
 
 def python_path() -> str:
     """Return where a Python with an empty environment would not find what this one has found."""
-    folders = [str(package.parent) for package in _packages()]
+    folders = [str(package.parent) for package in packages()]
     folders += [site.getusersitepackages()] if site.getusersitepackages() in sys.path else []
     return os.pathsep.join(dict.fromkeys(f for f in folders if f not in site.getsitepackages()))
 
@@ -84,7 +84,7 @@ def _needed() -> Iterator[Path]:
     yield from map(Path, _SYSTEM + _MACOS if sys.platform == "darwin" else _SYSTEM)
     for prefix in (sys.prefix, sys.base_prefix):
         yield from (Path(prefix, part) for part in _PARTS_OF_A_PREFIX)
-    yield from _packages()
+    yield from packages()
     if site.getusersitepackages() in sys.path:
         yield Path(site.getusersitepackages())
     yield (hop := Path(sys.executable))

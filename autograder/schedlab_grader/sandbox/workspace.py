@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,6 +66,7 @@ class Workspace:
         # The kernel writes its own, where `kubectl config` can edit it.
         self.home.kubeconfig.symlink_to(self.own_folder / "kubeconfig")
         access.write_kubectl(self.home, tools.program("kubectl"))
+        self.home.kubectl.chmod(0o755)
 
     def copy_access_to(self, cluster: Home) -> None:
         """Hand over what a client needs. etcd's socket and the server's keys stay behind."""
@@ -75,6 +77,10 @@ class Workspace:
         for path in filter(Path.exists, followed):
             (self.home.run / path.name).unlink(missing_ok=True)
             (self.home.run / path.name).hardlink_to(path)
+        # The kernel may run as another user. The folders around these keep everyone else out.
+        for path in (*copied, cluster.state_file, *followed):
+            with suppress(FileNotFoundError):
+                (self.home.run / path.name).chmod(0o644)
 
     def environment(self) -> dict[str, str]:
         programs = [self.home.kubectl.parent, Path(sys.executable).parent, "/usr/bin", "/bin"]

@@ -4,14 +4,16 @@ import re
 
 from schedlab.wording import listed
 from schedlab_grader.classroom.exams.definition import Exam
-from schedlab_grader.notebooks.cells import Notebook
-from schedlab_grader.notebooks.reading import Unreadable
+from schedlab_grader.notebooks.reading import Unreadable, parse_notebook
 
 _IDENTIFY = re.compile(r"""(?m)^\s*lab\.identify\(\s*(?:student\s*=\s*)?["']?([^"')\n]*)""")
 
 
-def paper_for(exam: Exam, student: str, handed: Notebook) -> tuple[str, list[str]]:
+def paper_for(exam: Exam, student: str, notebook: bytes) -> tuple[str, list[str]]:
     """Return whose paper to mark against, and notes. Raise Unreadable if it is another's."""
+    if chosen := exam.chosen_paper(student, notebook):
+        return chosen, ["The instructor chose the paper that this is marked against."]
+    handed = parse_notebook(notebook)
     settle = f"`schedlab teach grade {exam.name} --student {student} --paper ID`"
     if (own := exam.find(student)) is None:
         raise Unreadable(

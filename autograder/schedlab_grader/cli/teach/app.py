@@ -20,7 +20,7 @@ from schedlab_grader.cli.teach.extend import extend
 from schedlab_grader.cli.teach.feedback import feedback
 from schedlab_grader.cli.teach.grade import grade
 from schedlab_grader.cli.teach.update import update
-from schedlab_grader.cli.teach.verify import verify
+from schedlab_grader.cli.teach.verify import new, verify
 
 app = typer.Typer(help="Set up a course, grade it, and prove labs.", no_args_is_help=True)
 
@@ -30,13 +30,13 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     """Make an nbgrader course, with one assignment a lab. Run it again to add new labs."""
     from schedlab_grader.classroom.creating import init_course
 
-    new = []
+    added = []
     for line, lab in init_course(folder):
         print(line)
-        new += [lab] if lab else []
+        added += [lab] if lab else []
     # In a course that is under way, the lab to go on with is the one that was just added.
-    own = [lab for lab in new if (folder / "labs" / lab).is_dir()]
-    step = f"nbgrader generate_assignment {(own or new)[0]}" if new else "schedlab teach status"
+    own = [lab for lab in added if (folder / "labs" / lab).is_dir()]
+    step = f"nbgrader generate_assignment {(own or added)[0]}" if added else "schedlab teach status"
     is_here = folder.resolve() == Path.cwd().resolve()
     print(f"Next: {step}" if is_here else f"Next: cd {shlex.quote(str(folder))} && {step}")
 
@@ -126,19 +126,37 @@ def report(
 ) -> None:
     """Write a page in reports/: a lab's scores and mistakes, or the whole term's."""
     from schedlab_grader.classroom.assignment import LabAssignment
-    from schedlab_grader.classroom.layout import REPORTS
     from schedlab_grader.classroom.reports.lab import Report
     from schedlab_grader.classroom.reports.term import term_page
 
     course = this_course()
     page = term_page(course) if lab is None else Report(LabAssignment(course, lab)).html()
-    path = course.root / REPORTS / f"{lab or 'term'}.html"
+    _write_report(course.root, f"{lab or 'term'}.html", page.encode(errors="replace"))
+
+
+@app.command()
+def gradescope(lab: Annotated[str, typer.Argument(metavar="LAB")]) -> None:
+    """Write a Gradescope autograder for a lab or an exam, as a zip in reports/."""
+    from schedlab_grader.classroom.assignment import LabAssignment
+    from schedlab_grader.lms.gradescope.packing import autograder
+
+    course = this_course()
+    archive, notes = autograder(LabAssignment(course, lab))
+    _write_report(course.root, f"{lab}-gradescope.zip", archive)
+    say(printable("\n".join(notes)))
+
+
+def _write_report(root: Path, name: str, data: bytes) -> None:
+    from schedlab_grader.classroom.layout import REPORTS
+
+    path = root / REPORTS / name
     try:
         path.parent.mkdir(exist_ok=True)
-        write_atomic(path, page.encode(errors="replace"), 0o660)
+        write_atomic(path, data, 0o660)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
     print(path)
 
 
+app.command()(new)
 app.command()(verify)

@@ -1,7 +1,9 @@
-"""`schedlab teach verify`."""
+"""`schedlab teach new` and `verify`."""
 
 import json
 import os
+import re
+import shutil
 import textwrap
 from collections import Counter
 from dataclasses import asdict
@@ -67,6 +69,23 @@ def _labs_named(name: str | None) -> "list[LabSource]":
     if name == BANK and name not in labs:
         return list(topics.values())
     return [topics[name] if name in topics and name not in labs else find_lab(name, Path.cwd())]
+
+
+def new(name: Annotated[str, typer.Argument(metavar="NAME")]) -> None:
+    """Write a small proven lab in labs/NAME, with comments on what to change."""
+    from schedlab_grader.notebooks.source import BANK, all_labs, shipped_folder
+
+    if not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,59}", name):
+        raise InputError('Name the lab with lower-case letters, digits and "-", as in gpu-pool.')
+    if (folder := Path("labs", name)).exists() or name in (BANK, *all_labs()):
+        raise InputError(f"There is already a {name}. Choose another name.")
+    try:
+        scaffold = shipped_folder() / "templates" / "new"
+        shutil.copytree(scaffold, folder, ignore=shutil.ignore_patterns("__pycache__"))
+    except OSError as error:
+        raise InputError(f"Cannot write {folder}: {error}") from error
+    print(f"Wrote {folder}/lab.md, exercises.py and answers.md.")
+    print(f"Next: schedlab teach verify {name} --mutants")
 
 
 def verify(
