@@ -116,7 +116,7 @@ class TheClaimWaits:
             places, gib = nodes[3 * n : 3 * n + 3], 8 * dice.between(3, 9)
             keys = dice.sample(["dedicated", "reserved", "project"], 2)
             model = f'device.attributes["{self.driver}"].model == "{models[n]}"'
-            case = {
+            case: Obj = {
                 "app": app,
                 "cause": cause,
                 "class": f"{app}-gpu",
