@@ -5,6 +5,7 @@ from itertools import pairwise
 from schedlab import CONTROL_PLANE, Cluster
 from schedlab.rules.layout import HOSTNAME, SYSTEM_NAMESPACES
 from schedlab.rules.objects import (
+    Obj,
     dig,
     is_cordoned,
     labels_of,
@@ -16,11 +17,14 @@ from schedlab.rules.objects import (
 from schedlab.rules.selectors import selector_fault
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab_grader import Dice, Expect, Lab
-from schedlab_grader.builders import budget, expression
+from schedlab_grader.builders import budget, expression, landing_on, manifest
 
 lab = Lab(workers=6)
 
 SCRATCH = {"volumes": [{"name": "scratch", "emptyDir": {}}]}
+# Nothing ever sets this condition, so on either backend the pod runs and is never Ready.
+BROKEN = {"readinessGates": [{"conditionType": "example.com/healthy"}]}
+LIMITS = ("minAvailable", "maxUnavailable")
 FATES = {"taint": "evicted by a taint", "preemption": "preempted", "deletion": "deleted"}
 
 
@@ -397,3 +401,198 @@ class UpgradeInTurn:
 
     def is_upgraded(self, moment: Snapshot, node: str) -> bool:
         return labels_of(moment.node(node) or {}).get(self.key) == self.new
+
+
+def budget_over(name: str, labels: dict[str, str], limit: Obj) -> Obj:
+    return manifest("PodDisruptionBudget", name, spec={"selector": {"matchLabels": labels}} | limit)
+
+
+def limit_of(spec: Obj) -> str:
+    return next((f"{key}: {spec[key]}" for key in LIMITS if key in spec), "no limit")
+
+
+def edited_budget(expect: Expect, name: str) -> Obj:
+    """Return the spec of a budget that had to stay."""
+    found = find(expect.now.poddisruptionbudgets, name, expect.namespace) or {}
+    expect.that(found, f"The budget {name} should still exist", "it was deleted")
+    return found["spec"]
+
+
+def policy_of(spec: Obj) -> str:
+    return spec.get("unhealthyPodEvictionPolicy", "IfHealthyBudget")
+
+
+def expect_drained(expect: Expect, node: str) -> None:
+    left = tenants(expect.now, node)
+    expect.that(not left, f"{node} should be empty", f"it holds {', '.join(left)}")
+
+
+@lab.exercise(points=3)
+class HeldByBrokenPods:
+    """Held by broken pods"""
+
+    level = 2
+    lesson = "15-upgrade-day#A budget over pods that are not Ready"
+    hints = [
+        "`kubectl get pods -n {{ namespace }} -o wide --show-labels` shows which pods are Ready, "
+        "and where. `kubectl describe pdb -n {{ namespace }}` shows whom each budget counts.",
+        "By default, a pod that is not Ready may go only while the budget has all the Ready pods "
+        "that it needs. A Ready pod may go only if there is one more than that.",
+    ]
+    explanation = """
+        `{{ name }}` covers both `{{ app }}` and the broken `{{ canary }}`. It needed more Ready
+        pods than it had, so it held even a pod that served nobody. A looser limit frees that pod
+        today. `unhealthyPodEvictionPolicy: AlwaysAllow` frees it whatever the count is.
+    """
+
+    def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
+        self.app, self.canary, self.other, self.name, self.decoy, self.group = dice.names(6)
+        self.key = dice.choice(["service", "product", "part-of"])
+        self.node = dice.choice(lab.workers)
+        self.ready, self.broken = dice.between(2, 4), dice.between(2, 3)
+        self.field = dice.choice(LIMITS)
+        self.by_policy, self.has_ready_pod = dice.choice(
+            [(True, False), (False, False), (False, True)]
+        )
+        self.limit = self.limit_for(self.ready + 1)
+        # A Ready pod can go only if the budget has one to spare.
+        self.loosened = self.limit_for(self.ready - self.has_ready_pod)
+        self.too_loose = self.limit_for(self.ready - self.has_ready_pod - 1)
+        self.always = {"unhealthyPodEvictionPolicy": "AlwaysAllow"}
+        self.change = self.always if self.by_policy else self.loosened
+
+    def limit_for(self, needed: int) -> Obj:
+        spare = self.ready + self.broken - needed
+        return {self.field: needed if self.field == "minAvailable" else spare}
+
+    def scene(self, cluster: Cluster) -> None:
+        group = {self.key: self.group}
+        with landing_on(cluster, self.node):
+            cluster.run(self.canary, replicas=1, labels={"app": self.canary} | group, spec=BROKEN)
+            cluster.run(
+                self.app, replicas=int(self.has_ready_pod), labels={"app": self.app} | group
+            )
+        cluster.cordon(self.node)
+        cluster.wait()
+        cluster.scale(self.app, self.ready)
+        cluster.scale(self.canary, self.broken)
+        cluster.run(self.other, replicas=2, spec=BROKEN)
+        decoy = budget_over(self.decoy, {"app": self.other}, {"minAvailable": 1})
+        cluster.apply([budget_over(self.name, group, self.limit), decoy])
+
+    def check(self, expect: Expect) -> None:
+        expect.nodes().unchanged()
+        expect.others_unchanged(f"pdb/{self.name}")
+        expect_evictions_only(expect)
+        spec = edited_budget(expect, self.name)
+        fault = selector_fault(
+            spec.get("selector"), {"matchLabels": {self.key: self.group}}, "cover"
+        )
+        expect.that(not fault, "The budget should cover the same pods as before", fault)
+        has_limit, policy = limit_of(spec), policy_of(spec)
+        if self.by_policy:
+            expected = "The budget should keep its limit"
+            expect.that(has_limit == limit_of(self.limit), expected, f"it has {has_limit}")
+        else:
+            expected = "The budget should keep its policy"
+            expect.that(policy == "IfHealthyBudget", expected, f"it has {policy}")
+        with expect.part(1.5):
+            if self.by_policy:
+                expected = "The budget should always let a pod go that is not Ready"
+                expect.that(policy == "AlwaysAllow", expected, f"its policy is {policy}")
+            else:
+                expected = f"The budget's {self.field} should be just loose enough for the drain"
+                expect.that(has_limit == limit_of(self.loosened), expected, f"it has {has_limit}")
+        with expect.part(1.5):
+            expect_drained(expect, self.node)
+            expect.deployment(self.app).running()
+
+
+@lab.exercise(points=3)
+class TwoBudgetsOnePod:
+    """Two budgets, one pod"""
+
+    level = 3
+    lesson = "15-upgrade-day#Two budgets on one pod"
+    hints = [
+        "Compare the selectors in `kubectl describe pdb -n {{ namespace }}` with "
+        "`kubectl get pods -n {{ namespace }} --show-labels`.",
+        "{% if keep %}`Desired`, in a budget's description, is how many Ready pods it asks for."
+        "{% else %}Keep the selector's `matchLabels`, and add `matchExpressions` with `NotIn`."
+        "{% endif %}",
+    ]
+    explanation = """
+        Both `{{ own }}` and `{{ extra }}` covered the pods of `{{ app }}`. Kubernetes evicts no
+        such pod, whatever each budget allows. Now only `{{ own }}` covers them.
+    """
+
+    def draw(self, dice: Dice) -> None:
+        self.namespace = dice.namespace()
+        names = dice.names(7)
+        self.app, self.second, self.own, self.extra, self.decoy, self.team, self.rival = names
+        self.node = dice.choice(lab.workers)
+        self.key = dice.choice(["team", "owner", "product"])
+        self.subkey, values = dice.choice(
+            [("tier", ["web", "cache", "queue"]), ("track", ["stable", "canary", "beta"])]
+        )
+        self.value, self.other_value = dice.sample(values, 2)
+        # Either the extra budget goes, or it stops covering the pods with one label.
+        self.keep, self.by = dice.choice(
+            [("more", ""), ("fewer", ""), ("", "app"), ("", self.subkey)]
+        )
+        # How many of the app's four pods each budget asks for.
+        needs = sorted(dice.sample([1, 2, 3], 2), reverse=self.keep == "more")
+        self.own_limit, self.extra_limit = (
+            {field: count if field == "minAvailable" else 4 - count}
+            for field, count in zip(dice.shuffled(LIMITS), needs, strict=True)
+        )
+        left_out = self.app if self.by == "app" else self.value
+        self.narrowed = {
+            "matchLabels": {self.key: self.team},
+            "matchExpressions": [expression(self.by or "app", "NotIn", left_out)],
+        }
+
+    def scene(self, cluster: Cluster) -> None:
+        labels = {"app": self.app, self.key: self.team, self.subkey: self.value}
+        with landing_on(cluster, self.node):
+            cluster.run(self.app, replicas=1, labels=labels)
+        cluster.cordon(self.node)
+        cluster.wait()
+        cluster.scale(self.app, 4)
+        # A budget that is to be deleted must be nobody else's only one.
+        team = self.rival if self.keep else self.team
+        labels = {"app": self.second, self.key: team, self.subkey: self.other_value}
+        cluster.run(self.second, replicas=2, labels=labels)
+        # First, since a later change to a pod with two budgets is counted by only one of them.
+        cluster.wait()
+        budgets = [
+            budget_over(self.own, {"app": self.app}, self.own_limit),
+            budget_over(self.extra, {self.key: self.team}, self.extra_limit),
+            budget_over(self.decoy, {self.key: self.rival}, {"maxUnavailable": 1}),
+        ]
+        cluster.apply(sorted(budgets, key=name_of))
+
+    def check(self, expect: Expect) -> None:
+        expect.nodes().unchanged()
+        expect.others_unchanged(f"pdb/{self.extra}")
+        expect_evictions_only(expect)
+        if self.keep:
+            is_there = find(expect.now.poddisruptionbudgets, self.extra, self.namespace)
+            expected = f"The budget that asks for {self.keep} pods should be the only one left"
+            fault = "the other is still there" if is_there else ""
+        else:
+            spec = edited_budget(expect, self.extra)
+            is_same = limit_of(spec) == limit_of(self.extra_limit)
+            expect.that(
+                is_same and policy_of(spec) == "IfHealthyBudget",
+                f"Only the selector of {self.extra} should change",
+                f"its {'policy' if is_same else 'limit'} has changed",
+            )
+            expected = "The wider budget should cover exactly the pods that the task describes"
+            fault = selector_fault(spec.get("selector"), self.narrowed, "cover")
+        with expect.part(1.5):
+            expect.that(not fault, expected, fault)
+        with expect.part(1.5):
+            expect_drained(expect, self.node)
+            expect.deployment(self.app).running()
