@@ -231,6 +231,8 @@ class OneBudgetEach:
     def scene(self, cluster: Cluster) -> None:
         leave_one_behind(cluster, "medium-b1", "cart", labels={"app": "cart", "team": "shop"})
         cluster.run("prices", replicas=2, labels={"app": "prices", "team": "shop"})
+        # First, since a later change to a pod with two budgets is counted by only one of them.
+        cluster.wait()
         team = {"selector": {"matchLabels": {"team": "shop"}}, "maxUnavailable": 1}
         cluster.apply(
             [budget("cart", minAvailable=2), manifest("PodDisruptionBudget", "shop", spec=team)]
@@ -450,9 +452,10 @@ class UpgradeDay:
         cluster.run("mailer", replicas=3, spec=BROKEN)
         cluster.run("debug")
         add_static_pod(cluster, "gateway", "large-c1")
+        # First, since a later change to a pod with two budgets is counted by only one of them.
+        cluster.wait()
         cluster.apply([budget(app, minAvailable=2) for app in ("payments", "cart", "mailer")])
         cluster.apply(budget("cart", maxUnavailable=1) | {"metadata": {"name": "cart-old"}})
-        cluster.wait()
         cluster.uncordon(done)
 
     def check(self, expect: Expect) -> None:

@@ -6,7 +6,15 @@ import ipywidgets as widgets
 from kubernetes import client
 
 from schedlab import Cluster
-from schedlab.rules.objects import Obj, dig, is_ready, is_terminating, labels_of, name_of
+from schedlab.rules.objects import (
+    Obj,
+    dig,
+    is_ready,
+    is_terminating,
+    labels_of,
+    name_of,
+    namespace_of,
+)
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab_grader import Experiment
 from schedlab_grader.builders import budget
@@ -35,6 +43,12 @@ def slider(text: str) -> widgets.IntSlider:
 
 def build(cluster: Cluster) -> widgets.Widget:
     def report() -> str:
+        cluster.wait()
+        # A change to a pod with two budgets is counted by only one, so ask for a new count.
+        for one in cluster.snapshot().poddisruptionbudgets:
+            cluster.policy.patch_namespaced_pod_disruption_budget_status(
+                name_of(one), namespace_of(one), {"status": {"observedGeneration": 0}}
+            )
         cluster.wait()
         lines = [
             f"The budget {name_of(one)} needs {status['desiredHealthy']} Ready, "

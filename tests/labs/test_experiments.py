@@ -385,6 +385,7 @@ def ask_the_budget(panel, cluster):
     panel.choose("Ready pods", 4)
     assert "The budget second needs 0" in panel.choose("a second budget", True)
     assert re.match("Refused with 500.*more than one", panel.press(ready))
+    assert panel.choose("Ready pods", 1).count("has 1,") == 2
     assert "second" not in panel.choose("a second budget", False)
     cluster.apply(budget("shop", minAvailable=1))
     assert poll(lambda: panel.value("minAvailable") == 1, 60)

@@ -22,7 +22,7 @@ from schedlab.rules.taints import CORDON_TAINT, format_taint, taints_of
 from schedlab.wording import FEW_NODES, listed_nodes
 
 _WATCHED = ["Node", "Pod", "Deployment", "StatefulSet", "PersistentVolume"]
-_WATCHED += ["ResourceSlice", "ResourceClaim"]
+_WATCHED += ["ResourceSlice", "ResourceClaim", "PodDisruptionBudget"]
 _LENGTH = 40
 # More notes are kept than shown, since one change to many nodes takes one line.
 _NOTES = 1000
