@@ -285,9 +285,9 @@ class PackAndSpread:
         expect_only_schedulers(expect)
         for team in self.teams:
             with expect.part(2):
-                app = expect.deployment(team.app).undisturbed()
+                # A lost filter comes first, since a kubelet may have rejected pods because of it.
                 self.check_profile(expect, team)
-                app.running()
+                app = expect.deployment(team.app).undisturbed().running()
                 expect.chosen(app, over=team.rivals, apart_from="NodeAffinity")
                 self.check_scores(expect, team, app.pods)
                 if not team.packs:
