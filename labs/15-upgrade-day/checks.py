@@ -52,7 +52,7 @@ def budget_named(expect: Expect, moment: Snapshot, name: str) -> Obj:
     """Return the budget's spec."""
     found = find(moment.poddisruptionbudgets, name) or {}
     expect.that(found, f"There should be a budget called {name}", "it has been deleted")
-    return found["spec"]
+    return dict(found["spec"])
 
 
 def limit_text(spec: Obj) -> str:

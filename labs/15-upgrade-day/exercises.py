@@ -1,4 +1,5 @@
 from itertools import pairwise
+from typing import Any
 
 from checks import (
     budget_fault,
@@ -73,7 +74,7 @@ def add_static_pod(cluster: Cluster, app: str, node: str) -> None:
     cluster.apply(pod)
 
 
-def leave_one_behind(cluster: Cluster, node: str, app: str, **options: Obj) -> None:
+def leave_one_behind(cluster: Cluster, node: str, app: str, **options: Any) -> None:
     """Run three replicas, just one of them on the node, and cordon it as a failed drain does."""
     with landing_on(cluster, node):
         cluster.run(app, replicas=1, **options)

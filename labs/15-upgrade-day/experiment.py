@@ -88,12 +88,12 @@ def build(cluster: Cluster) -> widgets.Widget:
         if not pods:
             return "There is no such pod. Move the first slider."
         name = name_of(pods[0])
+        eviction = client.V1Eviction(metadata=client.V1ObjectMeta(name=name))
         try:
-            cluster.core.create_namespaced_pod_eviction(
-                name, "default", {"metadata": {"name": name}}
-            )
+            cluster.core.create_namespaced_pod_eviction(name, "default", eviction)
         except client.ApiException as error:
-            return f"Refused with {error.status}: {json.loads(error.body)['message']}\n{report()}"
+            message = json.loads(error.body or "{}").get("message")
+            return f"Refused with {error.status}: {message}\n{report()}"
         return f"{name} was evicted. Its successor is not Ready yet.\n{report()}"
 
     experiment = Experiment(cluster, scene)

@@ -415,11 +415,11 @@ def edited_budget(expect: Expect, name: str) -> Obj:
     """Return the spec of a budget that had to stay."""
     found = find(expect.now.poddisruptionbudgets, name, expect.namespace) or {}
     expect.that(found, f"The budget {name} should still exist", "it was deleted")
-    return found["spec"]
+    return dict(found["spec"])
 
 
 def policy_of(spec: Obj) -> str:
-    return spec.get("unhealthyPodEvictionPolicy", "IfHealthyBudget")
+    return str(spec.get("unhealthyPodEvictionPolicy", "IfHealthyBudget"))
 
 
 def expect_drained(expect: Expect, node: str) -> None:
