@@ -101,7 +101,7 @@ class ReadTheScores:
             "last", last, "The last node has the lowest total. It need not be the fullest."
         )
         gaps = {plugin: points - scores[last][plugin] for plugin, points in scores[first].items()}
-        why = "Look for the largest gap between the winner and the last node."
+        why = "Find the largest gap between the winner and the last node. Copy that row's name."
         expect.answer("plugin", max(gaps, key=gaps.__getitem__), why)
         why = "Take the second highest total from the highest."
         expect.answer("lead", summed[first] - summed[second], why)
@@ -173,6 +173,7 @@ class RoomForTheBigOne:
     hints = [
         "By default, `MostAllocated` looks at CPU and memory. Which node is the fullest by those?",
         f"List `{GPU}` under the strategy's `resources`.",
+        "The notebooks are replicas, as `batch` was. Which plugin pushes them apart?",
         "Call `cluster.wait()` before you make `trainer`, so that the notebooks are placed first.",
     ]
     explanation = """
@@ -204,6 +205,7 @@ class RoomComesFirst:
     """Room comes first"""
 
     hints = [
+        "Keep the usual strategy, which likes empty nodes: write no `pluginConfig`.",
         "A preferred node gets 200 points. How many more does `node02` get for room than `node01`?",
         "Do not turn `NodeAffinity` off: `index` needs it. Give another plugin a larger weight.",
     ]
@@ -241,7 +243,7 @@ class IgnoreSoftTaints:
 
     hints = [
         "One plugin does both jobs: it filters by `NoSchedule`, and scores by `PreferNoSchedule`.",
-        "Disable it at one extension point only.",
+        "Disable it at one extension point only, and keep the usual strategy for room.",
     ]
     explanation = """
         `TaintToleration` filters and scores. Under `score`, only the scoring goes. Under
@@ -361,8 +363,8 @@ class SideBySide:
         for name in ("day", "night"):
             expect_profile(expect, name)
         count = len(expect.now.configurations)
-        why = "`!kubectl get configmaps -n kube-system` lists them. Delete the spare one."
-        expect.that(count == 1, "There should be one configuration", f"there are {count}", why)
+        found, why = f"there are {count}", "List both names under one `profiles:`."
+        expect.that(count == 1, "There should be one configuration", found, why, final=count > 1)
         with expect.part(1):
             expect.chosen(expect.pod("api").running(), over="node01", apart_from=LIKINGS)
         with expect.part(1):

@@ -11,7 +11,10 @@ from schedlab_grader.builders import container
 
 USUAL = {"NodeResourcesFit": 1, "PodTopologySpread": 2, "NodeResourcesBalancedAllocation": 1}
 CAPTIONS = ["room", "spread", "balance"]
-REPLICA = {"schedulerName": "mine", "containers": [container(resources={"requests": {"cpu": "1"}})]}
+REPLICA = {
+    "schedulerName": "experiment",
+    "containers": [container(resources={"requests": {"cpu": "1"}})],
+}
 
 
 def configuration(strategy: str, weights: dict[str, int]) -> Obj:
@@ -23,7 +26,9 @@ def configuration(strategy: str, weights: dict[str, int]) -> Obj:
     return {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",
-        "profiles": [{"schedulerName": "mine", "plugins": {"score": score}, "pluginConfig": [fit]}],
+        "profiles": [
+            {"schedulerName": "experiment", "plugins": {"score": score}, "pluginConfig": [fit]}
+        ],
     }
 
 
@@ -36,9 +41,14 @@ def build(cluster: Cluster) -> widgets.Widget:
         cluster.reset()
         cluster.apply(configuration(strategy.value, {n: s.value for n, s in sliders.items()}))
         cluster.run("batch", replicas=6, spec=REPLICA)
-        counts = Counter(map(node_of, replicas()))
+        counts = Counter(map(node_of, pods := replicas()))
+        ties = sum("a tie" in cluster.explain(name_of(pod)).headline for pod in pods)
         shares = " + ".join(str(count) for _, count in counts.most_common())
-        return f"Six pods of 1 CPU are on {len(counts)} nodes: {shares}. A node has room for three."
+        return (
+            f"Six pods of 1 CPU are on {len(counts)} nodes: {shares}. A node has room for three.\n"
+            f"{ties} of the six choices were ties, which luck decided. When a profile packs "
+            "firmly, only the first pod on each node is a tie."
+        )
 
     def one_more() -> object:
         before = set(map(name_of, replicas()))
@@ -57,6 +67,9 @@ def build(cluster: Cluster) -> widgets.Widget:
         experiment.on_change(control, place)
     return experiment.show(
         [widgets.Label("The strategy for room"), strategy],
-        [widgets.Label("Weights, where 0 is off"), *sliders.values()],
-        [experiment.button("Add a pod, and show its scores", one_more)],
+        [widgets.Label("Weights (0 disables the plugin)"), *sliders.values()],
+        [
+            experiment.button("Place them again", place),
+            experiment.button("Add a pod, and show its scores", one_more),
+        ],
     )

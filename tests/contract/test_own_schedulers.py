@@ -115,6 +115,7 @@ def test_a_refusal_names_the_students_line_and_leaves_the_old_scheduler(cluster)
         (PACKER.replace("weight: 2", "weight: two"), "Line 8: .*int32"),
         (PACKER.replace("weight: 1", "weight: 500"), "Line 14: .*valid range"),
         (PACKER.replace("MostAllocated", "RequestedToCapacityRatio"), "crashed"),
+        (PACKER + "percentageOfNodesToScore: 200", r"Line 15: .*\[0-100\]"),
         (PACKER + "- schedulerName: packer\n", "Line 15: .*Duplicate"),
         (PACKER + "extenders: [{urlPrefix: 'http://127.0.0.1:0'}]", "Line 15: An extender"),
         (PACKER + "Extenders: [{urlPrefix: 'http://127.0.0.1:0'}]", "Line 15: .*unknown field"),
@@ -136,9 +137,10 @@ def test_a_config_map_says_why_it_was_refused(cluster, text, says):
         assert re.search(f"(?s)Refused\\. .*{says}", told), told
 
 
-def test_a_misspelt_plugin_that_the_scheduler_passes_over_is_pointed_out(cluster):
+def test_a_slip_that_the_scheduler_passes_over_is_pointed_out(cluster):
     said = cluster.apply(PACKER.replace("- name: NodeResourcesFit", "- name: NodeResourceFit"))
     assert 'Line 10: No plugin is called "NodeResourceFit"' in str(said)
+    assert "Line 8: A weight of 0" in str(cluster.apply(PACKER.replace("weight: 2", "weight: 0")))
 
 
 def test_a_null_where_the_scheduler_allows_one_does_no_harm(cluster):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 from pathlib import Path
 
 import nbformat
@@ -37,6 +38,13 @@ def test_a_lab_has_every_part(lab):
     for part in ("## Recap", "lab.experiment()", "%%apply", "!kubectl"):
         assert part in lesson + solutions
     assert re.search(r"cluster\.(core|apps|policy|scheduling)\.|client\.V1", solutions)
+
+
+def test_a_repair_of_indentation_alone_is_an_answer():
+    lab = LABS["13-scoring-profiles"]
+    notebook, starter = build_notebook(lab), lab.variant("it-will-not-start").starter
+    assert not effort_of(textwrap.indent(f"{starter} \n\n# Later.", "  "), notebook)
+    assert effort_of(starter.replace("  type:", "    type:"), notebook)
 
 
 @each_lab

@@ -342,9 +342,10 @@ def the_way_in(panel, cluster):
 def packing(panel, cluster):
     assert "on 4 nodes: 2 + 2 + 1 + 1" in panel.press("Start")
     assert "on 4 nodes" in panel.choose("The strategy for room: ToggleButtons", "MostAllocated")
-    panel.choose("Weights, where 0 is off: spread", 0)
-    assert "on 2 nodes: 3 + 3" in panel.choose("Weights, where 0 is off: balance", 0)
-    assert "on 2 nodes: 3 + 3" in panel.choose("Weights, where 0 is off: room", 5)
+    panel.choose("Weights (0 disables the plugin): spread", 0)
+    assert "on 2 nodes: 3 + 3" in panel.choose("Weights (0 disables the plugin): balance", 0)
+    assert "on 2 nodes: 3 + 3" in panel.choose("Weights (0 disables the plugin): room", 5)
+    assert "2 of the six choices were ties" in panel.press("Place them again")
     said = panel.press("Add a pod, and show its scores")
     assert re.search("It was a tie.*by MostAllocated", said)
     assert sorted(tally(cluster).values()) == [1, 3, 3]

@@ -1,6 +1,7 @@
 """How much of an answer a cell's code is, going by its words."""
 
 import re
+import textwrap
 
 from nbformat import NotebookNode
 
@@ -23,8 +24,10 @@ _WRITES = re.compile(
 
 
 def code_lines(source: str) -> list[str]:
-    lines = (line.strip() for line in without_reopening(source).splitlines())
-    return [line for line in lines if line and not line.startswith("#")]
+    """Drop comments, blank lines and a common margin. Other indentation may be the whole answer."""
+    lines = (line.rstrip() for line in without_reopening(source).splitlines())
+    code = "\n".join(line for line in lines if line and not line.lstrip().startswith("#"))
+    return textwrap.dedent(code).splitlines()
 
 
 def count_steps(source: str) -> int:

@@ -104,7 +104,7 @@ class OwnSchedulers:
         else:
             title = f"the ConfigMap {name_of(holder)} in {namespace_of(holder)}"
             self._running[digest] = dict.fromkeys(names, title)
-            slips = schedulers.ignored_names(document)
+            slips = list(schedulers.slips(document))
             status = f"{profiles.SERVING}{listed(names)}. {report(slips) if slips else ''}".strip()
         self._statuses[digest] = status
         return status

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -42,7 +43,7 @@ _OUTSIDE = {
     ("clientConnection", "kubeconfig"): "A scheduler here serves only this cluster. Remove this.",
 }
 _NAMES = ("name", "schedulerName")
-_PREAMBLE = re.compile(r"initializing profiles: creating profile for scheduler name |^\[|\]$")
+_PREAMBLE = re.compile(r"initializing profiles: creating profile for scheduler name ")
 
 
 @lru_cache(maxsize=16)
@@ -86,26 +87,31 @@ def require_allowed(document: Document, taken: dict[str, str]) -> None:
             problems.append(document.problem(("profiles", index), text))
         elif holder := (taken | {DEFAULT_SCHEDULER: "the cluster's own scheduler"}).get(name):
             text = f"{name} is served by {holder}. Give this profile another schedulerName."
+            text += " Or delete that ConfigMap." * (name in taken)
             problems.append(document.problem(("profiles", index, "schedulerName"), text))
     if problems:
         raise report(problems, document.file)
 
 
-def ignored_names(document: Document) -> list[Problem]:
-    """Find misspelt plugins in the places where the scheduler passes over them in silence."""
-    return [
-        document.problem(path, f'No plugin is called "{name}", so this does nothing.{guess}')
-        for path, name in walk(document.body)
-        if path[-1] == "name" and path[-3:-2] in (("disabled",), ("pluginConfig",))
-        if name and name not in _PLUGINS
-        for guess in [did_you_mean(name, _PLUGINS)]
-    ]
+def slips(document: Document) -> Iterator[Problem]:
+    """Yield what the scheduler accepts in silence, though it does not do what it seems to."""
+    for path, value in walk(document.body):
+        match path:
+            case (*_, "disabled" | "pluginConfig", int(), "name") if (
+                value and value not in _PLUGINS
+            ):
+                text = f'No plugin is called "{value}", so this does nothing.'
+                yield document.problem(path, text + did_you_mean(value, _PLUGINS))
+            case (*_, "enabled", int(), "weight") if value == 0:
+                text = 'A weight of 0 counts as 1. To turn a plugin off, list it under "disabled".'
+                yield document.problem(path, text)
 
 
 def reason_in(log: str) -> str:
     """Return why a scheduler stopped, from the lines that it logged."""
     if found := re.search(r'(?m)"command failed" err=(".*")$', log):
-        return _PREAMBLE.sub("", json.loads(found[1].replace(r"\x", r"\u00")))
+        reason = _PREAMBLE.sub("", json.loads(found[1].replace(r"\x", r"\u00")))
+        return reason[1:-1] if reason.startswith("[") else reason
     crash = re.search(r"(?m)^panic: (.*)", log)
     return f"it crashed ({crash[1]}). Are some of a plugin's args missing?" if crash else "nothing"
 

@@ -12,8 +12,10 @@ def require_chosen(
 ) -> None:
     name = name_of(subject.object)
     hosts = set(map(node_of, subject.pods))
-    expected = f"{name} should pass over {listed(rivals)} on points"
-    found = f"it runs on {listed(sorted(hosts & set(rivals)))}" if hosts else "it has no pods"
+    expected = f"{listed(rivals)} should score lower than where {name} runs"
+    found = (
+        f"{name} runs on {listed(sorted(hosts & set(rivals)))}" if hosts else f"{name} has no pods"
+    )
     card.require("chosen", hosts and hosts.isdisjoint(rivals), expected, found, final=bool(hosts))
     for pod in subject.pods:
         scores, node = read_scores(pod, log), node_of(pod)
@@ -30,7 +32,7 @@ def require_chosen(
                 found = f"{rival} got no score: it was ruled out, or no plugin scores"
             elif totals[rival] >= totals[node]:
                 found = f"{rival} got {totals[rival]} and {node} got {totals[node]}"
-                found += f", apart from {listed(ignored)}"
+                found += f", apart from {listed(ignored)}, whose points do not count here"
                 if (tied := sum(scores[node].values())) == sum(scores[rival].values()):
                     found = f"{rival} and {node} both got {tied}, so luck decided"
             else:

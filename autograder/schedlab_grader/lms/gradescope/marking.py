@@ -43,8 +43,9 @@ def _job(root: Path, plan: Json) -> Job:
     handed = find_submission(expected, plan["released"], settings.submission_mib)
     handed = replace(handed, files=handed.files | _files(source / "given"))
     master = nbformat.read(source / "master.ipynb", 4)
-    sandbox = choose_sandbox().sandbox or OtherUser()
-    print(f"The student's code is held by {sandbox.name}.")
+    choice = choose_sandbox()
+    sandbox = choice.sandbox or OtherUser()
+    print(f"The student's code is held by {sandbox.name}.", choice.problem)
     job = Job(handed, master, _files(source / plan["checks"]), settings, (root,), sandbox=sandbox)
     if not Notebook(master).is_exam:
         return job

@@ -30,7 +30,7 @@ def apply_configuration(api: Api, document: Document) -> list[str]:
     stored = _rewrite(api, old, new) if old else api.post(_COLLECTION, new)
     status = _await_answer(api, stored)
     if status.startswith(profiles.SERVING):
-        warnings = [f"Warning: {report([one])}" for one in schedulers.ignored_names(document)]
+        warnings = [f"Warning: {report([one])}" for one in schedulers.slips(document)]
         where = f"configmap/{name_of(stored)} in {stored['metadata']['namespace']}"
         return [f"{where}: {status.partition('. ')[0]}", *warnings]
     if old:
