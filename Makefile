@@ -6,7 +6,7 @@ PYTEST := .venv/bin/pytest
 # A file's tests stay on one worker, and the slow files start first.
 SPREAD := --dist loadgroup --no-loadscope-reorder
 
-.PHONY: lab setup first-lab test-etcd test test-full test-quick test-long lint test-browser test-kind test-kind-long test-install test-hub bench dev
+.PHONY: lab setup first-lab site test-etcd test test-full test-quick test-long lint test-browser test-kind test-kind-long test-install test-hub bench dev
 
 lab: .venv/.lab
 	.venv/bin/schedlab start $(ARGS)
@@ -17,6 +17,12 @@ setup: .venv/.lab
 
 first-lab: setup
 	.ci/first-lab
+
+# The manual and the lessons as static pages, in site/. ARGS may name the only lessons to draw.
+site: dev
+	.venv/bin/python docs/site/syllabus.py
+	rm -rf site
+	.venv/bin/python docs/site/build.py site $(ARGS)
 
 # Three workers for two cores, since many tests wait for a timer.
 test: lint
@@ -85,7 +91,7 @@ dev: .venv/.dev
 
 # uv is several times quicker than pip. pip is the fallback, since it alone reads pip's settings.
 .venv/.lab: EXTRAS :=
-.venv/.dev: EXTRAS := [dev,dask]
+.venv/.dev: EXTRAS := [dev,dask,site]
 .venv/.lab .venv/.dev: pyproject.toml constraints.txt | .venv/bin/python
 	.venv/bin/pip install --quiet --constraint constraints.txt uv \
 	  && .venv/bin/uv pip install --quiet --compile-bytecode --python .venv/bin/python \

@@ -4,6 +4,7 @@ import ast
 import csv
 import inspect
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -19,7 +20,7 @@ import schedlab
 import schedlab_grader
 from schedlab.cli.app import app
 from schedlab_grader.notebooks.build import build_notebook
-from schedlab_grader.notebooks.source import find_lab
+from schedlab_grader.notebooks.source import all_labs, find_lab
 from tests.classroom.courses import Course
 from tests.classroom.downloads import Handed, canvas_zip
 from tests.commands import DOCS, ROOT, run, run_documented
@@ -136,6 +137,15 @@ def test_the_shipped_labs_import_only_what_is_listed():
     for module, name in imported:
         listed = rows.get(module.removeprefix("schedlab.rules."), "")
         assert re.search(rf"`{name}\b", listed), f"{module}.{name}"
+
+
+def test_the_syllabus_is_current():
+    syllabus = runpy.run_path(DOCS / "site/syllabus.py")
+    assert syllabus["current_page"]() == syllabus["PAGE"].read_text(), "Run `make site`."
+    for number, lab in enumerate(all_labs().values(), 1):
+        earlier = syllabus["builds_on"](lab)
+        assert max(earlier, default=0) < number
+        assert earlier or number == 1
 
 
 def test_the_roster_page_runs(tmp_path):
