@@ -396,7 +396,9 @@ class WillItFit:
             cluster.core.patch_namespaced_pod_resize(f"db-{node}", "default", {"spec": sized(cpu)})
 
     def check(self, expect: Expect) -> None:
-        why = "Does the new size fit now, only once other pods have left, or never?"
+        why = (
+            'Does it fit now ("Done"), once others have left ("Deferred"), or never ("Infeasible")?'
+        )
         for key, (node, _) in self.SIZES.items():
             pending = condition(expect.pod(f"db-{node}").object, "PodResizePending")
             expect.answer(key, pending.get("reason", "Done"), why)

@@ -50,7 +50,7 @@ def test_a_running_kind_cluster_keeps_its_work(home, cluster):
 def test_a_mock_exam_keeps_work_across_both_kinds_of_nodes(home):
     devices, taints = sit(home, "the-claim-waits", "admit-one-app")
     in_the_shell(home, devices)
-    assert "gives way" not in drill(home, "next").stderr
+    assert "this needs one" not in drill(home, "next").stderr
     in_the_shell(home, taints)
     drill(home, "goto", "1")
     review = drill(home, "exam", "--stop").stdout

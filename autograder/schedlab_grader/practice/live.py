@@ -238,5 +238,5 @@ class LiveLab(GradedLab, ABC):
         said = f"{self._commands.take_printed()}\n{result.error_in_exec or value}"
         if self._held_the_scene and (step := self._watcher.repeated_step(said)):
             headline = f"Since the set-up, you have already {step}."
-            advice = f"That is the cause, so do not work around it. {_SET_UP_AGAIN}"
+            advice = f"That is the cause. Follow no other advice above. {_SET_UP_AGAIN}"
             display(Shown(notice_bundle(headline, [advice], is_warning=True)))

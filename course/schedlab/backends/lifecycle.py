@@ -82,7 +82,8 @@ def up(
             prepare(spec)
             if lost:
                 new = "Starting a new one" if spec.is_copy else "Starting a new, empty one"
-                say(f"{lost}\n{new}. In a lab, run the set-up cell again.")
+                is_a_loss = not wanted or home.scene_file.exists()
+                say(f"{lost}\n{new}." + " In a lab, run the set-up cell again." * is_a_loss)
             _stop(home)
             home.kind_failure_file.unlink(missing_ok=True)
             terms = {
@@ -121,7 +122,7 @@ def private_folder() -> Iterator[Path]:
 
 def _difference(running: ClusterSpec, wanted: ClusterSpec) -> str:
     if running.blueprint or wanted.blueprint:
-        return f"The running cluster, with {running.size}, gives way to one with {wanted.size}."
+        return f"The running cluster has {running.size}, and this needs one with {wanted.size}."
     return f"The cluster has {running.size}, not {wanted.workers}."
 
 

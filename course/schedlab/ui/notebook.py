@@ -108,7 +108,8 @@ def bring_up(home: Home, wanted: ClusterSpec | None = None, *, backend: str | No
         if home.spec().runs_containers:
             print(f"{step} ...", flush=True)
 
-    lifecycle.up(home, wanted, backend=backend, say=tell, step=show)
+    # A lab that needs other nodes is no fault, so that news is not shown in red.
+    lifecycle.up(home, wanted, backend=backend, say=print if wanted else tell, step=show)
 
 
 def _attach(shell: Any, cluster: Cluster) -> None:
