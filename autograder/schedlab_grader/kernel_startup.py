@@ -18,7 +18,9 @@ from schedlab.errors import SchedlabError
 from schedlab.ui.cell_slips import forgive_slips
 from schedlab_grader.notebooks.reading import peek_at
 
-_NEEDS_THE_LAB = re.compile(r"\b(lab|drill|cluster|client)\b|\bWORKERS\b|%%apply|kubectl")
+_NEEDS_THE_LAB = re.compile(
+    r"\b(lab|drill|cluster|client)\b|\bWORKERS\b|schedlab\.|%%apply|kubectl"
+)
 _SEES_TO_ITSELF = re.compile(r"\b(open_lab|open_drills|connect)\(")
 
 

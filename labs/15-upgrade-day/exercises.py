@@ -12,7 +12,7 @@ from checks import (
 
 from schedlab import CONTROL_PLANE, Cluster
 from schedlab.rules.layout import ZONE
-from schedlab.rules.objects import Obj, dig, is_cordoned, labels_of, name_of, node_of
+from schedlab.rules.objects import Obj, dig, is_cordoned, labels_of, name_of, node_of, uid_of
 from schedlab.rules.requests import amount, requests_of
 from schedlab.rules.selectors import selector_fault
 from schedlab.rules.snapshot import Snapshot, find
@@ -207,6 +207,10 @@ class LetTheBrokenGo:
         expect.nodes().unchanged()
         expect.others_unchanged("pdb/mailer")
         expect_left_only_by(expect, "eviction", "mailer")
+        old, new = (find(m.poddisruptionbudgets, "mailer") for m in (expect.before, expect.now))
+        is_same = old and new and uid_of(old) == uid_of(new)
+        expected = "The budget mailer should be edited, so that it is never away"
+        expect.that(is_same, expected, "it was deleted", final=True)
         had, has = (budget_named(expect, m, "mailer") for m in (expect.before, expect.now))
         expect_same_rule(expect, "mailer", has, had["selector"])
         policy = has.get("unhealthyPodEvictionPolicy", "IfHealthyBudget")
@@ -380,7 +384,9 @@ class EvenEveryTime:
         )
         counts = web.running().count_by(ZONE)
         found = "it has " + ", ".join(f"{counts[zone]} in {zone}" for zone in "abc")
-        expect.that(set(counts.values()) == {2}, "web should have 2 pods in each zone", found)
+        is_even = set(counts.values()) == {2}
+        why = "" if is_even else expect.explain("deployment/web").headline
+        expect.that(is_even, "web should have 2 pods in each zone", found, why)
 
 
 @lab.exercise(points=2)
@@ -393,8 +399,8 @@ class RoomToLoseAZone:
     ]
     explanation = """
         kube-proxy takes 100m, so a node with 4 CPUs holds three pods, not four. Six medium nodes
-        outlive a zone, and they hold 18. Today 27 would run. The room for those nine is not
-        waste: it is what you pay to survive the loss of a zone.
+        are left without a zone, and they hold 18. Today 27 would run. The room for those nine is
+        not waste: it is what you pay to survive the loss of a zone.
     """
 
     def scene(self, cluster: Cluster) -> None:
@@ -416,7 +422,7 @@ class RoomToLoseAZone:
         }.get(has, "")
         expected = "Every pod of search should find a node after the loss of a zone"
         expect.that(has <= most, expected, f"with {has} replicas, some would not", why)
-        expected = "search should have as many replicas as can outlive a zone"
+        expected = "search should have as many replicas as two zones can hold"
         expect.that(has == most, expected, f"there is room for more than {has}")
         search.running()
 

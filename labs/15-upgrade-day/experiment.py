@@ -34,7 +34,8 @@ def in_budget(now: Snapshot, field: str) -> object:
 
 
 def box(text: str) -> widgets.Checkbox:
-    return widgets.Checkbox(description=text, indent=False, layout={"width": "auto"})
+    layout = {"width": "auto", "margin": "2px 6px 2px 18px"}
+    return widgets.Checkbox(description=text, indent=False, layout=layout)
 
 
 def slider(text: str) -> widgets.IntSlider:

@@ -12,13 +12,16 @@ from tests.machine import journal_writers
 from tests.practice.kernels import run_cell
 
 LAB = find_lab("04-cordon-drain")
-OPENING = opening_code(LAB.name, LAB.spec).removesuffix("schedlab.board(cluster)")
 
 
 class Notebook:
     def __init__(self, folder):
         self.manager, self.kernel = start_new_kernel(cwd=folder)
-        self.run(OPENING)
+        self.open(LAB)
+
+    def open(self, lab):
+        self.opening = opening_code(lab.name, lab.spec).removesuffix("schedlab.board(cluster)")
+        self.run(self.opening)
 
     def run(self, code, cell=None):
         return run_cell(self.kernel, code, cell)
@@ -36,7 +39,7 @@ class Notebook:
     def restart(self):
         self.manager.restart_kernel()
         self.kernel.wait_for_ready(300)
-        self.run(OPENING, "open-lab")
+        self.run(self.opening, "open-lab")
 
 
 @pytest.fixture
@@ -61,6 +64,14 @@ def test_it_is_judged_with_its_history(notebook):
     notebook.answer("!kubectl delete pods --field-selector spec.nodeName=node01")
     notebook.restart()
     assert "deleted directly" in notebook.check()
+
+
+def test_it_outlives_the_kernel_on_a_labs_own_nodes_with_a_second_scheduler(notebook):
+    notebook.open(lab := find_lab("13-scoring-profiles"))
+    notebook.set_up("pack-the-batch")
+    notebook.answer(lab.solution("pack-the-batch"))
+    notebook.restart()
+    assert "Passed" in notebook.check()
 
 
 def test_each_step_keeps_its_author(notebook, cluster):

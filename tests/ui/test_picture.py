@@ -252,3 +252,13 @@ def test_many_nodes_stand_by_zone():
 def test_requests_do_not_keep_very_many_busy_nodes_apart():
     pods = [asking(f"p{n}", f"node{n:02}", cpu=f"{n}m") for n in range(1, 51)]
     assert lines(workers(50), pods) == ["node01–node50 — ● pods × 50 Running"]
+
+
+def test_an_unready_pod_says_so_and_a_static_pod_keeps_its_name():
+    unready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "False"}]}
+    static = pod("gateway-n1", "n1", owner="n1")
+    static["metadata"]["annotations"] = {"kubernetes.io/config.mirror": "1"}
+    pods = [pod("mailer", "n0", status=unready), static]
+    text = " ".join(lines([node(f"n{number}") for number in range(12)], pods))
+    assert "○ mailer not Ready" in text
+    assert "● gateway-n1 Running" in text

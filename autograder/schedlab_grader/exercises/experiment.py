@@ -19,7 +19,7 @@ from schedlab.ui.board.feed import Feed
 from schedlab.ui.board.threads import Repeater
 from schedlab.ui.explanation import explanation_html
 from schedlab.ui.fallback import LIVE, display_with_fallback
-from schedlab.ui.picture import picture_html
+from schedlab.ui.picture import ROOMY_NODES, picture_html
 
 # What an action returns is shown: text as text, a table or an explanation as itself.
 Action = Callable[[], object]
@@ -138,6 +138,8 @@ class Experiment:
 
     def _draw(self, now: Snapshot) -> None:
         self._picture.value = picture_html(now)
+        # A tall picture would push the outcome out of sight of the controls.
+        self._picture.layout.order = "1" if len(now.nodes) > ROOMY_NODES else "0"
         for control, read in self._followed:
             if (value := read(now)) is not None:
                 self._set(control, value)

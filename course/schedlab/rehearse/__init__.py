@@ -31,7 +31,7 @@ __all__ = ["Blocker", "Rehearsal", "drain", "outage", "scale", "upgrade"]
 
 _UNKNOWN = (
     "A copy cannot know what an autoscaler, an operator or a webhook would do. New pods start "
-    "at once here, and the scheduler breaks ties at random, so a close fit could fall otherwise."
+    "at once here, and the scheduler breaks ties at random, so a close fit may end another way."
 )
 _USUAL_SCHEDULER = (
     "The scheduler had its default settings. If yours has others, give --scheduler-config FILE."
@@ -193,7 +193,9 @@ def _result(record: Record, headline: str, namespace: str | None, gaps: list[str
     down = sorted(app for app in record.down if namespace in (None, app.namespace))
     notes = [*record.notes, *gaps, _UNKNOWN]
     if down:
-        notes.insert(0, f"Wholly down, at least for a moment: {some(down, _MOST_DOWN_NAMED)}.")
+        notes.insert(
+            0, f"With no Ready pod, at least for a moment: {some(down, _MOST_DOWN_NAMED)}."
+        )
     if others := len(found) - len(blockers):
         notes.insert(0, f"Not listed: {counted(others, 'blocker')} in other namespaces.")
     if record.room is None:

@@ -18,6 +18,7 @@ from schedlab.rules.objects import (
     dig,
     is_cordoned,
     is_finished,
+    is_mirror,
     is_ready,
     is_terminating,
     labels_of,
@@ -223,15 +224,23 @@ def _place_of(chip: PodChip) -> tuple[int, bool, str, str]:
 
 
 def _chip(pod: Obj, node: Obj | None) -> PodChip:
-    state = _state(pod)
+    state, status = _state(pod), status_of(pod)
+    # On a node that is down, the node's own card says it.
+    if (
+        state == "running"
+        and node
+        and is_ready(node)
+        and condition(pod, "Ready").get("status") == "False"
+    ):
+        state, status = "waiting", "not Ready"
     may_be_evicted = state in ("running", "waiting")
     return PodChip(
         uid=uid_of(pod),
         name=name_of(pod),
         namespace=namespace_of(pod),
         short_name=_short_name(pod),
-        family=workload_name(pod),
-        status=status_of(pod),
+        family="" if is_mirror(pod) else workload_name(pod),
+        status=status,
         state=state,
         grace=seconds_until_eviction(pod, node) if node and may_be_evicted else None,
         resize=condition(pod, RESIZE_PENDING).get("reason", ""),

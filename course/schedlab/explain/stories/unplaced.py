@@ -160,8 +160,8 @@ def priority_notes(pod: Obj, full: list[str], snapshot: Snapshot) -> list[str]:
         return []
     return [
         f"A DaemonSet gets no room of its own. Its priority is {priority_of(pod, snapshot)}, and "
-        f"the pods that fill {listed_nodes(sorted(freed))} have no less, so none is preempted. "
-        f"Give it a higher PriorityClass, such as {name}, or move one of those pods."
+        f"the pods that fill {listed_nodes(sorted(freed))} have no lower one, so none is "
+        f"preempted. Give it a higher PriorityClass, such as {name}, or move one of those pods."
     ]
 
 
