@@ -12,7 +12,16 @@ from checks import (
 
 from schedlab import CONTROL_PLANE, Cluster
 from schedlab.rules.layout import ZONE
-from schedlab.rules.objects import Obj, dig, is_cordoned, labels_of, name_of, node_of, uid_of
+from schedlab.rules.objects import (
+    Obj,
+    condition,
+    dig,
+    is_cordoned,
+    labels_of,
+    name_of,
+    node_of,
+    uid_of,
+)
 from schedlab.rules.requests import amount, requests_of
 from schedlab.rules.selectors import selector_fault
 from schedlab.rules.snapshot import Snapshot, find
@@ -384,9 +393,9 @@ class EvenEveryTime:
         )
         counts = web.running().count_by(ZONE)
         found = "it has " + ", ".join(f"{counts[zone]} in {zone}" for zone in "abc")
-        is_even = set(counts.values()) == {2}
-        why = "" if is_even else expect.explain("deployment/web").headline
-        expect.that(is_even, "web should have 2 pods in each zone", found, why)
+        refusals = (condition(one, "ReplicaFailure") for one in expect.now.replicasets)
+        why = "\n".join(one["message"] for one in refusals if one)
+        expect.that(set(counts.values()) == {2}, "web should have 2 pods in each zone", found, why)
 
 
 @lab.exercise(points=2)
