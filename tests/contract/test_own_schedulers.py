@@ -116,6 +116,7 @@ def test_a_refusal_names_the_students_line_and_leaves_the_old_scheduler(cluster)
         (PACKER.replace("weight: 1", "weight: 500"), "Line 14: .*valid range"),
         (PACKER.replace("MostAllocated", "RequestedToCapacityRatio"), "crashed"),
         (PACKER + "percentageOfNodesToScore: 200", r"Line 15: .*\[0-100\]"),
+        (PACKER.replace("MostAllocated", r'"\a\U000E0001"'), "Line 13: .*Unsupported value"),
         (PACKER + "- schedulerName: packer\n", "Line 15: .*Duplicate"),
         (PACKER + "extenders: [{urlPrefix: 'http://127.0.0.1:0'}]", "Line 15: An extender"),
         (PACKER + "Extenders: [{urlPrefix: 'http://127.0.0.1:0'}]", "Line 15: .*unknown field"),
@@ -144,8 +145,9 @@ def test_a_slip_that_the_scheduler_passes_over_is_pointed_out(cluster):
 
 
 def test_a_null_where_the_scheduler_allows_one_does_no_harm(cluster):
+    odd = {"name": "Unknown", "args": {"disabled": [{"name": 5}]}}
     off = {"disabled": [None, {"name": None}], "enabled": None}
-    cluster.apply(configuration(plugins={"score": off, "filter": None}, pluginConfig=[None]))
+    cluster.apply(configuration(plugins={"score": off, "filter": None}, pluginConfig=[None, odd]))
     cluster.run("web", spec=MINE)
     assert cluster.explain("web").node in cluster.workers
 

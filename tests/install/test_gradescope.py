@@ -15,6 +15,7 @@ from zipfile import ZipFile
 import pytest
 from nbgrader.converters import GenerateAssignment
 
+from schedlab_grader.sandbox.nono.command import nono_problem
 from tests.classroom.courses import Course
 from tests.commands import write_guides_lab
 from tests.exams.sitting import filled_in, solutions_of
@@ -31,7 +32,8 @@ import os, sys, pyseccomp
 rules = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
 rules.set_attr(pyseccomp.Attr.CTL_NNP, 0)
 rules.add_rule(pyseccomp.ERRNO({errno.ENOSYS}), "landlock_create_ruleset")
-rules.load()
+if "WITH_LANDLOCK" not in os.environ:
+    rules.load()
 os.chroot(sys.argv[1])
 os.chdir("/autograder")
 os.execv(sys.argv[2], sys.argv[2:])
@@ -59,11 +61,13 @@ raise RuntimeError(f"uid {os.getuid()} reached {reached}")
 @dataclass
 class Container:
     root: Path
+    has_landlock: bool = False
 
     def run(self, script):
         variables = {name: v for name, v in os.environ.items() if name.upper().startswith(NETWORK)}
         variables = {name: v for name, v in variables.items() if name != "PIP_FIND_LINKS"}
         variables |= {"HOME": "/root", "PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
+        variables |= {"WITH_LANDLOCK": "1"} if self.has_landlock else {}
         private = ["unshare", "--mount", "--pid", "--fork", "sh", "-c", MOUNT, self.root]
         command = [*private, sys.executable, ENTER, script]
         return subprocess.run(command, env=variables, capture_output=True, text=True)
@@ -147,6 +151,17 @@ def test_a_students_code_reaches_neither_the_checks_nor_the_results(course, cont
     container.upload(course)
     results, _ = container.submit(as_bytes(course.answered(RIGHT | {"spray": PRYING})))
     assert "uid 65534 reached []" in results["output"]
+
+
+def test_a_container_that_has_landlock_uses_it(course, container):
+    if problem := nono_problem():
+        pytest.skip(f"this machine has no Landlock to offer: {problem}")
+    container.upload(course)
+    results, printed = replace(container, has_landlock=True).submit(
+        as_bytes(course.answered(RIGHT))
+    )
+    assert "held by Landlock" in printed, printed
+    assert all(test["score"] == test["max_score"] for test in results["tests"])
 
 
 def test_work_that_cannot_be_graded_has_a_reason_and_no_score(course, container):

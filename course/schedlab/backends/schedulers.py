@@ -23,6 +23,10 @@ from schedlab.rules.objects import (
 from schedlab.wording import listed
 
 MOST_SCHEDULERS = 3
+_TOO_MANY = (
+    f"Refused. {MOST_SCHEDULERS} schedulers of your own are running, which is the limit. Delete "
+    "the ConfigMap of one, or put several profiles in one configuration."
+)
 _START_SECONDS = 60
 _OURS = [profiles.FINALIZER]
 # Only a scheduler that has accepted its configuration and listed the nodes logs both.
@@ -73,10 +77,7 @@ class OwnSchedulers:
     def _answer(self, digest: str, holder: Obj) -> None:
         if not profiles.is_held(holder):
             self._mark(holder, {"finalizers": _OURS})
-        try:
-            status = self._statuses.get(digest) or self._serve(digest, holder)
-        except InputError as error:
-            status = f"Refused. {error}"
+        status = self._statuses.get(digest) or self._serve(digest, holder)
         if digest in self._running and self._ledger.has_stopped(digest):
             self._end(digest)
             status = self._statuses[digest] = "Its scheduler has stopped. Edit it, or delete it."
@@ -84,19 +85,22 @@ class OwnSchedulers:
             self._mark(holder, {"annotations": {profiles.STATUS: status, profiles.ANSWERS: digest}})
 
     def _serve(self, digest: str, holder: Obj) -> str:
-        """Start the scheduler. Raise if it may not run now, since that can change."""
+        """Start the scheduler, and return its status. That is kept unless it can change."""
         from schedlab.manifests import schedulers  # Most clusters never need the parser.
         from schedlab.manifests.document import report
 
+        try:
+            document = schedulers.configuration_from(profiles.configuration_in(holder))
+            names = list(schedulers.profiles_in(document))
+        except InputError as error:
+            return self._statuses.setdefault(digest, f"Refused. {error}")
         if len(self._running) >= MOST_SCHEDULERS:
-            raise InputError(
-                f"{MOST_SCHEDULERS} schedulers of your own are running, which is the limit. Delete "
-                "the ConfigMap of one, or put several profiles in one configuration."
-            )
-        document = schedulers.configuration_from(profiles.configuration_in(holder))
-        taken = {name: by for served in self._running.values() for name, by in served.items()}
-        schedulers.require_allowed(document, taken)
-        names = list(schedulers.profiles_in(document))
+            return _TOO_MANY
+        try:
+            taken = {name: by for served in self._running.values() for name, by in served.items()}
+            schedulers.require_allowed(document, taken)
+        except InputError as error:
+            return f"Refused. {error}"
         log = self._run(digest, document.body)
         if self._ledger.has_stopped(digest):
             self._ledger.end(digest)
@@ -106,8 +110,7 @@ class OwnSchedulers:
             self._running[digest] = dict.fromkeys(names, title)
             slips = list(schedulers.slips(document))
             status = f"{profiles.SERVING}{listed(names)}. {report(slips) if slips else ''}".strip()
-        self._statuses[digest] = status
-        return status
+        return self._statuses.setdefault(digest, status)
 
     def _run(self, digest: str, configuration: Obj) -> str:
         """Return what was logged until the scheduler was at work, or had stopped."""

@@ -1,5 +1,6 @@
 """Reads a KubeSchedulerConfiguration, and finds the line that the scheduler objects to."""
 
+import ast
 import json
 import re
 from collections.abc import Iterator
@@ -97,7 +98,7 @@ def slips(document: Document) -> Iterator[Problem]:
     """Yield what the scheduler accepts in silence, though it does not do what it seems to."""
     for path, value in walk(document.body):
         match path:
-            case (*_, "disabled" | "pluginConfig", int(), "name") if (
+            case (*_, "disabled" | "pluginConfig", int(), "name") if isinstance(value, str) and (
                 value and value not in _PLUGINS
             ):
                 text = f'No plugin is called "{value}", so this does nothing.'
@@ -110,7 +111,7 @@ def slips(document: Document) -> Iterator[Problem]:
 def reason_in(log: str) -> str:
     """Return why a scheduler stopped, from the lines that it logged."""
     if found := re.search(r'(?m)"command failed" err=(".*")$', log):
-        reason = _PREAMBLE.sub("", json.loads(found[1].replace(r"\x", r"\u00")))
+        reason = _PREAMBLE.sub("", ast.literal_eval(found[1]))  # Go quotes as Python does.
         return reason[1:-1] if reason.startswith("[") else reason
     crash = re.search(r"(?m)^panic: (.*)", log)
     return f"it crashed ({crash[1]}). Are some of a plugin's args missing?" if crash else "nothing"

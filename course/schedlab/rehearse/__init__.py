@@ -164,7 +164,8 @@ def _rehearse(
     if context().is_graded:
         # A sandbox cannot start a cluster. `ok` lets an answer that asks first go on to its work.
         headline = "Rehearsals are skipped while a notebook is marked."
-        return Rehearsal(ok=True, headline=headline, blockers=[], down=[], room=None, notes=[])
+        notes = ["Nothing was tried, so this says nothing about blockers."]
+        return Rehearsal(ok=True, headline=headline, blockers=[], down=[], room=None, notes=notes)
     progress("Reading the cluster")
     profiles, notes = ({}, []) if config is None else read_profiles(config)
     original, skipped = _original(dump)
