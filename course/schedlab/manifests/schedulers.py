@@ -98,14 +98,16 @@ def slips(document: Document) -> Iterator[Problem]:
     """Yield what the scheduler accepts in silence, though it does not do what it seems to."""
     for path, value in walk(document.body):
         match path:
-            case (*_, "disabled" | "pluginConfig", int(), "name") if isinstance(value, str) and (
-                value and value not in _PLUGINS
-            ):
+            case (*_, "disabled" | "pluginConfig", int(), "name") if _is_unknown(value):
                 text = f'No plugin is called "{value}", so this does nothing.'
                 yield document.problem(path, text + did_you_mean(value, _PLUGINS))
             case (*_, "enabled", int(), "weight") if value == 0:
                 text = 'A weight of 0 counts as 1. To turn a plugin off, list it under "disabled".'
                 yield document.problem(path, text)
+
+
+def _is_unknown(name: object) -> bool:
+    return isinstance(name, str) and name not in ("", *_PLUGINS)
 
 
 def reason_in(log: str) -> str:
