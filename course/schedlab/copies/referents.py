@@ -10,6 +10,7 @@ from schedlab.rules.kubelet import SYSTEM_PRIORITIES
 from schedlab.rules.objects import (
     Obj,
     dig,
+    full_name,
     is_active,
     name_of,
     namespace_of,
@@ -43,7 +44,7 @@ def with_referents(dump: Snapshot) -> Snapshot:
 
 def bind_by_name(copy: Snapshot) -> None:
     """Make each bound volume name its claim's id, which is new if the dump had none."""
-    claims = {(namespace_of(one), name_of(one)): one for one in copy.persistentvolumeclaims}
+    claims = {full_name(one): one for one in copy.persistentvolumeclaims}
     for volume in copy.persistentvolumes:
         claim = claims.get(_holder(volume))
         if claim and volumes.volume_name(claim) == name_of(volume):
@@ -53,14 +54,11 @@ def bind_by_name(copy: Snapshot) -> None:
 def bound_volume(claim: Obj) -> Obj:
     """Return a volume that serves the claim, and that every node can reach."""
     asked = claim["spec"]
+    holder = {"namespace": namespace_of(claim), "name": name_of(claim), "uid": uid_of(claim)}
     spec = {field: asked[field] for field in ("accessModes", "volumeMode") if field in asked} | {
         "storageClassName": volumes.class_name(claim),
         "capacity": asked["resources"]["requests"],
-        "claimRef": {
-            "namespace": namespace_of(claim),
-            "name": name_of(claim),
-            "uid": uid_of(claim),
-        },
+        "claimRef": holder,
     }
     name = volumes.volume_name(claim) or f"pvc-{uid_of(claim)}"
     return _stand_in("PersistentVolume", name, spec=spec, status={"phase": "Bound"})
@@ -71,14 +69,11 @@ def _holder(volume: Obj) -> tuple[str, str]:
 
 
 def _stand_in(kind: str, name: str, namespace: str = "", **fields: object) -> Obj:
-    metadata = {"name": name, "namespace": namespace, "annotations": {STAND_IN: ""}}
-    if not namespace:
-        del metadata["namespace"]
-    return {
-        "kind": kind,
-        "metadata": metadata | {"uid": new_uid((kind, namespace, name))},
-        **fields,
-    }
+    uid = new_uid((kind, namespace, name))
+    metadata = {"name": name, "uid": uid, "annotations": {STAND_IN: ""}}
+    if namespace:
+        metadata["namespace"] = namespace
+    return {"kind": kind, "metadata": metadata, **fields}
 
 
 def _classes(pod: Obj) -> Iterator[Obj]:

@@ -9,13 +9,13 @@ from copy import deepcopy
 from schedlab.copies.owners import app_title
 from schedlab.copies.states import UNREADY_GATES
 from schedlab.explain import daemon_nodes
-from schedlab.explain.stand_ins import created
 from schedlab.explain.stories.evidence import STAND_IN, is_stand_in
 from schedlab.rules.kubelet import stays_as_dumped
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
     Obj,
     annotations_of,
+    created,
     dig,
     is_active,
     labels_of,
@@ -24,10 +24,11 @@ from schedlab.rules.objects import (
     node_of,
     template_pod,
     uid_of,
+    without,
 )
 from schedlab.rules.requests import as_counted, container_requests, containers_of
 from schedlab.rules.selectors import REQUIRED
-from schedlab.rules.snapshot import Snapshot
+from schedlab.rules.snapshot import Snapshot, find
 from schedlab.rules.taints import tolerations_of, without_automatic
 from schedlab.rules.workloads import (
     GENERATION,
@@ -124,18 +125,14 @@ def _complete_stand_in(workload: Obj, pods: list[Obj], copy: Snapshot) -> None:
             "replicas": max(ordinals) - min(ordinals) + 1,
             "ordinals": {"start": min(ordinals)},
         }
-        claims = {name_of(one): one for one in copy.persistentvolumeclaims if _near(one, workload)}
         for volume in list(template["volumes"]):
             name = dig(volume, "persistentVolumeClaim", "claimName", default="")
-            if name.startswith(f"{volume['name']}-{name_of(workload)}-") and name in claims:
+            bound = find(copy.persistentvolumeclaims, name, namespace_of(workload))
+            if bound and name.startswith(f"{volume['name']}-{name_of(workload)}-"):
                 template["volumes"].remove(volume)
-                asked = {k: v for k, v in claims[name]["spec"].items() if k != "volumeName"}
+                asked = without(bound["spec"], "volumeName")
                 claim = {"metadata": {"name": volume["name"]}, "spec": asked}
                 spec.setdefault("volumeClaimTemplates", []).append(claim)
-
-
-def _near(one: Obj, other: Obj) -> bool:
-    return namespace_of(one) == namespace_of(other)
 
 
 def _is_current(pod: Obj, dumped: Obj) -> bool:
@@ -180,9 +177,8 @@ def _has(pod: Obj, toleration: Obj) -> bool:
 
 
 def _asks(pod: Obj) -> object:
-    return [container_requests(one) for one in containers_of(pod)], dig(
-        pod, "spec", "nodeSelector", default={}
-    )
+    selector = dig(pod, "spec", "nodeSelector", default={})
+    return list(map(container_requests, containers_of(pod))), selector
 
 
 def _count_as_current(workload: Obj, pods: list[Obj]) -> None:

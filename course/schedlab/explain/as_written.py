@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from schedlab.explain.admission import DEFAULT_TOLERATIONS
+from schedlab.explain.admission.defaults import DEFAULT_TOLERATIONS, LIMIT_RANGER
 from schedlab.rules.objects import (
     Obj,
     annotations_of,
@@ -14,6 +14,7 @@ from schedlab.rules.objects import (
     name_of,
     template_pod,
     uid_of,
+    without,
 )
 from schedlab.rules.ports import host_ports
 from schedlab.rules.snapshot import Snapshot, find
@@ -21,7 +22,6 @@ from schedlab.rules.volumes import DEFAULT_CLASS
 
 _CONTROLLERS = "kube-controller-manager"
 _BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
-_LIMIT_RANGER = "kubernetes.io/limit-ranger"
 _TOKEN_VOLUME = "kube-api-access-"
 _JOB_LABELS = ("controller-uid", "job-name")
 _WORKLOAD_FIELDS = (
@@ -60,7 +60,7 @@ def as_written(obj: Obj, runtime_classes: Sequence[Obj] = ()) -> Obj:
 def scheduling_fields(subject: Obj) -> Obj:
     """Return what an author wrote about a pod or workload, without names, images and volumes."""
     pod = template_pod(as_written(subject))
-    fields = _without(pod["spec"], "priority", "preemptionPolicy", "volumes", "containers")
+    fields = without(pod["spec"], "priority", "preemptionPolicy", "volumes", "containers")
     fields["resources"] = [container.get("resources") for container in pod["spec"]["containers"]]
     outer = {key: subject["spec"].get(key) for key in _WORKLOAD_FIELDS}
     return fields | {"ports": host_ports(pod)} | outer | {"labels": labels_of(pod)}
@@ -81,10 +81,6 @@ def is_generated(obj: Obj) -> bool:
     return bool(controller_of(obj))
 
 
-def _without(obj: Obj, *keys: str) -> Obj:
-    return {key: value for key, value in obj.items() if key not in keys}
-
-
 def _writers(obj: Obj, *path: str) -> set[str]:
     """Return the programs that sent this field. What admission adds has no writer."""
     entries = dig(obj, "metadata", "managedFields") or [{"manager": "unknown", "fieldsV1": None}]
@@ -97,7 +93,7 @@ def _writers(obj: Obj, *path: str) -> set[str]:
 
 def _pod(pod: Obj, runtime_classes: Sequence[Obj]) -> Obj:
     bound = () if is_pinned(pod) else ("nodeName",)
-    spec = _without(pod["spec"], "priority", "preemptionPolicy", *bound)
+    spec = without(pod["spec"], "priority", "preemptionPolicy", *bound)
     spec["tolerations"] = [t for t in spec.get("tolerations") or [] if t not in DEFAULT_TOLERATIONS]
     spec["volumes"] = _without_token(spec.get("volumes"))
     for field in ("containers", "initContainers"):
@@ -112,13 +108,13 @@ def _without_token(entries: list[Obj] | None) -> list[Obj]:
 
 
 def _container(pod: Obj, field: str, container: Obj) -> Obj:
-    written = _without(container, "volumeMounts")
+    written = without(container, "volumeMounts")
     if mounts := _without_token(container.get("volumeMounts")):
         written["volumeMounts"] = mounts
-    if _LIMIT_RANGER in annotations_of(pod):
+    if LIMIT_RANGER in annotations_of(pod):
         path = ("f:spec", f"f:{field}", f'k:{{"name":"{container["name"]}"}}', "f:resources")
         resources = dig(container, "resources", default={})
-        written["resources"] = _without(resources, "requests", "limits")
+        written["resources"] = without(resources, "requests", "limits")
         for part in ("requests", "limits"):
             amounts = resources.get(part, {}).items()
             if own := {k: v for k, v in amounts if _writers(pod, *path, f"f:{part}", f"f:{k}")}:
@@ -129,7 +125,7 @@ def _container(pod: Obj, field: str, container: Obj) -> Obj:
 def _without_runtime(pod: Obj, spec: Obj, runtime_class: Obj | None) -> Obj:
     """Undo the RuntimeClass. It may have changed, so a field that nobody sent is dropped whole."""
     unsent = [key for key in ("nodeSelector", "tolerations") if not _sent(pod, key)]
-    spec = _without(spec, "overhead", *unsent)
+    spec = without(spec, "overhead", *unsent)
     pairs = dig(runtime_class, "scheduling", "nodeSelector", default={}).items()
     tolerations = dig(runtime_class, "scheduling", "tolerations", default=[])
     return spec | {
@@ -158,13 +154,13 @@ def _job(job: Obj) -> Obj:
         }
         return obj | {"metadata": dig(obj, "metadata", default={}) | {"labels": own}}
 
-    spec = _without(job["spec"], "selector") | {"template": unlabelled(job["spec"]["template"])}
+    spec = without(job["spec"], "selector") | {"template": unlabelled(job["spec"]["template"])}
     return unlabelled(job) | {"spec": spec}
 
 
 def _claim(claim: Obj) -> Obj:
     unsent = [key for key in ("volumeName", "storageClassName") if not _sent(claim, key)]
-    return claim | {"spec": _without(claim["spec"], *unsent)}
+    return claim | {"spec": without(claim["spec"], *unsent)}
 
 
 def stale_claim_uids(snapshot: Snapshot) -> set[str]:
@@ -178,7 +174,7 @@ def _volume(volume: Obj, stale: Collection[str]) -> Obj:
     holder = dig(volume, "spec", "claimRef")
     if holder is None or holder.get("uid") in stale:
         return volume
-    spec = _without(volume["spec"], "claimRef")
+    spec = without(volume["spec"], "claimRef")
     if _BOUND_BY_CONTROLLER not in annotations_of(volume):
         spec["claimRef"] = {key: holder.get(key) for key in ("namespace", "name")}
     return volume | {"spec": spec}

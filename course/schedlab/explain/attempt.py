@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from schedlab.explain.verdict import Reason
-from schedlab.rules.census import Placed, nominated_node, repelling_terms
+from schedlab.rules.census import Placed, indexed, nominated_node, repelling_terms
 from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
     Obj,
@@ -147,10 +147,7 @@ class SchedulingAttempt:
         """Yield (example pod, group) for placed pods with the same required anti-affinity."""
         for group in self.snapshot.census.repelling:
             yield group[0][0], self._present(group, [])
-        alike: dict[int, list[Placed]] = {}
-        for placed in self.arrived:
-            alike.setdefault(id(placed[0]), []).append(placed)
-        for group in alike.values():
+        for group in indexed((id(placed[0]), placed) for placed in self.arrived).values():
             if repelling_terms(group[0][0]):
                 yield group[0][0], self._present([], group)
 
@@ -176,18 +173,11 @@ class SchedulingAttempt:
 
     @cached_property
     def _gone_from(self) -> dict[str, list[Obj]]:
-        return _by_node((pod, node_of(pod)) for pod in self.gone if not is_finished(pod))
+        return indexed((node_of(pod), pod) for pod in self.gone if not is_finished(pod))
 
     @cached_property
     def _arrived_on(self) -> dict[str, list[Obj]]:
-        return _by_node(self.arrived)
-
-
-def _by_node(pods: Iterable[Placed]) -> dict[str, list[Obj]]:
-    by_node: dict[str, list[Obj]] = {}
-    for pod, node in pods:
-        by_node.setdefault(node, []).append(pod)
-    return by_node
+        return indexed((node, pod) for pod, node in self.arrived)
 
 
 def without_pods_of(workload: Obj, snapshot: Snapshot) -> Snapshot:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from schedlab.explain.attempt import SchedulingAttempt, scheduler_message
 from schedlab.explain.phrases import expression_text, quantity
 from schedlab.explain.verdict import Hint, typo_hint
-from schedlab.rules.objects import Obj, dig, is_terminating, name_of, namespace_of, uid_of
+from schedlab.rules.objects import Obj, created, dig, is_terminating, name_of, namespace_of, uid_of
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab.rules.volumes import (
     access_modes,
@@ -82,9 +82,7 @@ def _with_default_class(claim: Obj, snapshot: Snapshot) -> Obj:
         return claim
     defaults = filter(is_default, snapshot.storageclasses)
     # Of several, the newest counts. One that has no time yet is newer than all.
-    newest = max(
-        defaults, key=lambda c: dig(c, "metadata", "creationTimestamp", default="~"), default={}
-    )
+    newest = max(defaults, key=lambda one: created(one) or "~", default={})
     return claim | {"spec": claim["spec"] | {"storageClassName": name_of(newest)}}
 
 

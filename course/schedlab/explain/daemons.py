@@ -2,7 +2,7 @@
 
 from schedlab.explain.admission import with_spec
 from schedlab.explain.attempt import SchedulingAttempt
-from schedlab.explain.filtering import fitting_nodes
+from schedlab.explain.filtering import combined, fitting_nodes
 from schedlab.explain.plugins import node_affinity, node_name, taint_toleration
 from schedlab.explain.verdict import Verdict, nodes_that_fit
 from schedlab.rules.objects import Obj, dig, name_of, node_of, template_pod, uid_of
@@ -34,16 +34,9 @@ def daemon_pod(daemonset: Obj) -> Obj:
 
 def daemon_verdicts(daemonset: Obj, snapshot: Snapshot) -> dict[str, Verdict]:
     """Return, for each node, why the DaemonSet controller would make no new pod for it."""
-    attempt = SchedulingAttempt.of(daemon_pod(daemonset), snapshot)
-    filters = [
-        node_name.prepare(attempt),
-        taint_toleration.prepare(attempt),
-        node_affinity.prepare_for_kubelet(attempt),
-    ]
-    return {
-        name_of(node): Verdict([reason for node_filter in filters for reason in node_filter(node)])
-        for node in snapshot.nodes
-    }
+    plugins = node_name.prepare, taint_toleration.prepare, node_affinity.prepare_for_kubelet
+    judge = combined(plugins, SchedulingAttempt.of(daemon_pod(daemonset), snapshot))
+    return {name_of(node): Verdict(list(judge(node))) for node in snapshot.nodes}
 
 
 def daemon_nodes(daemonset: Obj, snapshot: Snapshot) -> list[str]:

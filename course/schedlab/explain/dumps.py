@@ -16,13 +16,8 @@ from schedlab.explain.stories.evidence import is_stand_in
 from schedlab.explain.stories.targets import explainable
 from schedlab.manifests import Document
 from schedlab.manifests.dumps import Dump
-from schedlab.rules.kinds import BY_WORD, is_built_in
-from schedlab.rules.objects import (
-    Obj,
-    dig,
-    name_of,
-    namespace_of,
-)
+from schedlab.rules.kinds import BY_WORD, is_built_in, split_reference
+from schedlab.rules.objects import Obj, dig, name_of, namespace_of
 from schedlab.rules.snapshot import FIELDS, USUAL_FIELDS, Snapshot
 from schedlab.wording import did_you_mean, natural, some, with_article
 
@@ -52,10 +47,8 @@ def explain_dump(dump: object, target: str | None, namespace: str | None) -> Exp
 def explain_file_on_dump(dump: object, documents: list[Document], namespace: str) -> Explanation:
     with reading():
         evidence = _evidence_in(source := Dump(dump))
-        objects, is_certain = (
-            [one.body for one in documents],
-            not has_one_namespace(evidence.snapshot),
-        )
+        objects = [one.body for one in documents]
+        is_certain = not has_one_namespace(evidence.snapshot)
         story = explain_file(objects, evidence.snapshot, namespace, is_certain=is_certain)
     note = "No API server has validated the file, and that cluster's webhooks are not known."
     return _with_advice(replace(story, notes=[*story.notes, note]), evidence, source)
@@ -82,8 +75,7 @@ def reading() -> Iterator[None]:
 
 def _parsed(target: str) -> tuple[str | None, str]:
     """Return the kind, if the target has one, and the name."""
-    word, _, name = str(target).strip().rpartition("/")
-    word = word.lower().partition(".")[0]
+    word, name = split_reference(target)
     if word and word not in _KINDS:
         what = with_article(f'"{word}"')
         raise InputError(f"Cannot explain {what}.{did_you_mean(word, _KINDS)}")

@@ -1,6 +1,7 @@
 """The whole answer to "why is it there?" or "why is it not?", as data and as plain text."""
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from schedlab.explain.recipe import Recipe
@@ -10,6 +11,7 @@ from schedlab.wording import listed_nodes
 
 # What the text and the HTML have room for, over all causes.
 _MOST_STUCK_SHOWN = 16
+_GUESS = re.compile(r" ?Did you mean [^?]*\?")
 
 
 class Stuck(NamedTuple):
@@ -111,6 +113,29 @@ class Explanation:
             if lines:
                 blocks.append("\n  ".join([f"{title}:", *lines]))
         return "\n\n".join(blocks)
+
+
+def facts_only(story: Explanation) -> Explanation:
+    """Return what may be said in an exam: the facts, but no fix and no guess at what was meant."""
+
+    def fact(text: str) -> str:
+        return _GUESS.sub("", text)
+
+    verdicts = {
+        node: Verdict([replace(r, message=fact(r.message), suggestion="") for r in verdict.reasons])
+        for node, verdict in story.verdicts.items()
+    }
+    causes = [
+        StuckGroup(cause, [one._replace(detail=fact(one.detail)) for one in stuck])
+        for cause, stuck in story.causes
+    ]
+    notes = list(map(fact, story.notes))
+    if story.recipe:
+        notes.append("No fix is offered in an exam.")
+    headline = fact(story.headline)
+    return replace(
+        story, headline=headline, verdicts=verdicts, causes=causes, notes=notes, recipe=None
+    )
 
 
 def fit_phrase(explanation: Explanation) -> str:

@@ -141,17 +141,17 @@ def node_filter(attempt: SchedulingAttempt) -> NodeFilter:
     scheduler = _scheduler_filter(attempt)
     if not is_pinned(attempt.pod):
         return scheduler
-    kubelet = _combined(_KUBELET, attempt)
+    kubelet = combined(_KUBELET, attempt)
     return lambda node: (kubelet if name_of(node) == node_of(attempt.pod) else scheduler)(node)
 
 
-def _combined(plugins: Iterable[Plugin], attempt: SchedulingAttempt) -> NodeFilter:
+def combined(plugins: Iterable[Plugin], attempt: SchedulingAttempt) -> NodeFilter:
     filters = [plugin(attempt) for plugin in plugins]
     return lambda node: chain.from_iterable(each(node) for each in filters)
 
 
 def _scheduler_filter(attempt: SchedulingAttempt) -> NodeFilter:
-    as_it_is = _combined(_SCHEDULER, attempt)
+    as_it_is = combined(_SCHEDULER, attempt)
 
     def judge(node: Obj) -> Iterator[Reason]:
         nominees = attempt.nominees.get(name_of(node))
@@ -159,7 +159,7 @@ def _scheduler_filter(attempt: SchedulingAttempt) -> NodeFilter:
             return as_it_is(node)
         # A nominated pod may or may not arrive, so the node has to fit either way.
         crowded = attempt.supposing(arrived=[(pod, name_of(node)) for pod in nominees])
-        reasons = list(_combined(_SCHEDULER, crowded)(node))
+        reasons = list(combined(_SCHEDULER, crowded)(node))
         return iter(reasons) if reasons else as_it_is(node)
 
     if profile := attempt.profile:

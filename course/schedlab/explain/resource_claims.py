@@ -7,13 +7,7 @@ from schedlab.explain.allocation import Request
 from schedlab.explain.attempt import SchedulingAttempt, scheduler_message
 from schedlab.explain.verdict import Hint, typo_hint
 from schedlab.rules.cel import Unreadable
-from schedlab.rules.devices import (
-    allocation_of,
-    claim_entries,
-    claim_name,
-    released,
-    users_of,
-)
+from schedlab.rules.devices import allocation_of, claim_entries, claim_name, released, users_of
 from schedlab.rules.objects import Obj, dig, is_terminating, name_of, namespace_of, uid_of
 from schedlab.rules.snapshot import FIELDS, Snapshot, find
 from schedlab.wording import closest, listed

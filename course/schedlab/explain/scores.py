@@ -3,13 +3,7 @@
 import re
 from typing import NamedTuple
 
-from schedlab.rules.objects import (
-    Obj,
-    is_pinned,
-    name_of,
-    namespace_of,
-    node_of,
-)
+from schedlab.rules.objects import Obj, is_pinned, name_of, namespace_of, node_of
 from schedlab.wording import FEW_NODES, counted, listed, listed_nodes, natural
 
 Scores = dict[str, dict[str, int]]

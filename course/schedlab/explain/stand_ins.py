@@ -4,15 +4,17 @@ from schedlab.explain.stories.evidence import STAND_IN
 from schedlab.rules.objects import (
     Obj,
     controller_of,
+    created,
     dig,
+    full_name,
     is_active,
     labels_of,
-    name_of,
     namespace_of,
     node_of,
     reference_to,
     template_pod,
     uid_of,
+    without,
     workload_name,
 )
 from schedlab.rules.requests import as_counted
@@ -44,7 +46,7 @@ def with_stand_ins(snapshot: Snapshot) -> Snapshot:
         if owner["kind"] == "ReplicaSet" and workload_name(newest) != owner["name"]:
             key = namespace_of(newest), workload_name(newest)
             families.setdefault(key, []).append((newest, workload))
-    deployments = {(namespace_of(one), name_of(one)): one for one in snapshot.deployments}
+    deployments = {full_name(one): one for one in snapshot.deployments}
     for key, family in families.items():
         newest, current = max(family, key=lambda member: created(member[0]))
         if key not in deployments:
@@ -58,14 +60,10 @@ def with_stand_ins(snapshot: Snapshot) -> Snapshot:
     )
 
 
-def created(pod: Obj) -> str:
-    return str(dig(pod, "metadata", "creationTimestamp", default=""))
-
-
 def _stand_in(kind: str, name: str, uid: str, pod: Obj, count: int) -> Obj:
     metadata = {"name": name, "namespace": namespace_of(pod), "uid": uid}
     granted = as_counted(pod, by_kubelet=True)["spec"]
-    spec = {field: value for field, value in granted.items() if field != "nodeName"}
+    spec = without(granted, "nodeName")
     template = {"metadata": {"labels": labels_of(pod)}, "spec": spec}
     return {
         "kind": kind,

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from schedlab.rules.census import indexed
 from schedlab.rules.layout import CONTROL_PLANE, CONTROL_PLANE_KEY
 from schedlab.wording import FEW_NODES, listed, listed_nodes, natural
 
@@ -81,9 +82,7 @@ def nodes_that_fit(verdicts: Mapping[str, Verdict]) -> list[str]:
 
 
 def _alike(verdicts: Mapping[str, Verdict]) -> list[Group]:
-    alike: dict[tuple[Reason, ...], list[str]] = {}
-    for node in sorted(verdicts, key=natural):
-        alike.setdefault(tuple(verdicts[node].reasons), []).append(node)
+    alike = indexed((tuple(verdicts[node].reasons), node) for node in sorted(verdicts, key=natural))
     groups = [(nodes, list(reasons)) for reasons, nodes in alike.items()]
     return sorted(groups, key=lambda group: (bool(group[1]), -len(group[0])))
 

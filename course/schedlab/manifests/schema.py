@@ -9,6 +9,7 @@ from schedlab.rules.objects import Obj
 from schedlab.rules.requests import QUANTITY
 from schedlab.wording import closest, did_you_mean, with_article
 
+_KINDS = "x-kubernetes-group-version-kind"
 _TYPES: dict[str, tuple[type | tuple[type, ...], str]] = {
     "array": (list, "a list"),
     "boolean": (bool, "true or false"),
@@ -25,14 +26,8 @@ class Schema:
         self._document = document
         group, _, version = document.body["apiVersion"].rpartition("/")
         wanted = {"group": group, "version": version, "kind": document.body["kind"]}
-        self._root: Obj = next(
-            (
-                definition
-                for definition in self._definitions.values()
-                if wanted in definition.get("x-kubernetes-group-version-kind", [])
-            ),
-            {},
-        )
+        roots = (one for one in self._definitions.values() if wanted in one.get(_KINDS, []))
+        self._root: Obj = next(roots, {})
 
     def problems(self) -> list[Problem]:
         """Return every unknown field and wrong type. The server stops at the first wrong type."""
@@ -118,11 +113,9 @@ class Schema:
             return f'{text} Did you mean "{starts[0]}"?'
         if suggestion := did_you_mean(name[:100], fields):
             return text + suggestion
-        return (
-            f"{text} Its fields are {', '.join(fields)}."
-            if len(fields) < 9
-            else f"{text} Remove it."
-        )
+        if len(fields) < 9:
+            return f"{text} Its fields are {', '.join(fields)}."
+        return f"{text} Remove it."
 
     def _nearest_home(self, name: str, start: FieldPath) -> FieldPath | None:
         """Return the parent that has this field, the fewest steps up and down from `start`."""

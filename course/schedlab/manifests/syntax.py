@@ -83,9 +83,7 @@ def explain(error: yaml.MarkedYAMLError, lines: list[str], first_line: int) -> l
 
 
 def _code_lines(lines: list[str]) -> list[tuple[int, str]]:
-    """Return (index, line without its comment) for each line outside a `
-    ` block.
-    """
+    """Return (index, line without its comment) for each line outside a `|` block."""
     code = []
     block_indent = None
     for index, line in enumerate(lines):

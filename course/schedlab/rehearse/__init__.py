@@ -7,6 +7,7 @@ cluster. `scheduler_config` is a KubeSchedulerConfiguration, in any form that `a
 
 import sys
 from collections.abc import Callable, Sequence
+from typing import TypedDict, Unpack
 
 from schedlab.api import paths
 from schedlab.backends.pod_limit import MAX_PODS_IN_A_COPY
@@ -39,20 +40,20 @@ _USUAL_SCHEDULER = (
 _MOST_DOWN_NAMED = 20
 
 
+class Options(TypedDict, total=False):
+    dump: object
+    scheduler_config: object
+    namespace: str | None
+    progress: Progress
+
+
 def _show(step: str) -> None:
     """Keep one line of progress in a notebook or a terminal."""
     if "ipykernel" in sys.modules or sys.stdout.isatty():
         print(f"\r{step:<78}\r", end="", flush=True)
 
 
-def drain(
-    *nodes: Nodes,
-    selector: str = "",
-    dump: object = None,
-    scheduler_config: object = None,
-    namespace: str | None = None,
-    progress: Progress = _show,
-) -> Rehearsal:
+def drain(*nodes: Nodes, selector: str = "", **options: Unpack[Options]) -> Rehearsal:
     """Drain these nodes together, and any that `selector` picks."""
     _require_some(nodes, selector, "drain")
 
@@ -61,18 +62,10 @@ def drain(
         removals.drain(record, chosen)
         return f"Draining {listed_nodes(map(name_of, chosen))}"
 
-    return _rehearse(play, dump, scheduler_config, namespace, progress)
+    return _rehearse(play, **options)
 
 
-def upgrade(
-    *,
-    selector: str = "",
-    surge: int = 0,
-    dump: object = None,
-    scheduler_config: object = None,
-    namespace: str | None = None,
-    progress: Progress = _show,
-) -> Rehearsal:
+def upgrade(*, selector: str = "", surge: int = 0, **options: Unpack[Options]) -> Rehearsal:
     """Replace in turn each worker, or each node that `selector` picks, with `surge` extra nodes."""
     _require_count(surge, "surge")
 
@@ -83,17 +76,10 @@ def upgrade(
         removals.upgrade(record, chosen, surge)
         return f"Replacing {counted(len(chosen), 'node')} in turn, with a surge of {surge},"
 
-    return _rehearse(play, dump, scheduler_config, namespace, progress)
+    return _rehearse(play, **options)
 
 
-def outage(
-    *nodes: Nodes,
-    selector: str = "",
-    dump: object = None,
-    scheduler_config: object = None,
-    namespace: str | None = None,
-    progress: Progress = _show,
-) -> Rehearsal:
+def outage(*nodes: Nodes, selector: str = "", **options: Unpack[Options]) -> Rehearsal:
     """Lose these nodes at once, and any that `selector` picks. No budget is asked."""
     _require_some(nodes, selector, "outage")
 
@@ -102,29 +88,22 @@ def outage(
         removals.outage(record, chosen)
         return f"Losing {listed_nodes(map(name_of, chosen))}"
 
-    return _rehearse(play, dump, scheduler_config, namespace, progress)
+    return _rehearse(play, **options)
 
 
-def scale(
-    workload: str,
-    replicas: int | None = None,
-    *,
-    dump: object = None,
-    scheduler_config: object = None,
-    namespace: str | None = None,
-    progress: Progress = _show,
-) -> Rehearsal:
+def scale(workload: str, replicas: int | None = None, **options: Unpack[Options]) -> Rehearsal:
     """Find how many replicas would run in all, or whether `replicas` would.
 
     `namespace` is the workload's.
     """
     _require_count(replicas or 0, "replica count")
+    namespace = options.pop("namespace", None)
 
     def play(record: Record) -> str:
         found = scaling.scalable(workload, namespace, record.stage.now)
         return scaling.scale(record, found, replicas)
 
-    return _rehearse(play, dump, scheduler_config, None, progress)
+    return _rehearse(play, **options)
 
 
 def _require_some(nodes: Sequence[Nodes], selector: str, verb: str) -> None:
@@ -156,10 +135,10 @@ def _original(dump: object) -> tuple[Snapshot, list[str]]:
 
 def _rehearse(
     play: Callable[[Record], str],
-    dump: object,
-    config: object,
-    namespace: str | None,
-    progress: Progress,
+    dump: object = None,
+    scheduler_config: object = None,
+    namespace: str | None = None,
+    progress: Progress = _show,
 ) -> Rehearsal:
     if context().is_graded:
         # A sandbox cannot start a cluster. `ok` lets an answer that asks first go on to its work.
@@ -167,7 +146,7 @@ def _rehearse(
         notes = ["Nothing was tried, so this says nothing about blockers."]
         return Rehearsal(ok=True, headline=headline, blockers=[], down=[], room=None, notes=notes)
     progress("Reading the cluster")
-    profiles, notes = ({}, []) if config is None else read_profiles(config)
+    profiles, notes = ({}, []) if scheduler_config is None else read_profiles(scheduler_config)
     original, skipped = _original(dump)
     original = original.changed(profiles=original.profiles | profiles)
     if dump is not None and not profiles:

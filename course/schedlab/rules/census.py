@@ -1,26 +1,39 @@
 """A snapshot's pods, indexed once, so that each question about a large cluster stays cheap."""
 
 from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
+from typing import TypeVar
 
 from schedlab.rules.objects import (
     Obj,
     condition,
     controller_of,
     dig,
+    full_name,
     is_finished,
     is_terminating,
-    name_of,
+    labels_of,
     namespace_of,
     node_of,
     scheduler_of,
 )
 from schedlab.rules.requests import total_requests
-from schedlab.rules.selectors import REQUIRED
+from schedlab.rules.selectors import REQUIRED, label_choices
 from schedlab.rules.volumes import claim_names
 
 # A pod, and the name of the node on which it counts.
 Placed = tuple[Obj, str]
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+def indexed(pairs: Iterable[tuple[K, V]]) -> dict[K, list[V]]:
+    """Gather the values of (key, value) pairs under their keys, in order."""
+    index: dict[K, list[V]] = {}
+    for key, value in pairs:
+        index.setdefault(key, []).append(value)
+    return index
 
 
 def nominated_node(pod: Obj) -> str:
@@ -58,13 +71,7 @@ class Census:
         """The placed pods that the selector picks, and perhaps others."""
         if selector is None:
             return []
-        choices = [[label] for label in (selector.get("matchLabels") or {}).items()]
-        choices += [
-            [(expression["key"], value) for value in dict.fromkeys(expression["values"])]
-            for expression in selector.get("matchExpressions") or []
-            if expression["operator"] == "In"
-        ]
-        if not choices:
+        if not (choices := label_choices(selector)):
             return self.placed
         by_label = self._by_label
         rarest = min(choices, key=lambda labels: sum(len(by_label.get(x, [])) for x in labels))
@@ -72,11 +79,7 @@ class Census:
 
     @cached_property
     def _by_label(self) -> dict[tuple[str, str], list[Placed]]:
-        index: dict[tuple[str, str], list[Placed]] = {}
-        for placed in self.placed:
-            for label in dig(placed[0], "metadata", "labels", default={}).items():
-                index.setdefault(label, []).append(placed)
-        return index
+        return indexed((label, one) for one in self.placed for label in labels_of(one[0]).items())
 
     @cached_property
     def repelling(self) -> list[list[Placed]]:
@@ -108,21 +111,17 @@ class Census:
 
     @cached_property
     def by_name(self) -> dict[tuple[str, str], Obj]:
-        return {(namespace_of(pod), name_of(pod)): pod for pod in self._pods}
+        return {full_name(pod): pod for pod in self._pods}
 
     @cached_property
     def by_claim(self) -> dict[tuple[str, str], list[Placed]]:
-        index: dict[tuple[str, str], list[Placed]] = {}
-        for pod, node in self.placed:
-            for name in claim_names(pod):
-                index.setdefault((namespace_of(pod), name), []).append((pod, node))
-        return index
+        return indexed(
+            ((namespace_of(pod), name), (pod, node))
+            for pod, node in self.placed
+            for name in claim_names(pod)
+        )
 
     @cached_property
     def by_controller(self) -> dict[str, list[Obj]]:
         """The pods, finished ones too, by the uid of their controller."""
-        index: dict[str, list[Obj]] = {}
-        for pod in self._pods:
-            if uid := controller_of(pod).get("uid"):
-                index.setdefault(uid, []).append(pod)
-        return index
+        return indexed((uid, pod) for pod in self._pods if (uid := controller_of(pod).get("uid")))

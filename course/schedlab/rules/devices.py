@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from schedlab.rules.cel import Unreadable, selects_device
-from schedlab.rules.objects import Obj, dig, name_of, namespace_of
+from schedlab.rules.objects import Obj, dig, full_name, name_of, namespace_of
 from schedlab.rules.selectors import node_passes
 
 # A device's driver, pool and name.
@@ -138,7 +138,7 @@ def holders(claims: Iterable[Obj]) -> dict[DeviceId, Obj]:
 
 def released(claims: list[Obj], pods: Iterable[Obj]) -> list[Obj]:
     """The claims once these pods have left their nodes. A claim is freed with its last user."""
-    gone = {(namespace_of(pod), name_of(pod)) for pod in pods if dig(pod, "spec", "nodeName")}
+    gone = {full_name(pod) for pod in pods if dig(pod, "spec", "nodeName")}
 
     def after(claim: Obj) -> Obj:
         left = [user for user in users_of(claim) if (namespace_of(claim), user["name"]) not in gone]

@@ -139,3 +139,9 @@ def creation_order(obj: Obj) -> tuple[bool, int]:
     """A sort key. Custom resources follow the other things that a pod may need."""
     kind = kind_of(obj)
     return bool(kind.pod_spec), _TABLE.index(kind) if is_built_in(obj) else len(_TABLE)
+
+
+def split_reference(reference: str) -> tuple[str, str]:
+    """Split `Deploy.apps/web` into the word for its kind, `deploy`, and its name."""
+    word, _, name = str(reference).strip().rpartition("/")
+    return word.lower().partition(".")[0], name

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from schedlab.rules.layout import WAS_UNREADY
 from schedlab.rules.objects import Obj, condition, dig, is_mirror, labels_of
-from schedlab.rules.requests import as_counted, kubelet_shortages, requests_of
+from schedlab.rules.requests import as_counted, kubelet_shortages, requests_of, total_requests
 
 OS_LABEL = "kubernetes.io/os"
 OS_FIELD = "os.name"
@@ -69,18 +69,14 @@ def preemption(pod: Obj, node: Obj, neighbours: Sequence[Obj]) -> Preemption:
         return Preemption([], needed)
     granted = [as_counted(neighbour, by_kubelet=True) for neighbour in neighbours]
     weaker = [p for p in granted if not is_critical(p) or stored_priority(p) < stored_priority(pod)]
-    if lacking := needed - _total(weaker):
+    if lacking := needed - total_requests(weaker):
         return Preemption([], lacking)
     victims: list[Obj] = []
     for quality in ("Guaranteed", "Burstable", "BestEffort"):
         these = [p for p in weaker if dig(p, "status", "qosClass") == quality]
         weaker = [p for p in weaker if dig(p, "status", "qosClass") != quality]
-        victims = _fewest(these, needed - _total(weaker + victims)) + victims
+        victims = _fewest(these, needed - total_requests(weaker + victims)) + victims
     return Preemption(victims, Counter())
-
-
-def _total(pods: list[Obj]) -> Counter[str]:
-    return sum(map(requests_of, pods), Counter())
 
 
 def _fewest(pods: list[Obj], needed: Counter[str]) -> list[Obj]:

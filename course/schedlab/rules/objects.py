@@ -23,12 +23,25 @@ def dig(obj: Any, *path: str, default: Any = None) -> Any:
     return obj
 
 
+def without(obj: Obj, *keys: str) -> Obj:
+    return {key: value for key, value in obj.items() if key not in keys}
+
+
 def name_of(obj: Obj) -> str:
     return str(dig(obj, "metadata", "name", default=""))
 
 
 def namespace_of(obj: Obj) -> str:
     return str(dig(obj, "metadata", "namespace", default="default"))
+
+
+def full_name(obj: Obj) -> tuple[str, str]:
+    return namespace_of(obj), name_of(obj)
+
+
+def created(obj: Obj) -> str:
+    """When the object was made, as text that sorts by time."""
+    return str(dig(obj, "metadata", "creationTimestamp", default=""))
 
 
 def uid_of(obj: Obj) -> str:
@@ -51,8 +64,8 @@ def annotations_of(obj: Obj) -> dict[str, str]:
 def content(obj: Obj) -> Obj:
     """The spec, or what a kind has in its place, such as a Role's rules."""
     # A controller gathers the rules of an aggregated ClusterRole.
-    derived = ("metadata", "status", *(("rules",) if "aggregationRule" in obj else ()))
-    return {key: value for key, value in obj.items() if key not in derived}
+    derived = ["rules"] if "aggregationRule" in obj else []
+    return without(obj, "metadata", "status", *derived)
 
 
 def last_applied(obj: Obj) -> Obj:

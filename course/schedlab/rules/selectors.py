@@ -63,6 +63,15 @@ def selector_cases(*selectors: Obj) -> Iterator[dict[str, str]]:
         yield {key: value for key, value in zip(values, case, strict=True) if value is not None}
 
 
+def label_choices(selector: Obj) -> list[list[tuple[str, str]]]:
+    """Return lists of labels. Whatever the selector picks has one label from each list."""
+    return [[label] for label in (selector.get("matchLabels") or {}).items()] + [
+        [(expression["key"], value) for value in dict.fromkeys(expression["values"])]
+        for expression in selector.get("matchExpressions") or []
+        if expression["operator"] == "In"
+    ]
+
+
 def has_labels(labels: Mapping[str, str], wanted: Mapping[str, str]) -> bool:
     return all(labels.get(key) == value for key, value in wanted.items())
 

@@ -11,9 +11,9 @@ from schedlab.rules.objects import (
     DEFAULT_SCHEDULER,
     Obj,
     controller_of,
+    full_name,
     is_finished,
     name_of,
-    namespace_of,
     node_of,
     scheduler_of,
     uid_of,
@@ -148,4 +148,4 @@ PODS_AND_WORKLOADS = tuple(kind for kind in FIELDS if KINDS[kind].pod_spec)
 
 
 def find(objects: list[Obj], name: str, namespace: str = "default") -> Obj | None:
-    return next((o for o in objects if (name_of(o), namespace_of(o)) == (name, namespace)), None)
+    return next((obj for obj in objects if full_name(obj) == (namespace, name)), None)

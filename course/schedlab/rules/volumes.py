@@ -6,10 +6,10 @@ from schedlab.rules.objects import (
     Obj,
     annotations_of,
     dig,
+    full_name,
     is_terminating,
     labels_of,
     name_of,
-    namespace_of,
     uid_of,
 )
 from schedlab.rules.requests import amount
@@ -94,10 +94,7 @@ def reaches(node: Obj, volume: Obj) -> bool:
 
 def is_reserved_for(volume: Obj, claim: Obj) -> bool:
     holder = dig(volume, "spec", "claimRef", default={})
-    is_named = (holder.get("namespace"), holder.get("name")) == (
-        namespace_of(claim),
-        name_of(claim),
-    )
+    is_named = (holder.get("namespace"), holder.get("name")) == full_name(claim)
     return is_named and holder.get("uid", "") in ("", uid_of(claim))
 
 

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from schedlab.rules.objects import Obj, condition, dig, labels_of, node_of
+from schedlab.rules.objects import Obj, condition, dig, labels_of, node_of, without
 from schedlab.rules.selectors import required_terms
 
 HASH_LABEL = "pod-template-hash"
@@ -80,7 +80,7 @@ def current_replica_set(deployment: Obj, replica_sets: list[Obj]) -> Obj | None:
 
     def template(obj: Obj) -> object:
         found = obj["spec"]["template"]
-        labels = {key: value for key, value in labels_of(found).items() if key != HASH_LABEL}
+        labels = without(labels_of(found), HASH_LABEL)
         return labels, dig(found, "metadata", "annotations"), found["spec"]
 
     return next((owned for owned in replica_sets if template(owned) == template(deployment)), None)

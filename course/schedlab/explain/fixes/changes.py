@@ -1,14 +1,12 @@
 """What a fix does to the object itself: to a pod, or to the workload that makes its pods."""
 
-from schedlab.explain.as_written import as_written as without_generated
-from schedlab.explain.as_written import manifest_of
+from schedlab.explain.as_written import as_written, manifest_of
 from schedlab.explain.fixes.edit import (
     as_patch,
-    as_written,
     changes_between,
     present,
     with_changes,
-    without,
+    without_key_expressions,
 )
 from schedlab.explain.recipe import Change
 from schedlab.rules.objects import (
@@ -20,6 +18,7 @@ from schedlab.rules.objects import (
     last_applied,
     template_pod,
     uid_of,
+    without,
 )
 from schedlab.rules.workloads import with_template_spec
 
@@ -52,7 +51,7 @@ def change_to(
             return obj | {"spec": _as_new_pod(spec, changes) if is_remade else spec}
         obj = with_template_spec(obj, spec)
         obj |= {"spec": _merged(obj["spec"], own)}
-        return without_generated(obj) if is_remade else obj
+        return as_written(obj) if is_remade else obj
 
     # A cell that makes an object again must not need the old one: marking runs the cell alone.
     written = _last_written(subject) or (_read_back(subject) if is_remade else {})
@@ -94,7 +93,7 @@ def _merged(old: Obj, patch: Obj) -> Obj:
 def _as_new_pod(spec: Obj, changes: Obj) -> Obj:
     """Take out what the API server added, and would refuse in a new pod."""
     by_class = ("priority", "preemptionPolicy") if "priorityClassName" in changes else ()
-    return without(as_written(spec), *by_class)
+    return without(without_key_expressions(spec), *by_class)
 
 
 def _read_back(subject: Obj) -> Obj:
@@ -104,11 +103,9 @@ def _read_back(subject: Obj) -> Obj:
         manifest["metadata"]["annotations"] = notes
     spec = _chosen(template_pod(manifest)["spec"])
     spec["containers"] = list(map(_chosen, spec["containers"]))
-    return (
-        manifest | {"spec": spec}
-        if subject["kind"] == "Pod"
-        else with_template_spec(manifest, spec)
-    )
+    if subject["kind"] == "Pod":
+        return manifest | {"spec": spec}
+    return with_template_spec(manifest, spec)
 
 
 def _chosen(fields: Obj) -> Obj:

@@ -55,10 +55,6 @@ def replaced(items: list[Obj], old: Obj, *new: Obj) -> list[Obj]:
     return [*items[:index], *new, *items[index + 1 :]]
 
 
-def without(obj: Obj, *keys: str) -> Obj:
-    return {key: value for key, value in obj.items() if key not in keys}
-
-
 def with_changes(spec: Obj, changes: Obj) -> Obj:
     merged = spec | changes
     for part in changes.keys() & _BY_NAME:
@@ -90,23 +86,23 @@ def changes_between(old: Obj, new: Obj) -> Obj:
     if "tolerations" in changes:
         added = DEFAULT_TOLERATIONS + DAEMON_TOLERATIONS
         changes["tolerations"] = [t for t in changes["tolerations"] or [] if t not in added]
-    return {part: as_written(value) for part, value in changes.items()}
+    return {part: without_key_expressions(value) for part, value in changes.items()}
 
 
 def _changed_fields(old: Obj, new: Obj) -> Obj:
     return {part: new.get(part) for part in old | new if old.get(part) != new.get(part)}
 
 
-def as_written(value: Any) -> Any:
+def without_key_expressions(value: Any) -> Any:
     """Copy the value without the expressions that the API server made from label keys.
 
     The API server refuses a manifest that has both the keys and those expressions.
     """
     if isinstance(value, list):
-        return [as_written(item) for item in value]
+        return [without_key_expressions(item) for item in value]
     if not isinstance(value, dict):
         return value
-    copy = {part: as_written(child) for part, child in value.items()}
+    copy = {part: without_key_expressions(child) for part, child in value.items()}
     keys = [*(copy.get("matchLabelKeys") or []), *(copy.get("mismatchLabelKeys") or [])]
     if keys and (selector := copy.get("labelSelector")):
         expressions = selector.pop("matchExpressions", None) or []

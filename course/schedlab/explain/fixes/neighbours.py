@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from schedlab.explain.attempt import SchedulingAttempt
-from schedlab.explain.fixes.edit import Cost, Edit, replaced, without
+from schedlab.explain.fixes.edit import Cost, Edit, replaced
 from schedlab.explain.fixes.repairs import corrected_label, is_control_plane
 from schedlab.explain.plugins.inter_pod_affinity import KINDS, misspelt_label
 from schedlab.explain.plugins.node_affinity import nearest_key
-from schedlab.rules.objects import Obj, dig, labels_of, namespace_of
+from schedlab.rules.objects import Obj, dig, labels_of, namespace_of, without
 from schedlab.rules.selectors import PREFERRED, REQUIRED, selects
 from schedlab.rules.taints import untolerated
 

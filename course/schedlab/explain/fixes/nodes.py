@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from schedlab.explain.admission.defaults import runtime_class_of
 from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.awaited_nodes import closed_nodes, empty_pool, wanted_labels
-from schedlab.explain.fixes.edit import Cost, Edit, replaced, without
+from schedlab.explain.fixes.edit import Cost, Edit, replaced
 from schedlab.explain.fixes.repairs import added_label, corrected_label
 from schedlab.explain.phrases import expression_text
 from schedlab.explain.plugins.node_affinity import meant_value, nearest_key
 from schedlab.explain.plugins.taint_toleration import blocking_taints, nearest_toleration
-from schedlab.rules.objects import Obj, dig, labels_of, name_of, node_of
+from schedlab.rules.objects import Obj, dig, labels_of, name_of, node_of, without
 from schedlab.rules.selectors import REQUIRED, as_integer, expression_holds, required_terms
 from schedlab.rules.taints import format_taint, tolerates, tolerations_of
 from schedlab.rules.well_known import owned_taint

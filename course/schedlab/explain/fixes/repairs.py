@@ -5,17 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 from schedlab.explain.attempt import SchedulingAttempt
-from schedlab.explain.fixes.edit import Cost, Edit, node_edit, without
+from schedlab.explain.fixes.edit import Cost, Edit, node_edit
 from schedlab.explain.plugins.taint_toleration import blocking_taints
-from schedlab.rules.objects import Obj, labels_of, name_of, namespace_of, workload_name
+from schedlab.rules.objects import Obj, labels_of, name_of, namespace_of, without, workload_name
 from schedlab.rules.requests import is_extended, requests_of
 from schedlab.rules.selectors import node_is_selected
-from schedlab.rules.taints import (
-    CORDON_TAINT,
-    format_taint,
-    taints_of,
-    tolerations_of,
-)
+from schedlab.rules.taints import CORDON_TAINT, format_taint, taints_of, tolerations_of
 from schedlab.rules.well_known import Sort, owned_label, owned_taint
 from schedlab.wording import is_slip
 

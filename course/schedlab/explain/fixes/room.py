@@ -9,10 +9,10 @@ from schedlab.explain.admission.defaults import CONTAINER_FIELDS
 from schedlab.explain.admission.origins import defaulted_containers
 from schedlab.explain.attempt import SchedulingAttempt
 from schedlab.explain.claims import claims_of
-from schedlab.explain.fixes.edit import Cost, Edit, replaced, without
+from schedlab.explain.fixes.edit import Cost, Edit, replaced
 from schedlab.explain.phrases import quantity
 from schedlab.explain.plugins.node_resources_fit import maker_of, meant_resource
-from schedlab.rules.objects import Obj, dig, name_of, namespace_of
+from schedlab.rules.objects import Obj, dig, name_of, namespace_of, without
 from schedlab.rules.ports import port_clashes
 from schedlab.rules.requests import (
     allocatable,

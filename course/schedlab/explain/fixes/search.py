@@ -1,6 +1,6 @@
 """Fixes a pod for each node in turn, one objection at a time, and keeps the cheapest result."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from schedlab.explain.admission import refusal
@@ -13,7 +13,7 @@ from schedlab.explain.fixes import neighbours, nodes, repairs, room
 from schedlab.explain.fixes.edit import Cost, Edit
 from schedlab.explain.verdict import Reason, closest_nodes
 from schedlab.rules.kubelet import os_mismatches
-from schedlab.rules.objects import DEFAULT_SCHEDULER, Obj, dig, name_of, namespace_of
+from schedlab.rules.objects import DEFAULT_SCHEDULER, Obj, dig, full_name, name_of
 from schedlab.rules.selectors import node_is_selected
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import taints_of, untolerated
@@ -61,21 +61,21 @@ def repaired(snapshot: Snapshot, edit: Edit) -> Snapshot:
     return snapshot.changed(nodes=list(nodes.values()))
 
 
-def smallest_fix(pod: Obj, snapshot: Snapshot, among: Collection[str] | None = None) -> Fix | None:
-    """Return the cheapest edits after which some node, or one of `among`, takes the pod.
+def smallest_fix(pod: Obj, snapshot: Snapshot) -> Fix | None:
+    """Return the cheapest edits after which some node takes the pod.
 
     Return None where nothing is wrong, nothing helps, or the result could not be verified.
     """
     if not is_checkable(attempt_for(pod, snapshot)):
         return None
     start, closed = unblocked(pod, snapshot), closed_control_plane(pod, snapshot)
-    if not start.edits and fitting_nodes(start.pod, snapshot) and among is None:
+    if not start.edits and fitting_nodes(start.pod, snapshot):
         return None
     reserved = reserved_nodes(pod, snapshot)
     usable = {
         name: verdict
         for name, verdict in verdicts(start.pod, snapshot).items()
-        if name not in closed and name not in reserved and (among is None or name in among)
+        if name not in closed and name not in reserved
         # No edit to where a pod goes lets it run on another operating system.
         if not os_mismatches(pod, snapshot.nodes_by_name[name])
     }
@@ -94,11 +94,9 @@ def unblocked(pod: Obj, snapshot: Snapshot) -> Fix:
 
 def is_allowed(fix: Fix, closed: set[str]) -> bool:
     """Whether the fixed pod keeps off the `closed` nodes, and the API server would take it."""
-    key = name_of(fix.pod), namespace_of(fix.pod)
-    others = (pod for pod in fix.snapshot.pods if (name_of(pod), namespace_of(pod)) != key)
-    return not opens_any(closed, fix.pod, fix.snapshot) and not refusal(
-        fix.pod, fix.snapshot, others
-    )
+    name = full_name(fix.pod)
+    others = (pod for pod in fix.snapshot.pods if full_name(pod) != name)
+    return not (opens_any(closed, fix.pod, fix.snapshot) or refusal(fix.pod, fix.snapshot, others))
 
 
 def fixed_for(node: str, fix: Fix) -> Fix | None:

@@ -10,7 +10,7 @@ from schedlab.explain.admission import admitted, with_spec
 from schedlab.explain.caveats import is_checkable
 from schedlab.explain.filtering import node_filter, verdicts_in
 from schedlab.explain.fixes import repairs, room
-from schedlab.explain.fixes.edit import Cost, Edit, changes_between, replaced, with_changes, without
+from schedlab.explain.fixes.edit import Cost, Edit, changes_between, replaced, with_changes
 from schedlab.explain.fixes.search import (
     closed_control_plane,
     edits_for,
@@ -23,7 +23,7 @@ from schedlab.explain.fixes.search import (
 )
 from schedlab.explain.rollout import Budget, Moment, Plan, cost_of, plan_for, try_plan
 from schedlab.explain.verdict import Reason, Verdict, closest_nodes
-from schedlab.rules.objects import Obj, annotations_of, dig, name_of, template_pod
+from schedlab.rules.objects import Obj, annotations_of, dig, name_of, template_pod, without
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.taints import format_taint, taints_of, tolerates, tolerations_of
 from schedlab.rules.well_known import owned_taint

@@ -168,9 +168,8 @@ def _lack(request: Request, here: list[Device], attempt: SchedulingAttempt) -> s
     if not matching:
         why = "" if snapshot.resourceslices else " No driver has published any in a ResourceSlice."
         device_class = next(c for c in snapshot.deviceclasses if name_of(c) == request.device_class)
-        if snapshot.inventory.selected(dig(device_class, "spec", "selectors", default=[])) & {
-            *here
-        }:
+        selectors = dig(device_class, "spec", "selectors", default=[])
+        if snapshot.inventory.selected(selectors).intersection(here):
             return f"Has devices {kind}, but none passes the selectors of {claim}."
         return f"Has no device {kind} for {claim}.{why}"
     if free >= wanted:

@@ -12,7 +12,7 @@ from schedlab.explain.plugins.node_affinity import missing_key_hint
 from schedlab.explain.verdict import Hint, Reason
 from schedlab.rules.census import nominated_node
 from schedlab.rules.objects import Obj, dig, labels_of, name_of, namespace_of, node_of
-from schedlab.rules.selectors import PREFERRED, REQUIRED, selects
+from schedlab.rules.selectors import PREFERRED, REQUIRED, label_choices, selects
 from schedlab.rules.snapshot import Snapshot
 from schedlab.wording import closest, listed
 
@@ -168,11 +168,9 @@ def _others_anti_affinity(attempt: SchedulingAttempt) -> NodeFilter:
 
     def judge(node: Obj) -> Iterator[Reason]:
         labels = dig(node, "metadata", "labels", default={})
-        messages = (
-            text for key in keys if key in labels for text in objections((key, labels[key]))
-        )
-        for message in messages:
-            yield Reason(PLUGIN, message, _UNWELCOME)
+        for domain in ((key, labels[key]) for key in keys if key in labels):
+            for message in objections(domain):
+                yield Reason(PLUGIN, message, _UNWELCOME)
 
     return judge
 
@@ -202,14 +200,7 @@ def _absence_hint(term: _Term, terms: list[_Term], attempt: SchedulingAttempt) -
 
 
 def _meant_label(term: _Term, pods: list[Obj]) -> str:
-    selector = term.selector or {}
-    wanted = list((selector.get("matchLabels") or {}).items())
-    wanted += [
-        (expression["key"], value)
-        for expression in selector.get("matchExpressions") or []
-        if expression["operator"] == "In"
-        for value in expression["values"]
-    ]
+    wanted = [label for labels in label_choices(term.selector or {}) for label in labels]
     searched = [pod for pod in pods if namespace_of(pod) in term.namespaces]
     meant = next(filter(None, (misspelt_label(k, v, searched) for k, v in wanted)), None)
     return "=".join(meant or ())

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from schedlab.explain.attempt import NodeFilter, SchedulingAttempt
 from schedlab.explain.claims import Claim, claims_of
 from schedlab.explain.verdict import Reason
-from schedlab.rules.objects import Obj, dig, name_of, namespace_of, node_of, uid_of
+from schedlab.rules.objects import Obj, dig, full_name, name_of, namespace_of, node_of, uid_of
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.volumes import claim_names, class_name, named_claims, volume_name
 from schedlab.wording import counted
@@ -56,7 +56,7 @@ class _Volumes:
     """A snapshot's CSI volumes, indexed."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self._claims = {(namespace_of(c), name_of(c)): c for c in snapshot.persistentvolumeclaims}
+        self._claims = {full_name(c): c for c in snapshot.persistentvolumeclaims}
         self._sources = {name_of(v): dig(v, "spec", "csi") for v in snapshot.persistentvolumes}
         self._provisioners = {name_of(c): c.get("provisioner") for c in snapshot.storageclasses}
         self.limits: dict[str, dict[str, int]] = {}

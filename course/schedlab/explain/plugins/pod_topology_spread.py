@@ -13,14 +13,7 @@ from schedlab.explain.profiles import spread_constraints
 from schedlab.explain.verdict import Reason
 from schedlab.rules.census import nominated_node
 from schedlab.rules.layout import HOSTNAME
-from schedlab.rules.objects import (
-    Obj,
-    is_terminating,
-    labels_of,
-    name_of,
-    namespace_of,
-    node_of,
-)
+from schedlab.rules.objects import Obj, is_terminating, labels_of, name_of, namespace_of, node_of
 from schedlab.rules.selectors import node_is_selected, selects
 from schedlab.rules.taints import untolerated
 from schedlab.wording import counted, listed_nodes

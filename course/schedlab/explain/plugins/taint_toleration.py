@@ -54,9 +54,8 @@ def nearest_toleration(taint: Obj, attempt: SchedulingAttempt) -> Obj | None:
         # A key that Kubernetes adds, or that some other taint has, is no misspelling.
         if key.startswith(AUTOMATIC_PREFIX) or any(key == other["key"] for other in taints):
             return False
-        return closest(
-            key, [taint["key"], taint["key"].rpartition("/")[2]]
-        ) is not None or taint.get("value", "") in {key, toleration.get("value")} - {""}
+        has_its_value = taint.get("value", "") in {key, toleration.get("value")} - {""}
+        return has_its_value or bool(closest(key, [taint["key"], taint["key"].rpartition("/")[2]]))
 
     def distance(toleration: Obj) -> tuple[bool, int]:
         is_useful = any(tolerates(toleration, other) for other in taints)

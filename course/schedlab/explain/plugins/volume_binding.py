@@ -6,7 +6,7 @@ from schedlab.explain.attempt import NodeFilter, SchedulingAttempt, scheduler_me
 from schedlab.explain.claims import NO_VOLUMES, UNBOUND, Claim, claims_of, no_match, where_is
 from schedlab.explain.phrases import quantity
 from schedlab.explain.verdict import Reason
-from schedlab.rules.objects import Obj, dig, labels_of, name_of, namespace_of
+from schedlab.rules.objects import Obj, dig, full_name, labels_of, name_of, namespace_of
 from schedlab.rules.requests import amount
 from schedlab.rules.selectors import selects
 from schedlab.rules.snapshot import Snapshot, find
@@ -91,17 +91,13 @@ def with_volumes_bound(attempt: SchedulingAttempt, node: Obj) -> Snapshot:
         # Replicas share a name here, but each has an ephemeral claim of its own.
         if claim.name not in named_claims(attempt.pod):
             holder["name"] += "-taken"
-        claims = [c for c in snapshot.persistentvolumeclaims if not _is_namesake(c, bound)]
+        claims = [c for c in snapshot.persistentvolumeclaims if full_name(c) != full_name(bound)]
         taken = volume | {"spec": volume["spec"] | {"claimRef": holder}}
         snapshot = snapshot.changed(
             persistentvolumeclaims=[*claims, bound],
             persistentvolumes=[taken if v is volume else v for v in snapshot.persistentvolumes],
         )
     return snapshot
-
-
-def _is_namesake(one: Obj, other: Obj) -> bool:
-    return (name_of(one), namespace_of(one)) == (name_of(other), namespace_of(other))
 
 
 def _matching(claim: Claim, attempt: SchedulingAttempt) -> list[Obj]:

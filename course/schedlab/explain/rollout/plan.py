@@ -9,6 +9,7 @@ from schedlab.rules.devices import claim_entries
 from schedlab.rules.objects import (
     Obj,
     controller_of,
+    created,
     dig,
     is_active,
     is_finished,
@@ -96,9 +97,7 @@ def _next_pod(workload: Obj, labels: dict[str, str], pods: list[Obj], snapshot: 
 
 def _with_injected_containers(pod: Obj, pods: list[Obj], snapshot: Snapshot) -> Obj:
     """Add the containers and GPU tolerations that admission added to the newest pod."""
-    newest = max(
-        pods, key=lambda p: dig(p, "metadata", "creationTimestamp", default=""), default={}
-    )
+    newest = max(pods, key=created, default={})
     uid = controller_of(newest).get("uid")
     maker = next((found for found in snapshot.replicasets if uid_of(found) == uid), None)
     written = template_pod(maker)["spec"] if maker else pod["spec"]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 
+from schedlab.rules.census import indexed
 from schedlab.rules.objects import Obj, annotations_of, controller_of, dig, uid_of
 from schedlab.rules.snapshot import Snapshot
 
@@ -32,10 +33,7 @@ class Evidence:
 
     @cached_property
     def _events_by_subject(self) -> dict[str, list[Obj]]:
-        by_subject: dict[str, list[Obj]] = {}
-        for event in self.events():
-            by_subject.setdefault(dig(event, "involvedObject", "uid", default=""), []).append(event)
-        return by_subject
+        return indexed((dig(e, "involvedObject", "uid", default=""), e) for e in self.events())
 
     def events_of(self, obj: Obj, reason: str = "") -> list[Obj]:
         events = self._events_by_subject.get(uid_of(obj), [])

@@ -220,11 +220,9 @@ def _staying_notes(
     pod, notes = attempt.pod, []
     if is_bound:
         note = "Kubernetes never checks a Binding against the scheduler's rules."
-        return [
-            note
-            if story.verdicts[story.node].fits
-            else f"{note} They would keep the pod off {story.node}."
-        ]
+        if not story.verdicts[story.node].fits:
+            note += f" They would keep the pod off {story.node}."
+        return [note]
     if not story.verdicts[story.node].fits and not untolerated(pod, node, ["NoExecute"]):
         notes.append(
             f"{story.node} would not take this pod now. The pod stays, because those rules "

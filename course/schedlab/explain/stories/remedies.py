@@ -14,8 +14,7 @@ from schedlab.explain.fixes import (
 from schedlab.explain.fixes.search import is_welcome, reserved_nodes
 from schedlab.explain.plugins.dynamic_resources import too_few_devices
 from schedlab.explain.recipe import Recipe
-from schedlab.explain.rollout import Budget, plan_for, try_plan
-from schedlab.explain.rollout.trial import Moment
+from schedlab.explain.rollout import Budget, Moment, plan_for, try_plan
 from schedlab.explain.stories.admitted import faulty_class, readmission
 from schedlab.explain.stories.evidence import Evidence, is_stand_in
 from schedlab.explain.verdict import Reason, closest_sentences

@@ -33,13 +33,7 @@ from schedlab.rules.census import nominated_node
 from schedlab.rules.devices import unmade_templates
 from schedlab.rules.eviction import is_daemon
 from schedlab.rules.kubelet import OS_LABEL, SYSTEM_PRIORITIES, os_mismatches
-from schedlab.rules.objects import (
-    Obj,
-    condition,
-    dig,
-    is_pinned,
-    name_of,
-)
+from schedlab.rules.objects import Obj, condition, dig, is_pinned, name_of
 from schedlab.rules.snapshot import Snapshot
 from schedlab.rules.volumes import selected_node
 from schedlab.rules.workloads import daemon_target

@@ -21,6 +21,7 @@ from schedlab.rules.objects import (
     Obj,
     condition,
     controller_of,
+    created,
     dig,
     is_active,
     is_finished,
@@ -73,10 +74,7 @@ def stuck_pod(workload: Obj, pods: list[Obj]) -> Obj | None:
         stuck += [pod for pod in pods if phase_of(pod) == "Failed"]
     if not stuck:
         return None
-    newest = max(
-        stuck,
-        key=lambda pod: (not node_of(pod), dig(pod, "metadata", "creationTimestamp", default="")),
-    )
+    newest = max(stuck, key=lambda pod: (not node_of(pod), created(pod)))
     siblings = (pod for pod in stuck if controller_of(pod) == controller_of(newest))
     return min(siblings, key=lambda pod: (bool(node_of(pod)), natural(name_of(pod))))
 

@@ -7,7 +7,7 @@ from functools import cache
 from schedlab.api import paths
 from schedlab.backends.scheduler_log import read_log
 from schedlab.explain import Explanation
-from schedlab.explain.exams import facts_only
+from schedlab.explain.explanation import facts_only
 from schedlab.explain.phrases import title_of
 from schedlab.explain.stories import Evidence, explain_all, explain_file, explain_named
 from schedlab.explain.stories.targets import explainable
