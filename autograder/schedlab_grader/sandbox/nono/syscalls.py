@@ -11,6 +11,7 @@ import os
 import resource
 import socket
 import struct
+import tempfile
 import termios
 from contextlib import suppress
 from pathlib import Path
@@ -114,7 +115,7 @@ def compile_filter() -> bytes:
     rules.add_rule(NOTIFY, "socket", Arg(0, EQ, socket.AF_INET), stream)
     # ZeroMQ lists the machine's addresses, and aborts on most other errors.
     rules.add_rule(ERRNO(errno.EOPNOTSUPP), "socket", Arg(0, EQ, socket.AF_NETLINK))
-    with os.fdopen(os.memfd_create("filter"), "w+b") as file:
+    with tempfile.TemporaryFile() as file:  # conda's Python has no os.memfd_create.
         rules.export_bpf(file)
         file.seek(0)
         return file.read()
