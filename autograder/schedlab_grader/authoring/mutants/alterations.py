@@ -1,9 +1,9 @@
 """Named, altered copies of nested data. The original is never edited."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from schedlab.rules.objects import Obj
+from schedlab.rules.objects import Obj, dig
 
 # A name, and the altered copy.
 Alterations = Iterator[tuple[str, Any]]
@@ -31,6 +31,25 @@ def in_list(items: list[Any], index: int, alterations: Alterations, prefix: str)
     """Yield the list without the item, and then with each alteration in the item's place."""
     yield f"{prefix}dropped", items[:index] + items[index + 1 :]
     yield from in_place(items, index, alterations, prefix)
+
+
+def each(
+    obj: Obj,
+    path: list[str],
+    alter: Callable[[Obj], Alterations],
+    noun: str | Callable[[Obj], str],
+    *,
+    may_drop: bool = True,
+) -> Alterations:
+    """Drop and then alter each item of the list at the path. A fixed `noun` is numbered."""
+    items, place = dig(obj, *path) or [], in_list if may_drop else in_place
+    for index, item in enumerate(items):
+        prefix = numbered(noun, index, items) if isinstance(noun, str) else f"{noun(item)}, "
+        yield from inside(obj, path, place(items, index, alter(item), prefix))
+
+
+def dropping(obj: Obj, *keys: str) -> Alterations:
+    return ((f"{key} dropped", with_value(obj, [key], None)) for key in keys if key in obj)
 
 
 def one_more_or_less(obj: Obj, *keys: str) -> Alterations:

@@ -7,7 +7,8 @@ from schedlab.rules.requests import amount, is_sidecar
 from schedlab_grader.authoring.mutants.alterations import (
     OTHER,
     Alterations,
-    in_list,
+    dropping,
+    each,
     in_place,
     inside,
     one_more_or_less,
@@ -23,10 +24,12 @@ def altered_containers(spec: Obj) -> Alterations:
         yield from inside(
             spec, ["containers"], in_place(containers, index, _container(one), prefix)
         )
-    yield from inside(spec, ["initContainers"], _init_containers(spec.get("initContainers") or []))
+    yield from each(spec, ["initContainers"], _init_container, lambda one: f"init {one['name']}")
+    if len(set(map(is_sidecar, inits := spec.get("initContainers") or []))) > 1:
+        yield "init containers in reverse order", spec | {"initContainers": inits[::-1]}
     for name, altered in inside(spec, ["resources"], _resources(spec.get("resources") or {})):
         yield f"the pod's {name}", altered
-    yield from _claims(spec)
+    yield from each(spec, ["volumes"], _volume, lambda one: f"volume {one['name']}", may_drop=False)
     if spec.get("resourceClaims"):
         bare = [with_value(one, ["resources", "claims"], None) for one in containers]
         yield "resourceClaims dropped", spec | {"containers": bare, "resourceClaims": []}
@@ -34,18 +37,18 @@ def altered_containers(spec: Obj) -> Alterations:
 
 def _container(container: Obj) -> Alterations:
     yield from inside(container, ["resources"], _resources(container.get("resources") or {}))
-    ports = container.get("ports") or []
-    for index, port in enumerate(ports):
-        if "hostPort" in port:
-            dropped = ("hostPort dropped", with_value(port, ["hostPort"], None))
-            variants = iter([dropped, *one_more_or_less(port, "hostPort")])
-            prefix = f"port {port['containerPort']}, "
-            yield from inside(container, ["ports"], in_place(ports, index, variants, prefix))
+    yield from each(
+        container, ["ports"], _port, lambda port: f"port {port['containerPort']}", may_drop=False
+    )
+
+
+def _port(port: Obj) -> Alterations:
+    yield from dropping(port, "hostPort")
+    yield from one_more_or_less(port, "hostPort")
 
 
 def _resources(resources: Obj) -> Alterations:
-    if "claims" in resources:
-        yield "claims dropped", with_value(resources, ["claims"], None)
+    yield from dropping(resources, "claims")
     for name in sorted({*resources.get("requests", {}), *resources.get("limits", {})}):
         doubled, dropped = deepcopy(resources), deepcopy(resources)
         for part in (part for part in ("requests", "limits") if name in resources.get(part, {})):
@@ -56,13 +59,6 @@ def _resources(resources: Obj) -> Alterations:
         yield f"{short(name)} dropped", dropped
 
 
-def _init_containers(containers: list[Obj]) -> Alterations:
-    for index, one in enumerate(containers):
-        yield from in_list(containers, index, _init_container(one), f"init {one['name']}, ")
-    if len(set(map(is_sidecar, containers))) > 1:
-        yield "init containers in reverse order", containers[::-1]
-
-
 def _init_container(container: Obj) -> Alterations:
     yield from _container(container)
     if is_sidecar(container):
@@ -71,14 +67,7 @@ def _init_container(container: Obj) -> Alterations:
         yield "a sidecar", container | {"restartPolicy": "Always"}
 
 
-def _claims(spec: Obj) -> Alterations:
-    volumes = spec.get("volumes") or []
-    for index, volume in enumerate(volumes):
-        if dig(volume, "persistentVolumeClaim"):
-            variants = {
-                "another claim": with_value(volume, ["persistentVolumeClaim", "claimName"], OTHER),
-                "an emptyDir": {"name": volume["name"], "emptyDir": {}},
-            }
-            prefix = f"volume {volume['name']}, "
-            altered = in_place(volumes, index, iter(variants.items()), prefix)
-            yield from inside(spec, ["volumes"], altered)
+def _volume(volume: Obj) -> Alterations:
+    if dig(volume, "persistentVolumeClaim"):
+        yield "another claim", with_value(volume, ["persistentVolumeClaim", "claimName"], OTHER)
+        yield "an emptyDir", {"name": volume["name"], "emptyDir": {}}

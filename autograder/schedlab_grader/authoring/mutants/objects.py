@@ -1,6 +1,7 @@
 """Small, plausible mistakes in one manifest, by its kind."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from schedlab.rules.objects import Obj, annotations_of, dig, labels_of
 from schedlab.rules.requests import amount
@@ -8,10 +9,10 @@ from schedlab.rules.volumes import DEFAULT_CLASS, NO_PROVISIONER, can_provision,
 from schedlab_grader.authoring.mutants.alterations import (
     OTHER,
     Alterations,
-    in_list,
+    dropping,
+    each,
     in_place,
     inside,
-    numbered,
     one_more_or_less,
     short,
     with_value,
@@ -48,12 +49,12 @@ def altered_manifests(obj: Obj, workers: Sequence[str]) -> Alterations:
             yield from inside(obj, ["spec"], _volume(spec, workers))
             yield from inside(obj, ["metadata", "labels"], _pairs(labels_of(obj), "label"))
         case "PersistentVolumeClaim":
-            yield from inside(obj, ["spec"], _claim(spec))
+            yield from _claim(obj)
         case "DeviceClass":
-            yield from inside(obj, ["spec"], _device_selectors(spec))
+            yield from each(obj, ["spec", "selectors"], _device_selector, "selector")
         case "ResourceClaim" | "ResourceClaimTemplate":
             path = ["spec"] * (2 if "spec" in spec else 1) + ["devices", "requests"]
-            yield from inside(obj, path, _device_requests(dig(obj, *path, default=[])))
+            yield from each(obj, path, _ways, "request", may_drop=False)
         case "Pod":
             yield from inside(obj, ["spec"], altered_pod_spec(spec, workers))
         case "CronJob":
@@ -81,11 +82,7 @@ def _workload(spec: Obj, workers: Sequence[str]) -> Alterations:
     yield from one_more_or_less(spec, "replicas", "parallelism", "completions")
     limits = dig(spec, "strategy", "rollingUpdate", default={})
     yield from inside(spec, ["strategy", "rollingUpdate"], one_more_or_less(limits, *limits))
-    claims = spec.get("volumeClaimTemplates") or []
-    for index, claim in enumerate(claims):
-        variants = inside(claim, ["spec"], _claim(claim["spec"]))
-        prefix = numbered("claim template", index, claims)
-        yield from inside(spec, ["volumeClaimTemplates"], in_place(claims, index, variants, prefix))
+    yield from each(spec, ["volumeClaimTemplates"], _claim, "claim template", may_drop=False)
     pod = spec["template"]["spec"]
     yield from inside(spec, ["template", "spec"], altered_pod_spec(pod, workers))
 
@@ -117,9 +114,7 @@ def _pairs(pairs: Obj, noun: str) -> Alterations:
 
 def _quota(spec: Obj) -> Alterations:
     yield from _amounts(spec, ["hard"], "")
-    for key in ("scopes", "scopeSelector"):
-        if key in spec:
-            yield f"{key} dropped", with_value(spec, [key], None)
+    yield from dropping(spec, "scopes", "scopeSelector")
 
 
 def _limits(limits: list[Obj]) -> Alterations:
@@ -147,8 +142,7 @@ def _storage_class(obj: Obj) -> Alterations:
         yield "not the default class", with_value(obj, mark, None)
     else:
         yield "the default class", with_value(obj, mark, "true")
-    if "allowedTopologies" in obj:
-        yield "allowedTopologies dropped", with_value(obj, ["allowedTopologies"], None)
+    yield from dropping(obj, "allowedTopologies")
 
 
 def _storage(spec: Obj, size: list[str]) -> Alterations:
@@ -161,7 +155,11 @@ def _storage(spec: Obj, size: list[str]) -> Alterations:
     yield f"access mode {mode}", spec | {"accessModes": [mode]}
 
 
-def _claim(spec: Obj) -> Alterations:
+def _claim(claim: Obj) -> Alterations:
+    return inside(claim, ["spec"], _claim_spec(claim["spec"]))
+
+
+def _claim_spec(spec: Obj) -> Alterations:
     yield from _storage(spec, ["resources", "requests"])
     yield from inside(spec, ["selector"], altered_label_selector(spec.get("selector")))
     if spec.get("volumeName"):
@@ -169,19 +167,11 @@ def _claim(spec: Obj) -> Alterations:
         yield "volumeName dropped", with_value(spec, ["volumeName"], None)
 
 
-def _device_requests(requests: list[Obj]) -> Alterations:
-    for index, request in enumerate(requests):
-        yield from in_place(requests, index, _ways(request), numbered("request", index, requests))
-
-
 def _ways(request: Obj) -> Alterations:
     if "exactly" in request:
         yield from inside(request, ["exactly"], _way(request["exactly"]))
-    ways = request.get("firstAvailable") or []
-    for index, way in enumerate(ways):
-        variants = in_list(ways, index, _way(way), numbered("choice", index, ways))
-        yield from inside(request, ["firstAvailable"], variants)
-    if ways[1:]:
+    yield from each(request, ["firstAvailable"], _way, "choice")
+    if len(ways := request.get("firstAvailable") or []) > 1:
         yield "choices in reverse order", request | {"firstAvailable": ways[::-1]}
 
 
@@ -190,28 +180,20 @@ def _way(way: Obj) -> Alterations:
     if "count" in way:
         yield "count one higher", way | {"count": way["count"] + 1}
         yield "all that match", with_value(way, ["count"], None) | {"allocationMode": "All"}
-    yield from _device_selectors(way)
+    yield from each(way, ["selectors"], _device_selector, "selector")
 
 
-def _device_selectors(owner: Obj) -> Alterations:
-    selectors = owner.get("selectors") or []
-    for index, text in enumerate(one["cel"]["expression"] for one in selectors):
-        slips = (
-            (f"{new} for {old}", {"cel": {"expression": text.replace(old, new, 1)}})
-            for old, new in _CEL_SLIPS.items()
-            if old in text
-        )
-        prefix = numbered("selector", index, selectors)
-        yield from inside(owner, ["selectors"], in_list(selectors, index, slips, prefix))
+def _device_selector(selector: Obj) -> Alterations:
+    text = selector["cel"]["expression"]
+    for old, new in _CEL_SLIPS.items():
+        if old in text:
+            yield f"{new} for {old}", {"cel": {"expression": text.replace(old, new, 1)}}
 
 
 def _volume(spec: Obj, workers: Sequence[str]) -> Alterations:
     yield from _storage(spec, ["capacity"])
     path = ["nodeAffinity", "required", "nodeSelectorTerms"]
-    terms = dig(spec, *path, default=[])
-    for index, term in enumerate(terms):
-        prefix = numbered("node rule", index, terms)
-        yield from inside(spec, path, in_list(terms, index, altered_term(term, workers), prefix))
+    yield from each(spec, path, partial(altered_term, workers=workers), "node rule")
     if "claimRef" in spec:
         yield "kept for another claim", with_value(spec, ["claimRef", "name"], OTHER)
         yield "claimRef dropped", with_value(spec, ["claimRef"], None)

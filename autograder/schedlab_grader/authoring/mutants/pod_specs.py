@@ -1,6 +1,7 @@
 """Small, plausible mistakes in a pod's spec. Each is a name, and an altered copy."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from schedlab.explain.plugins.inter_pod_affinity import KINDS
 from schedlab.rules.layout import CONTROL_PLANE_KEY, HOSTNAME, ZONE
@@ -9,6 +10,8 @@ from schedlab.rules.selectors import PREFERRED, REQUIRED, as_integer
 from schedlab_grader.authoring.mutants.alterations import (
     OTHER,
     Alterations,
+    dropping,
+    each,
     in_list,
     inside,
     numbered,
@@ -26,23 +29,19 @@ def altered_pod_spec(spec: Obj, workers: Sequence[str]) -> Alterations:
     yield from _node_preferences(spec, workers)
     for kind in KINDS:
         yield from _pod_rules(spec, kind)
-    rules = spec.get("topologySpreadConstraints") or []
-    for index, rule in enumerate(rules):
-        variants = in_list(rules, index, _spread(rule), f"spread by {short(rule['topologyKey'])}, ")
-        yield from inside(spec, ["topologySpreadConstraints"], variants)
-    for key in ("nodeName", "priorityClassName", "runtimeClassName"):
-        if spec.get(key):
-            yield f"{key} dropped", with_value(spec, [key], None)
+    rules = ["topologySpreadConstraints"]
+    yield from each(spec, rules, _spread, lambda rule: f"spread by {short(rule['topologyKey'])}")
+    yield from dropping(spec, "nodeName", "priorityClassName", "runtimeClassName")
     if spec.get("runtimeClassName"):
         yield "another runtimeClassName", spec | {"runtimeClassName": OTHER}
     if spec.get("schedulerName", DEFAULT_SCHEDULER) != DEFAULT_SCHEDULER:
         yield "schedulerName dropped", with_value(spec, ["schedulerName"], None)
-    gates = spec.get("schedulingGates") or []
-    for index, gate in enumerate(gates):
-        renamed = iter([("another name", {"name": OTHER})])
-        variants = in_list(gates, index, renamed, f"gate {short(gate['name'])}, ")
-        yield from inside(spec, ["schedulingGates"], variants)
+    yield from each(spec, ["schedulingGates"], _gate, lambda gate: f"gate {short(gate['name'])}")
     yield from altered_containers(spec)
+
+
+def _gate(gate: Obj) -> Alterations:
+    yield "another name", {"name": OTHER}
 
 
 def altered_tolerations(tolerations: list[Obj]) -> Alterations:
@@ -62,10 +61,8 @@ def _toleration(one: Obj) -> Alterations:
     if one.get("operator") != "Exists":
         yield "any value", with_value(one, ["value"], None) | {"operator": "Exists"}
     if one.get("key"):
-        yield (
-            "any key",
-            with_value(with_value(one, ["key"], None), ["value"], None) | {"operator": "Exists"},
-        )
+        keyless = with_value(with_value(one, ["key"], None), ["value"], None)
+        yield "any key", keyless | {"operator": "Exists"}
     if not one.get("effect"):
         yield "NoSchedule only", one | {"effect": "NoSchedule"}
     elif one == timeless:
@@ -122,9 +119,8 @@ def _node_selection(spec: Obj, workers: Sequence[str]) -> Alterations:
         term | {"matchExpressions": selector + (term.get("matchExpressions") or [])}
         for term in written or [{}]
     ]
-    for index, term in enumerate(terms):
-        prefix = numbered("node rule", index, terms)
-        yield from inside(bare, path, in_list(terms, index, altered_term(term, workers), prefix))
+    as_affinity = with_value(bare, path, terms)
+    yield from each(as_affinity, path, partial(altered_term, workers=workers), "node rule")
     extra = {"matchExpressions": [expression(OTHER, "Exists")]}
     yield "node rule, another term too", with_value(bare, path, [*terms, extra])
     split = [{"matchExpressions": [one]} for term in terms for one in term["matchExpressions"]]
@@ -192,12 +188,8 @@ def _spread(rule: Obj) -> Alterations:
     yield from _pod_term(rule)
     yield from one_more_or_less(rule, "maxSkew", "minDomains")
     if rule["whenUnsatisfiable"] == "DoNotSchedule":
-        yield (
-            "soft",
-            with_value(rule, ["minDomains"], None) | {"whenUnsatisfiable": "ScheduleAnyway"},
-        )
+        without_minimum = with_value(rule, ["minDomains"], None)
+        yield "soft", without_minimum | {"whenUnsatisfiable": "ScheduleAnyway"}
     else:
         yield "hard", rule | {"whenUnsatisfiable": "DoNotSchedule"}
-    for key in ("nodeAffinityPolicy", "nodeTaintsPolicy", "matchLabelKeys"):
-        if key in rule:
-            yield f"{key} dropped", with_value(rule, [key], None)
+    yield from dropping(rule, "nodeAffinityPolicy", "nodeTaintsPolicy", "matchLabelKeys")
