@@ -16,7 +16,6 @@ from schedlab.ui.banner import Banner, show_banner
 from schedlab_grader.drills.kept_work import KeptWork
 from schedlab_grader.drills.record import DrillRun, Record
 from schedlab_grader.exercises.attempt import Attempt
-from schedlab_grader.exercises.expect.history import History
 from schedlab_grader.exercises.journal import Journal
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Outcome, Result
@@ -84,10 +83,7 @@ class Scenes:
         cluster, journal = Cluster(self._home), Journal(self._home, self._record.scene)
         before, earlier = kept.story(journal.scene()) if kept else (journal.scene(), [])
         unread = iter(earlier)
-        history = History(
-            cluster.connection.passive_api, before, lambda: chain(unread, journal.news())
-        )
-        attempt = Attempt(exercise, cluster, (before, history))
+        attempt = Attempt(exercise, cluster, (before, lambda: chain(unread, journal.news())))
         result = attempt.judge()
         if lost := self.why_lost():
             raise SceneLost(lost, "")

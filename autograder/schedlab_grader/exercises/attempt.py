@@ -5,7 +5,6 @@ The live notebook, the grader and the proof all go through here, so they cannot 
 
 from contextlib import suppress
 from dataclasses import replace
-from types import TracebackType
 from typing import Any, Self
 
 from schedlab.api import Refused, Unreachable
@@ -19,7 +18,7 @@ from schedlab.rules.snapshot import Snapshot
 from schedlab.wording import some
 from schedlab_grader.exercises.answers import misplaced_quotes, read_answers, record_answers
 from schedlab_grader.exercises.expect import Expect
-from schedlab_grader.exercises.expect.history import History
+from schedlab_grader.exercises.expect.history import History, News
 from schedlab_grader.exercises.health import altered_api_rules, responds_to_a_pod
 from schedlab_grader.exercises.intent import Answer, differences, intent_of
 from schedlab_grader.exercises.lab import Exercise
@@ -63,26 +62,22 @@ class Attempt:
     """
 
     def __init__(
-        self, exercise: Exercise, cluster: Cluster, resumed: tuple[Snapshot, History] | None = None
+        self, exercise: Exercise, cluster: Cluster, resumed: tuple[Snapshot, News] | None = None
     ) -> None:
         self.exercise, self._cluster = exercise, cluster
         self._connection = cluster.connection
         self.answers: dict[str, Any] = {}
         self.check_error = ""
         if resumed:
-            self.before, self._history = resumed
+            self.before, news = resumed
+            self._history = History(self._connection.passive_api, self.before, news)
         else:
             self._set_scene()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        trace: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *error: object) -> None:
         self.close()
 
     def close(self) -> None:

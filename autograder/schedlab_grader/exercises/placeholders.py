@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined, Template
+from jinja2 import Environment, StrictUndefined
 
 from schedlab.wording import listed
 
@@ -21,16 +21,9 @@ def _yaml(value: Any) -> str:
     return yaml.safe_dump(json.loads(json.dumps(value)), sort_keys=False).rstrip("\n")
 
 
-@cache
-def _environment() -> Environment:
-    environment = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"code": _code, "listed": listed, "json": json.dumps, "yaml": _yaml}
-    return environment
-
-
-@cache
-def _template(text: str) -> Template:
-    return _environment().from_string(text)
+_ENVIRONMENT = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+_ENVIRONMENT.filters |= {"code": _code, "listed": listed, "json": json.dumps, "yaml": _yaml}
+_template = cache(_ENVIRONMENT.from_string)
 
 
 def fill(text: str, values: Mapping[str, Any]) -> str:

@@ -10,7 +10,6 @@ from schedlab.kube.cluster import Cluster
 from schedlab.kube.connection import tell
 from schedlab.wording import did_you_mean
 from schedlab_grader.exercises.attempt import Attempt
-from schedlab_grader.exercises.expect.history import History
 from schedlab_grader.exercises.journal import Journal
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Effort, Outcome, Result
@@ -54,8 +53,7 @@ class Session:
         # A trial sets the scene anew, and needs no history.
         if not (exercise.trial or journal.is_being_written()):
             return None
-        scene = journal.scene()
-        resumed = scene, History(self._cluster.connection.passive_api, scene, journal.news)
+        resumed = journal.scene(), journal.news
         return self._take_up(Attempt(exercise, self._cluster, resumed), token)
 
     def judge(self, key: str, *, effort: Effort = Effort.TRIED) -> Result:

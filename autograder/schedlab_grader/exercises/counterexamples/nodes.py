@@ -103,10 +103,8 @@ def wrong_rank(
             alike = (n for n in others if weight(pod, n) == high and node_is_selected(pod, n))
             second = next(alike, second)
         found = f"{lowest} earns a weight of {low}, and {highest} earns {high}"
-        imagined, why = (
-            with_nodes(cluster, [first, second]),
-            "" if high else _no_weight(pod, cluster),
-        )
+        imagined = with_nodes(cluster, [first, second])
+        why = "" if high else _no_weight(pod, cluster)
         return Counterexample(found, pod, imagined, name_of(second), True, name_of(first), why)
     return None
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from schedlab.backends.scheduler_log import read_log
 from schedlab.explain import Explanation
+from schedlab.explain.scores import read_scores
 from schedlab.kube.cluster import Cluster
 from schedlab.rules.objects import (
     Obj,
@@ -17,12 +18,12 @@ from schedlab.rules.objects import (
     labels_of,
     name_of,
     namespace_of,
+    node_of,
     uid_of,
 )
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab.wording import counted, listed
 from schedlab_grader.exercises.answers import disputed_words, means
-from schedlab_grader.exercises.expect.choices import require_chosen
 from schedlab_grader.exercises.expect.claims import ClaimExpectation
 from schedlab_grader.exercises.expect.history import History, replay
 from schedlab_grader.exercises.expect.nodes import NodesExpectation
@@ -44,6 +45,10 @@ _FATES = {
     "preemption": "preempted",
     "deletion": "deleted directly",
 }
+
+
+def _cause_of_leaving(pod: Obj) -> Cause:
+    return _DISRUPTIONS.get(condition(pod, "DisruptionTarget").get("reason", ""), "deletion")
 
 
 class Expect:
@@ -91,14 +96,12 @@ class Expect:
     def deployment(
         self, name: str, *, replicas: int | None = None, namespace: str = ""
     ) -> PodsExpectation:
-        subject = self._subject("Deployment", self.now.deployments, name, namespace)
-        return self._with_replicas(subject, replicas)
+        return self._subject("Deployment", self.now.deployments, name, namespace, replicas)
 
     def statefulset(
         self, name: str, *, replicas: int | None = None, namespace: str = ""
     ) -> PodsExpectation:
-        subject = self._subject("StatefulSet", self.now.statefulsets, name, namespace)
-        return self._with_replicas(subject, replicas)
+        return self._subject("StatefulSet", self.now.statefulsets, name, namespace, replicas)
 
     def job(self, name: str, *, namespace: str = "") -> PodsExpectation:
         return self._subject("Job", self.now.jobs, name, namespace)
@@ -183,7 +186,33 @@ class Expect:
         """
         connection = self._cluster.connection
         log = read_log(connection.home, connection.api)
-        require_chosen(self._card, subject, as_list(over), as_list(apart_from), log)
+        rivals, ignored = as_list(over), as_list(apart_from)
+        name, hosts = name_of(subject.object), set(map(node_of, subject.pods))
+        expected = f"{listed(rivals)} should score lower than where {name} runs"
+        on_rivals = sorted(hosts & set(rivals))
+        found = f"{name} runs on {listed(on_rivals)}" if hosts else f"{name} has no pods"
+        self._card.require("chosen", hosts and not on_rivals, expected, found, final=bool(hosts))
+        for pod in subject.pods:
+            scores, node = read_scores(pod, log), node_of(pod)
+            if scores is None:
+                found = "the scheduler did not place it" if node else "it has no node yet"
+                self._card.require("chosen", False, expected, found, final=bool(node))
+                continue
+            totals = {
+                one: sum(points for plugin, points in given.items() if plugin not in ignored)
+                for one, given in scores.items()
+            }
+            for rival in rivals:
+                if rival not in totals:
+                    found = f"{rival} got no score: it was ruled out, or no plugin scores"
+                elif totals[rival] >= totals[node]:
+                    found = f"{rival} got {totals[rival]} and {node} got {totals[node]}"
+                    found += f", apart from {listed(ignored)}, whose points do not count here"
+                    if (tied := sum(scores[node].values())) == sum(scores[rival].values()):
+                        found = f"{rival} and {node} both got {tied}, so luck decided"
+                else:
+                    continue
+                self._card.require("chosen", False, expected, found, final=True)
 
     def explain(self, pod: Any) -> Explanation:
         """As `Cluster.explain`: the real scheduler's scores, or verdicts for a manifest."""
@@ -211,20 +240,20 @@ class Expect:
             for change, pod in self._changes
             if pod["kind"] == "Pod" and (change == "DELETED" or is_terminating(pod))
         }
-        return [
-            (
-                pod,
-                _DISRUPTIONS.get(condition(pod, "DisruptionTarget").get("reason", ""), "deletion"),
-            )
-            for pod in leaving.values()
-        ]
+        return [(pod, _cause_of_leaving(pod)) for pod in leaving.values()]
 
     @cached_property
     def _changes(self) -> list[tuple[str, Obj]]:
         return self._history.until(self.now)
 
-    def _subject(self, noun: str, objects: list[Obj], name: str, namespace: str) -> PodsExpectation:
+    def _subject(
+        self, noun: str, objects: list[Obj], name: str, namespace: str, replicas: int | None = None
+    ) -> PodsExpectation:
         subject = self._existing(noun, objects, name, namespace)
+        if replicas is not None:
+            has = subject["spec"]["replicas"]
+            expected = f"{name_of(subject)} should ask for {counted(replicas, 'replica')}"
+            self._card.require("replicas", has == replicas, expected, f"it asks for {has}")
         return PodsExpectation(self._card, subject, self.before, self.now)
 
     def _existing(self, noun: str, objects: list[Obj], name: str, namespace: str) -> Obj:
@@ -237,13 +266,6 @@ class Expect:
             found = find(scenes, name, namespace or self.namespace)
         assert found is not None
         return found
-
-    def _with_replicas(self, subject: PodsExpectation, replicas: int | None) -> PodsExpectation:
-        if replicas is not None:
-            has = subject.object["spec"]["replicas"]
-            expected = f"{name_of(subject.object)} should ask for {counted(replicas, 'replica')}"
-            self._card.require("replicas", has == replicas, expected, f"it asks for {has}")
-        return subject
 
     def _absence(self, name: str, objects: list[Obj]) -> tuple[str, str]:
         for other in (*self.now.pods, *self.now.workloads):

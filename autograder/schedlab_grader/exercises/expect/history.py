@@ -16,6 +16,8 @@ _CATCH_UP_SECONDS = 30
 
 
 Change = tuple[str, Obj]
+# Returns the changes since its last call.
+News = Callable[[], Iterable[Change]]
 
 
 def follow(api: Api, scene: Snapshot, on_change: Callable[[str, Obj], None]) -> list[Mirror]:
@@ -28,10 +30,8 @@ def follow(api: Api, scene: Snapshot, on_change: Callable[[str, Obj], None]) -> 
 class History:
     """The changes to pods and nodes, from its own watches or from `news`, if that is given."""
 
-    def __init__(
-        self, api: Api, scene: Snapshot, news: Callable[[], Iterable[Change]] | None = None
-    ) -> None:
-        self._api, self._scene, self._news = api, scene, news
+    def __init__(self, api: Api, scene: Snapshot, news: News | None = None) -> None:
+        self._api, self._news = api, news
         self._changes: list[Change] = []
         self._seen = {"Pod": scene.version, "Node": scene.version}
         # Each object that the watches believe to exist, with the version at which it came.

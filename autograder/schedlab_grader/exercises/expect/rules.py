@@ -53,25 +53,21 @@ class RulesExpectation:
         if all(rules):
             places = f"exactly the workers with {', or with '.join(map(rule_text, rules))}"
         expected = f"{self._name} should fit {places}"
-        return self._refute(
-            "fits-exactly", expected, lambda: nodes.wrong_fit(self._pod, self._stage(), rules)
-        )
+        search = partial(nodes.wrong_fit, self._pod, self._stage(), rules)
+        return self._refute("fits-exactly", expected, search)
 
     def ranks(self, selector: str, *, above: str, all_else_equal: bool = False) -> Self:
         """Of the workers that it fits, its node affinity gives these more weight than those.
 
         With `all_else_equal`, only workers that are alike in their other labels are compared.
         """
-        better, worse, stage = parse_selector(selector), parse_selector(above), self._stage()
+        better, worse = parse_selector(selector), parse_selector(above)
         expected = (
             f"{self._name} should prefer a worker with {rule_text(better)} "
             f"to one with {rule_text(worse)}"
         )
-        return self._refute(
-            "ranks",
-            expected,
-            lambda: nodes.wrong_rank(self._pod, stage, better, worse, all_else_equal),
-        )
+        search = partial(nodes.wrong_rank, self._pod, self._stage(), better, worse, all_else_equal)
+        return self._refute("ranks", expected, search)
 
     def gains(self, selector: str, *, over: str) -> list[int]:
         """Each weight by which one such worker can lead the other, all else equal, lowest first."""
@@ -110,19 +106,14 @@ class RulesExpectation:
     def keeps_apart(self, *, by: str) -> Self:
         """Two replicas never share a value of this node label. No other pod closes a node."""
         expected = f"The rule of {self._name} should allow exactly one replica in each {_place(by)}"
-        return self._refute(
-            "keeps-apart", expected, lambda: neighbours.not_apart(self.object, self._stage(), by)
-        )
+        search = partial(neighbours.not_apart, self.object, self._stage(), by)
+        return self._refute("keeps-apart", expected, search)
 
     def prefers_apart(self, *, by: str) -> Self:
         """The pod's affinity rules score a place with no replica above a place that has one."""
         expected = f"{self._name} should prefer {with_article(_place(by))} that has no replica yet"
-        stage = self._stage()
-        return self._refute(
-            "prefers-apart",
-            expected,
-            lambda: neighbours.not_preferring_apart(self.object, stage, by),
-        )
+        search = partial(neighbours.not_preferring_apart, self.object, self._stage(), by)
+        return self._refute("prefers-apart", expected, search)
 
     def stays_with(self, name: str, *, by: str) -> Self:
         """The pod fits just the workers that share this label's value with the pod `name`."""
@@ -131,10 +122,8 @@ class RulesExpectation:
         if partner is None:
             self._card.require("stays-with", False, expected, f"there is no pod called {name}")
         assert partner is not None
-        stage = self._stage()
-        return self._refute(
-            "stays-with", expected, lambda: neighbours.not_beside(self._pod, stage, partner, by)
-        )
+        search = partial(neighbours.not_beside, self._pod, self._stage(), partner, by)
+        return self._refute("stays-with", expected, search)
 
     def spreads(
         self, *, by: str, up_to: int, given: Snapshot | None = None, supposing: str = ""
@@ -143,17 +132,14 @@ class RulesExpectation:
         start = f"{supposing}, the" if supposing else "The"
         places = "workers" if by == HOSTNAME else f"{_place(by)}s"
         expected = f"{start} pods of {self._name} should all run, and be even across the {places}"
-        stage = self._stage(given)
-        return self._refute(
-            "spreads", expected, lambda: layouts.uneven(self.object, stage, by, up_to)
-        )
+        search = partial(layouts.uneven, self.object, self._stage(given), by, up_to)
+        return self._refute("spreads", expected, search)
 
     def scales_to(self, replicas: int) -> Self:
         """However the scheduler places this many replicas, none has to wait."""
         expected = f"{self._name} should be able to grow to {replicas} replicas"
-        return self._refute(
-            "scales-to", expected, lambda: layouts.stuck(self.object, self._stage(), replicas)
-        )
+        search = partial(layouts.stuck, self.object, self._stage(), replicas)
+        return self._refute("scales-to", expected, search)
 
     def selected_by(self, selector: Obj | None, *, of: str) -> Self:
         """The label selector picks its pods, after a rollout too, and none of another app's."""
