@@ -1,7 +1,7 @@
 """How a class did on one lab: as a few lines for the terminal, and as one offline page."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from statistics import mean, median
@@ -149,14 +149,11 @@ class Report:
         return [(label, bands[band]) for band, label in enumerate(labels)]
 
     def exercises(self) -> list[ExerciseRow]:
-        by_id, numbers = results_by_exercise(one.standing for one in self.graded), self._numbers()
-        return [_row(numbers.get(key, n), by_id[key]) for n, key in enumerate(by_id, 1)]
-
-    def _numbers(self) -> dict[str, int]:
         try:
-            return self._assignment.master.exercise_numbers()
+            numbers = self._assignment.master.exercise_numbers()
         except InputError:  # The release is gone, which each score's note says.
-            return {}
+            numbers = {}
+        return exercise_rows((one.standing for one in self.graded), numbers)
 
     def html(self) -> str:
         return render_page("report.html", report=self, mean=mean, median=median)
@@ -169,7 +166,7 @@ def render_page(template: str, **values: object) -> str:
     return environment.get_template(template).render(values)
 
 
-def results_by_exercise(standings: Iterable[Standing]) -> dict[str, list[ExerciseMark]]:
+def exercise_rows(standings: Iterable[Standing], numbers: Mapping[str, int]) -> list[ExerciseRow]:
     """Return the graded results of each exercise that counts, at today's points."""
     by_id = defaultdict(list)
     for standing in standings:
@@ -178,7 +175,7 @@ def results_by_exercise(standings: Iterable[Standing]) -> dict[str, list[Exercis
                 mark := standing.marks.get((standing.rules.lab, result.id))
             ):
                 by_id[result.id].append(replace(result, max_score=mark.points))
-    return by_id
+    return [_row(numbers.get(key, n), by_id[key]) for n, key in enumerate(by_id, 1)]
 
 
 def common_mistakes(marks: list[ExerciseMark]) -> list[Mistake]:
