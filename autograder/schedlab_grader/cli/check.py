@@ -10,7 +10,9 @@ import typer
 from schedlab.cli.app import BackendOption
 from schedlab.cli.output import say
 from schedlab.errors import ClusterError, InputError
+from schedlab_grader.classroom.layout import COURSE_FILE, course_around
 from schedlab_grader.cli import printable
+from schedlab_grader.exercises.points import rounded, score_text
 from schedlab_grader.notebooks.cells import Notebook
 from schedlab_grader.notebooks.matching import match_cells
 from schedlab_grader.notebooks.reading import parse_notebook, peek_at
@@ -26,8 +28,6 @@ app = typer.Typer()
 
 def _course_of(path: Path) -> Path | None:
     """Return the course that the user or the notebook is in."""
-    from schedlab_grader.classroom.layout import course_around
-
     course = course_around(Path.cwd()) or course_around(path.resolve().parent)
     # The outermost, since a submission may hold a course's files too.
     while course and course != course.parent and (outer := course_around(course.parent)):
@@ -80,8 +80,6 @@ def _lab_of(path: Path, handed: Notebook, near: Path) -> "LabSource":
 
 def _is_handed_in(notebook: Path) -> bool:
     """Say whether the notebook is a student's submission in a course, and so not one's own."""
-    from schedlab_grader.classroom.layout import COURSE_FILE
-
     # Every course above it counts, since a submission may hold a course file of its own.
     return any(
         folder.name in ("submitted", "autograded") and (folder.parent / COURSE_FILE).is_file()
@@ -91,7 +89,6 @@ def _is_handed_in(notebook: Path) -> bool:
 
 
 def _text(marks: "Marks") -> str:
-    from schedlab_grader.exercises.points import score_text
     from schedlab_grader.exercises.results import State
 
     lines = []
@@ -110,8 +107,6 @@ def _text(marks: "Marks") -> str:
 
 
 def _json(marks: "Marks") -> str:
-    from schedlab_grader.exercises.points import rounded
-
     def scores(of: "Marks | ExerciseMark") -> dict[str, object]:
         score = None if of.score is None else rounded(of.score)
         return {"score": score, "max_score": rounded(of.max_score)}

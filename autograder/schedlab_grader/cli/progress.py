@@ -8,6 +8,7 @@ import typer
 
 from schedlab.errors import InputError
 from schedlab_grader.cli import printable
+from schedlab_grader.exercises.points import rounded, score_text
 
 if TYPE_CHECKING:
     from schedlab_grader.practice.progress.overview import LabProgress
@@ -36,8 +37,6 @@ def progress(
 
 
 def _json(labs: "list[LabProgress]") -> str:
-    from schedlab_grader.exercises.points import rounded
-
     return json.dumps(
         [
             {
@@ -55,7 +54,6 @@ def _json(labs: "list[LabProgress]") -> str:
 
 def _text(labs: "list[LabProgress]") -> str:
     from schedlab.kube.tables import Table
-    from schedlab_grader.exercises.points import score_text
     from schedlab_grader.practice.progress.overview import last_worked_on
 
     rows = [

@@ -13,13 +13,12 @@ from schedlab.cli.output import say
 from schedlab.errors import InputError
 from schedlab.files import write_atomic
 from schedlab_grader.cli import printable
-from schedlab_grader.cli.teach import lms
 from schedlab_grader.cli.teach.course import this_course
 from schedlab_grader.cli.teach.exam import exam, solution
 from schedlab_grader.cli.teach.extend import extend
 from schedlab_grader.cli.teach.feedback import feedback
-from schedlab_grader.cli.teach.grade import grade
-from schedlab_grader.cli.teach.update import update
+from schedlab_grader.cli.teach.grade import grade, update
+from schedlab_grader.cli.teach.lms import import_download, roster
 from schedlab_grader.cli.teach.verify import new, verify
 
 app = typer.Typer(help="Set up a course, grade it, and prove labs.", no_args_is_help=True)
@@ -41,10 +40,9 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     print(f"Next: {step}" if is_here else f"Next: cd {shlex.quote(str(folder))} && {step}")
 
 
-lms.add_commands(app)
-app.command()(exam)
-app.command()(solution)
-for command in (grade, feedback, extend, update):
+app.command()(roster)
+app.command("import")(import_download)
+for command in (exam, solution, grade, feedback, extend, update):
     app.command()(command)
 
 

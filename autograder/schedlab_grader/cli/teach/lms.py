@@ -12,11 +12,6 @@ from schedlab_grader.cli.teach.course import changing_the_course, this_course
 from schedlab_grader.cli.teach.exam import add_papers
 
 
-def add_commands(app: typer.Typer) -> None:
-    app.command()(roster)
-    app.command("import")(import_download)
-
-
 def roster(
     file: Annotated[Path, typer.Argument(metavar="FILE")],
     id_column: Annotated[str | None, typer.Option(help="The header of the ids' column.")] = None,

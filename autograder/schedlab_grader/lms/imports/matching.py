@@ -17,6 +17,9 @@ class Matches:
     doubts: dict[str, Unowned] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
 
+    def doubt(self, key: str, reason: str, people: list[Person], is_anybodys: bool = False) -> None:
+        self.doubts[key] = Unowned(reason, sorted({person.id for person in people}), is_anybodys)
+
 
 def match_senders(
     download: Download,
@@ -37,9 +40,7 @@ def match_senders(
             people = [roster.people[assigned[key]]]
         elif row and not row.is_called(sender.name):
             reason = f'is "{row.name}" in the worksheet, so this may be the folder of a group.'
-            matches.doubts[key] = Unowned(
-                reason, _ids(people + roster.resembling(sender.name)), True
-            )
+            matches.doubt(key, reason, people + roster.resembling(sender.name), is_anybodys=True)
             continue
         if people:
             certain.add(key)
@@ -50,20 +51,14 @@ def match_senders(
         if len(people) == 1:
             matches.students[key] = people[0].id
         elif people:
-            matches.doubts[key] = Unowned(
-                f"could be {listed(map(str, people), 'or')}.", _ids(people)
-            )
+            matches.doubt(key, f"could be {listed(map(str, people), 'or')}.", people)
         else:
             alike = roster.resembling(sender.name)
             guess = f" Is it {listed(map(str, alike), 'or')}?" if alike else ""
-            matches.doubts[key] = Unowned(f"is not on the roster.{guess}", _ids(alike), True)
+            matches.doubt(key, f"is not on the roster.{guess}", alike, is_anybodys=True)
     absent = before.keys() - {sender.key for sender in download.senders}
     _drop_rivals(matches, certain, {key: before[key] for key in absent})
     return matches
-
-
-def _ids(people: list[Person]) -> list[str]:
-    return sorted({person.id for person in people})
 
 
 def _drop_rivals(matches: Matches, certain: set[str], absent: Mapping[str, str]) -> None:
