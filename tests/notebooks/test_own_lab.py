@@ -9,8 +9,9 @@ import pytest
 
 from schedlab import InputError
 from schedlab_grader.notebooks.build import build_notebook
+from schedlab_grader.notebooks.changes import changed
 from schedlab_grader.notebooks.handout import carried_files, with_files
-from schedlab_grader.notebooks.source import LabSource, changed, find_lab
+from schedlab_grader.notebooks.source import LabSource, find_lab
 from tests.commands import DOCS, run, run_documented, schedlab, write_guides_lab
 from tests.marking.notebooks import step_of
 

@@ -18,7 +18,8 @@ from schedlab.errors import InputError
 from schedlab_grader.classroom.course import Course
 from schedlab_grader.classroom.digests import files_digest, text_digest
 from schedlab_grader.classroom.exams.copied_answers import VariantMatcher
-from schedlab_grader.classroom.exams.definition import Exam, paper_for
+from schedlab_grader.classroom.exams.definition import Exam
+from schedlab_grader.classroom.exams.ownership import paper_for
 from schedlab_grader.classroom.settings import settings_in
 from schedlab_grader.marking.marks import VERSION, Job, PaperJob, files_of_lab
 from schedlab_grader.marking.repair import repair

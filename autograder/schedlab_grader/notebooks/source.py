@@ -14,6 +14,7 @@ from schedlab.errors import InputError
 from schedlab.wording import did_you_mean
 from schedlab_grader.exercises.dumps import COPY_FILE, packed_copy
 from schedlab_grader.exercises.lab import Exercise, Lab
+from schedlab_grader.notebooks.changes import changed, is_a_change
 from schedlab_grader.notebooks.lab_imports import LabImporter, code_files
 
 if TYPE_CHECKING:
@@ -23,9 +24,6 @@ Role = Literal["solution", "also", "wrong"]
 ROLES: tuple[Role, ...] = ("solution", "also", "wrong")
 # The folder, among the labs, that has a folder for each topic of drills.
 BANK = "drills"
-# An answer may be written as a change to the solution, in lines that start with - or +.
-_CHANGE = re.compile(r"([-+]( .*)?\n+)+")
-_STEP = re.compile(r"(?m)(?=[-+])((?:^-.*\n)*)((?:^\+.*\n)*)")
 
 
 @dataclass(frozen=True)
@@ -37,29 +35,6 @@ class Answer:
     code: str
     says: str = ""
     score: float = 0
-
-
-def changed(solution: str, change: str, where: str) -> str:
-    """Replace the text of each run of `-` lines with the `+` lines after it, or else add those."""
-    for removed, added in _STEP.findall(f"{change}\n"):
-        old, new = ([line[2:] for line in run.splitlines()] for run in (removed, added))
-        if not old:
-            solution = "\n".join([solution, *new])
-            continue
-        found = list(re.finditer(r"\s+".join(re.escape(line.strip()) for line in old), solution))
-        if len(found) != 1:
-            raise InputError(
-                f'{where} changes "{old[0].strip()}", which its solution has {len(found)} times. '
-                'After "- ", give text that it has exactly once.'
-            )
-        before, after = solution[: found[0].start()], solution[found[0].end() :]
-        # The new lines stand to the old ones in the solution as they do in the change.
-        line, margin = before.rpartition("\n")[2], len(old[0]) - len(old[0].lstrip())
-        indent = " " * (len(line) - len(line.lstrip()))
-        solution = (
-            before + f"\n{indent}".join(one.removeprefix(" " * margin) for one in new) + after
-        )
-    return solution
 
 
 def _read_markdown(path: Path) -> NotebookNode:
@@ -146,7 +121,7 @@ class LabSource:
             answers.append(Answer(cell.metadata[role], role, cell.source, says, score))
         solutions = {one.exercise: one.code for one in answers if one.role == "solution"}
         for place, one in enumerate(answers):
-            if _CHANGE.fullmatch(f"{one.code}\n"):
+            if is_a_change(one.code):
                 where = f"In {path}, an answer to {one.exercise}"
                 code = changed(solutions.get(one.exercise, ""), one.code, where)
                 answers[place] = replace(one, code=code)

@@ -4,25 +4,22 @@
 """
 
 import hmac
-import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from schedlab.errors import InputError
 from schedlab.files import Format
-from schedlab.wording import did_you_mean, listed
+from schedlab.wording import did_you_mean
 from schedlab_grader.classroom import layout
 from schedlab_grader.classroom.digests import files_digest
 from schedlab_grader.classroom.writing import Writer
 from schedlab_grader.marking.marks import files_of_lab
 from schedlab_grader.notebooks.exam_notebook import Questions
 from schedlab_grader.notebooks.papers import plain_id
-from schedlab_grader.notebooks.reading import Unreadable, parse_notebook
 
 FORMAT = Format(1, "Restore it from a backup: no paper can be marked without it.")
 _FILE = "exam.json"
-_IDENTIFY = re.compile(r"""(?m)^\s*lab\.identify\(\s*(?:student\s*=\s*)?["']?([^"')\n]*)""")
 
 
 def exam_names(root: Path) -> list[str]:
@@ -89,27 +86,3 @@ class Exam:
             for topic, lab in self.questions.labs.items()
             for name, data in files_of_lab(lab).items()
         }
-
-
-def paper_for(exam: Exam, student: str, notebook: bytes) -> tuple[str, list[str]]:
-    """Return whose paper to mark against, and notes. Raise Unreadable if it is another's."""
-    if chosen := exam.chosen_paper(student, notebook):
-        return chosen, ["The instructor chose the paper that this is marked against."]
-    handed = parse_notebook(notebook)
-    settle = f"`schedlab teach grade {exam.name} --student {student} --paper ID`"
-    if (own := exam.find(student)) is None:
-        raise Unreadable(
-            f"{student} has no paper in this exam. If the folder has the wrong name, rename it. "
-            f"To mark it against someone's paper, run {settle}."
-        )
-    typed = [found for cell in handed.cells for found in _IDENTIFY.findall(cell.source)][-1:]
-    named, shown = (list(filter(None, map(exam.find, ids))) for ids in (typed, handed.papers))
-    # The tasks that it shows weigh more than an id, which takes a second to edit.
-    evidence = shown or named
-    if evidence and own not in evidence:
-        raise Unreadable(
-            f"This notebook was made for {listed(evidence)}, not for {student}. To mark it "
-            f"against either paper, run {settle}."
-        )
-    others = [one for one in dict.fromkeys([*shown, *named]) if one != own]
-    return own, [f"Part of this notebook was made for {listed(others)}."] if others else []

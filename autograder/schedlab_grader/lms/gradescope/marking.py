@@ -10,7 +10,8 @@ import nbformat
 from nbgrader.utils import determine_grade
 
 from schedlab.errors import SchedlabError
-from schedlab_grader.classroom.exams.definition import Exam, paper_for
+from schedlab_grader.classroom.exams.definition import Exam
+from schedlab_grader.classroom.exams.ownership import paper_for
 from schedlab_grader.marking.mark import mark
 from schedlab_grader.marking.marks import Job, Marks, PaperJob
 from schedlab_grader.marking.submission import find_submission
