@@ -5,9 +5,10 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
+from schedlab.polling import poll
 from schedlab_grader.notebooks.build import OPENING_ID, build_notebook
 from schedlab_grader.notebooks.source import all_labs, find_lab
-from tests.browser.jupyter import jupyter_lab, screenshot
+from tests.browser.jupyter import PATIENCE_SECONDS, jupyter_lab, screenshot
 from tests.commands import BIN
 from tests.compatibility.folders import release_1_folder
 from tests.machine import leftovers
@@ -25,6 +26,8 @@ def server(own_home, tmp_path):
     command = [BIN / "schedlab", "start", tmp_path / "notebooks", "--"]
     with jupyter_lab(tmp_path, tmp_path / "jupyter", command=command) as running:
         yield running
+    # The journal's writer ends by itself, once it sees that the cluster has gone.
+    poll(lambda: not leftovers(own_home), PATIENCE_SECONDS)
     assert leftovers(own_home) == []
 
 
