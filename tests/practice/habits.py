@@ -7,6 +7,7 @@ from tests.contract.test_reset import NO_PODS
 SPRAY = 'cluster.taint("node01", "spray=mortein:NoSchedule")'
 KUBECTL_SPRAY = "!kubectl taint nodes node01 spray=mortein:NoSchedule"
 WRONG_NODE = SPRAY.replace("node01", "node02")
+EVICT = 'cluster.taint(["node02", "node03"], "spray=mortein:NoExecute")'
 SETUP = 'lab.setup("{id}")'
 NAMESPACE = "!kubectl config set-context --current --namespace={}"
 WEB = """%%apply
@@ -29,6 +30,11 @@ from schedlab.kube.reset.admission import pod_obstacle
 from schedlab.polling import poll
 assert poll(lambda: pod_obstacle(cluster.connection.api), 30)
 """
+AWAIT_DEPARTURES = """
+from schedlab.polling import poll
+assert poll(lambda: not cluster.core.list_namespaced_pod(
+    "default", field_selector="spec.nodeName=node02").items, 60)
+"""
 
 EXERCISES = """
 from schedlab_grader import Lab
@@ -44,6 +50,20 @@ class Spray:
 class Web:
     def check(self, expect):
         expect.deployment("web").running(on="node01")
+
+class SlowRollout(Web):
+    def scene(self, cluster):
+        cluster.run("web", replicas=1, node_selector={"kubernetes.io/hostname": "node02"})
+        cluster.apps.patch_namespaced_deployment("web", "default", {"spec": {"minReadySeconds": 2}})
+
+class SlowEviction:
+    def scene(self, cluster):
+        for name, node, seconds in (("ant", "node02", 2), ("elk", "node03", 3600)):
+            timed = {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds}
+            cluster.run(name, tolerations=[timed], node_selector={"kubernetes.io/hostname": node})
+
+    def check(self, expect):
+        expect.nodes("node02").tainted("spray=mortein:NoExecute")
 
 class PinnedWeb:
     def check(self, expect):
@@ -202,6 +222,17 @@ HABITS = {
         is_saved=False,
     ),
     "cell-below": Habit([("below", SPRAY)], marked=0, says="not between this exercise's set-up"),
+    "rollout-ends-in-a-later-cell": Habit(
+        [("a", PIN_WEB), ("below", AWAIT_DEPARTURES)], exercise="SlowRollout"
+    ),
+    "eviction-comes-in-a-later-cell": Habit(
+        [("a", EVICT), ("below", AWAIT_DEPARTURES)], exercise="SlowEviction"
+    ),
+    "pod-deleted-before-its-eviction": Habit(
+        [("a", EVICT), ("below", 'cluster.delete("elk")')],
+        says="set-up and check removed the Pod elk",
+        exercise="SlowEviction",
+    ),
     "name-deleted": Habit(
         [
             ("above", 'target = "node01"'),

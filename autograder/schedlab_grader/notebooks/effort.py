@@ -21,6 +21,7 @@ _WRITES = re.compile(
     rf"%%apply|kubectl +(-n +\S+ +)?({_KUBECTL_WRITES})\b|\.({_CLUSTER_WRITES})\("
     r"|\.(create|delete|patch|replace)_\w+\("
 )
+_REMOVES = re.compile(r"delete|drain|_eviction\(|replace|reset\(")
 
 
 def code_lines(source: str) -> list[str]:
@@ -33,6 +34,10 @@ def code_lines(source: str) -> list[str]:
 def count_steps(source: str) -> int:
     """Count the code's writes to the cluster."""
     return len(_WRITES.findall("\n".join(code_lines(source))))
+
+
+def removes_things(source: str) -> bool:
+    return bool(_REMOVES.search("\n".join(code_lines(source))))
 
 
 def effort_of(source: str, released: NotebookNode) -> Effort:

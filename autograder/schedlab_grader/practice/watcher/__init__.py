@@ -13,15 +13,15 @@ from schedlab.backends.home import Home
 from schedlab.errors import SchedlabError
 from schedlab.kube.connection import Connection
 from schedlab.kube.snapshots import take_snapshot, with_others
-from schedlab.rules.objects import is_active, is_terminating, name_of, node_of, uid_of
+from schedlab.rules.objects import node_of, uid_of
 from schedlab.rules.snapshot import Snapshot
-from schedlab.rules.taints import seconds_until_eviction
 from schedlab.ui.notebook import deleted_cells
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.intent import Answer, Change, Key, differences, intent_of
 from schedlab_grader.exercises.results import Effort, Outcome, Result
 from schedlab_grader.notebooks.cells import Notebook
-from schedlab_grader.notebooks.effort import effort_of
+from schedlab_grader.notebooks.effort import effort_of, removes_things
+from schedlab_grader.practice.watcher.departures import deliberate, removed_pods
 from schedlab_grader.practice.watcher.layout import Layout, read_layout
 from schedlab_grader.practice.watcher.reasons import Differences
 from schedlab_grader.practice.watcher.repeats import repeated_step
@@ -97,12 +97,11 @@ class Watcher:
     def catch_up(self) -> None:
         """Note what the running cell has done so far."""
         if self._attempt and (run := self.runs.current):
-            before = self._look(run)
-            if not run.changes:
-                # To delete a workload's pod changes no spec, but its successor may land elsewhere.
-                gone = _living(before) & _living(self._attempt.before) - _living(self._now)
-                pods = (pod for pod in before.pods if uid_of(pod) in gone)
-                run.changes = dict.fromkeys(map(Key.of, pods), Change.DELETED)
+            scene, before = self._attempt.before, self._look(run)
+            # To delete a workload's pod changes no spec, but its successor may land elsewhere.
+            run.changes = run.changes or removed_pods(scene, before, self._now)
+            if not removes_things(run.source):
+                run.changes = deliberate(run.changes, scene, self._at_cells_start)
 
     def answered(self, names: Iterable[str]) -> None:
         """Credit these answers to the running cell, even where their values are not new."""
@@ -167,9 +166,7 @@ class Watcher:
     def _note_outside_steps(self, attempt: Attempt) -> None:
         run = Run(OUTSIDE)
         before = self._look(run)
-        for key in _on_their_way_out(before):
-            if run.changes.get(key) is Change.DELETED:
-                del run.changes[key]
+        run.changes = deliberate(run.changes, attempt.before, before)
         if run.changes:
             self.runs.since_set_up.append(run)
         # To delete or bind a workload's pod changes no intent, but is a step all the same. Once a
@@ -179,24 +176,5 @@ class Watcher:
             self.effort = Effort.TRIED
 
 
-def _living(snapshot: Snapshot) -> set[str]:
-    return set(map(uid_of, filter(is_active, snapshot.pods)))
-
-
 def _placements(snapshot: Snapshot) -> set[tuple[str, str]]:
     return {(uid_of(pod), node_of(pod)) for pod in snapshot.pods}
-
-
-def _on_their_way_out(snapshot: Snapshot) -> set[Key]:
-    """Return the pods that Kubernetes may remove by itself after a cell has ended."""
-    waiting = [pod["spec"].get("priority", 0) for pod in snapshot.pods if not node_of(pod)]
-    # A workload made a moment ago may have no pods yet.
-    classes = [one for one in snapshot.priorityclasses if not name_of(one).startswith("system-")]
-    highest = max([*waiting, *(one["value"] for one in classes)], default=0)
-    return {
-        Key.of(pod)
-        for pod in snapshot.pods
-        if is_terminating(pod)
-        or pod["spec"].get("priority", 0) < highest
-        or seconds_until_eviction(pod, snapshot.node(node_of(pod)) or {}) is not None
-    }
