@@ -39,8 +39,9 @@ def known_marks(job):
 
 def use_known_marks(patch):
     patch.setattr(workers, "mark", known_marks)
-    name = "schedlab_grader.cli.teach.grade.open_workers"
-    patch.setattr(name, lambda *_: workers.InThisProcess())
+    for module in ("grade", "update"):
+        name = f"schedlab_grader.cli.teach.{module}.open_workers"
+        patch.setattr(name, lambda *_: workers.InThisProcess())
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 import pytest
 
-from schedlab_grader.marking.mark import untouched
+from schedlab_grader.marking.untouched import untouched
 from schedlab_grader.notebooks.build import build_notebook
 from schedlab_grader.notebooks.cells import Cell
 from tests.marking.notebooks import (

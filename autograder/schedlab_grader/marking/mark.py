@@ -10,14 +10,13 @@ from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
 
-from nbformat import NotebookNode
 from nbformat.v4 import new_output
 
 from schedlab.backends.lifecycle import private_folder
 from schedlab.errors import ClusterError, InputError, SchedlabError
 from schedlab_grader.exercises.attempt import UNANSWERED
 from schedlab_grader.exercises.lab import Exercise
-from schedlab_grader.exercises.results import Effort, Outcome, Result
+from schedlab_grader.exercises.results import Outcome, Result
 from schedlab_grader.exercises.views import (
     Bundle,
     notice_bundle,
@@ -25,12 +24,14 @@ from schedlab_grader.exercises.views import (
     result_bundle,
     scene_bundle,
 )
+from schedlab_grader.marking.copied_answers import try_on_classmates_variants
 from schedlab_grader.marking.marks import VERSION, ExerciseMark, Job, Marks
 from schedlab_grader.marking.repair import repair
 from schedlab_grader.marking.runtime import Runtime
-from schedlab_grader.marking.scenes import Scenes, try_on_classmates_variants
+from schedlab_grader.marking.scenes import Scenes
+from schedlab_grader.marking.untouched import untouched
 from schedlab_grader.notebooks.cells import Cell, Notebook
-from schedlab_grader.notebooks.effort import code_lines, effort_of
+from schedlab_grader.notebooks.effort import effort_of
 from schedlab_grader.notebooks.exam_notebook import Questions
 from schedlab_grader.notebooks.reading import parse_notebook
 from schedlab_grader.notebooks.scheme import given_result, require_matching, worth_of
@@ -39,7 +40,6 @@ from schedlab_grader.sandbox.choice import require_safety, sandbox_problem
 from schedlab_grader.sandbox.workspace import write_files
 
 _NO_SCENE = "This exercise has no answer, so its scene was not set."
-_ONE_ANSWER = re.compile(r"lab\.answer\([^()]*\)")
 _TMP = re.compile(r"(?<![\w.~])/tmp\b")
 _NO_TMP = "It names /tmp, which this machine's sandbox does not offer. That may have cost marks."
 
@@ -91,29 +91,6 @@ def _mark(job: Job, marks: Marks, advice: str) -> None:
             if job.paper and not marks.problem:
                 try_on_classmates_variants(runtime, exercises, notebook, job.paper, marks.exercises)
     marks.notebook = notebook
-
-
-def _is_idle(cell: Cell, released: NotebookNode) -> bool:
-    """Say whether a cell leaves no name, file or object that a later answer could use."""
-    if cell.is_setup_or_test or cell.grade_id == "progress":
-        return True
-    code = "\n".join(code_lines(cell.source))
-    if not code:
-        return True
-    leaves_nothing = code.startswith("%%apply") or _ONE_ANSWER.fullmatch(code)
-    is_starter = cell.is_answer and effort_of(cell.source, released) is Effort.NONE
-    return is_starter and bool(leaves_nothing)
-
-
-def untouched(cells: list[Cell], released: NotebookNode) -> set[str]:
-    """Return the exercises with only idle cells from their set-up cell to the next set-up cell."""
-    found, key = set(), ""
-    for cell in cells:
-        if cell.role == "setup":
-            found.add(key := cell.exercise)
-        elif not _is_idle(cell, released):
-            found.discard(key)
-    return found
 
 
 def _show(cell: Cell, bundle: Bundle) -> None:

@@ -3,16 +3,12 @@
 from collections import Counter
 from contextlib import suppress
 
-from nbformat import NotebookNode
-
-from schedlab.errors import ClusterError, InputError, SchedlabError
+from schedlab.errors import ClusterError, InputError
 from schedlab_grader.exercises.answers import record_answers
 from schedlab_grader.exercises.attempt import Attempt
 from schedlab_grader.exercises.lab import Exercise
 from schedlab_grader.exercises.results import Effort, Finding, Outcome, Result
-from schedlab_grader.marking.marks import ExerciseMark, PaperJob
 from schedlab_grader.marking.runtime import Runtime
-from schedlab_grader.notebooks.cells import Notebook
 from schedlab_grader.practice.grader_requests import MAX_REQUESTS
 
 _CHECKED = "Only the result of the exercise's own check cell is marked."
@@ -104,33 +100,3 @@ class Scenes:
         note = f"In {self.exercise.id}: {text}" if self.exercise else text
         if note not in self._notes:
             self._notes.append(note)
-
-
-def try_on_classmates_variants(
-    runtime: Runtime,
-    exercises: dict[str, Exercise],
-    notebook: NotebookNode,
-    paper: PaperJob,
-    marks: list[ExerciseMark],
-) -> None:
-    """Run each failed exam answer on the variants that it reads as if written for.
-
-    This adds to `fits`. It comes after every mark has been given, so it can change none.
-    `exercises` must be the dict that the runtime's session uses.
-    """
-    cells = Notebook(notebook).exercise_code()
-    for mark in (mark for mark in marks if mark.outcome == Outcome.FAILED):
-        for student, seed in paper.classmates_seeds.get(mark.id, {}).items():
-            exercises[mark.id] = exercises[mark.id].with_seed(seed)
-            with suppress(SchedlabError):
-                if _passes(runtime, exercises[mark.id], cells[mark.id]):
-                    mark.fits.append(student)
-
-
-def _passes(runtime: Runtime, exercise: Exercise, cells: list[str]) -> bool:
-    scenes = Scenes(runtime, [], "")
-    scenes.begin(exercise)
-    for source in cells:
-        runtime.run(source, scenes.serve, is_secret=True)
-    scenes.effort = Effort.TRIED
-    return scenes.end().outcome is Outcome.PASSED

@@ -17,8 +17,9 @@ from schedlab_grader.cli.teach.course import this_course
 from schedlab_grader.cli.teach.exam import exam, solution
 from schedlab_grader.cli.teach.extend import extend
 from schedlab_grader.cli.teach.feedback import feedback
-from schedlab_grader.cli.teach.grade import grade, update
+from schedlab_grader.cli.teach.grade import grade
 from schedlab_grader.cli.teach.lms import import_download, roster
+from schedlab_grader.cli.teach.update import update
 from schedlab_grader.cli.teach.verify import new, verify
 
 app = typer.Typer(help="Set up a course, grade it, and prove labs.", no_args_is_help=True)

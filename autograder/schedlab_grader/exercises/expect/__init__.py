@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 from schedlab.backends.scheduler_log import read_log
 from schedlab.explain import Explanation
-from schedlab.explain.scores import read_scores
 from schedlab.kube.cluster import Cluster
 from schedlab.rules.objects import (
     Obj,
@@ -18,12 +17,12 @@ from schedlab.rules.objects import (
     labels_of,
     name_of,
     namespace_of,
-    node_of,
     uid_of,
 )
 from schedlab.rules.snapshot import Snapshot, find
 from schedlab.wording import counted, listed
 from schedlab_grader.exercises.answers import disputed_words, means
+from schedlab_grader.exercises.expect.choices import require_chosen
 from schedlab_grader.exercises.expect.claims import ClaimExpectation
 from schedlab_grader.exercises.expect.history import History, replay
 from schedlab_grader.exercises.expect.nodes import NodesExpectation
@@ -186,33 +185,7 @@ class Expect:
         """
         connection = self._cluster.connection
         log = read_log(connection.home, connection.api)
-        rivals, ignored = as_list(over), as_list(apart_from)
-        name, hosts = name_of(subject.object), set(map(node_of, subject.pods))
-        expected = f"{listed(rivals)} should score lower than where {name} runs"
-        on_rivals = sorted(hosts & set(rivals))
-        found = f"{name} runs on {listed(on_rivals)}" if hosts else f"{name} has no pods"
-        self._card.require("chosen", hosts and not on_rivals, expected, found, final=bool(hosts))
-        for pod in subject.pods:
-            scores, node = read_scores(pod, log), node_of(pod)
-            if scores is None:
-                found = "the scheduler did not place it" if node else "it has no node yet"
-                self._card.require("chosen", False, expected, found, final=bool(node))
-                continue
-            totals = {
-                one: sum(points for plugin, points in given.items() if plugin not in ignored)
-                for one, given in scores.items()
-            }
-            for rival in rivals:
-                if rival not in totals:
-                    found = f"{rival} got no score: it was ruled out, or no plugin scores"
-                elif totals[rival] >= totals[node]:
-                    found = f"{rival} got {totals[rival]} and {node} got {totals[node]}"
-                    found += f", apart from {listed(ignored)}, whose points do not count here"
-                    if (tied := sum(scores[node].values())) == sum(scores[rival].values()):
-                        found = f"{rival} and {node} both got {tied}, so luck decided"
-                else:
-                    continue
-                self._card.require("chosen", False, expected, found, final=True)
+        require_chosen(self._card, subject, as_list(over), as_list(apart_from), log)
 
     def explain(self, pod: Any) -> Explanation:
         """As `Cluster.explain`: the real scheduler's scores, or verdicts for a manifest."""
