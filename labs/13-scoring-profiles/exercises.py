@@ -47,12 +47,6 @@ def occupy(cluster: Cluster, **cpus: float) -> None:
     cluster.wait()
 
 
-def totals(expect: Expect, pod: str) -> dict[str, int]:
-    """Each node's real total for the pod, the highest first."""
-    summed = {node: sum(given.values()) for node, given in expect.explain(pod).scores.items()}
-    return dict(sorted(summed.items(), key=lambda entry: -entry[1]))
-
-
 def expect_only_schedulers(expect: Expect, *also: str) -> None:
     """Nothing was changed but the configurations of schedulers, and what `also` names."""
     expect.nodes().unchanged()
@@ -95,7 +89,8 @@ class ReadTheScores:
 
     def check(self, expect: Expect) -> None:
         expect.pod("report").undisturbed()
-        scores, summed = expect.explain("report").scores, totals(expect, "report")
+        report = expect.explain("report")
+        scores, summed = report.scores, report.totals
         first, second, *_, last = summed
         expect.answer(
             "last", last, "The last node has the lowest total. It need not be the fullest."
@@ -131,7 +126,7 @@ class PredictTheWinner:
         cluster.run("search", spec=asking(0.5, affinity=preferring({"nvme": 100, "ssd": 80})))
 
     def check(self, expect: Expect) -> None:
-        first, *_, last = totals(expect, "search")
+        first, *_, last = expect.explain("search").totals
         points = expect.explain("search").scores["node02"]["NodeAffinity"]
         why = "A plugin gives from 0 to 100. That is then multiplied by the plugin's weight."
         expect.answer("affinity_of_node02", points, why)

@@ -8,6 +8,7 @@ SPRAY = 'cluster.taint("node01", "spray=mortein:NoSchedule")'
 KUBECTL_SPRAY = "!kubectl taint nodes node01 spray=mortein:NoSchedule"
 WRONG_NODE = SPRAY.replace("node01", "node02")
 EVICT = 'cluster.taint(["node02", "node03"], "spray=mortein:NoExecute")'
+REHEARSE = 'cluster.run("bee")\nplan = schedlab.rehearse.drain(WORKERS)'
 SETUP = 'lab.setup("{id}")'
 NAMESPACE = "!kubectl config set-context --current --namespace={}"
 WEB = """%%apply
@@ -232,6 +233,12 @@ HABITS = {
         [("a", EVICT), ("below", 'cluster.delete("elk")')],
         says="set-up and check removed the Pod elk",
         exercise="SlowEviction",
+    ),
+    "rehearsal-read": Habit([("a", REHEARSE), ("b", "print(plan.blockers)"), ("c", SPRAY)]),
+    "rehearsal-acted-on": Habit(
+        [("a", REHEARSE), ("b", "found = plan.blockers"), ("c", f"if found: {SPRAY}")],
+        marked=0,
+        says="Marking skips rehearsals",
     ),
     "name-deleted": Habit(
         [

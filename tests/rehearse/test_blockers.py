@@ -112,7 +112,7 @@ def test_scale_counts_the_room_and_says_what_limits_it():
     assert (most.ok, most.room) == (True, 9)
     assert "cpu" in most.notes[0]
     fleet.add("ResourceQuota", "few", spec={"hard": {"pods": "4"}})
-    asked = rehearse.scale("web", 6, dump=fleet.dump())
+    asked = rehearse.scale("web -n shop", 6, dump=fleet.dump())
     assert (asked.room, causes(asked)) == (4, {("deployment/web", "refused")})
 
 

@@ -16,7 +16,7 @@ from schedlab.explain.stories.evidence import is_stand_in
 from schedlab.explain.stories.targets import explainable
 from schedlab.manifests import Document
 from schedlab.manifests.dumps import Dump
-from schedlab.rules.kinds import BY_WORD, is_built_in, split_reference
+from schedlab.rules.kinds import BY_WORD, is_built_in, split_namespace, split_reference
 from schedlab.rules.objects import Obj, dig, name_of, namespace_of
 from schedlab.rules.snapshot import FIELDS, USUAL_FIELDS, Snapshot
 from schedlab.wording import did_you_mean, natural, some, with_article
@@ -38,7 +38,7 @@ def explain_dump(dump: object, target: str | None, namespace: str | None) -> Exp
             raise InputError(f"The dump has no pods. Add them: {fetch_command(_lacking(evidence))}")
         if target is None:
             return _with_advice(explain_all(evidence, namespace), evidence, source)
-        target, _, named = target.partition(" -n ")  # As the list of what is stuck has it.
+        target, named = split_namespace(target)  # As the list of what is stuck has it.
         kind, name = _parsed(target)
         namespace = named or namespace or namespace_with(name, kind, evidence.snapshot)
         return _with_advice(explain_named(name, kind, namespace, evidence), evidence, source)

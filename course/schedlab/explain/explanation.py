@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from schedlab.explain.recipe import Recipe
-from schedlab.explain.scores import MEANINGS, Scores, score_columns, scoring_plugins
+from schedlab.explain.scores import MEANINGS, Scores, score_columns, scoring_plugins, totals
 from schedlab.explain.verdict import FITS, Verdict, reason_lines
+from schedlab.rules.kinds import with_namespace
 from schedlab.wording import listed_nodes
 
 # What the text and the HTML have room for, over all causes.
@@ -23,8 +24,8 @@ class Stuck(NamedTuple):
 
     @property
     def title(self) -> str:
-        where = "" if self.namespace == "default" else f" -n {self.namespace}"
-        return f"{self.target}{where}" + (f" ({self.pods} pods)" if self.pods > 1 else "")
+        count = f" ({self.pods} pods)" if self.pods > 1 else ""
+        return with_namespace(self.target, self.namespace) + count
 
 
 class StuckGroup(NamedTuple):
@@ -66,6 +67,11 @@ class Explanation:
     def fix(self) -> str:
         """YAML for the smallest change that makes the pod fit, or ""."""
         return self.recipe.yaml if self.recipe else ""
+
+    @property
+    def totals(self) -> dict[str, int]:
+        """Each node's total score, highest first."""
+        return totals(self.scores)
 
     def to_json(self) -> dict[str, Any]:
         """Return plain data, as `schedlab explain --json` prints it."""

@@ -8,6 +8,7 @@ from difflib import unified_diff
 from typing import Any, NamedTuple
 
 from schedlab.explain.phrases import kubectl, shell_cell, title_of
+from schedlab.rules.kinds import with_namespace
 from schedlab.rules.objects import Obj, namespace_of
 
 _WHOLE = 10_000
@@ -85,9 +86,8 @@ class Recipe:
             return shell_cell(self.command)
         if self.first or self.last or (change.is_remade and not is_pod):
             return shell_cell(replace(self, is_unapplied=True).command)
-        namespace = namespace_of(change.old)
-        where = "" if namespace == "default" else f" -n {namespace}"
-        return f"%%apply{where}\n{_to_yaml(change.written)}".rstrip()
+        magic = with_namespace("%%apply", namespace_of(change.old))
+        return f"{magic}\n{_to_yaml(change.written)}".rstrip()
 
     def _changing(self, change: Change) -> str:
         where = ["-n", namespace_of(change.old)]

@@ -4,6 +4,8 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from schedlab.rules.kinds import with_namespace
+
 _WIDTH = 100
 
 
@@ -14,7 +16,7 @@ class App(NamedTuple):
     namespace: str
 
     def __str__(self) -> str:
-        return self.target + ("" if self.namespace == "default" else f" -n {self.namespace}")
+        return with_namespace(self.target, self.namespace)
 
 
 class Blocker(NamedTuple):

@@ -6,7 +6,7 @@ from schedlab.copies.owners import app_title
 from schedlab.errors import InputError
 from schedlab.rehearse.record import Record
 from schedlab.rehearse.result import App
-from schedlab.rules.kinds import BY_WORD, split_reference
+from schedlab.rules.kinds import BY_WORD, split_namespace, split_reference
 from schedlab.rules.objects import Obj, controller_of, namespace_of
 from schedlab.rules.snapshot import Snapshot
 from schedlab.wording import counted, did_you_mean, some
@@ -15,6 +15,8 @@ _FIRST_STEP = 8
 
 
 def scalable(target: str, namespace: str | None, snapshot: Snapshot) -> Obj:
+    target, named = split_namespace(target)
+    namespace = named or namespace
     word, name = split_reference(target)
     kind = BY_WORD[word].name.lower() if word in BY_WORD else word
     workloads = (*snapshot.deployments, *snapshot.statefulsets, *snapshot.replicasets)

@@ -141,6 +141,17 @@ def creation_order(obj: Obj) -> tuple[bool, int]:
     return bool(kind.pod_spec), _TABLE.index(kind) if is_built_in(obj) else len(_TABLE)
 
 
+def with_namespace(text: str, namespace: str) -> str:
+    """Add `-n hive`, unless the namespace is the default one."""
+    return text if namespace == "default" else f"{text} -n {namespace}"
+
+
+def split_namespace(text: str) -> tuple[str, str]:
+    """Split `pod/bee -n hive` into the object and its namespace, which may be ""."""
+    found = re.fullmatch(r"(\S+)\s+-n\s+(\S+)", text.strip())
+    return (found[1], found[2]) if found else (text.strip(), "")
+
+
 def split_reference(reference: str) -> tuple[str, str]:
     """Split `Deploy.apps/web` into the word for its kind, `deploy`, and its name."""
     word, _, name = str(reference).strip().rpartition("/")

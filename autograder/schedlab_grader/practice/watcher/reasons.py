@@ -1,5 +1,6 @@
 """How the cells that have run differ from those that marking will run, in sentences."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection
 
@@ -12,6 +13,7 @@ from schedlab_grader.practice.watcher.layout import Layout
 from schedlab_grader.practice.watcher.runs import OUTSIDE, Run, Runs
 
 _SHOWN = 4
+_FINDINGS = re.compile(r"\.(blockers|down|room)\b")
 _VERBS = {Change.ADDED: "left", Change.DELETED: "removed"}
 
 
@@ -41,6 +43,8 @@ class Differences:
             sentences.append("You ran the cells in another order than they have in the notebook.")
         if self._skips_a_cell():
             sentences.append("A cell of this exercise has not run since the set-up.")
+        if self._acts_on_a_rehearsal():
+            sentences.append("Marking skips rehearsals, so write out what you took from one.")
         latest = self._runs.latest
         if sum(latest[cell].set_ups for cell in self._inside if cell in latest) > MAX_REQUESTS:
             sentences.append(f"Marking runs lab.setup at most {MAX_REQUESTS} times in an exercise.")
@@ -69,6 +73,20 @@ class Differences:
         known = self._layout.places
         places = [known[cell] for cell in last_runs if cell in known and cell in self._inside]
         return places != sorted(places)
+
+    def _acts_on_a_rehearsal(self) -> bool:
+        """Whether a rehearsal's findings reach a cell that changed something."""
+        sources = {cell: "\n".join(code_lines(run.source)) for cell, run in self._ran.items()}
+        if not any("rehears" in source for source in sources.values()):
+            return False
+        derived: set[str] = set()
+        for cell in (cell for cell in self._inside if cell in sources):
+            names = names_in(self._ran[cell].source)
+            if _FINDINGS.search(sources[cell]) or derived & names.used:
+                if self._ran[cell].changes:
+                    return True
+                derived |= names.defined
+        return False
 
     def _skips_a_cell(self) -> bool:
         """Whether a cell below the last set-up, which had an effect before, has not run since."""

@@ -21,6 +21,7 @@ from schedlab.rules.objects import (
     content,
     controller_of,
     dig,
+    full_name,
     is_mirror,
     is_ready,
     is_terminating,
@@ -47,10 +48,6 @@ _FIRST = (
 )
 # A controller must run these before the object can go; any other finalizer is dropped.
 _NEEDED_FINALIZERS = {"customresourcecleanup.apiextensions.k8s.io", profiles.FINALIZER}
-
-
-def _key(obj: Obj) -> tuple[str, str]:
-    return namespace_of(obj), name_of(obj)
 
 
 def _turn(path: str) -> tuple[bool, bool]:
@@ -114,7 +111,9 @@ class _Reset:
         self._nodes = spec.node_names
         self._wakeups = Wakeups(self._api)
         self._dirty: list[str] = []
-        self._system_owners = {_key(obj) for path in SNAPSHOT_PATHS for obj in began.get(path, [])}
+        self._system_owners = {
+            full_name(obj) for path in SNAPSHOT_PATHS for obj in began.get(path, [])
+        }
         # Once each: Kubernetes may rightly rewrite one, as it does kind's cluster-info.
         self._put_back: set[str] = set()
         self._occupied_namespaces: set[str] = set()
@@ -164,11 +163,13 @@ class _Reset:
         return changed
 
     def _restore(self, path: str) -> bool:
-        original = {_key(obj): obj for obj in self._baseline[path] if not kind_of(obj).self_kept}
+        original = {
+            full_name(obj): obj for obj in self._baseline[path] if not kind_of(obj).self_kept
+        }
         changed = False
         for live in self._items(path):
-            if _key(live) in original:
-                changed |= self._restore_object(path, live, original.pop(_key(live)))
+            if full_name(live) in original:
+                changed |= self._restore_object(path, live, original.pop(full_name(live)))
             elif not self._may_stay(path, live):
                 self._remove(path, live)
                 changed = True

@@ -18,6 +18,7 @@ from schedlab.kube.verbs.explain_file import try_file
 from schedlab.manifests import Document
 from schedlab.manifests.reader import SUFFIXES
 from schedlab.manifests.unapplied import read_unapplied
+from schedlab.rules.kinds import split_namespace
 from schedlab.rules.objects import Obj, dig, namespace_of, uid_of
 
 _REFERENCE = re.compile(r"[^\s:{]*")
@@ -32,7 +33,7 @@ def explain(connection: Connection, target: object, namespace: str | None) -> Ex
         return _as_allowed(explain_all(_evidence(connection, namespace), namespace), connection)
     namespace = namespace or "default"
     if isinstance(target, str):
-        reference, _, named = target.strip().partition(" -n ")
+        reference, named = split_namespace(target)
         if _is_reference(reference):
             return _explain_reference(connection, reference, named or namespace)
     if live := _read_from_cluster(connection, target):

@@ -11,7 +11,7 @@ from schedlab.kube.verbs.run import manifest_to_run
 from schedlab.kube.verbs.syntax import parse_toleration
 from schedlab.manifests import read_manifest
 from schedlab.manifests.scalars import to_yaml
-from schedlab.rules.kinds import KINDS
+from schedlab.rules.kinds import KINDS, split_namespace, with_namespace
 from schedlab.rules.layout import PAUSE_IMAGE
 from schedlab.rules.objects import Obj, name_of, namespace_of, node_of
 from schedlab.rules.snapshot import Snapshot
@@ -39,7 +39,7 @@ def create(
     `seconds` limits its NoExecute tolerations. The step first deletes any object of that name, so
     that its code works whenever it is pasted.
     """
-    name, namespace = _with_namespace(name, "Give it a name, such as web or web -n hive.")
+    name, namespace = _one_name(name, "Give it a name, such as web or web -n hive.")
     manifest = manifest_to_run(
         operand(name),
         PAUSE_IMAGE,
@@ -103,18 +103,18 @@ def _node_selector(text: str) -> dict[str, str]:
 
 def reference(kind: str, name: str, namespace: str) -> str:
     """Name an object as kubectl would, such as `pod/bee -n hive`."""
-    return f"{kind}/{name}" + ("" if namespace == "default" else f" -n {namespace}")
+    return with_namespace(f"{kind}/{name}", namespace)
 
 
-def _with_namespace(text: str, advice: str) -> tuple[str, str]:
-    """Parse `NAME` or `NAME -n NAMESPACE`."""
-    if not (found := re.fullmatch(r"(\S+)(?:\s+-n\s+(\S+))?", text.strip())):
+def _one_name(text: str, advice: str) -> tuple[str, str]:
+    name, namespace = split_namespace(text)
+    if len(name.split()) != 1:
         raise InputError(advice)
-    return found[1], operand(found[2] or "default")
+    return name, operand(namespace or "default")
 
 
 def _target(text: str) -> tuple[str, str, str]:
-    target, namespace = _with_namespace(text, "Name one pod, such as bee, or one deployment/NAME.")
+    target, namespace = _one_name(text, "Name one pod, such as bee, or one deployment/NAME.")
     kind, _, name = target.rpartition("/")
     if (kind := kind.lower() or "pod") not in _KINDS or not name:
         raise InputError(f"Write KIND/NAME. The board knows these kinds: {', '.join(_KINDS)}.")
