@@ -139,6 +139,34 @@ def test_release_2s_marks_stand_apart_from_the_one_that_was_guessed(course_2):
     assert course_2.marks() == expected | {"ann": 11.5, "cy": 8, "dee": 10}
 
 
+@pytest.fixture
+def course_3(tmp_path):
+    """As release 3 left it, with its export in marks.csv.
+
+    `tiny` came from Canvas: ann has a manual mark, bo is late, cy has an extension, and dee is late
+    by an unknown time. The exam `final` needs simulated nodes, and `friday` starts from a dump.
+    """
+    with tarfile.open(EXPORTS.with_name("course-3.tar.xz")) as archive:
+        archive.extractall(tmp_path / "course", filter="data")
+    return Course(tmp_path / "course")
+
+
+def test_release_3s_marks_stand(course_3):
+    def marks(text):
+        return [row[:9] for row in csv.reader(text.splitlines())]
+
+    then = marks((course_3.root / "marks.csv").read_text())
+    assert marks(course_3.call("export").stdout) == then
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize(("lab", "score"), [("final", 3), ("friday", 2)])
+def test_release_3s_own_nodes_are_graded_as_before(course_3, lab, score):
+    course = Course(course_3.root, lab)
+    assert "1/1 ann" in course.grade("--force").stderr
+    assert course.marks()["ann"] == score
+
+
 def test_a_reworded_task_leaves_the_score(old_course):
     with old_course.editing_the_source() as source:
         cell_of(source, "bee-task").source += " Take your time."

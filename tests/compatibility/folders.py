@@ -16,9 +16,9 @@ def release_1_folder(folder):
     return folder
 
 
-def release_2_drills(folder):
-    """Unpack labs/drills, as an exam copies it. Return the papers that release 2 made from it."""
-    with tarfile.open(RELEASED / "drills-2.tar.xz") as archive:
+def released_drills(release, folder):
+    """Unpack labs/drills, as an exam copies it. Return the papers that the release made from it."""
+    with tarfile.open(RELEASED / f"drills-{release}.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     return json.loads((folder / "papers.json").read_text())
 

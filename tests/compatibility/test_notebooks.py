@@ -1,6 +1,7 @@
 """Notebooks as releases wrote them. Add to released/ for each new format, and never rewrite it.
 
-solutions-1.tar.xz holds what release 1's `schedlab labs --solutions` wrote.
+solutions-N.tar.xz holds what release N's `schedlab labs --solutions` wrote, for the labs that no
+earlier archive has.
 """
 
 import json
@@ -19,8 +20,10 @@ from tests.compatibility.folders import release_1_folder
 from tests.marking.notebooks import step_of
 
 RELEASED = Path(__file__).parent / "released"
-with tarfile.open(RELEASED / "solutions-1.tar.xz") as archive:
-    SOLUTIONS = {Path(file.name).stem: archive.extractfile(file).read() for file in archive}
+SOLUTIONS = {}
+for packed in sorted(RELEASED.glob("solutions-*.tar.xz")):
+    with tarfile.open(packed) as archive:
+        SOLUTIONS |= {Path(file.name).stem: archive.extractfile(file).read() for file in archive}
 
 
 def answers_in(notebook):

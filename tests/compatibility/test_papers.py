@@ -4,17 +4,20 @@ import json
 from dataclasses import replace
 from functools import partial
 
+import pytest
+
 from schedlab_grader.classroom.exams.definition import Exam
 from schedlab_grader.exercises.recording import record_scene, replay_scene
 from schedlab_grader.notebooks.papers import paper_key, papers_path, read_papers
 from schedlab_grader.notebooks.source import all_topics
-from tests.compatibility.folders import release_2_drills, release_2_exam
+from tests.compatibility.folders import release_2_exam, released_drills
 from tests.drills.shell import attempt_at, in_the_shell
 
 
-def test_each_of_release_2s_drills_keeps_its_text_scene_and_solution(tmp_path):
-    papers, topics = release_2_drills(tmp_path), all_topics(tmp_path)
-    assert len(papers) == 32 * 4
+@pytest.mark.parametrize(("release", "drills"), [(2, 32), (3, 38)])
+def test_each_released_drill_keeps_its_text_scene_and_solution(tmp_path, release, drills):
+    papers, topics = released_drills(release, tmp_path), all_topics(tmp_path)
+    assert len(papers) == drills * 4
     for name, stored in papers.items():
         topic, key, seed = name.split()
         variant = topics[topic].variant(key, int(seed))
