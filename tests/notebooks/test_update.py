@@ -106,7 +106,7 @@ def test_a_notebook_saved_without_ids_or_metadata_is_updated_too(student):
 def test_release_1s_folder_comes_up_to_date_with_its_work_and_points(tmp_path):
     folder, labs = release_1_folder(tmp_path), all_labs()
     first, second, third, fourth, last = (
-        folder / name / f"{name}.ipynb" for name in [*sorted(SOLUTIONS)[:4], max(SOLUTIONS)]
+        folder / name / f"{name}.ipynb" for name in [*sorted(SOLUTIONS)[:4], "10-incidents"]
     )
     written = answers_in(nbformat.read(first, 4))
     second.write_bytes(SOLUTIONS[second.stem])
