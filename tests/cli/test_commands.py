@@ -5,6 +5,8 @@ import tomllib
 
 import pytest
 
+from schedlab.backends import lifecycle
+from schedlab.cli import doctor
 from tests.commands import ROOT, schedlab
 
 
@@ -59,6 +61,12 @@ def test_doctor_covers_each_part_of_a_healthy_machine(cluster):
     lines = [line.split()[:2] for line in schedlab("doctor").stdout.splitlines()]
     parts = ["platform", "tools", "containers", "memory", "disk", "sandbox", "jupyter", "cluster"]
     assert lines == [["ok", part] for part in parts]
+
+
+def test_a_cluster_is_well_from_the_moment_that_up_returns(own_home):
+    lifecycle.up(own_home)
+    assert own_home.api().is_ready()
+    assert doctor._cluster("embedded")[:2] == ("running, with 3 Ready workers", "")  # noqa: SLF001
 
 
 def test_doctor_names_the_fix_for_a_damaged_cluster(cluster):

@@ -17,6 +17,8 @@ MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
 _MAX_CONFLICTS = 20
 _FILL_SECONDS = 10
+# It sleeps for a second before it begins. Only the controller manager has to wait for that.
+_SLOW_HOOK = "poststarthook/scheduling/bootstrap-system-priority-classes"
 
 
 class Refused(InputError):
@@ -135,8 +137,8 @@ class Api:
                     raise
         raise ClusterError(f"Something keeps rewriting {path}.", "Run `schedlab reset`.")
 
-    def is_ready(self, *, apart_from: str = "") -> bool:
-        query = {"exclude": apart_from} if apart_from else None
+    def is_ready(self, *, for_controllers: bool = False) -> bool:
+        query = None if for_controllers else {"exclude": _SLOW_HOOK}
         with suppress(ClusterError, Refused):
             return _read(self.open("GET", "/readyz", query=query, timeout=5)) == b"ok"
         return False

@@ -68,7 +68,7 @@ def up(
             if not backend and (home.is_running() or home.has_crashed()):
                 backend = earlier.backend
             spec = (wanted or earlier).on(choose_backend(backend))
-            if home.is_running() and _answers(home):
+            if home.is_running() and answers(home):
                 if spec == earlier or _resize(home, spec):
                     return False
                 lost = _difference(earlier, spec)
@@ -126,7 +126,8 @@ def _difference(running: ClusterSpec, wanted: ClusterSpec) -> str:
     return f"The cluster has {running.size}, not {wanted.workers}."
 
 
-def _answers(home: Home) -> bool:
+def answers(home: Home) -> bool:
+    """Whether the cluster answers, given time to come out of a busy spell or a reset."""
     api = home.api()
     poll(lambda: api.is_ready() or not home.is_running(), _ANSWER_SECONDS)
     if not home.is_running():

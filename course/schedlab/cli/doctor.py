@@ -115,13 +115,14 @@ def _jupyter(backend: str) -> Diagnosis:
 
 def _cluster(backend: str) -> Diagnosis:
     from schedlab.backends.baseline import unready
+    from schedlab.backends.lifecycle import answers
 
     home = Home.default()
     if report := home.crash_report():
         return Diagnosis(report, "Run `schedlab up`.")
     if not home.is_running():
         return Diagnosis("not running; `schedlab up` starts it")
-    if not home.api().is_ready():
+    if not answers(home):
         return Diagnosis("it does not answer", "Run `schedlab down`, then `schedlab up`.")
     if home.spec().is_copy:
         return Diagnosis(f"running, with {home.spec().size}")

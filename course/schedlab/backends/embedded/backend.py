@@ -33,8 +33,6 @@ from schedlab.rules.objects import Obj, annotations_of, name_of
 
 _START_SECONDS = 300
 _PORT_ATTEMPTS = 5
-# It sleeps for a second before it begins. Only the controller manager has to wait for that.
-_SLOW_HOOK = "poststarthook/scheduling/bootstrap-system-priority-classes"
 _SLOW_LOOK_SECONDS = 0.06
 # The API server logs this once it listens. Requests then wait there until it serves, so the
 # scheduler can start beside it.
@@ -84,7 +82,8 @@ class EmbeddedBackend:
 
     def _start_controllers(self) -> None:
         # Any sooner, and the controller manager would sleep for a second between its tries.
-        self._await("kube-apiserver", self._api.is_ready, _SLOW_LOOK_SECONDS)
+        is_ready = partial(self._api.is_ready, for_controllers=True)
+        self._await("kube-apiserver", is_ready, _SLOW_LOOK_SECONDS)
         if self._spec.is_copy:
             write_revisions(self._api)
         self._run("kube-controller-manager", flags.CONTROLLER_MANAGER)
@@ -194,7 +193,7 @@ class EmbeddedBackend:
                 f"Kubernetes cannot read one of the objects: {found[1][:300]}. "
                 "If the dump was edited, make it again with kubectl get."
             )
-        return self._api.is_ready(apart_from=_SLOW_HOOK)
+        return self._api.is_ready()
 
     def _namespace_changed(self, change: str, namespace: Obj) -> None:
         if self._spec.is_copy and annotations_of(namespace).get(COPY_STATE) == "reset":
