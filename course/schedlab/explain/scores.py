@@ -1,6 +1,7 @@
 """The real scheduler's scores, read from its log (`--vmodule=schedule_one=10`)."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from schedlab.rules.objects import Obj, is_pinned, name_of, namespace_of, node_of
@@ -82,9 +83,12 @@ def read_scores(pod: Obj, log: str) -> Scores | None:
     return {node: scores[node] for node in sorted(scores, key=natural)}
 
 
-def totals(scores: Scores) -> dict[str, int]:
-    """Return each node's total score, highest first."""
-    summed = {node: sum(by_plugin.values()) for node, by_plugin in scores.items()}
+def totals(scores: Scores, apart_from: Collection[str] = ()) -> dict[str, int]:
+    """Return each node's total score, highest first, with some plugins left out."""
+    summed = {
+        node: sum(points for plugin, points in by_plugin.items() if plugin not in apart_from)
+        for node, by_plugin in scores.items()
+    }
     return dict(sorted(summed.items(), key=lambda entry: -entry[1]))
 
 

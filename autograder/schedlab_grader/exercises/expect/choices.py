@@ -1,6 +1,6 @@
 """Whether pods are where they are on merit, by the scores that the scheduler really gave."""
 
-from schedlab.explain.scores import read_scores
+from schedlab.explain.scores import read_scores, totals
 from schedlab.rules.objects import name_of, node_of
 from schedlab.wording import listed
 from schedlab_grader.exercises.expect.pods import PodsExpectation
@@ -23,18 +23,15 @@ def require_chosen(
             found = "the scheduler did not place it" if node else "it has no node yet"
             card.require("chosen", False, expected, found, final=bool(node))
             continue
-        totals = {
-            one: sum(points for plugin, points in given.items() if plugin not in ignored)
-            for one, given in scores.items()
-        }
+        counted, whole = totals(scores, apart_from=ignored), totals(scores)
         for rival in rivals:
-            if rival not in totals:
+            if rival not in counted:
                 found = f"{rival} got no score: it was ruled out, or no plugin scores"
-            elif totals[rival] >= totals[node]:
-                found = f"{rival} got {totals[rival]} and {node} got {totals[node]}"
+            elif counted[rival] >= counted[node]:
+                found = f"{rival} got {counted[rival]} and {node} got {counted[node]}"
                 found += f", apart from {listed(ignored)}, whose points do not count here"
-                if (tied := sum(scores[node].values())) == sum(scores[rival].values()):
-                    found = f"{rival} and {node} both got {tied}, so luck decided"
+                if whole[node] == whole[rival]:
+                    found = f"{rival} and {node} both got {whole[node]}, so luck decided"
             else:
                 continue
             card.require("chosen", False, expected, found, final=True)

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
-from schedlab.rules.kinds import BY_WORD, kind_of
+from schedlab.rules.kinds import BY_WORD, kind_of, with_namespace
 from schedlab.rules.snapshot import Snapshot
 from schedlab.wording import did_you_mean, listed
 from schedlab_grader.exercises.intent import Change, Key, differences, intent_of, is_for_good
@@ -62,5 +62,5 @@ def require_others_unchanged(
 
 
 def _deletion(key: Key) -> str:
-    elsewhere = [] if key.namespace == "default" else ["-n", key.namespace]
-    return shlex.join(["kubectl", "delete", key.kind.lower(), key.name, *elsewhere])
+    command = shlex.join(["kubectl", "delete", key.kind.lower(), key.name])
+    return with_namespace(command, key.namespace)
