@@ -11,7 +11,14 @@ from kubernetes.client.api_client import ApiClient
 from schedlab import WORKERS, InputError, SchedlabError
 from schedlab.kube.tables import notable_labels
 from schedlab.rules.layout import HOSTNAME, SYSTEM_NAMESPACES
-from schedlab.rules.objects import controller_of, is_cordoned, name_of, namespace_of, phase_of
+from schedlab.rules.objects import (
+    controller_of,
+    is_cordoned,
+    name_of,
+    namespace_of,
+    phase_of,
+    uid_of,
+)
 from schedlab.rules.taints import AUTOMATIC_PREFIX, format_taint, taints_of
 from schedlab.ui.board import node_steps, pod_steps
 from tests.commands import BIN
@@ -191,6 +198,16 @@ def test_all_three_refuse_the_same_drains(cluster, scene, step):
     (_, pods), errors, afters = each_way(cluster, scene, step)
     assert all(errors)
     assert [(nodes["node01"][2], left) for nodes, left in afters] == [(True, pods)] * 3
+
+
+def test_all_three_return_when_a_deleted_pod_comes_back(cluster):
+    with_stateful_set(cluster)
+    cluster.wait()
+    for way in (by_click, by_shell, by_python):
+        old = uid_of(cluster.snapshot().pod("app-0"))
+        assert way(cluster, pod_steps.delete("app-0")) is None
+        cluster.wait()
+        assert uid_of(cluster.snapshot().pod("app-0")) != old
 
 
 def test_a_pod_is_not_lost_to_a_replacement_that_is_refused(cluster):

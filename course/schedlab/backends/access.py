@@ -10,13 +10,6 @@ from schedlab.files import write_atomic
 
 # If this variable names a file, kubectl adds a line to it for each command that fails.
 KUBECTL_FAILURES = "SCHEDLAB_KUBECTL_FAILURES"
-# kubectl never returns if it misses the deletion of a claim that a StatefulSet makes again at once.
-# A --timeout of the user's comes later, and wins.
-_BOUND_CLAIM_DELETION = (
-    'case "$1 $2 $3 $4" in "delete pvc"* | "delete persistentvolumeclaim"* | \\\n'
-    '  "-n $2 delete pvc"* | "delete -n $3 pvc"*) set -- --timeout=5s "$@"\n'
-    "esac\n"
-)
 
 
 def kubeconfig_text(home: Home, server: str, token: str) -> str:
@@ -55,19 +48,11 @@ def write_kubectl(home: Home, program: Path) -> None:
     """Pin kubectl to this cluster, and keep it out of ~/.kube: no config, kuberc or cache."""
     cache = shlex.quote(str(home.run / "kubectl-cache"))
     config = shlex.quote(str(_kubeconfig_file(home)))
-    command = f'{shlex.quote(str(program))} --kubeconfig {config} "$@"'
     script = (
         "#!/bin/sh\n"
         f"export KUBERC=off KUBECACHEDIR={cache} KUBECONFIG={config}\n"
-        f"{_BOUND_CLAIM_DELETION}"
-        f'[ -n "${KUBECTL_FAILURES}" ] || exec {command}\n'
-        f"{command}\n"
-        "status=$?\n"
-        "# 141 means only that a reader, such as head, had seen enough.\n"
-        "case $status in 0 | 141) ;; *)\n"
-        f'  printf "kubectl %s\\n" "$*" 2>/dev/null >>"${KUBECTL_FAILURES}"\n'
-        "esac\n"
-        "exit $status\n"
+        f'program={shlex.quote(str(program))} failures="${KUBECTL_FAILURES}"\n'
+        f"{Path(__file__).with_name('kubectl.sh').read_text()}"
     )
     home.kubectl.parent.mkdir(exist_ok=True)
     write_atomic(home.kubectl, script, mode=0o700)

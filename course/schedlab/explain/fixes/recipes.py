@@ -114,7 +114,8 @@ def pending_deletion(workload: Obj, selector: str = "") -> str:
     """Return a command that names no pod, and so also works on a scene that was set again."""
     selector = selector or ",".join(map("=".join, labels_of(template_pod(workload)).items()))
     which = "-l", selector, "--field-selector=status.phase=Pending", "--ignore-not-found"
-    return kubectl("delete", "pod", *which, "-n", namespace_of(workload))
+    # kubectl may wait for ever, if a pod of the same name is back before it looks.
+    return kubectl("delete", "pod", *which, "--wait=false", "-n", namespace_of(workload))
 
 
 def _repairs(edits: Iterable[Edit]) -> list[str]:

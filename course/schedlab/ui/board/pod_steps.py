@@ -72,8 +72,7 @@ def create(
         f"# An old {kind} of this name has to go first.",
         f"old = {literal({'field_selector': f'metadata.name={name}'})}",
         f"{api}.delete_collection_namespaced_{kind}({literal(namespace)}, **old{grace})",
-        f"while {api}.list_namespaced_{kind}({literal(namespace)}, **old).items:",
-        "    time.sleep(0.1)",
+        *_until_gone(f"{api}.list_namespaced_{kind}({literal(namespace)}, **old)"),
         f"{api}.create_namespaced_{kind}({literal(namespace)}, {long_literal(manifest)})",
         waits=True,
     )
@@ -149,20 +148,25 @@ def delete(target: str, *, force: bool = False, stranded: Collection[str] = ()) 
     if kind == "job":  # Unlike kubectl, the API leaves a Job's pods behind unless it is told.
         options += ', propagation_policy="Background"'
     call = f"{api}.delete_namespaced_{method}({literal(name)}, {literal(namespace)}{options})"
-    selector = literal(f"metadata.name={name}")
+    which = f"{literal(namespace)}, field_selector={literal(f'metadata.name={name}')}"
     return Step(
         lambda cluster: cluster.delete(f"{kind}/{name}", namespace=namespace, force=force),
         kubectl("delete", *reference(kind, name, namespace).split(), *flags),
         client_code(
-            api,
-            call,
-            f"while {api}.list_namespaced_{method}(",
-            f"    {literal(namespace)}, field_selector={selector}",
-            ").items:",
-            "    time.sleep(0.1)",
-            waits=True,
+            api, call, *_until_gone(f"{api}.list_namespaced_{method}({which})"), waits=True
         ),
     )
+
+
+def _until_gone(listing: str) -> list[str]:
+    # It is no use to wait for the name to go, since a StatefulSet brings it back.
+    return [
+        "while any(",
+        "    one.metadata.deletion_timestamp",
+        f"    for one in {listing}.items",
+        "):",
+        "    time.sleep(0.1)",
+    ]
 
 
 def reset() -> Step:
