@@ -93,8 +93,8 @@ class Original:
         if case.limits:
             cluster.apply(case.limits)
             self._settle()
-        running = self._running()
-        assert all(running[app.namespace, app.target] == len(app.homes) for app in case.apps)
+        planned = Counter({(app.namespace, app.target): len(app.homes) for app in case.apps})
+        assert self._running() == planned, self._kubectl("get", "pods", "-Aowide").stdout
 
     def dump(self, form):
         return self._kubectl("get", _DUMPED, "--all-namespaces", "--output", form).stdout
@@ -237,6 +237,9 @@ class Original:
             for number, pod in zip(range(placed, len(app.homes)), waiting, strict=False):
                 # The scheduler's refusal must not land after the binding.
                 if not condition(pod, "PodScheduled"):
+                    break
+                # Its volume decides a pod's node, and pods made in parallel come in any order.
+                if app.kind == "StatefulSet" and name_of(pod) != f"{app.name}-{number}":
                     break
                 if number < app.unready:
                     self._stay_unready.add(uid_of(pod))
