@@ -10,6 +10,7 @@ import re
 import tempfile
 import threading
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -57,10 +58,38 @@ class Memory(threading.Thread):
         return peaks
 
 
-def time_teach_grade(size, jobs, by_tenths):
+class Cpu(threading.Thread):
+    """CPU seconds of every process that starts from now on, so the machine must be idle."""
+
+    def __init__(self):
+        super().__init__(daemon=True)
+        self._earlier, self._seen = set(psutil.process_iter()), {}
+
+    def run(self):
+        while True:
+            for process in set(psutil.process_iter()) - self._earlier:
+                with suppress(psutil.Error):
+                    found = re.search(r" -m (\S+)|(multiprocessing)", " ".join(process.cmdline()))
+                    name = found[found.lastindex] if found else process.name()
+                    if process.status() != psutil.STATUS_ZOMBIE:
+                        self._seen[process] = name, sum(process.cpu_times()[:2])
+            time.sleep(0.1)
+
+    def show(self, size):
+        totals = Counter()
+        for name, seconds in list(self._seen.values()):
+            totals[name] += seconds / size
+        for name, seconds in totals.most_common(10):
+            print(f"{seconds:5.2f} s of CPU a submission: {name}")
+
+
+def time_teach_grade(size, jobs, by_tenths, by_process):
     with tempfile.TemporaryDirectory() as folder:
         course, due = class_of(size, Path(folder))
         ends = {round(size * tenth / 10) for tenth in range(1, 11)} if by_tenths else set()
+        cpu = Cpu()
+        if by_process:
+            cpu.start()
         start = last = time.monotonic()
         with course.grading("--backend=embedded", *(["--jobs", jobs] if jobs else [])) as process:
             memory, said = Memory(process.pid), []
@@ -76,6 +105,7 @@ def time_teach_grade(size, jobs, by_tenths):
                     last = now
             process.wait()
         seconds = time.monotonic() - start
+        cpu.show(size)
         wrong = [student for student, score in course.marks().items() if score != due[student]]
         records = course.root / "schedlab-marks" / LAB.name
         assert not wrong, "".join([*said, (records / f"{wrong[0]}.json").read_text()])
@@ -104,12 +134,13 @@ def main():
     parser.add_argument("--baseline", type=int, default=2, help="submissions; 0 for none")
     parser.add_argument("--baseline-backend", default="kind")
     parser.add_argument("--tenths", action="store_true", help="time and memory by tenths")
+    parser.add_argument("--by-process", action="store_true", help="where the CPU goes")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
         os.environ["SCHEDLAB_HOME"] = home
         for backend in {"embedded", options.baseline_backend if options.baseline else "embedded"}:
             schedlab("install", "--backend", backend)
-        ours = time_teach_grade(options.students, options.jobs, options.tenths)
+        ours = time_teach_grade(options.students, options.jobs, options.tenths, options.by_process)
         print(f"teach grade, class of {options.students}: {ours:.2f} s a submission", flush=True)
         if options.baseline:
             stock = time_stock_nbgrader(options.baseline, options.baseline_backend)
