@@ -58,7 +58,9 @@ def time_drills():
     times = {"start": [], "hint": [], "solution": [], "check": []}
     with lifecycle.private_folder() as folder:
         home = Home(folder)
-        lifecycle.up(home, ClusterSpec(workers=6), temporary=True)
+        # A drill with its own nodes starts a new cluster, which must outlive that command.
+        os.environ["SCHEDLAB_OWNER"] = str(os.getpid())
+        lifecycle.up(home, ClusterSpec(workers=6))
         for one in drills(Path.cwd()):
             times["start"].append(seconds(drill, home, "start", one.exercise.id, "--seed", 1))
             times["hint"].append(seconds(drill, home, "hint"))
