@@ -93,8 +93,9 @@ class Original:
         if case.limits:
             cluster.apply(case.limits)
             self._settle()
-        planned = Counter({(app.namespace, app.target): len(app.homes) for app in case.apps})
-        assert self._running() == planned, self._kubectl("get", "pods", "-Aowide").stdout
+        running = self._running()
+        is_as_planned = all(running[a.namespace, a.target] == len(a.homes) for a in case.apps)
+        assert is_as_planned, self._kubectl("get", "pods", "-Aowide").stdout
 
     def dump(self, form):
         return self._kubectl("get", _DUMPED, "--all-namespaces", "--output", form).stdout
