@@ -1,8 +1,6 @@
 import os
 import shutil
 import sysconfig
-import tarfile
-from pathlib import Path
 
 import pytest
 from nbgrader.api import Gradebook
@@ -54,6 +52,4 @@ def old_course(tmp_path):
     (on time at +0530, but given 0) and west (late at -0800, but given 7).
     `01-taints` keeps exercises 2, 8 and 10, and ann has them right, a third right, and wrong.
     """
-    with tarfile.open(Path(__file__).parent / "released" / "course-1.tar.xz") as archive:
-        archive.extractall(tmp_path / "old course", filter="data")
-    return Course(tmp_path / "old course")
+    return Course.released(1, tmp_path / "old course")

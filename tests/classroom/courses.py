@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+import tarfile
 from contextlib import chdir, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,7 @@ from tests.marking.notebooks import RIGHT, TINY, answered, as_bytes
 # Only a failing test waits this long.
 PATIENCE_SECONDS = 600
 ON_TIME = "2030-01-01 09:00:00.000000 UTC"
+RELEASED = Path(__file__).parent / "released"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,12 @@ class Course:
         shutil.copytree(TINY.folder, root / "labs" / "tiny")
         run("schedlab", "teach", "init", root)
         return cls(root, lab)
+
+    @classmethod
+    def released(cls, release, root):
+        with tarfile.open(RELEASED / f"course-{release}.tar.xz") as archive:
+            archive.extractall(root, filter="data")
+        return cls(root)
 
     def copy(self, root):
         return Course(shutil.copytree(self.root, root), self.lab)

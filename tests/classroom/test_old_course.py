@@ -2,18 +2,16 @@
 
 import csv
 import shutil
-import tarfile
-from pathlib import Path
 
 import nbformat
 import pytest
 
 from schedlab_grader.classroom import assignment
-from tests.classroom.courses import Course, text_of
+from tests.classroom.courses import RELEASED, Course, text_of
 from tests.marking.notebooks import cell_of
 
 # roster.csv, and what release 1 exported once it had imported that into the old course.
-EXPORTS = Path(__file__).parent / "released" / "course-1-exports"
+EXPORTS = RELEASED / "course-1-exports"
 
 
 def spell_out_the_zone(course):
@@ -116,9 +114,7 @@ def course_2(tmp_path):
     spray is given to everyone. ann has manual marks, bo was LATE on Canvas, cy is two days late,
     dee has an extension, eve has a penalty from a script, and torn's notebook is unreadable.
     """
-    with tarfile.open(EXPORTS.with_name("course-2.tar.xz")) as archive:
-        archive.extractall(tmp_path / "course", filter="data")
-    return Course(tmp_path / "course")
+    return Course.released(2, tmp_path / "course")
 
 
 def test_release_2s_marks_stand_apart_from_the_one_that_was_guessed(course_2):
@@ -146,9 +142,7 @@ def course_3(tmp_path):
     `tiny` came from Canvas: ann has a manual mark, bo is late, cy has an extension, and dee is late
     by an unknown time. The exam `final` needs simulated nodes, and `friday` starts from a dump.
     """
-    with tarfile.open(EXPORTS.with_name("course-3.tar.xz")) as archive:
-        archive.extractall(tmp_path / "course", filter="data")
-    return Course(tmp_path / "course")
+    return Course.released(3, tmp_path / "course")
 
 
 def test_release_3s_marks_stand(course_3):

@@ -17,8 +17,9 @@ delete_pods() {
   status=$?
   [ -z "$said" ] || printf '%s\n' "$said"
   for namespace in $(deleted_from '.*' '\2'); do
-    while [ -n "$(kubectl get pods -n "$namespace" $(deleted_from "$namespace" '\1') \
-      --ignore-not-found -o 'jsonpath={..deletionTimestamp}')" ]; do
+    names=$(deleted_from "$namespace" '\1')
+    while [ -n "$(kubectl get pods -n "$namespace" $names --ignore-not-found \
+      -o 'jsonpath={..deletionTimestamp}')" ]; do
       sleep 0.25
     done
   done

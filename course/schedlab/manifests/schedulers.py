@@ -15,7 +15,7 @@ from schedlab.rules.profiles import KIND
 from schedlab.wording import closest, did_you_mean
 
 MOST_PROFILES = 8
-SAYS = "The scheduler says: "
+_SAYS = "The scheduler says: "
 _MOST_BYTES = 64 * 1024
 _PLUGINS = [
     "DefaultBinder",
@@ -134,5 +134,10 @@ def refusal(reason: str, document: Document) -> InputError:
 
     path, value = max(walk(document.body), key=likeness)
     meant = "does not exist" in first and closest(str(value), _PLUGINS)
-    text = SAYS + reason + (f'. Did you mean "{meant}"?' if meant else "")
+    text = _SAYS + reason + (f'. Did you mean "{meant}"?' if meant else "")
     return report([document.problem(path, text)], document.file)
+
+
+def reason_in_refusal(text: str) -> str:
+    """Return the scheduler's own words from the text of a `refusal`, or "" if it has none."""
+    return text.partition(_SAYS)[2].partition(". Did you mean")[0]

@@ -39,8 +39,8 @@ def apply_configuration(api: Api, document: Document) -> list[str]:
         api.delete(paths.of(stored))
         poll(lambda: not api.find(paths.of(stored)), _ANSWER_SECONDS)
     # The status counts the lines of the stored text, and not those that the student wrote.
-    if found := re.search(f"(?s){schedulers.SAYS}(.*?)(. Did you mean.*)?$", status):
-        status = f"Refused. {schedulers.refusal(found[1], document)}"
+    if reason := schedulers.reason_in_refusal(status):
+        status = f"Refused. {schedulers.refusal(reason, document)}"
     raise InputError(f"{status}\nThe schedulers are as they were.")
 
 

@@ -62,10 +62,8 @@ def create(
         deleted = cluster.delete(f"{kind}/{name}", namespace=namespace, force=force)
         return f"{deleted}\n{cluster.apply(manifest, namespace=namespace)}"
 
-    where = [] if namespace == "default" else ["-n", namespace]
-    deletion = kubectl(
-        "delete", kind, name, *where, "--ignore-not-found", *(_FORCE if force else [])
-    )
+    old = with_namespace(f"{kind} {name}", namespace).split()
+    deletion = kubectl("delete", *old, "--ignore-not-found", *(_FORCE if force else []))
     grace = ", grace_period_seconds=0" if force else ""
     python = client_code(
         api,
@@ -76,7 +74,7 @@ def create(
         f"{api}.create_namespaced_{kind}({literal(namespace)}, {long_literal(manifest)})",
         waits=True,
     )
-    creation = kubectl("apply", *where, "-f", "-")
+    creation = kubectl(*with_namespace("apply", namespace).split(), "-f", "-")
     return Step(run, f"{deletion}\n{creation} <<'EOF'\n{to_yaml(manifest)}EOF", python)
 
 
