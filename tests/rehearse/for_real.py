@@ -93,9 +93,11 @@ class Original:
         if case.limits:
             cluster.apply(case.limits)
             self._settle()
-        running = self._running()
-        is_as_planned = all(running[a.namespace, a.target] == len(a.homes) for a in case.apps)
-        assert is_as_planned, self._kubectl("get", "pods", "-Aowide").stdout
+        planned = Counter({(app.namespace, app.target): len(app.homes) for app in case.apps})
+        # kind has pods of its own in other namespaces.
+        own = {"default", *namespaces}
+        running = Counter({owner: n for owner, n in self._running().items() if owner[0] in own})
+        assert running == planned, self._kubectl("get", "pods", "-Aowide").stdout
 
     def dump(self, form):
         return self._kubectl("get", _DUMPED, "--all-namespaces", "--output", form).stdout
